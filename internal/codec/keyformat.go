@@ -1,0 +1,324 @@
+package codec
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"math/big"
+	"strings"
+	"time"
+
+	"github.com/shopspring/decimal"
+)
+
+// The key format. A column's bytes sort as its values do and are never a prefix
+// of another value's, so columns can follow each other, and inverting the bytes
+// reverses the order. NULL is the byte 0, which starts nothing else.
+//
+//	bool     1 or 2
+//	integer  see integer.go
+//	float    1, then the float64's bits with the sign flipped, or all flipped if negative
+//	string   the bytes, with 0, 1 and 2 written as 2 and then 3, 4 or 5; then 1
+//	time     Unix seconds and nanoseconds, as integers
+//	decimal  2 for zero; else 3, the position of the point as an integer and the
+//	         digits as a string; for a negative, 1 and the rest inverted
+//	struct   its fields; behind a pointer, 1 first
+//
+// Hash partitioning hashes these bytes, so the format may never change.
+const (
+	presentTag = 1
+	stringEnd  = 1
+	escape     = 2
+
+	negativeDecimal = 1
+	zeroDecimal     = 2
+	positiveDecimal = 3
+
+	signBit      = 1 << 63
+	canonicalNaN = 0x7FF8000000000000
+)
+
+func appendKey(dst []byte, t *Type, r Ref) []byte {
+	switch t.Kind {
+	case Bool:
+		if *r.Bool() {
+			return append(dst, 2)
+		}
+		return append(dst, 1)
+	case Int:
+		return appendInt(dst, t.Int(r))
+	case Uint:
+		return appendUint(dst, t.Uint(r))
+	case Float:
+		return binary.BigEndian.AppendUint64(append(dst, presentTag), orderedBits(t.Float(r)))
+	case String:
+		return appendKeyString(dst, ViewBytes(r.Text()))
+	case Bytes:
+		return appendKeyString(dst, *r.Bytes())
+	case Time:
+		return appendInt(appendInt(dst, r.Time().Unix()), int64(r.Time().Nanosecond()))
+	case Decimal:
+		return appendKeyDecimal(dst, *r.Decimal())
+	case Nullable:
+		elem, value, ok := t.Deref(r)
+		if !ok {
+			return append(dst, nullTag)
+		}
+		if !elem.IsScalar() {
+			dst = append(dst, presentTag)
+		}
+		return appendKey(dst, elem, value)
+	case Struct:
+		for _, f := range t.Fields {
+			dst = appendKey(dst, f.Type, r.Add(f.Offset))
+		}
+	case Array:
+		for i := range t.Len(r) {
+			dst = appendKey(dst, t.Elem, t.Index(r, i))
+		}
+	}
+	return dst
+}
+
+func orderedBits(f float64) uint64 {
+	switch {
+	case f == 0:
+		return signBit
+	case math.IsNaN(f):
+		return canonicalNaN | signBit
+	case f < 0:
+		return ^math.Float64bits(f)
+	}
+	return math.Float64bits(f) | signBit
+}
+
+const (
+	lowBits  = 0x0101010101010101
+	highBits = 0x8080808080808080
+)
+
+// needsEscape has a high bit set if any byte of word is below 3.
+func needsEscape(word uint64) uint64 { return (word - 3*lowBits) &^ word & highBits }
+
+// appendKeyString copies a word at a time and checks for bytes to escape as it
+// goes; the rare string that has any is then written again.
+func appendKeyString(dst, s []byte) []byte {
+	start, n := len(dst), len(s)
+	if cap(dst)-start <= n {
+		return appendEscaped(dst, s)
+	}
+	out := dst[start : start+n+1]
+	var flags uint64
+	switch le := binary.LittleEndian; {
+	case n >= 8:
+		for i := 0; i < n-8; i += 8 {
+			word := le.Uint64(s[i:])
+			le.PutUint64(out[i:], word)
+			flags |= needsEscape(word)
+		}
+		word := le.Uint64(s[n-8:])
+		le.PutUint64(out[n-8:], word)
+		flags |= needsEscape(word)
+	case n >= 4:
+		head, tail := le.Uint32(s), le.Uint32(s[n-4:])
+		le.PutUint32(out, head)
+		le.PutUint32(out[n-4:], tail)
+		flags = needsEscape(uint64(head) | uint64(tail)<<32)
+	case n > 0:
+		first, middle, last := s[0], s[n>>1], s[n-1]
+		out[0], out[n>>1], out[n-1] = first, middle, last
+		flags = needsEscape(uint64(first) | uint64(middle)<<8 | uint64(last)<<16 | 0xFFFFFFFFFF<<24)
+	}
+	if flags != 0 {
+		return appendEscaped(dst, s)
+	}
+	out[n] = stringEnd
+	return dst[:start+n+1]
+}
+
+func appendEscaped(dst, s []byte) []byte {
+	for _, b := range s {
+		if b <= escape {
+			dst = append(dst, escape)
+			b += escapeShift
+		}
+		dst = append(dst, b)
+	}
+	return append(dst, stringEnd)
+}
+
+// escapeShift moves an escaped byte clear of stringEnd, so that one search finds the end.
+const escapeShift = 3
+
+// readKeyString returns the string at the start of src, in src itself or in
+// the arena's scratch space, and its encoded length.
+func readKeyString(src []byte, arena *Arena) ([]byte, int) {
+	for i := 0; i+8 <= cap(src) && i < len(src) && i < 64; i += 8 {
+		if flags := needsEscape(binary.LittleEndian.Uint64(src[i : i+8])); flags != 0 {
+			if end := i + firstFlag(flags); src[end] == stringEnd {
+				return src[:end], end + 1
+			}
+			break
+		}
+	}
+	text := src[:bytes.IndexByte(src, stringEnd)]
+	if bytes.IndexByte(text, escape) < 0 {
+		return text, len(text) + 1
+	}
+	plain := arena.scratch[:0]
+	for i := 0; i < len(text); i++ {
+		b := text[i]
+		if b == escape {
+			i++
+			b = text[i] - escapeShift
+		}
+		plain = append(plain, b)
+	}
+	arena.scratch = plain
+	return plain, len(text) + 1
+}
+
+func appendKeyDecimal(dst []byte, d decimal.Decimal) []byte {
+	if d.IsZero() {
+		return append(dst, zeroDecimal)
+	}
+	digits := strings.TrimPrefix(d.Coefficient().String(), "-")
+	start := len(dst)
+	dst = appendInt(append(dst, positiveDecimal), int64(len(digits))+int64(d.Exponent()))
+	dst = append(append(dst, strings.TrimRight(digits, "0")...), stringEnd)
+	if d.IsNegative() {
+		dst[start] = negativeDecimal
+		invert(dst[start+1:])
+	}
+	return dst
+}
+
+func readKeyDecimal(src []byte) (decimal.Decimal, int) {
+	if src[0] == zeroDecimal {
+		return decimal.New(0, 0), 1
+	}
+	body := src[1:]
+	if src[0] == negativeDecimal {
+		body = bytes.Clone(body)
+		invert(body)
+	}
+	point, n := readInt(body)
+	digits := body[n : n+bytes.IndexByte(body[n:], stringEnd)]
+	coefficient, _ := new(big.Int).SetString(string(digits), 10)
+	if src[0] == negativeDecimal {
+		coefficient.Neg(coefficient)
+	}
+	return decimal.NewFromBigInt(coefficient, int32(point-int64(len(digits)))), 1 + n + len(digits) + 1
+}
+
+// readKey decodes the column at the start of src into r and returns its length.
+func readKey(src []byte, t *Type, r Ref, arena *Arena) (n int) {
+	switch t.Kind {
+	case Bool:
+		*r.Bool() = src[0] == 2
+		return 1
+	case Int, Uint:
+		v, n := readInt(src)
+		t.SetUint(r, uint64(v))
+		return n
+	case Float:
+		ordered := binary.BigEndian.Uint64(src[1:])
+		if ordered&signBit == 0 {
+			ordered = ^ordered | signBit
+		} else {
+			ordered &^= signBit
+		}
+		t.SetFloat(r, math.Float64frombits(ordered))
+		return 9
+	case String:
+		text, n := readKeyString(src, arena)
+		r.SetText(arena.String(text))
+		return n
+	case Bytes:
+		text, n := readKeyString(src, arena)
+		*r.Bytes() = arena.Bytes(text)
+		return n
+	case Time:
+		seconds, n := readInt(src)
+		nanos, m := readInt(src[n:])
+		*r.Time() = time.Unix(seconds, nanos).UTC()
+		return n + m
+	case Decimal:
+		*r.Decimal(), n = readKeyDecimal(src)
+	case Nullable:
+		if src[0] == nullTag {
+			t.SetNull(r)
+			return 1
+		}
+		if !t.IsScalar() {
+			n = 1
+		}
+		elem, value := t.Fill(r)
+		n += readKey(src[n:], elem, value, arena)
+	case Struct:
+		for _, f := range t.Fields {
+			n += readKey(src[n:], f.Type, r.Add(f.Offset), arena)
+		}
+	case Array:
+		for i := range t.Len(r) {
+			n += readKey(src[n:], t.Elem, t.Index(r, i), arena)
+		}
+	}
+	return n
+}
+
+// skipKey returns the length of the column at the start of src, whose bytes are
+// inverted if mask is 0xFF.
+func skipKey(src []byte, t *Type, mask byte) (n int) {
+	switch t.Kind {
+	case Bool:
+		return 1
+	case Int, Uint:
+		return skipInt(src[0])
+	case Float:
+		return 9
+	case String, Bytes:
+		return bytes.IndexByte(src, stringEnd^mask) + 1
+	case Time:
+		n = skipInt(src[0])
+		return n + skipInt(src[n])
+	case Decimal:
+		switch src[0] ^ mask {
+		case zeroDecimal:
+			return 1
+		case negativeDecimal:
+			mask = ^mask
+		}
+		n = 1 + skipInt(src[1])
+		return n + bytes.IndexByte(src[n:], stringEnd^mask) + 1
+	case Nullable:
+		if src[0]^mask == nullTag {
+			return 1
+		}
+		if !t.IsScalar() {
+			n = 1
+		}
+		n += skipKey(src[n:], t.Elem, mask)
+	case Struct:
+		for _, f := range t.Fields {
+			n += skipKey(src[n:], f.Type, mask)
+		}
+	case Array:
+		for range t.Go.Len() {
+			n += skipKey(src[n:], t.Elem, mask)
+		}
+	}
+	return n
+}
+
+// skipInt returns an integer's length, which its tag gives inverted or not.
+func skipInt(tag byte) int { return 1 + int((tag^(tag>>7-1))&15) }
+
+func invert(b []byte) {
+	for ; len(b) >= 8; b = b[8:] {
+		binary.LittleEndian.PutUint64(b, ^binary.LittleEndian.Uint64(b))
+	}
+	for i := range b {
+		b[i] = ^b[i]
+	}
+}

@@ -1,0 +1,186 @@
+package codec
+
+import (
+	"encoding/binary"
+	"math/big"
+	"time"
+
+	"github.com/shopspring/decimal"
+)
+
+// The value format keeps what the key format makes canonical: float bits,
+// decimal scale, zone offset, and nil apart from empty. It lives only as long
+// as a job. Lengths are stored plus one, so that 0 is NULL or nil.
+
+// AppendValue encodes the value at r.
+func (s *Shape) AppendValue(dst []byte, r Ref) []byte {
+	base := s.Base(r)
+	for i := range s.Leaves {
+		f := &s.Leaves[i]
+		field := base.Add(f.Offset)
+		switch fast := f.Type.Fast; {
+		case fast == FastInt64:
+			dst = appendInt(dst, *At[int64](field))
+		case fast == NotFast:
+			dst = appendValue(dst, f.Type, field)
+		case fast != FastString && At[Cell](field).IsNull():
+			dst = append(dst, nullTag)
+		case fast == FastInt64Cell:
+			dst = appendInt(dst, int64(At[Cell](field).bits))
+		default:
+			text := field.Text()
+			dst = append(appendLength(dst, len(text)), text...)
+		}
+	}
+	return dst
+}
+
+// DecodeValue reads an encoded value into r and returns what follows it.
+func (s *Shape) DecodeValue(src []byte, r Ref, arena *Arena) []byte {
+	base := s.Renew(r, arena, len(src))
+	for i := range s.Leaves {
+		f := &s.Leaves[i]
+		field := base.Add(f.Offset)
+		switch fast := f.Type.Fast; {
+		case fast == FastInt64:
+			v, n := readInt(src)
+			*At[int64](field), src = v, src[n:]
+		case fast == NotFast:
+			src = readValue(src, f.Type, field, arena)
+		case src[0] == nullTag: // A new record's cells are NULL already.
+			src = src[1:]
+		case fast == FastInt64Cell:
+			v, n := readInt(src)
+			*At[Cell](field), src = Cell{present(), uint64(v)}, src[n:]
+		default:
+			n, rest := readLength(src)
+			field.SetText(arena.String(rest[:n]))
+			src = rest[n:]
+		}
+	}
+	return src
+}
+
+func appendLength(dst []byte, n int) []byte { return binary.AppendUvarint(dst, uint64(n)+1) }
+
+func readLength(src []byte) (int, []byte) {
+	if src[0] < 0x80 {
+		return int(src[0]) - 1, src[1:]
+	}
+	n, size := binary.Uvarint(src)
+	return int(n) - 1, src[size:]
+}
+
+func appendValue(dst []byte, t *Type, r Ref) []byte {
+	if t.IsNull(r) {
+		return append(dst, nullTag)
+	}
+	switch t.Kind {
+	case Bool, Int, Uint:
+		return appendKey(dst, t, r)
+	case Float:
+		return binary.LittleEndian.AppendUint64(dst, t.Uint(r))[:len(dst)+int(t.Size)]
+	case String:
+		return append(appendLength(dst, len(r.Text())), r.Text()...)
+	case Bytes:
+		return append(appendLength(dst, len(*r.Bytes())), *r.Bytes()...)
+	case Time:
+		_, offset := r.Time().Zone()
+		return appendInt(appendKey(dst, t, r), int64(offset))
+	case Decimal:
+		d := r.Decimal()
+		magnitude := d.Coefficient().Bytes()
+		dst = appendInt(appendInt(dst, int64(d.Exponent())), int64(d.Sign()))
+		return append(appendLength(dst, len(magnitude)), magnitude...)
+	case Nullable:
+		elem, value, _ := t.Deref(r)
+		return appendValue(append(dst, presentTag), elem, value)
+	case Struct:
+		for _, f := range t.Fields {
+			dst = appendValue(dst, f.Type, r.Add(f.Offset))
+		}
+	case Array, Slice:
+		dst = appendLength(dst, t.Len(r))
+		for i := range t.Len(r) {
+			dst = appendValue(dst, t.Elem, t.Index(r, i))
+		}
+	case Map:
+		entries := t.Entries(r)
+		dst = appendLength(dst, len(entries))
+		for _, e := range entries {
+			dst = appendValue(appendValue(dst, t.Key, e.Key), t.Elem, e.Value)
+		}
+	}
+	return dst
+}
+
+func readValue(src []byte, t *Type, r Ref, arena *Arena) []byte {
+	if t.AllowsNull() && src[0] == nullTag {
+		t.SetNull(r)
+		return src[1:]
+	}
+	var n int
+	switch t.Kind {
+	case Bool, Int, Uint:
+		return src[readKey(src, t, r, arena):]
+	case Float:
+		var word [8]byte
+		copy(word[:t.Size], src)
+		t.SetUint(r, binary.LittleEndian.Uint64(word[:]))
+		return src[t.Size:]
+	case String:
+		n, src = readLength(src)
+		r.SetText(arena.String(src[:n]))
+		return src[n:]
+	case Bytes:
+		n, src = readLength(src)
+		*r.Bytes() = arena.Bytes(src[:n])
+		return src[n:]
+	case Time:
+		src = src[readKey(src, t, r, arena):]
+		offset, n := readInt(src)
+		if offset != 0 {
+			*r.Time() = r.Time().In(time.FixedZone("", int(offset)))
+		}
+		return src[n:]
+	case Decimal:
+		return readDecimal(src, r.Decimal())
+	case Nullable:
+		elem, value := t.Fill(r)
+		return readValue(src[1:], elem, value, arena)
+	case Struct:
+		for _, f := range t.Fields {
+			src = readValue(src, f.Type, r.Add(f.Offset), arena)
+		}
+	case Array, Slice:
+		n, src = readLength(src)
+		if t.Kind == Slice {
+			t.Make(r, n)
+		}
+		for i := range n {
+			src = readValue(src, t.Elem, t.Index(r, i), arena)
+		}
+	case Map:
+		n, src = readLength(src)
+		t.Make(r, n)
+		e := t.NewEntry()
+		for range n {
+			src = readValue(readValue(src, t.Key, e.Key, arena), t.Elem, e.Value, arena)
+			t.Put(r, e)
+		}
+	}
+	return src
+}
+
+func readDecimal(src []byte, d *decimal.Decimal) []byte {
+	exponent, n := readInt(src)
+	sign, m := readInt(src[n:])
+	n, src = readLength(src[n+m:])
+	var coefficient big.Int
+	coefficient.SetBytes(src[:n])
+	if sign < 0 {
+		coefficient.Neg(&coefficient)
+	}
+	*d = decimal.NewFromBigInt(&coefficient, int32(exponent))
+	return src[n:]
+}

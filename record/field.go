@@ -1,0 +1,168 @@
+package record
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/mr2/mr2/internal/codec"
+)
+
+// Field is one column of one [Record].
+//
+// A typed getter returns the zero value for NULL. A typed getter or setter
+// panics on a column of another type, which inside a job fails that job with
+// the stage's name.
+type Field struct {
+	cell   *codec.Cell
+	schema *codec.Schema
+	index  int
+}
+
+// Name returns the column's name.
+func (f Field) Name() string { return f.schema.Names[f.index] }
+
+// Type returns the column's type.
+func (f Field) Type() Type { return Type(f.schema.Types[f.index]) }
+
+// typeMismatch is built without a call, which keeps the accessors inlinable.
+type typeMismatch struct {
+	field Field
+	used  Type
+}
+
+func (m typeMismatch) Error() string {
+	return fmt.Sprintf("record: column %q is %s, not %s", m.field.Name(), m.field.Type(), m.used)
+}
+
+func (f Field) as(t Type) *codec.Cell {
+	if Type(f.schema.Types[f.index]) != t {
+		panic(typeMismatch{f, t})
+	}
+	return f.cell
+}
+
+// IsNull reports whether the value is NULL.
+func (f Field) IsNull() bool { return f.cell.IsNull() }
+
+// SetNull makes the value NULL.
+func (f Field) SetNull() { *f.cell = codec.Cell{} }
+
+// Bigint returns the value of a BIGINT column.
+func (f Field) Bigint() int64 { return codec.Scalar[int64](f.as(Bigint)) }
+
+// SetBigint sets a BIGINT column.
+func (f Field) SetBigint(v int64) { codec.SetScalar(f.as(Bigint), v) }
+
+// Double returns the value of a DOUBLE column.
+func (f Field) Double() float64 { return codec.Scalar[float64](f.as(Double)) }
+
+// SetDouble sets a DOUBLE column.
+func (f Field) SetDouble(v float64) { codec.SetScalar(f.as(Double), v) }
+
+// Boolean returns the value of a BOOLEAN column.
+func (f Field) Boolean() bool { return codec.Scalar[bool](f.as(Boolean)) }
+
+// SetBoolean sets a BOOLEAN column.
+func (f Field) SetBoolean(v bool) { codec.SetScalar(f.as(Boolean), v) }
+
+// Datetime returns the value of a DATETIME column.
+func (f Field) Datetime() time.Time { return codec.Boxed[time.Time](f.as(Datetime)) }
+
+// SetDatetime sets a DATETIME column.
+func (f Field) SetDatetime(v time.Time) { codec.SetBoxed(f.as(Datetime), v) }
+
+// Decimal returns the value of a DECIMAL column.
+func (f Field) Decimal() decimal.Decimal { return codec.Boxed[decimal.Decimal](f.as(Decimal)) }
+
+// SetDecimal sets a DECIMAL column.
+func (f Field) SetDecimal(v decimal.Decimal) { codec.SetBoxed(f.as(Decimal), v) }
+
+// Text returns the value of a STRING column.
+func (f Field) Text() string { return f.as(String).Text() }
+
+// SetText sets a STRING column.
+func (f Field) SetText(v string) { f.as(String).SetText(v) }
+
+// Value returns the value as its column's Go type, or nil for NULL.
+func (f Field) Value() any {
+	if f.IsNull() {
+		return nil
+	}
+	switch f.Type() {
+	case Bigint:
+		return f.Bigint()
+	case Double:
+		return f.Double()
+	case Boolean:
+		return f.Boolean()
+	case Datetime:
+		return f.Datetime()
+	case Decimal:
+		return f.Decimal()
+	}
+	return f.Text()
+}
+
+// Set stores nil as NULL, or a value of the column's Go type. A BIGINT column
+// also takes an int.
+func (f Field) Set(value any) error {
+	switch v := value.(type) {
+	case nil:
+		f.SetNull()
+		return nil
+	case int:
+		return setAs(f, Bigint, f.SetBigint, int64(v))
+	case int64:
+		return setAs(f, Bigint, f.SetBigint, v)
+	case string:
+		return setAs(f, String, f.SetText, v)
+	case float64:
+		return setAs(f, Double, f.SetDouble, v)
+	case bool:
+		return setAs(f, Boolean, f.SetBoolean, v)
+	case time.Time:
+		return setAs(f, Datetime, f.SetDatetime, v)
+	case decimal.Decimal:
+		return setAs(f, Decimal, f.SetDecimal, v)
+	}
+	return fmt.Errorf("record: column %q is %s and cannot hold a %T", f.Name(), f.Type(), value)
+}
+
+func setAs[T any](f Field, t Type, set func(T), value T) error {
+	if f.Type() != t {
+		return typeMismatch{f, t}
+	}
+	set(value)
+	return nil
+}
+
+// String returns the value of any column as text, and "NULL" for NULL.
+func (f Field) String() string {
+	switch {
+	case f.IsNull():
+		return "NULL"
+	case f.Type() == String:
+		return f.Text()
+	case f.Type() == Datetime:
+		return f.Datetime().Format(time.RFC3339Nano)
+	}
+	return fmt.Sprint(f.Value())
+}
+
+func (f Field) equal(other Field) bool {
+	if f.Type() != other.Type() || f.IsNull() != other.IsNull() {
+		return false
+	}
+	switch f.Type() {
+	case Double:
+		return cmp.Compare(f.Double(), other.Double()) == 0
+	case Datetime:
+		return f.Datetime().Equal(other.Datetime())
+	case Decimal:
+		return f.Decimal().Equal(other.Decimal())
+	}
+	return f.Value() == other.Value()
+}

@@ -1,0 +1,76 @@
+// Package record provides rows whose columns are only known at run time.
+//
+// A [Record] can be the key or value of any stage and the row of any source or
+// sink. It runs on the same engine as a struct.
+package record
+
+import (
+	"fmt"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/opaque"
+)
+
+// Type is the type of a column. Every column can also be NULL.
+type Type uint8
+
+// The column types, and the Go types of their values.
+const (
+	Bigint   = Type(codec.BigintColumn)   // int64
+	String   = Type(codec.StringColumn)   // string, holding any bytes
+	Double   = Type(codec.DoubleColumn)   // float64
+	Boolean  = Type(codec.BooleanColumn)  // bool
+	Datetime = Type(codec.DatetimeColumn) // time.Time
+	Decimal  = Type(codec.DecimalColumn)  // decimal.Decimal
+)
+
+// String returns the type's name as a schema string spells it.
+func (t Type) String() string { return codec.ColumnType(t).String() }
+
+// Column is a name and a type.
+type Column struct {
+	Name string
+	Type Type
+}
+
+// Schema is an immutable list of columns whose names ignore case.
+// The zero Schema has no columns.
+type Schema opaque.Box[*codec.Schema]
+
+func (s Schema) inner() *codec.Schema { return opaque.Open(s) }
+
+// Parse reads a schema such as "word:string,count:bigint".
+func Parse(text string) (Schema, error) {
+	schema, err := codec.ParseSchema(text)
+	if err != nil {
+		return Schema{}, fmt.Errorf("record: %w", err)
+	}
+	return Schema(opaque.Wrap(schema)), nil
+}
+
+// MustParse is [Parse] for a constant. It panics on an error.
+func MustParse(text string) Schema {
+	schema, err := Parse(text)
+	if err != nil {
+		panic(err)
+	}
+	return schema
+}
+
+// Len returns the number of columns.
+func (s Schema) Len() int { return s.inner().Len() }
+
+// Columns returns a copy of the columns.
+func (s Schema) Columns() []Column {
+	columns := make([]Column, s.Len())
+	for i := range columns {
+		columns[i] = Column{s.inner().Names[i], Type(s.inner().Types[i])}
+	}
+	return columns
+}
+
+// Index returns the position of the named column, or -1.
+func (s Schema) Index(name string) int { return s.inner().Index(name) }
+
+// String returns the schema in the form that [Parse] reads.
+func (s Schema) String() string { return s.inner().String() }
