@@ -1,0 +1,144 @@
+package commit
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mr2/mr2/internal/fsys"
+)
+
+// ErrExists marks an output that its mode does not allow to be written.
+var ErrExists = errors.New("output exists")
+
+// Mode is the Policy of a plain folder of files.
+type Mode int
+
+// The modes.
+const (
+	FailIfPresent Mode = iota
+	Replace
+	ReplacePartitions
+	Append
+)
+
+// SuccessName is the file that marks a complete output. Its text tells a folder
+// that mr2 wrote from one that Hadoop or Spark did.
+const SuccessName = "_SUCCESS"
+
+const (
+	successPrefix = "mr2 output "
+	successText   = successPrefix + "1\n"
+)
+
+// contents lists a folder without its dot files, which belong to nobody's output.
+func contents(f fsys.FS, dir string) ([]fs.DirEntry, error) {
+	entries, err := f.ReadDir(dir)
+	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), ".") }), err
+}
+
+// Check implements Policy.
+func (m Mode) Check(o *Output) error {
+	entries, err := contents(o.FS, o.Dir)
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	if m == FailIfPresent {
+		return fmt.Errorf("%w: %s is not empty", ErrExists, o.Dir)
+	}
+	marker, err := fsys.ReadFile(o.FS, filepath.Join(o.Dir, SuccessName))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if !bytes.HasPrefix(marker, []byte(successPrefix)) {
+		return fmt.Errorf("%w: %s holds files that mr2 did not write, so it is left alone", ErrExists, o.Dir)
+	}
+	return nil
+}
+
+// Plan implements Policy. The marker leaves first and arrives last.
+func (m Mode) Plan(o *Output) (Moves, error) {
+	if err := m.Check(o); err != nil {
+		return Moves{}, err
+	}
+	p := &Planner{Output: o}
+	present, err := contents(o.FS, o.Dir)
+	if err != nil {
+		return Moves{}, err
+	}
+	if len(present) > 0 {
+		p.Retire(SuccessName)
+	}
+	if m == Replace {
+		for _, entry := range present {
+			if entry.Name() != SuccessName {
+				p.Retire(entry.Name())
+			}
+		}
+		present = nil
+	}
+	if err := m.merge(p, ".", present); err != nil {
+		return Moves{}, err
+	}
+	p.Install(SuccessName, SuccessName)
+	return p.Moves, o.Put(SuccessName, []byte(successText))
+}
+
+// merge installs the staged folder dir over what is present there and stays.
+func (m Mode) merge(p *Planner, dir string, present []fs.DirEntry) error {
+	staged, err := p.FS.ReadDir(p.Staged(dir))
+	if err != nil {
+		return err
+	}
+	exists := make(map[string]bool, len(present))
+	firstFree := 0
+	replaces := m == ReplacePartitions && slices.ContainsFunc(staged, func(e fs.DirEntry) bool { return !e.IsDir() })
+	for _, entry := range present {
+		if replaces && entry.Name() != SuccessName {
+			p.Retire(filepath.Join(dir, entry.Name()))
+			continue
+		}
+		exists[entry.Name()] = true
+		if _, number, _ := splitNumber(entry.Name()); !entry.IsDir() {
+			n, _ := strconv.Atoi(number)
+			firstFree = max(firstFree, n+min(1, len(number)))
+		}
+	}
+	for _, entry := range staged {
+		name := filepath.Join(dir, entry.Name())
+		switch {
+		case !entry.IsDir():
+			p.Install(name, filepath.Join(dir, renumber(entry.Name(), firstFree)))
+		case !exists[entry.Name()]:
+			p.Install(name, name)
+		default:
+			inside, err := contents(p.FS, filepath.Join(p.Dir, name))
+			if err == nil {
+				err = m.merge(p, name, inside)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// splitNumber cuts a name such as part-00012.csv.gz around its task number.
+func splitNumber(name string) (before, number, after string) {
+	start := strings.LastIndexByte(name, '-') + 1
+	after = strings.TrimLeft(name[start:], "0123456789")
+	return name[:start], name[start : len(name)-len(after)], after
+}
+
+// renumber moves an appended file's number past those of the files already there.
+func renumber(name string, by int) string {
+	before, number, after := splitNumber(name)
+	n, _ := strconv.Atoi(number) // Every staged file has one.
+	return fmt.Sprintf("%s%0*d%s", before, len(number), n+by, after)
+}

@@ -1,0 +1,173 @@
+package commit
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/mr2/mr2/internal/fsys"
+)
+
+// ControlName is the hidden folder in an output where jobs stage their files.
+const ControlName = ".mr2"
+
+const (
+	stagedName  = "new"
+	retiredName = "old"
+	intentName  = "intent.json"
+	recordName  = "committed.json"
+
+	formatVersion = 1
+)
+
+// Move is a rename. Both paths are relative to the output, and To does not exist.
+type Move struct {
+	From string
+	To   string
+}
+
+// Moves are the renames of one output, in order.
+type Moves struct {
+	Retire  []Move `json:"retire"`
+	Install []Move `json:"install"`
+}
+
+// storedMove keeps names as bytes, since JSON would alter one that is not UTF-8.
+type storedMove struct {
+	From []byte `json:"from"`
+	To   []byte `json:"to"`
+}
+
+// MarshalJSON implements json.Marshaler.
+func (m Move) MarshalJSON() ([]byte, error) {
+	return json.Marshal(storedMove{[]byte(m.From), []byte(m.To)})
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (m *Move) UnmarshalJSON(data []byte) error {
+	var stored storedMove
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return err
+	}
+	m.From, m.To = string(stored.From), string(stored.To)
+	if !filepath.IsLocal(m.From) || !filepath.IsLocal(m.To) {
+		return fmt.Errorf("the rename of %q to %q leaves the output", m.From, m.To)
+	}
+	return nil
+}
+
+type intent struct {
+	Version int    `json:"version"`
+	Record  []byte `json:"record"`
+	Moves
+}
+
+type commitRecord struct {
+	Version int      `json:"version"`
+	Intents [][]byte `json:"intents"`
+}
+
+// relativeTo keeps a journal's pointers right when a tree of outputs is moved.
+func relativeTo(dir, name string) []byte {
+	if relative, err := filepath.Rel(dir, name); err == nil {
+		return []byte(relative)
+	}
+	return []byte(name)
+}
+
+func resolve(dir string, name []byte) string {
+	if filepath.IsAbs(string(name)) {
+		return string(name)
+	}
+	return filepath.Join(dir, string(name))
+}
+
+// writeJournal makes a whole file appear under name, durably.
+func writeJournal[T intent | commitRecord](f fsys.FS, name string, journal T) error {
+	data, err := json.Marshal(journal)
+	if err != nil {
+		return err
+	}
+	if err := fsys.WriteFile(f, name+".tmp", data); err != nil {
+		return err
+	}
+	if err := f.Rename(name+".tmp", name); err != nil {
+		return err
+	}
+	return f.SyncDir(filepath.Dir(name))
+}
+
+// readJournal returns nil if there is no such file.
+func readJournal[T intent | commitRecord](f fsys.FS, name string) (*T, error) {
+	data, err := fsys.ReadFile(f, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var header struct{ Version int }
+	if json.Unmarshal(data, &header) == nil && header.Version > formatVersion {
+		return nil, fmt.Errorf("%s has format version %d and needs a newer mr2", name, header.Version)
+	}
+	journal := new(T)
+	if err := json.Unmarshal(data, journal); err != nil {
+		return nil, fmt.Errorf("%s: %w: %w", name, fsys.ErrCorrupt, err)
+	}
+	return journal, nil
+}
+
+// apply makes the renames. The old files are durably aside before a new one takes a name.
+func (in intent) apply(f fsys.FS, dir string) error {
+	for _, moves := range [][]Move{in.Retire, in.Install} {
+		if err := rename(f, dir, moves); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// undo reverses the renames that were made. It may be interrupted and run again.
+func (in intent) undo(f fsys.FS, dir string) error {
+	for _, moves := range [][]Move{in.Install, in.Retire} {
+		var back []Move
+		for _, m := range slices.Backward(moves) {
+			left, err := fsys.Exists(f, filepath.Join(dir, m.From))
+			if err != nil {
+				return err
+			}
+			arrived, err := fsys.Exists(f, filepath.Join(dir, m.To))
+			if err != nil {
+				return err
+			}
+			if arrived && !left {
+				back = append(back, Move{m.To, m.From})
+			}
+		}
+		if err := rename(f, dir, back); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func rename(f fsys.FS, dir string, moves []Move) error {
+	changed := map[string]bool{}
+	for _, m := range moves {
+		from, to := filepath.Join(dir, m.From), filepath.Join(dir, m.To)
+		if err := f.Rename(from, to); err != nil {
+			return err
+		}
+		changed[filepath.Dir(from)], changed[filepath.Dir(to)] = true, true
+	}
+	for _, folder := range slices.Sorted(maps.Keys(changed)) {
+		// A folder that was itself renamed afterwards is synced through its new parent.
+		if err := f.SyncDir(folder); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,31 @@
+package commit
+
+import (
+	"path/filepath"
+	"strconv"
+)
+
+// Planner collects the Moves of one Output. Names are relative to the output.
+type Planner struct {
+	*Output
+	Moves Moves
+}
+
+func (p *Planner) inWork(elements ...string) string {
+	return filepath.Join(ControlName, p.transaction.id, filepath.Join(elements...))
+}
+
+// Retire takes a file or folder away, to be deleted once the commit holds.
+func (p *Planner) Retire(name string) {
+	p.RetireTo(name, p.inWork(retiredName, strconv.Itoa(len(p.Moves.Retire))))
+}
+
+// RetireTo moves a file or folder into a folder that exists.
+func (p *Planner) RetireTo(name, to string) {
+	p.Moves.Retire = append(p.Moves.Retire, Move{name, to})
+}
+
+// Install moves a staged file or folder into a folder that exists.
+func (p *Planner) Install(staged, name string) {
+	p.Moves.Install = append(p.Moves.Install, Move{p.inWork(stagedName, staged), name})
+}

@@ -1,0 +1,131 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/mr2/mr2/internal/fsys"
+)
+
+// Lock locks an output's folder against commits, and first settles what dead jobs left in it.
+func Lock(ctx context.Context, f fsys.FS, dir string) (io.Closer, error) {
+	lock, err := f.Lock(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := recoverFolder(f, dir); err != nil {
+		release(lock)
+		return nil, fmt.Errorf("recovering %s from an interrupted job: %w", dir, err)
+	}
+	return lock, nil
+}
+
+// Settled calls read while no output that dir is, or lies in, is halfway through a
+// commit. read is told which folder is locked for that, if any.
+func Settled(ctx context.Context, f fsys.FS, dir string, read func(locked string) error) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
+	for ; ; dir = filepath.Dir(dir) {
+		if info, err := f.Stat(filepath.Join(dir, ControlName)); err == nil && info.IsDir() {
+			lock, err := Lock(ctx, f, dir)
+			if err != nil {
+				return err
+			}
+			defer release(lock)
+			return read(dir)
+		} else if err != nil && !errors.Is(err, fs.ErrNotExist) && !fsys.IsNotFolder(err) {
+			return err
+		}
+		if filepath.Dir(dir) == dir {
+			return read("")
+		}
+	}
+}
+
+func recoverFolder(f fsys.FS, dir string) error {
+	control := filepath.Join(dir, ControlName)
+	entries, err := f.ReadDir(control)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		work := filepath.Join(control, entry.Name())
+		if !entry.IsDir() || !isJobID(entry.Name()) {
+			continue
+		}
+		owner, err := f.TryLock(work)
+		if owner != nil {
+			err = settle(f, dir, work)
+			release(owner)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	_ = f.Remove(control) // Fails while live jobs stage here.
+	return nil
+}
+
+// settle finishes or undoes the commit staged in work, and removes work. It may
+// be interrupted and run again.
+func settle(f fsys.FS, dir, work string) error {
+	// The record goes with this folder, so no intent that points to it may outlive it.
+	record, err := readJournal[commitRecord](f, filepath.Join(work, recordName))
+	if err != nil {
+		return err
+	}
+	if record != nil {
+		for _, name := range record.Intents {
+			if err := removeIntent(f, resolve(work, name)); err != nil {
+				return err
+			}
+		}
+	}
+	name := filepath.Join(work, intentName)
+	declared, err := readJournal[intent](f, name)
+	if err != nil {
+		return err
+	}
+	if declared != nil {
+		committed, err := fsys.Exists(f, resolve(work, declared.Record))
+		if err != nil {
+			return err
+		}
+		// Someone settling the record's folder may have removed both since we looked.
+		pending, err := fsys.Exists(f, name)
+		if err == nil && pending && !committed {
+			err = declared.undo(f, dir)
+		}
+		if err != nil {
+			return err
+		}
+		if err := removeIntent(f, name); err != nil {
+			return err
+		}
+	}
+	return f.RemoveAll(work)
+}
+
+func removeIntent(f fsys.FS, name string) error {
+	if filepath.Base(name) != intentName {
+		return fmt.Errorf("%w: a commit record points to %s", fsys.ErrCorrupt, name)
+	}
+	if err := f.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := f.SyncDir(filepath.Dir(name)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

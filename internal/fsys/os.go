@@ -1,0 +1,108 @@
+package fsys
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+)
+
+// OS is the host's file system.
+type OS struct{}
+
+// Open implements FS.
+func (OS) Open(name string) (Reader, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+// Create implements FS.
+func (OS) Create(name string) (Writer, error) {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	return &eagerFile{File: file}, nil
+}
+
+// eagerFile starts writing to disk while the file grows, so that Sync has little left to wait for.
+type eagerFile struct {
+	*os.File
+	started, written int64
+}
+
+const writebackStep = 4 << 20
+
+func (f *eagerFile) Write(p []byte) (int, error) {
+	n, err := f.File.Write(p)
+	if f.written += int64(n); f.written-f.started >= writebackStep {
+		startWriteback(f.File, f.started, f.written-f.started)
+		f.started = f.written
+	}
+	return n, err
+}
+
+// CreateScratch implements FS.
+func (OS) CreateScratch(dir string) (Scratch, error) {
+	file, err := createNameless(dir)
+	if err != nil {
+		return nil, err
+	}
+	return scratchFile{file}, nil
+}
+
+type scratchFile struct{ *os.File }
+
+func (f scratchFile) Discard(offset, length int64) { punchHole(f.File, offset, length) }
+
+// Stat implements FS.
+func (OS) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
+
+// ReadDir implements FS.
+func (OS) ReadDir(name string) ([]fs.DirEntry, error) { return os.ReadDir(name) }
+
+// Mkdir implements FS.
+func (OS) Mkdir(name string) error { return os.Mkdir(name, 0o777) }
+
+// Rename implements FS.
+func (OS) Rename(from, to string) error { return os.Rename(from, to) }
+
+// Remove implements FS.
+func (OS) Remove(name string) error { return os.Remove(name) }
+
+// RemoveAll implements FS.
+func (OS) RemoveAll(name string) error { return os.RemoveAll(name) }
+
+// SyncDir implements FS.
+func (OS) SyncDir(name string) error { return syncDir(name) }
+
+const lockRetryDelay = 2 * time.Millisecond
+
+// Lock implements FS.
+func (OS) Lock(ctx context.Context, dir string) (io.Closer, error) {
+	lock := folderLock(dir)
+	if _, err := lock.TryLockContext(ctx, lockRetryDelay); err != nil {
+		return nil, err
+	}
+	// The holder before us may have deleted the folder.
+	locked, lockedErr := lock.Stat()
+	current, currentErr := os.Stat(lock.Path())
+	if lockedErr != nil || currentErr != nil || !os.SameFile(locked, current) {
+		return nil, errors.Join(&fs.PathError{Op: "lock", Path: dir, Err: fs.ErrNotExist}, lock.Close())
+	}
+	return lock, nil
+}
+
+// TryLock implements FS.
+func (OS) TryLock(dir string) (io.Closer, error) {
+	lock := folderLock(dir)
+	if ok, err := lock.TryLock(); !ok {
+		return nil, err
+	}
+	return lock, nil
+}

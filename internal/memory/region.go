@@ -1,0 +1,21 @@
+// Package memory allocates large pointer-free regions outside the Go heap.
+//
+// A library cannot set GOGC, and the collector lets garbage grow as large as
+// the live heap. Regions that it does not see keep a process near its budget,
+// and go back to the system the moment they are freed.
+package memory
+
+import "unsafe"
+
+// HugePage is the size in which large regions are best allocated.
+const HugePage = 2 << 20
+
+// As views b, which must be aligned for T, as values of a pointer-free type.
+func As[T any](b []byte) []T {
+	var zero T
+	n := len(b) / int(unsafe.Sizeof(zero))
+	if n == 0 {
+		return nil
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), n)
+}

@@ -1,0 +1,27 @@
+//go:build unix
+
+package memory
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+// Map returns a region whose pages cost nothing until they are touched. If
+// dense, most of it will be, and huge pages save faults and TLB misses.
+func Map(size int, dense bool) ([]byte, error) {
+	region, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	if err != nil {
+		return nil, fmt.Errorf("allocating %d bytes: %w", size, err)
+	}
+	if dense {
+		preferHugePages(region)
+	}
+	return region, nil
+}
+
+// Unmap frees a region that Map returned.
+func Unmap(region []byte) {
+	_ = unix.Munmap(region) // Fails only for a slice that Map did not return.
+}
