@@ -1,0 +1,170 @@
+package shuffle
+
+import "github.com/mr2/mr2/internal/codec"
+
+// flush turns the buffer into a run.
+func (w *Writer) flush() error {
+	if w.buffer.count == 0 {
+		return nil
+	}
+	defer w.buffer.reset()
+	if w.sortEarly {
+		return w.flushSorted()
+	}
+	return w.flushScattered()
+}
+
+// layout returns zeroed offsets for the run's partitions and its end. Sampled
+// ranges are not known yet, so their runs have one partition.
+func (w *Writer) layout() []int64 {
+	if w.offsets == nil {
+		w.offsets = make([]int64, 2)
+		if !w.Sampled {
+			w.offsets = make([]int64, w.Partitions+1)
+		}
+	}
+	clear(w.offsets)
+	return w.offsets
+}
+
+// bufferedPartitions returns the partition of each record, last record first.
+func (w *Writer) bufferedPartitions() []uint32 {
+	return w.partitions[len(w.partitions)-w.buffer.count:]
+}
+
+// startsOf turns sizes into starting offsets.
+func startsOf(sizes []int64) {
+	var total int64
+	for i, size := range sizes {
+		sizes[i] = total
+		total += size
+	}
+}
+
+func (w *Writer) flushScattered() error {
+	b, partitions, offsets := &w.buffer, w.bufferedPartitions(), w.layout()
+	next := offsets[1:] // Each ends as the start of the following partition.
+	records := b.bytes[:b.used]
+	for i, at := len(partitions)-1, 0; i >= 0; i-- {
+		_, _, size := bounds(records[at:])
+		next[partitions[i]] += int64(size)
+		at += size
+	}
+	startsOf(next)
+	scattered := b.free()[:b.used]
+	for i := len(partitions) - 1; i >= 0; i-- {
+		_, _, size := bounds(records)
+		at := &next[partitions[i]]
+		copy(scattered[*at:], records[:size])
+		*at += int64(size)
+		records = records[size:]
+	}
+	out := w.newSegmentWriter()
+	out.largest = b.largest
+	if err := out.blob.Write(scattered); err != nil {
+		return err
+	}
+	return w.finishRun(out, offsets)
+}
+
+func (w *Writer) flushSorted() error {
+	b := &w.buffer
+	entries, spare := b.entries()
+	ends := []int64{int64(len(entries))}
+	if len(w.layout()) > 2 {
+		partitions := w.bufferedPartitions()
+		ends = make([]int64, w.Partitions)
+		for _, partition := range partitions {
+			ends[partition]++
+		}
+		startsOf(ends)
+		for i := range entries {
+			at := &ends[partitions[len(partitions)-1-i]]
+			spare[*at] = entries[i]
+			*at++
+		}
+		entries, spare = spare, entries
+	}
+	stream, start := &sortedStream{bytes: b.bytes}, int64(0)
+	return w.writeSorted(func(partition int) Stream {
+		stream.entries, start = entries[start:ends[partition]], ends[partition]
+		if len(stream.entries) == 0 {
+			return nil
+		}
+		b.sorter.sort(stream.entries, spare)
+		return stream
+	})
+}
+
+// writeSorted makes a run of each partition's stream, which is nil if it is empty.
+func (w *Writer) writeSorted(streamOf func(partition int) Stream) error {
+	out, offsets := w.newSegmentWriter(), w.layout()
+	for partition := range len(offsets) - 1 {
+		if stream := streamOf(partition); stream != nil {
+			if err := w.writePartition(out, stream); err != nil {
+				return err
+			}
+		}
+		offsets[partition+1] = out.blob.Size()
+	}
+	return w.finishRun(out, offsets)
+}
+
+func (w *Writer) writePartition(out *segmentWriter, stream Stream) error {
+	if w.combiner == nil {
+		return drain(w.step.Task, stream, out.write)
+	}
+	// The combiner's reads are not the emitting stage's, so they count apart.
+	tally := *w.step
+	tally.RecordsIn = 0
+	var written int64
+	groups := NewGroups(&tally, w.Spec, nil, stream)
+	err := w.combiner(groups, func(key []byte, value codec.Ref) error {
+		written++
+		w.encoded = w.value.AppendValue(w.encoded[:0], value)
+		return out.write(Record{key, w.encoded})
+	})
+	w.step.Combined += tally.RecordsIn - written
+	return err
+}
+
+func mergeGroups(spec *Spec) Combiner {
+	total, next := codec.New(spec.Values[0].Go), codec.New(spec.Values[0].Go)
+	return func(groups *Groups, write func([]byte, codec.Ref) error) error {
+		for groups.NextGroup() && groups.NextValue(total, next) {
+			if err := write(groups.EncodedKey(), total); err != nil {
+				return err
+			}
+		}
+		return groups.Err()
+	}
+}
+
+func (w *Writer) newSegmentWriter() *segmentWriter {
+	pages := w.step.Task.Pages
+	out := &segmentWriter{blob: w.store.NewWriter(w.staging, pages)}
+	if w.sampling {
+		out.index = &segmentWriter{blob: w.store.NewWriter(w.indexStaging, pages)}
+	}
+	return out
+}
+
+func (w *Writer) finishRun(out *segmentWriter, offsets []int64) (err error) {
+	r, size := &run{}, out.blob.Size()
+	w.step.BytesOut += size
+	if out.index == nil {
+		err = writeOffsets(out.blob, offsets)
+	} else {
+		r.index, err = out.index.close()
+	}
+	if err != nil {
+		return err
+	}
+	r.segment, err = out.close()
+	w.step.CountSpill(r.blob.Spilled())
+	if out.index == nil {
+		r.end, r.directory, r.directoryAt = size, r.blob, size
+	}
+	w.runs = append(w.runs, r)
+	return err
+}

@@ -1,0 +1,185 @@
+package shuffle
+
+import (
+	"bytes"
+	"encoding/binary"
+	"sync"
+
+	"github.com/mr2/mr2/internal/spill"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// segment is a range of a blob that holds whole records.
+type segment struct {
+	blob       *spill.Blob
+	start, end int64
+	// largest bounds the size of a record.
+	largest int
+	// shared is a prefix of every key, if they are sorted.
+	shared []byte
+}
+
+// run is one flush of a Writer: records in partition order.
+type run struct {
+	segment
+	// directory holds, from directoryAt, the offset of each partition and of the
+	// end. It is in a blob so that runs times partitions need not fit in memory.
+	directory   *spill.Blob
+	directoryAt int64
+	// index stands in for the directory until sampled ranges are known.
+	index segment
+	mu    sync.Mutex
+}
+
+const offsetSize = 8
+
+func (r *run) partition(p int, pages []byte) (segment, error) {
+	var pair [2 * offsetSize]byte
+	err := r.directory.ReadAt(pair[:], r.directoryAt+int64(p)*offsetSize, pages)
+	s := r.segment
+	s.start, s.end = int64(binary.LittleEndian.Uint64(pair[:])), int64(binary.LittleEndian.Uint64(pair[offsetSize:]))
+	return s, err
+}
+
+func writeOffsets(w *spill.Writer, offsets []int64) error {
+	var word [offsetSize]byte
+	for _, offset := range offsets {
+		if err := w.Write(binary.LittleEndian.AppendUint64(word[:0], uint64(offset))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// maxShared caps the shared prefix that a segment remembers.
+const maxShared = 256
+
+// segmentWriter writes sorted records to a blob.
+type segmentWriter struct {
+	blob    *spill.Writer
+	largest int
+	shared  []byte
+	started bool
+	header  [longHeader]byte
+	// index, if set, gets a key and its offset every indexStep bytes. Keys are
+	// cut like samples, which does not change how they compare with one.
+	index       *segmentWriter
+	nextIndexed int64
+}
+
+const indexStep = 2 << 10
+
+func (w *segmentWriter) write(r Record) error {
+	if !w.started {
+		w.shared, w.started = bytes.Clone(r.Key[:min(len(r.Key), maxShared)]), true
+	} else if len(w.shared) > 0 && !bytes.HasPrefix(r.Key, w.shared) {
+		w.shared = w.shared[:commonPrefix(w.shared, r.Key)]
+	}
+	size := r.size()
+	w.largest = max(w.largest, size)
+	if w.index != nil && w.blob.Size() >= w.nextIndexed {
+		offset := binary.LittleEndian.AppendUint64(w.header[:0], uint64(w.blob.Size()))
+		if err := w.index.write(Record{r.Key[:min(len(r.Key), maxSampleKey)], offset}); err != nil {
+			return err
+		}
+		w.nextIndexed = w.blob.Size() + indexStep
+	}
+	if dst := w.blob.Extend(size); dst != nil {
+		dst = appendHeader(dst[:0], r)
+		_ = append(append(dst, r.Key...), r.Value...)
+		return nil
+	}
+	for _, part := range [][]byte{appendHeader(w.header[:0], r), r.Key, r.Value} {
+		if err := w.blob.Write(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// drain passes every record of a stream to write.
+func drain(t *task.Task, stream Stream, write func(Record) error) error {
+	for {
+		if err := t.Poll(); err != nil {
+			return err
+		}
+		batch, err := stream.Next()
+		if err != nil || len(batch) == 0 {
+			return err
+		}
+		for _, r := range batch {
+			if err := write(r); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (w *segmentWriter) close() (segment, error) {
+	blob, err := w.blob.Close()
+	return segment{blob: blob, end: blob.Size(), largest: w.largest, shared: w.shared}, err
+}
+
+// cursor reads a segment through a buffer that can hold its largest record.
+type cursor struct {
+	Record
+	prefix uint64
+	done   bool
+	unread []byte // in buffer
+	buffer []byte
+	rest   segment
+}
+
+// parse moves to the next record if all of it is in the buffer.
+func (c *cursor) parse() bool {
+	if !hasHeader(c.unread) {
+		return false
+	}
+	key, value, end := bounds(c.unread)
+	if end > len(c.unread) {
+		return false
+	}
+	c.Key, c.Value, c.unread = c.unread[key:value], c.unread[value:end], c.unread[end:]
+	return true
+}
+
+// advance moves to the next record, or sets done. Earlier records become invalid.
+func (c *cursor) advance(pages []byte) error {
+	if c.parse() {
+		return nil
+	}
+	kept := copy(c.buffer, c.unread)
+	n := int(min(int64(len(c.buffer)-kept), c.rest.end-c.rest.start))
+	if err := c.rest.blob.ReadAt(c.buffer[kept:kept+n], c.rest.start, pages); err != nil {
+		return err
+	}
+	c.rest.start += int64(n)
+	c.unread = c.buffer[:kept+n]
+	c.done = !c.parse()
+	return nil
+}
+
+// offset returns where the current record starts in the blob, or the end if done.
+func (c *cursor) offset() int64 {
+	if c.done {
+		return c.rest.end
+	}
+	return c.rest.start - int64(len(c.unread)+c.size())
+}
+
+// minCursor is the least that is worth reading at a time.
+const minCursor = 4 << 10
+
+// need returns the size of the buffer that a cursor over s must have.
+func (s *segment) need() int { return int(min(int64(max(s.largest, minCursor)), s.end-s.start)) }
+
+// bufferFor returns space, or heap memory if s has a record too large for it.
+func bufferFor(t *task.Task, s *segment, space []byte) ([]byte, error) {
+	if s.need() <= len(space) {
+		return space, nil
+	}
+	if err := t.AllowRecord(s.need()); err != nil {
+		return nil, err
+	}
+	return make([]byte, s.need()), nil
+}

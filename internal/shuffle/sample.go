@@ -1,0 +1,120 @@
+package shuffle
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/mr2/mr2/internal/spill"
+	"github.com/mr2/mr2/internal/task"
+)
+
+const (
+	samplesPerRange = 64
+	maxSamples      = 16 << 10
+	// maxSampleKey is where sampled keys are cut. A boundary that is a prefix
+	// of a group's key still falls between groups.
+	maxSampleKey = 255
+)
+
+// sampler keeps the keys of the records with the lowest priorities. A priority
+// is a hash of the record's task and position, so the sample is uniform,
+// bounded, and the same in whatever order tasks finish.
+type sampler struct {
+	size      int
+	threshold uint64
+	samples   []sample
+}
+
+type sample struct {
+	priority uint64
+	key      []byte
+}
+
+func newSampler(ranges int) sampler {
+	return sampler{size: min(maxSamples, samplesPerRange*ranges), threshold: math.MaxUint64}
+}
+
+// priorityOf is a bijection, so no two positions tie.
+func priorityOf(position uint64) uint64 {
+	position = (position ^ position>>31) * 0x9E3779B97F4A7C15
+	position = (position ^ position>>29) * 0xBF58476D1CE4E5B9
+	return position ^ position>>32
+}
+
+func (s *sampler) add(samples ...sample) {
+	if s.samples = append(s.samples, samples...); len(s.samples) >= 2*s.size {
+		s.prune()
+	}
+}
+
+func (s *sampler) prune() {
+	if len(s.samples) > s.size {
+		slices.SortFunc(s.samples, func(a, b sample) int { return cmp.Compare(a.priority, b.priority) })
+		s.samples = slices.Delete(s.samples, s.size, len(s.samples))
+		s.threshold = min(s.threshold, s.samples[s.size-1].priority)
+	}
+}
+
+// boundaries returns the first key of each range but the first. Each range takes
+// its share of what the earlier ones left, so a hot key does not empty its
+// neighbours. With few distinct keys there are fewer boundaries.
+func (s *sampler) boundaries(ranges int) [][]byte {
+	s.prune()
+	keys := make([][]byte, len(s.samples))
+	for i, sample := range s.samples {
+		keys[i] = sample.key
+	}
+	slices.SortFunc(keys, bytes.Compare)
+	var boundaries [][]byte
+	for ; ranges > 1 && len(keys) > 0; ranges-- {
+		// Cut before the key at the fair share, or after it if it opens this range.
+		next, _ := slices.BinarySearchFunc(keys, keys[len(keys)/ranges], bytes.Compare)
+		for next < len(keys) && bytes.Equal(keys[next], keys[0]) {
+			next++
+		}
+		if keys = keys[next:]; len(keys) > 0 {
+			boundaries = append(boundaries, keys[0])
+		}
+	}
+	return boundaries
+}
+
+// cut gives a sorted run its directory. For each boundary the index leads to
+// within indexStep bytes, and a short scan finds the place.
+func (r *run) cut(t *task.Task, boundaries [][]byte, partitions int, directory *spill.Writer, indexBuffer, scanBuffer []byte) error {
+	index := cursor{buffer: indexBuffer, rest: r.index}
+	err := index.advance(t.Pages)
+	offsets := make([]int64, 1, partitions+1)
+	for _, boundary := range boundaries {
+		scan := cursor{buffer: scanBuffer, rest: r.segment}
+		scan.rest.start = offsets[len(offsets)-1]
+		for err == nil && !index.done && bytes.Compare(index.Key, boundary) < 0 {
+			scan.rest.start = int64(binary.LittleEndian.Uint64(index.Value))
+			err = index.advance(t.Pages)
+		}
+		for first := true; err == nil && (first || !scan.done && bytes.Compare(scan.Key, boundary) < 0); first = false {
+			err = scan.advance(t.Pages)
+		}
+		if err = cmp.Or(err, t.Poll()); err != nil {
+			return err
+		}
+		offsets = append(offsets, scan.offset())
+	}
+	if err != nil {
+		return err
+	}
+	for len(offsets) <= partitions {
+		offsets = append(offsets, r.end)
+	}
+	if err := writeOffsets(directory, offsets); err != nil {
+		return err
+	}
+	blob, err := directory.Close()
+	if err == nil {
+		r.directory = blob
+	}
+	return err
+}

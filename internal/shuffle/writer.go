@@ -1,0 +1,227 @@
+package shuffle
+
+import (
+	"bytes"
+	"fmt"
+	"math/bits"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/memory"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// Writer takes one task's pairs into an Exchange.
+type Writer struct {
+	*Exchange
+	step     *task.Step
+	origin   Origin
+	value    *codec.Shape
+	combiner Combiner
+	table    *table // nil when not combining at emit
+
+	buffer buffer
+	// partitions views the buffer from its far end: record i's partition is i from the last.
+	partitions            []uint32
+	staging, indexStaging []byte
+	offsets               []int64
+	runs                  []*run
+
+	sampling bool
+	position uint64
+	sampler  sampler
+
+	projected, encoded, moved []byte
+}
+
+const (
+	partitionSize = 4
+	// indexStagingSize is one page of a blob.
+	indexStagingSize = 4 << 10
+)
+
+// NewWriter takes one share of the step's task. combiner may be nil.
+func (e *Exchange) NewWriter(step *task.Step, origin Origin, combiner Combiner) *Writer {
+	w := &Writer{Exchange: e, step: step, origin: origin, value: e.Values[origin.Side], combiner: combiner}
+	var region []byte
+	w.staging, region = step.Task.Share()
+	if w.sampling = e.samples(); w.sampling {
+		w.indexStaging, region = region[:indexStagingSize], region[indexStagingSize:]
+		w.position = uint64(origin.Port)<<54 + uint64(origin.Task)<<34
+		e.mu.Lock()
+		w.sampler = sampler{size: e.sampler.size, threshold: e.sampler.threshold}
+		e.mu.Unlock()
+	}
+	if flat := e.newFlat(); flat != nil {
+		half := len(region) / 2 &^ (entrySize - 1)
+		w.table, region = newTable(flat, region[half:], w.addCombined), region[:half]
+	} else if e.Merge != nil {
+		w.combiner = mergeGroups(e.Spec)
+	}
+	if e.sortEarly {
+		w.buffer = newBuffer(region, 1, sortOverhead+partitionSize)
+	} else {
+		w.buffer = newBuffer(region, 2, partitionSize)
+	}
+	w.partitions = memory.As[uint32](region)
+	return w
+}
+
+// Accept implements task.Consumer.
+func (w *Writer) Accept(key, value codec.Ref) error {
+	if t := w.table; t != nil {
+		start := len(t.keys)
+		t.keys = w.Key.Append(t.keys, key)
+		if w.sampling {
+			w.sample(t.keys[start:])
+		}
+		if t.push(value) {
+			return w.combineBatch()
+		}
+		return nil
+	}
+	stored := w.Key.Append(w.tail(), key)
+	encodedKey := stored[shortHeader:]
+	if w.sampling {
+		w.sample(encodedKey)
+	}
+	if len(w.Values) > 1 {
+		stored = append(stored, byte(w.origin.Side))
+	}
+	stored = w.value.AppendValue(stored, value)
+	if w.Custom == nil {
+		return w.add(stored, len(encodedKey), w.partitionOf(encodedKey))
+	}
+	partition := w.Custom(key, value, w.Partitions)
+	if partition < 0 || partition >= w.Partitions {
+		return fmt.Errorf("the partitioner returned %d, outside the range 0 to %d", partition, w.Partitions-1)
+	}
+	return w.add(stored, len(encodedKey), partition)
+}
+
+// tail returns room for a header at the end of the buffer, to encode a record
+// behind. One that outgrows the buffer moves to the heap, as append does.
+func (w *Writer) tail() []byte {
+	b := &w.buffer
+	return b.bytes[b.used : b.used+shortHeader : len(b.bytes)-partitionSize*(b.count+1)]
+}
+
+func (w *Writer) sample(key []byte) {
+	w.position++
+	if priority := priorityOf(w.position); priority <= w.sampler.threshold {
+		group := w.Key.Prefix(key, w.Group.Reach())
+		w.sampler.add(sample{priority, bytes.Clone(group[:min(len(group), maxSampleKey)])})
+	}
+}
+
+func (w *Writer) partitionOf(key []byte) int {
+	switch {
+	case w.Partitions == 1 || w.Sampled:
+		return 0
+	case w.Hash != nil:
+		return HashPartition(w.Hash.Of(key, &w.projected), w.Partitions)
+	}
+	partition, isFirst := slices.BinarySearchFunc(w.Boundaries, key, bytes.Compare)
+	if isFirst {
+		partition++
+	}
+	return partition
+}
+
+// HashPartition returns the partition of encoded columns. It may never change.
+func HashPartition(columns []byte, partitions int) int {
+	partition, _ := bits.Mul64(xxh3.Hash(columns), uint64(partitions))
+	return int(partition)
+}
+
+// add takes a record that was encoded onto tail.
+func (w *Writer) add(stored []byte, keyLen, partition int) error {
+	b := &w.buffer
+	valueLen := len(stored) - shortHeader - keyLen
+	if keyLen >= longMark || valueLen >= longMark || !b.fits(len(stored)) || &stored[0] != &b.bytes[b.used] {
+		return w.addSlowly(Record{stored[shortHeader : shortHeader+keyLen], stored[shortHeader+keyLen:]}, partition)
+	}
+	stored[0], stored[1] = byte(keyLen), byte(valueLen)
+	b.took(len(stored))
+	w.partitions[len(w.partitions)-b.count] = uint32(partition)
+	return nil
+}
+
+func (w *Writer) addSlowly(r Record, partition int) error {
+	b, size := &w.buffer, r.size()
+	tooLarge := b.tooLarge(size)
+	if tooLarge {
+		if err := w.step.Task.AllowRecord(size); err != nil {
+			return err
+		}
+	}
+	if tooLarge || !b.fits(size) {
+		// The flush lays records out where this one lies now.
+		moved := append(append(w.moved[:0], r.Key...), r.Value...)
+		r = Record{moved[:len(r.Key)], moved[len(r.Key):]}
+		if !tooLarge {
+			w.moved = moved
+		}
+		if err := w.flush(); err != nil {
+			return err
+		}
+	}
+	if tooLarge {
+		return w.writeSorted(func(p int) Stream {
+			if p != partition {
+				return nil
+			}
+			return &single{r}
+		})
+	}
+	b.add(r)
+	w.partitions[len(w.partitions)-b.count] = uint32(partition)
+	return nil
+}
+
+func (w *Writer) addCombined(key []byte, value codec.Ref) error {
+	return w.add(w.value.AppendValue(append(w.tail(), key...), value), len(key), w.partitionOf(key))
+}
+
+func (w *Writer) combineBatch() error {
+	merged, err := w.table.combine()
+	w.step.Combined += int64(merged)
+	if err == nil && !w.table.paysOff {
+		err = w.stopCombining()
+	}
+	return err
+}
+
+func (w *Writer) stopCombining() error {
+	t := w.table
+	w.table = nil
+	return t.drain()
+}
+
+// Close implements task.Writer.
+func (w *Writer) Close() error {
+	if w.table != nil {
+		if err := w.combineBatch(); err != nil {
+			return err
+		}
+	}
+	if w.table != nil {
+		if err := w.stopCombining(); err != nil {
+			return err
+		}
+	}
+	return w.flush()
+}
+
+// Settle implements task.Writer. A failed attempt's runs are freed with the rest.
+func (w *Writer) Settle(keep bool) error {
+	if keep {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.outputs = append(w.outputs, output{w.origin, w.runs})
+		w.Exchange.sampler.add(w.sampler.samples...)
+	}
+	return nil
+}

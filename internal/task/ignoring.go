@@ -1,0 +1,17 @@
+package task
+
+import "github.com/mr2/mr2/internal/codec"
+
+// Ignoring returns a sink that stores nothing and answers each pair with err, which may be nil.
+func Ignoring(name string, err error) *Sink {
+	return &Sink{Name: name, Bind: func(Pairs) (Binding, error) {
+		return Binding{Open: func(*Job) (Destination, error) { return ignoring{err}, nil }}, nil
+	}}
+}
+
+type ignoring struct{ err error }
+
+func (i ignoring) NewWriter(*Step) (Writer, error) { return i, nil }
+func (i ignoring) Accept(_, _ codec.Ref) error     { return i.err }
+func (ignoring) Close() error                      { return nil }
+func (ignoring) Settle(bool) error                 { return nil }

@@ -1,0 +1,48 @@
+package task
+
+import (
+	"fmt"
+
+	"github.com/mr2/mr2/internal/codec"
+)
+
+// Resource is a side input that is loaded once for a job.
+type Resource struct {
+	Name  string
+	Fault error
+	// Source, if set, is read whole into the Loader.
+	Source *Source
+	Open   func(job *Job) (Loader, error)
+}
+
+// Loader builds the value of a Resource.
+type Loader struct {
+	Value any
+	Add   func(row codec.Ref) error
+}
+
+// Declarable is a public resource type: one that is defined as Handle.
+type Declarable interface{ declared() *Resource }
+
+// Handle is the storage of a public resource type. A type defined as Handle
+// keeps the method of the embedded field.
+type Handle struct{ declaration }
+
+type declaration struct{ resource *Resource }
+
+func (d declaration) declared() *Resource { return d.resource }
+
+// NewHandle returns the handle of a resource.
+func NewHandle(resource *Resource) Handle { return Handle{declaration{resource}} }
+
+// ResourceOf returns the resource behind a handle.
+func ResourceOf(d Declarable) *Resource { return d.declared() }
+
+// Loaded returns the value of a resource, or fails the task if the job did not declare it.
+func Loaded[T any](step *Step, resource *Resource) (T, error) {
+	value, ok := step.Task.Job.Resources[resource].(T)
+	if !ok {
+		return value, step.Fail(fmt.Errorf("the resource %q was not declared: pass it to Using", resource.Name))
+	}
+	return value, nil
+}

@@ -1,0 +1,162 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/spill"
+)
+
+// OwnBuffers is how many buffers a Task takes for itself.
+const OwnBuffers = 1
+
+const (
+	cacheLine   = 64
+	forcedShare = 32 << 10
+)
+
+var errEnded = errors.New("the task has ended")
+
+// Task is one attempt at one piece of a phase. It runs on one goroutine; only
+// Poke, Attended and Report may be called from others.
+//
+// Every read and emit loads one flag, attention, and does nothing more while
+// it is down. Cancellation, failure, publishing figures and the watch for
+// stuck tasks all work by raising it.
+type Task struct {
+	attention atomic.Bool
+	Context   context.Context
+	Job       *Job
+	Arena     codec.Arena
+	// Pages is scratch space for reading and writing blobs.
+	Pages []byte
+	// Current is the step whose code is running, to blame for a panic.
+	Current *Step
+	// Input describes what a map task is reading.
+	Input Input
+	// Locate, if set, says where in its input the task is.
+	Locate func() string
+	// Outlet finds a labelled output.
+	Outlet func(label Label) (*Outlet, error)
+
+	err    error
+	slot   *pool.Slot
+	used   int
+	share  int
+	stores []*spill.Store
+
+	mu        sync.Mutex
+	steps     []*Step
+	published []Figures
+	counters  map[CounterName]*atomic.Int64
+}
+
+// Input describes a split to the stages that read it.
+type Input struct {
+	Label, Name string
+	// Partition holds the partition's columns and values, outermost first.
+	Partition []PartitionValue
+}
+
+// PartitionValue is one level of a partition.
+type PartitionValue struct {
+	Column, Value string
+	IsNull        bool
+}
+
+// New returns a task whose slot meets need, OwnBuffers included.
+func New(ctx context.Context, job *Job, slot *pool.Slot, need pool.Need) *Task {
+	t := &Task{Context: ctx, Job: job, slot: slot}
+	t.Divide(need)
+	t.Pages = t.Buffer()
+	return t
+}
+
+// Divide splits what is left of the workspace according to need.
+func (t *Task) Divide(need pool.Need) {
+	t.share = (len(t.slot.Workspace) - t.used - need.Buffers*t.slot.BufferSize) / max(1, need.Shares) &^ (cacheLine - 1)
+}
+
+func (t *Task) take(size int) []byte {
+	t.used += size
+	return t.slot.Workspace[t.used-size : t.used : t.used]
+}
+
+// Buffer takes one of the I/O buffers that the task's need counted.
+func (t *Task) Buffer() []byte { return t.take(t.slot.BufferSize) }
+
+// Share takes one of the sorter shares that the task's need counted, as an I/O
+// buffer and the rest.
+func (t *Task) Share() (buffer, rest []byte) {
+	share := t.take(t.share)
+	buffer, rest = share[:t.slot.BufferSize], share[t.slot.BufferSize:]
+	if t.Job.ForceSpills {
+		rest = rest[:forcedShare:forcedShare]
+	}
+	return buffer, rest
+}
+
+// Mark returns a function that takes back the buffers and shares taken since.
+func (t *Task) Mark() (reclaim func()) {
+	used := t.used
+	return func() { t.used = used }
+}
+
+// AllowRecord must be called before holding a record outside the workspace.
+func (t *Task) AllowRecord(size int) error {
+	return t.slot.AllowRecord(t.Context, int64(size))
+}
+
+// NewStore returns a store that is freed when the task ends.
+func (t *Task) NewStore() *spill.Store {
+	store := t.Job.NewStore()
+	t.stores = append(t.stores, store)
+	return store
+}
+
+// Poll returns the task's error, if it has failed or was cancelled.
+func (t *Task) Poll() error {
+	if t.attention.Load() {
+		return t.attend()
+	}
+	return nil
+}
+
+func (t *Task) attend() error {
+	if t.err != nil {
+		return t.err
+	}
+	t.attention.Store(false)
+	if t.Context.Err() != nil {
+		t.err = context.Cause(t.Context)
+		t.attention.Store(true)
+	}
+	t.publish()
+	return t.err
+}
+
+// Poke makes the task look up at its next read or emit.
+func (t *Task) Poke() { t.attention.Store(true) }
+
+// Attended reports whether the task has looked up since the last Poke.
+func (t *Task) Attended() bool { return !t.attention.Load() }
+
+// Err returns the task's first error.
+func (t *Task) Err() error { return t.err }
+
+// End publishes the last figures and frees the task's stores. A context that
+// user code kept can do nothing afterwards.
+func (t *Task) End() {
+	t.publish()
+	if t.err == nil {
+		t.err = errEnded
+	}
+	t.attention.Store(true)
+	for _, store := range t.stores {
+		store.Free()
+	}
+}
