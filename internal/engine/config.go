@@ -1,0 +1,84 @@
+// Package engine runs a plan on this machine.
+//
+// A Run has a supervisor, which executes no stage and so is never stuck, and a
+// driver, which opens sources and sinks and then starts each task as the pool
+// makes room. Tasks start in the plan's order, and a reducer's start once its
+// shuffle is complete. The supervisor alone commits.
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/pool"
+)
+
+const (
+	defaultTaskTimeout = 10 * time.Minute
+	defaultGrace       = 3 * time.Second
+)
+
+// Config holds a job's options. The zero value works.
+type Config struct {
+	Name string
+	// Limits size the job's own pool, and must be zero if Pool is set.
+	Limits      pool.Limits
+	Pool        *pool.Pool
+	Scratch     string
+	Logger      *slog.Logger
+	Retries     int
+	TaskTimeout time.Duration
+	// Grace is how long user code has to return once it is cancelled.
+	Grace time.Duration
+	FS    fsys.FS
+	// ForceSpills and NoCombiners must not change a correct job's result.
+	ForceSpills, NoCombiners bool
+	// OnStart is called with each run before it begins.
+	OnStart []func(*Run)
+	// Faults are options that were given bad values.
+	Faults []error
+}
+
+func (c Config) withDefaults() Config {
+	if c.Logger == nil {
+		c.Logger = slog.New(slog.DiscardHandler)
+	}
+	if c.FS == nil {
+		c.FS = fsys.OS{}
+	}
+	c.TaskTimeout = cmp.Or(c.TaskTimeout, defaultTaskTimeout)
+	c.Grace = cmp.Or(c.Grace, defaultGrace)
+	return c
+}
+
+func (c Config) validate() error {
+	faults := c.Faults
+	if c.Pool != nil && c.Limits != (pool.Limits{}) {
+		faults = append(faults, errors.New("a job in a pool takes its memory, workers and open files from the pool"))
+	}
+	if c.Scratch != "" {
+		if info, err := c.FS.Stat(c.Scratch); err != nil {
+			faults = append(faults, fmt.Errorf("the scratch folder: %w", err))
+		} else if !info.IsDir() {
+			faults = append(faults, fmt.Errorf("the scratch folder %s is a file", c.Scratch))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// scratchDir avoids Linux's /tmp, which is often memory, unless TMPDIR says otherwise.
+func (c Config) scratchDir() string {
+	const onDisk = "/var/tmp"
+	if c.Scratch == "" && runtime.GOOS == "linux" && os.Getenv("TMPDIR") == "" {
+		if info, err := os.Stat(onDisk); err == nil && info.Mode()&os.ModeSticky != 0 {
+			return onDisk
+		}
+	}
+	return cmp.Or(c.Scratch, os.TempDir())
+}

@@ -1,0 +1,143 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/shuffle"
+	"github.com/mr2/mr2/internal/spill"
+	"github.com/mr2/mr2/internal/task"
+)
+
+const (
+	feedBuffer = 16 << 10
+	// assumedStreamSize sizes the shuffles after a stream that outlasts its first split.
+	assumedStreamSize = 16 * task.BytesPerReducer
+)
+
+// feeder cuts a source of unknown size into splits, on a goroutine that holds no
+// worker. Rows are stored until their task ends, so it can be retried.
+type feeder struct {
+	job    *task.Job
+	shape  *codec.Shape
+	splits chan task.Split
+	// last tells, once, whether the first split is also the last.
+	last chan bool
+
+	buffer, pages, encoded []byte
+	store                  *spill.Store
+	rows                   *shuffle.Spool
+	first, next            int64
+	sent                   bool
+}
+
+// feed starts reading a stream, and waits for its first split.
+func (d *driver) feed(s *plan.Stage) input {
+	f := &feeder{job: d.job, shape: s.ValueShape, splits: make(chan task.Split), last: make(chan bool, 1)}
+	f.buffer, f.pages = make([]byte, feedBuffer), make([]byte, feedBuffer)
+	d.watch.spawn(&activity{stage: s}, func() error {
+		defer close(f.splits)
+		defer close(f.last)
+		err := protect(func() error { return f.run(s.Node.Source) })
+		if err != nil {
+			err = &task.Error{Stage: s.Name, Task: int(f.first / task.RowsPerSplit(d.job.SplitSize)), Err: err}
+			d.fail(err) // before the driver takes the closed channel for the end
+		}
+		return err
+	})
+	opened := input{size: assumedStreamSize, splits: func(yield func(task.Split) bool) {
+		for split := range f.splits {
+			if !yield(split) {
+				return
+			}
+		}
+	}}
+	if <-f.last {
+		opened.size = f.rows.Size()
+	}
+	return opened
+}
+
+func (f *feeder) run(source *task.Source) error {
+	f.begin()
+	var stopped error
+	err := source.Stream(f.job.Context, func(row codec.Ref) error {
+		if stopped == nil {
+			stopped = f.add(row)
+		}
+		return stopped
+	})
+	if err == nil && stopped == nil {
+		return f.send(true)
+	}
+	if err == nil || errors.Is(err, stopped) {
+		return stopped
+	}
+	return err
+}
+
+func (f *feeder) begin() {
+	f.store = f.job.NewStore()
+	f.job.Defer(f.store.Free)
+	f.rows, f.first = shuffle.NewSpool(f.store, f.buffer, f.pages), f.next
+}
+
+func (f *feeder) add(row codec.Ref) error {
+	if err := f.job.Context.Err(); err != nil {
+		return err
+	}
+	if f.next-f.first == task.RowsPerSplit(f.job.SplitSize) || f.rows.Size() >= f.job.SplitSize {
+		if err := f.send(false); err != nil {
+			return err
+		}
+		f.begin()
+	}
+	if f.shape.Schema != nil {
+		if err := f.shape.CheckRow(row); err != nil {
+			return err
+		}
+	}
+	f.encoded = f.shape.AppendValue(f.encoded[:0], row)
+	if err := f.job.Pool.CheckRecord(int64(len(f.encoded))); err != nil {
+		return err
+	}
+	f.next++
+	return f.rows.Add(shuffle.Record{Value: f.encoded})
+}
+
+func (f *feeder) send(last bool) error {
+	rows, first, shape := f.rows, f.first, f.shape
+	var spills task.Figures
+	if err := rows.Close(&spills); err != nil {
+		return err
+	}
+	if !f.sent {
+		f.last <- last
+	}
+	f.sent = true
+	split := task.Split{Size: rows.Size(), Need: pool.Need{Buffers: 1}, Release: f.store.Free}
+	split.Read = func(step *task.Step) error {
+		t, row, position := step.Task, codec.New(shape.Go), first-1
+		step.Add(spills)
+		step.BytesIn += rows.Size()
+		buffer := t.Buffer()
+		if rows.BufferSize() > len(buffer) {
+			if err := t.AllowRecord(rows.BufferSize()); err != nil {
+				return err
+			}
+		}
+		return rows.Replay(buffer, t.Pages, func(r shuffle.Record) error {
+			position++
+			shape.DecodeValue(r.Value, row, &t.Arena)
+			return step.Send(codec.RefOf(&position), row)
+		})
+	}
+	select {
+	case f.splits <- split:
+		return nil
+	case <-f.job.Context.Done():
+		return f.job.Context.Err()
+	}
+}

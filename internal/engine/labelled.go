@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/shuffle"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// labelled collects a task's rows for labelled outputs, sorted by label, and
+// writes them one output at a time when the task's other work is done. So any
+// number of outputs takes the memory and open files of one.
+type labelled struct {
+	*chain
+	rows    *shuffle.Sorter
+	outlets map[string]*task.Outlet
+	encoded []byte
+}
+
+const routeKeySize = 2
+
+// withLabelled adds the labelled outputs to the need of a task's stages.
+func (r *Run) withLabelled(need pool.Need) pool.Need {
+	for _, s := range r.Plan.Labelled {
+		need = need.Max(s.Binding.Need)
+	}
+	need.Shares += min(1, len(r.Plan.Labelled))
+	return need
+}
+
+func (c *chain) newLabelled(head *task.Step) *labelled {
+	l := &labelled{chain: c}
+	if len(c.Plan.Labelled) > 0 {
+		l.rows, l.outlets = shuffle.NewSorter(head), map[string]*task.Outlet{}
+	}
+	c.task.Outlet = l.outlet
+	return l
+}
+
+func (l *labelled) outlet(label task.Label) (*task.Outlet, error) {
+	outlet := l.outlets[label.Name]
+	if outlet == nil {
+		route := slices.IndexFunc(l.Plan.Routes, func(r plan.Route) bool { return r.Label.Name == label.Name })
+		if route < 0 {
+			return nil, fmt.Errorf("the output %q has no sink: give it one with Output", label.Name)
+		}
+		outlet = l.newOutlet(route)
+		l.outlets[label.Name] = outlet
+	}
+	if outlet.Row != label.Row {
+		return nil, fmt.Errorf("the output %q takes rows of %s, not %s", label.Name, outlet.Row, label.Row)
+	}
+	return outlet, nil
+}
+
+func (l *labelled) newOutlet(route int) *task.Outlet {
+	shape := l.Plan.Labelled[route].ValueShape
+	outlet := &task.Outlet{Label: l.Plan.Routes[route].Label, Schema: shape.Schema, Slot: codec.New(shape.Go)}
+	key := binary.BigEndian.AppendUint16(nil, uint16(route))
+	add := checkRecords(task.ConsumerFunc(func(_, row codec.Ref) error {
+		l.encoded = shape.AppendValue(l.encoded[:0], row)
+		return l.rows.Add(shuffle.Record{Key: key, Value: l.encoded})
+	}), nil, shape)
+	outlet.Write = func() error { return add.Accept(outlet.Slot, outlet.Slot) }
+	return outlet
+}
+
+func (l *labelled) deliver() error {
+	if len(l.outlets) == 0 {
+		return nil
+	}
+	reclaim := l.task.Mark()
+	var sink *writing
+	var stage *plan.Stage
+	var row codec.Ref
+	finish := func() {
+		if sink != nil {
+			l.call(sink.step, sink.Close)
+		}
+		reclaim()
+	}
+	err := l.rows.Drain(func(r shuffle.Record) (err error) {
+		if next := l.Plan.Labelled[binary.BigEndian.Uint16(r.Key[:routeKeySize])]; next != stage {
+			finish()
+			stage, row = next, codec.New(next.ValueShape.Go)
+			l.task.Divide(stage.Binding.Need)
+			if sink, err = l.newSinkWriter(stage, l.spec.ordinal); err != nil {
+				return err
+			}
+		}
+		stage.ValueShape.DecodeValue(r.Value, row, &l.task.Arena)
+		return sink.Accept(row, row) // The key has no columns.
+	})
+	if err == nil {
+		finish()
+	}
+	return err
+}

@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// maxAttempts bounds the timeline. Later attempts still count in the figures.
+const maxAttempts = 5000
+
+// State is how far a run has come.
+type State struct {
+	Submitted, Started, Ended time.Time // zero until then
+	Err                       error
+	// Stopped is set if the run ended because it was killed or its context ended.
+	Stopped bool
+}
+
+// Snapshot is a run's state and figures at one moment.
+type Snapshot struct {
+	State
+	// Totals count successful attempts and, so far, running ones.
+	task.Totals
+	// Progress is by stage ID.
+	Progress []Progress
+	Attempts []Attempt
+}
+
+// Progress counts a stage's tasks. Fused stages share their tasks, and so their time.
+type Progress struct {
+	Tasks, Done int
+	Time        time.Duration
+}
+
+// Attempt is one try at a task of the phase that Stage heads.
+type Attempt struct {
+	Stage, Index, Number int
+	Start, End           time.Time // End is zero while it runs
+	Records              int64
+	Err                  error
+}
+
+type recorder struct {
+	mu      sync.Mutex
+	state   Snapshot
+	running map[*task.Task]bool
+	// fused lists, for the head of each phase, the stages in its tasks.
+	fused map[*plan.Stage][]int
+}
+
+func newRecorder(p *plan.Plan) *recorder {
+	r := &recorder{running: map[*task.Task]bool{}, fused: map[*plan.Stage][]int{}}
+	r.state = Snapshot{State: State{Submitted: time.Now()}, Progress: make([]Progress, len(p.Stages))}
+	r.state.Totals = task.Totals{Stages: make([]task.Figures, len(p.Stages)), Counters: map[task.CounterName]int64{}}
+	for _, phase := range p.Phases {
+		phase.Head.Walk(func(v *plan.Vertex) {
+			if v == phase.Head || v.Stage.Shuffle == nil {
+				r.fused[phase.Head.Stage] = append(r.fused[phase.Head.Stage], v.Stage.ID)
+			}
+		})
+	}
+	return r
+}
+
+func (r *recorder) start() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state.Started = time.Now()
+}
+
+func (r *recorder) finish(err error, stopped bool) time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state.Ended, r.state.Err, r.state.Stopped = time.Now(), err, stopped
+	clear(r.running) // Abandoned tasks count for nothing.
+	return r.state.Ended.Sub(r.state.Submitted)
+}
+
+func (r *recorder) expect(phase *plan.Phase, tasks int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, id := range r.fused[phase.Head.Stage] {
+		r.state.Progress[id].Tasks += tasks
+	}
+}
+
+// beginTask returns the function that records the attempt's end and returns its duration.
+func (r *recorder) beginTask(t *task.Task, head *plan.Stage, index, number int) func(error) time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	start, place := time.Now(), len(r.state.Attempts)
+	r.running[t] = true
+	if place < maxAttempts {
+		r.state.Attempts = append(r.state.Attempts, Attempt{Stage: head.ID, Index: index, Number: number, Start: start})
+	}
+	return func(err error) time.Duration {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		end := time.Now()
+		if !r.running[t] {
+			return end.Sub(start)
+		}
+		delete(r.running, t)
+		if place < maxAttempts {
+			attempt := &r.state.Attempts[place]
+			attempt.End, attempt.Err, attempt.Records = end, err, t.RecordsRead()
+		}
+		if err == nil {
+			t.Report(&r.state.Totals)
+			for _, id := range r.fused[head] {
+				r.state.Progress[id].Done++
+				r.state.Progress[id].Time += end.Sub(start)
+			}
+		}
+		return end.Sub(start)
+	}
+}
+
+// State returns how far the run has come.
+func (r *Run) State() State {
+	r.record.mu.Lock()
+	defer r.record.mu.Unlock()
+	return r.record.state.State
+}
+
+// Snapshot returns the run's state and figures at this moment.
+func (r *Run) Snapshot() Snapshot { return r.record.snapshot() }
+
+func (r *recorder) snapshot() Snapshot {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.state
+	s.Stages, s.Counters = slices.Clone(s.Stages), maps.Clone(s.Counters)
+	s.Progress, s.Attempts = slices.Clone(s.Progress), slices.Clone(s.Attempts)
+	for t := range r.running {
+		t.Report(&s.Totals)
+	}
+	return s
+}

@@ -1,0 +1,271 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// ErrInvalid marks a pipeline that cannot run.
+var ErrInvalid = errors.New("invalid pipeline")
+
+// DefaultSplitSize is about how much input a map task reads.
+const DefaultSplitSize = 16 << 20
+
+// Plan is a checked Graph. It is immutable.
+type Plan struct {
+	*Graph
+	// Stages are in an order in which inputs come first. A stage's ID is its index.
+	Stages []*Stage
+	// Phases are in the same order.
+	Phases []*Phase
+	// Labelled are the sinks of the routes, in their order.
+	Labelled []*Stage
+	Warnings []string
+}
+
+// Stage is a Node in its plan.
+type Stage struct {
+	task.Stage
+	Node   *Node
+	Inputs []*Stage
+	// Shuffle is set for a Reducer or a Join.
+	Shuffle *Shuffle
+	// Binding is set for a Sink.
+	Binding task.Binding
+	// The shapes that a Sink asked for, or of a streamed Source's rows.
+	KeyShape, ValueShape *codec.Shape
+}
+
+// Options are the job's settings that a plan depends on.
+type Options struct {
+	Retries     bool
+	NoCombiners bool
+}
+
+type compiler struct {
+	*Plan
+	Options
+	stages   map[*Node]*Stage
+	variants map[*Node]*Node
+	names    map[string]int
+	// offered holds the schema that a node's sink would like.
+	offered map[*Node]*codec.Schema
+	faults  []error
+}
+
+// Compile checks a graph and lists every fault.
+func Compile(graph *Graph, options Options) (*Plan, error) {
+	if graph == nil || len(graph.Sinks) == 0 {
+		return nil, fmt.Errorf("%w: it is empty", ErrInvalid)
+	}
+	c := &compiler{
+		Plan: &Plan{Graph: graph, Warnings: slices.Clone(graph.Notes)}, Options: options,
+		stages: map[*Node]*Stage{}, variants: map[*Node]*Node{}, names: map[string]int{}, offered: map[*Node]*codec.Schema{},
+	}
+	for _, sink := range graph.Sinks {
+		if sink.Sink != nil && sink.Sink.Schema != nil {
+			c.offered[sink.Inputs[0]] = sink.Sink.Schema
+		}
+	}
+	for _, sink := range graph.Sinks {
+		c.add(sink)
+	}
+	c.addRoutes()
+	for _, fault := range graph.Faults {
+		c.faults = append(c.faults, fmt.Errorf("pipeline (%s): %w", fault.Site, fault.Err))
+	}
+	for _, resource := range graph.Resources {
+		if resource.Fault != nil {
+			c.faults = append(c.faults, fmt.Errorf("resource %q: %w", resource.Name, resource.Fault))
+		}
+	}
+	if c.faults == nil {
+		c.cutPhases()
+	}
+	switch len(c.faults) {
+	case 0:
+		return c.Plan, nil
+	case 1:
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, c.faults[0])
+	}
+	return nil, fmt.Errorf("%w, with %d faults:\n%w", ErrInvalid, len(c.faults), errors.Join(c.faults...))
+}
+
+func (c *compiler) fault(s *Stage, site Site, err error) {
+	if err != nil {
+		c.faults = append(c.faults, fmt.Errorf("stage %q (%s): %w", s.Name, site, err))
+	}
+}
+
+func (c *compiler) add(node *Node) *Stage {
+	if s, ok := c.stages[node]; ok {
+		return s
+	}
+	s := &Stage{Node: node, Inputs: lo.Map(node.Inputs, func(input *Node, _ int) *Stage { return c.add(input) })}
+	s.ID, s.Name = len(c.Stages), c.uniqueName(node)
+	c.stages[node], c.Stages = s, append(c.Stages, s)
+	for _, fault := range node.Faults {
+		c.fault(s, fault.Site, fault.Err)
+	}
+	original := cmp.Or(node.Original, node)
+	if c.variants[original] != nil {
+		c.fault(s, node.Site, errors.New("the stage is used under two names, labels or schemas: set them before it branches"))
+	}
+	c.variants[original] = node
+	c.resolveSchemas(s)
+	switch node.Kind {
+	case Source:
+		c.checkSource(s)
+	case Reducer, Join:
+		c.checkUnions(s)
+		s.Shuffle = c.compileShuffle(s)
+	case Sink:
+		c.checkUnions(s)
+		c.bindSink(s, s.Inputs[0])
+	}
+	return s
+}
+
+func (c *compiler) uniqueName(node *Node) string {
+	name := cmp.Or(node.Name, string(node.Kind))
+	if c.names[name]++; c.names[name] > 1 {
+		return fmt.Sprintf("%s #%d", name, c.names[name])
+	}
+	return name
+}
+
+// resolveSchemas gives a stage that emits records, and declares no schema, that
+// of its sink or else that of its input.
+func (c *compiler) resolveSchemas(s *Stage) {
+	node := s.Node
+	if node.Kind == Sink {
+		return
+	}
+	var inherited task.Stage
+	if len(s.Inputs) > 0 {
+		inherited = s.Inputs[0].Stage
+	} else if node.Source != nil {
+		inherited.ValueSchema = node.Source.Schema
+	}
+	if offered := c.offered[node]; offered != nil && node.Key.Size() == 0 && node.Kind != Union {
+		inherited.ValueSchema = offered
+	}
+	if codec.IsRow(node.Key) {
+		s.KeySchema = cmp.Or(node.KeySchema, inherited.KeySchema)
+	}
+	if codec.IsRow(node.Value) {
+		s.ValueSchema = cmp.Or(node.ValueSchema, inherited.ValueSchema)
+	}
+}
+
+// shapeOf compiles the key or the value type of what a stage emits.
+func shapeOf(t reflect.Type, schema *codec.Schema, role string) (*codec.Shape, error) {
+	shape, err := codec.NewShape(t, schema, role)
+	if errors.Is(err, codec.ErrNoSchema) {
+		return nil, fmt.Errorf("its %ss are records with no schema: declare one with %s%sSchema", role, strings.ToUpper(role[:1]), role[1:])
+	} else if err != nil {
+		return nil, fmt.Errorf("%s type: %w", role, err)
+	}
+	return shape, nil
+}
+
+// checkUnions finds united records of different schemas, which only a mapper can take.
+func (c *compiler) checkUnions(reader *Stage) {
+	differ := func(a, b *codec.Schema) bool { return a != nil && b != nil && !slices.Equal(a.Types, b.Types) }
+	for _, union := range reader.Inputs {
+		for _, input := range union.Inputs {
+			if union.Node.Kind == Union && (differ(input.KeySchema, union.KeySchema) || differ(input.ValueSchema, union.ValueSchema)) {
+				c.fault(union, union.Node.Site, fmt.Errorf("%q emits records of other column types than the union's", input.Name))
+			}
+		}
+	}
+}
+
+func (c *compiler) checkSource(s *Stage) {
+	source := s.Node.Source
+	if source == nil {
+		return
+	}
+	c.fault(s, s.Node.Site, source.Fault)
+	if source.OneShot && c.Retries {
+		c.fault(s, s.Node.Site, errors.New("retries are on, and the source cannot be read twice: mark it Replayable if it can"))
+	}
+	if source.Stream != nil { // The engine stores its rows until a task takes them.
+		var err error
+		s.ValueShape, err = shapeOf(s.Node.Value, s.ValueSchema, "value")
+		c.fault(s, s.Node.Site, err)
+	}
+	if source.Rejects != nil && !slices.ContainsFunc(c.Routes, func(r Route) bool { return r.Label == *source.Rejects }) {
+		c.fault(s, s.Node.Site, fmt.Errorf("the reject output %q has no sink: give it one with Output", source.Rejects.Name))
+	}
+}
+
+func (c *compiler) bindSink(s, from *Stage) {
+	sink := s.Node.Sink
+	if sink == nil || sink.Fault != nil {
+		c.fault(s, s.Node.Site, lo.FromPtrOr(sink, task.Sink{Fault: errors.New("the sink is a zero value")}).Fault)
+		return
+	}
+	if sink.OneShot && c.Retries {
+		c.fault(s, s.Node.Site, errors.New("retries are on, and the sink cannot take rows back: mark it Replayable if it can"))
+	}
+	shapes := func() (_, _ *codec.Shape, err error) {
+		if s.KeyShape, err = shapeOf(from.Node.Key, from.KeySchema, "key"); err == nil {
+			s.ValueShape, err = shapeOf(from.Node.Value, from.ValueSchema, "value")
+		}
+		if err != nil {
+			err = fmt.Errorf("it reads %q: %w", from.Name, err)
+		}
+		return s.KeyShape, s.ValueShape, err
+	}
+	var err error
+	if s.Binding, err = sink.Bind(task.Pairs{Key: from.Node.Key, Value: from.Node.Value, Shapes: shapes}); err == nil && s.Inputs == nil {
+		_, _, err = shapes() // A task stores its labelled rows until it ends.
+	}
+	c.fault(s, s.Node.Site, err)
+}
+
+// MaxLabels is the most labelled outputs that a job may have.
+const MaxLabels = 1 << 12
+
+func (c *compiler) addRoutes() {
+	seen := map[string]bool{}
+	for _, route := range c.Routes {
+		node := &Node{Kind: Sink, Name: "output " + route.Label.Name, Site: route.Site, Sink: route.Sink, Label: route.Label.Name}
+		s := &Stage{Node: node}
+		s.ID, s.Name = len(c.Stages), c.uniqueName(node)
+		c.Stages, c.Labelled = append(c.Stages, s), append(c.Labelled, s)
+		if seen[route.Label.Name] {
+			c.fault(s, route.Site, fmt.Errorf("the label %q has two sinks", route.Label.Name))
+		}
+		if seen[route.Label.Name] = true; len(seen) == MaxLabels+1 {
+			c.fault(s, route.Site, fmt.Errorf("a job may have at most %d labelled outputs", MaxLabels))
+		}
+		rows := &Stage{Node: &Node{Key: reflect.TypeFor[struct{}](), Value: route.Label.Row}}
+		if rows.Name = route.Label.Name; route.Sink != nil {
+			rows.ValueSchema = route.Sink.Schema
+		}
+		if codec.IsRow(route.Label.Row) && route.Sink != nil && route.Sink.Fault == nil && rows.ValueSchema == nil {
+			c.fault(s, route.Site, errors.New("its rows are records, so its sink needs a schema"))
+			continue
+		}
+		c.bindSink(s, rows)
+	}
+}
+
+// Misplaced returns the faults of shuffle settings that no shuffle follows.
+func (s Settings) Misplaced(before string) []Fault {
+	return lo.Map(slices.Sorted(maps.Keys(s.Sites)), func(name string, _ int) Fault {
+		return Fault{s.Sites[name], fmt.Errorf("%s describes a shuffle, but is followed by %s", name, before)}
+	})
+}

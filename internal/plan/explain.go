@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/codec"
+)
+
+// Explain describes the plan for people.
+func (p *Plan) Explain() string {
+	var text strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
+	for _, s := range p.Stages {
+		from := ""
+		if len(s.Inputs) > 0 {
+			from = " from " + strings.Join(lo.Map(s.Inputs, func(in *Stage, _ int) string { return fmt.Sprint(in.ID + 1) }), ", ")
+		}
+		line("%d. %s %q%s", s.ID+1, s.Node.Kind, s.Name, from)
+		for _, detail := range s.details() {
+			line("     %s", detail)
+		}
+	}
+	for _, resource := range p.Resources {
+		line("resource %q", resource.Name)
+	}
+	if p.SplitSize != 0 {
+		line("splits of %d bytes", p.SplitSize)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Settings)) {
+		line("set %s", name)
+	}
+	for _, warning := range p.Warnings {
+		line("warning: %s", warning)
+	}
+	return text.String()
+}
+
+func (s *Stage) details() []string {
+	node := s.Node
+	var details []string
+	if s.Shuffle != nil {
+		details = s.Shuffle.describe()
+	}
+	if node.Kind == Source && node.Label != "" {
+		details = append(details, fmt.Sprintf("label %q", node.Label))
+	}
+	if node.Kind == Source && node.Source.OneShot || node.Kind == Sink && node.Sink.OneShot {
+		details = append(details, "cannot be replayed")
+	}
+	switch {
+	case node.Kind != Sink:
+		details = append(details, fmt.Sprintf("emits %s, %s", typeName(node.Key, s.KeySchema), typeName(node.Value, s.ValueSchema)))
+	case s.Inputs == nil:
+		details = append(details, "writes "+node.Sink.Name)
+	}
+	return details
+}
+
+func typeName(t reflect.Type, schema *codec.Schema) string {
+	switch {
+	case schema != nil:
+		return "record(" + schema.String() + ")"
+	case t == reflect.TypeFor[struct{}]():
+		return "none"
+	}
+	return t.String()
+}
+
+func (s *Shuffle) describe() []string {
+	shape := s.Key.Shape
+	order := lo.Map(s.Key.Order(), func(c codec.SortColumn, _ int) string {
+		return shape.Leaves[c.Leaf].Name + lo.Ternary(c.Descending, " desc", " asc")
+	})
+	tasks := "as many tasks as the input needs"
+	if s.Partitions > 0 {
+		tasks = fmt.Sprintf("%d task%s", s.Partitions, lo.Ternary(s.Partitions == 1, "", "s"))
+	}
+	details := []string{
+		"sort by " + cmp.Or(strings.Join(order, ", "), "no column"),
+		"group by " + columnNames(shape, s.group),
+		"partition by " + s.partitioning + " into " + tasks,
+	}
+	if s.Merge != nil {
+		details = append(details, "combine with a merge function")
+	} else if s.Combiner != nil {
+		details = append(details, "combine with a reducer")
+	}
+	return details
+}

@@ -1,0 +1,126 @@
+// Package plan checks the graph that builders describe, and cuts it into phases
+// of fused stages with shuffles between them. It does no I/O.
+package plan
+
+import (
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"strings"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/operator"
+	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/shuffle"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/sortorder"
+)
+
+// Kind is the role of a stage.
+type Kind string
+
+// The kinds. A Reducer and a Join each have a shuffle before them.
+const (
+	Source  Kind = "source"
+	Mapper  Kind = "mapper"
+	Reducer Kind = "reducer"
+	Join    Kind = "join"
+	Union   Kind = "union"
+	Sink    Kind = "sink"
+)
+
+// Node is a stage as a builder declared it. It is immutable once shared.
+type Node struct {
+	Kind Kind
+	// Name may be empty, or the same as another node's.
+	Name   string
+	Site   Site
+	Inputs []*Node
+	// Original is the node that this one is a changed copy of, or nil.
+	Original *Node
+	Faults   []Fault
+
+	// The types that the node emits.
+	Key, Value             reflect.Type
+	KeySchema, ValueSchema *codec.Schema
+
+	Source *task.Source
+	Label  string // of a Source
+	Sink   *task.Sink
+	New    operator.Factory
+	// Need is what the stage takes from its task.
+	Need    pool.Need
+	Shuffle Settings
+}
+
+// Settings describe a shuffle.
+type Settings struct {
+	// Sites maps the name of each setting that was made to where.
+	Sites       map[string]Site
+	Sort        []sortorder.Column
+	Group       []string // nil for the whole key
+	Partitioner *Partitioner
+	Merge       codec.Merge
+	Combiner    operator.Factory
+	Reducers    int
+}
+
+// Partitioner fills in how a shuffle is partitioned.
+type Partitioner struct {
+	// Bind sets one of the spec's partitioning fields. group lists the grouping columns.
+	Bind func(spec *shuffle.Spec, group []int) (Partitioning, error)
+}
+
+// Partitioning is what a bound Partitioner says of itself.
+type Partitioning struct {
+	Description string
+	// Partitions is 0 unless the partitioner fixes their number.
+	Partitions int
+	// Warning says how a group can be split.
+	Warning string
+}
+
+// Route gives a labelled output its sink.
+type Route struct {
+	Label task.Label
+	Sink  *task.Sink
+	Site  Site
+}
+
+// Graph is a whole pipeline. It is immutable.
+type Graph struct {
+	Sinks     []*Node
+	Routes    []Route
+	Resources []*task.Resource
+	Settings  map[string]string
+	SplitSize int64
+	Notes     []string
+	Faults    []Fault
+}
+
+// Site is the place in users' code that declared something.
+type Site [6]uintptr
+
+// Here returns the place that called into the library.
+func Here() (site Site) {
+	runtime.Callers(2, site[:])
+	return site
+}
+
+func (s Site) String() string {
+	const module = "github.com/mr2/mr2/"
+	for frames := runtime.CallersFrames(s[:]); ; {
+		frame, more := frames.Next()
+		inLibrary := strings.HasPrefix(frame.Function, module+"pipeline.") || strings.HasPrefix(frame.Function, module+"job.")
+		if !inLibrary || !more {
+			return fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line)
+		}
+	}
+}
+
+// Fault is one mistake in a plan.
+type Fault struct {
+	Site Site
+	Err  error
+}

@@ -1,0 +1,156 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/operator"
+	"github.com/mr2/mr2/internal/shuffle"
+)
+
+// MaxReducers is the most tasks that a reducer may have.
+const MaxReducers = 99_999
+
+// Shuffle is the checked shuffle before a stage.
+type Shuffle struct {
+	shuffle.Spec
+	Combiner operator.Factory
+	// Partitions is 0 if it follows the size of the input.
+	Partitions int
+
+	group        []int
+	partitioning string
+}
+
+// sides returns a stage's inputs in the order of their values in the shuffle.
+func (s *Stage) sides() []*Stage {
+	if s.Node.Kind == Join {
+		return []*Stage{operator.HeldSide: s.Inputs[1], operator.StreamedSide: s.Inputs[0]}
+	}
+	return s.Inputs
+}
+
+func (c *compiler) compileShuffle(s *Stage) *Shuffle {
+	settings, from := s.Node.Shuffle, s.Inputs[0]
+	out := &Shuffle{Partitions: settings.Reducers}
+	before := len(c.faults)
+	// Settings belong to the stage before the shuffle, so their faults name it.
+	fault := func(setting string, err error) {
+		if err != nil {
+			c.fault(from, settings.Sites[setting], fmt.Errorf("%s: %w", setting, err))
+		}
+	}
+	for _, side := range s.sides() {
+		value, err := shapeOf(side.Node.Value, side.ValueSchema, "value")
+		c.fault(side, side.Node.Site, err)
+		out.Values = append(out.Values, value)
+	}
+	if _, set := settings.Sites["Reducers"]; set && (settings.Reducers < 1 || settings.Reducers > MaxReducers) {
+		fault("Reducers", fmt.Errorf("%d is not between 1 and %d", settings.Reducers, MaxReducers))
+	}
+	key, err := shapeOf(from.Node.Key, from.KeySchema, "key")
+	if err != nil {
+		c.fault(from, from.Node.Site, err)
+		return out
+	}
+
+	var order []codec.SortColumn
+	for _, column := range settings.Sort {
+		leaves, err := key.Find(column.Name())
+		fault("SortBy", err)
+		for _, leaf := range leaves {
+			if slices.ContainsFunc(order, func(c codec.SortColumn) bool { return c.Leaf == leaf }) {
+				fault("SortBy", fmt.Errorf("column %q is named twice", key.Leaves[leaf].Name))
+			} else {
+				order = append(order, codec.SortColumn{Leaf: leaf, Descending: column.Descending()})
+			}
+		}
+	}
+	if out.Key, err = codec.NewKey(key, order); err != nil {
+		c.fault(from, from.Node.Site, err)
+		return out
+	}
+	out.group = groupingColumns(out.Key, settings.Group, len(order), func(err error) { fault("GroupBy", err) })
+	out.Group = out.Key.Project(out.group)
+	if !out.Group.IsPrefix() {
+		c.warn(from, "the grouping columns are not the first sort columns, so equal ones may form several groups")
+	}
+
+	partitioning, err := lo.FromPtrOr(settings.Partitioner, HashBy(nil)).Bind(&out.Spec, out.group)
+	fault("Partition", err)
+	if out.partitioning = partitioning.Description; partitioning.Warning != "" && settings.Reducers != 1 {
+		c.warn(from, partitioning.Warning)
+	}
+	if partitioning.Partitions > 0 {
+		if settings.Reducers > 0 && settings.Reducers != partitioning.Partitions {
+			fault("Reducers", fmt.Errorf("%d differs from the partitioner's %d ranges", settings.Reducers, partitioning.Partitions))
+		}
+		out.Partitions = partitioning.Partitions
+	}
+	if len(c.faults) == before && !c.NoCombiners {
+		if out.Combiner = settings.Combiner; settings.Merge != nil {
+			out.Merge = out.Values[0].Checked(settings.Merge)
+		}
+	}
+	return out
+}
+
+func (c *compiler) warn(s *Stage, text string) {
+	c.Warnings = append(c.Warnings, fmt.Sprintf("stage %q: %s", s.Name, text))
+}
+
+// groupingColumns returns the named leaves in sort order, or all for nil. If the
+// user named any sort columns, they are the first sorted.
+func groupingColumns(key *codec.Key, names []string, sorted int, fault func(error)) []int {
+	order := lo.Map(key.Order(), func(c codec.SortColumn, _ int) int { return c.Leaf })
+	if names == nil {
+		return order
+	}
+	var named []int
+	for _, name := range names {
+		leaves, err := key.Shape.Find(name)
+		if err == nil && sorted > 0 && !lo.Every(order[:sorted], leaves) {
+			err = fmt.Errorf("column %q is not among the sort columns", name)
+		}
+		fault(err)
+		named = append(named, leaves...)
+	}
+	return lo.Filter(order, func(leaf, _ int) bool { return slices.Contains(named, leaf) })
+}
+
+// HashBy partitions by a hash of the named columns, or of the grouping columns.
+func HashBy(names []string) Partitioner {
+	return Partitioner{Bind: func(spec *shuffle.Spec, group []int) (Partitioning, error) {
+		columns := slices.Clone(group)
+		if len(names) > 0 {
+			columns = nil
+		}
+		for _, name := range names {
+			leaves, err := spec.Key.Shape.Find(name)
+			if err != nil {
+				return Partitioning{}, err
+			}
+			columns = append(columns, leaves...)
+		}
+		// In the key's own order, so that neither sorting nor spelling moves a key.
+		slices.Sort(columns)
+		columns = slices.Compact(columns)
+		spec.Hash = spec.Key.Project(columns)
+		p := Partitioning{Description: "hash of " + columnNames(spec.Key.Shape, columns)}
+		if !lo.Every(group, columns) {
+			p.Warning = "the partition columns are not all grouping columns, so a group may be split among reducers"
+		}
+		return p, nil
+	}}
+}
+
+func columnNames(shape *codec.Shape, leaves []int) string {
+	if len(leaves) == 0 {
+		return "no column"
+	}
+	return strings.Join(lo.Map(leaves, func(leaf, _ int) string { return shape.Leaves[leaf].Name }), ", ")
+}

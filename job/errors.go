@@ -1,0 +1,20 @@
+package job
+
+import (
+	"github.com/mr2/mr2/internal/engine"
+	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/pool"
+)
+
+// A job's error wraps whatever a stage, source or sink returned, and the error
+// of its context. These are the engine's own, for [errors.Is].
+var (
+	// ErrKilled follows [Running.Kill]. It is also a context.Canceled.
+	ErrKilled = engine.ErrKilled
+	// ErrTimeout marks a task that was silent for longer than [TaskTimeout].
+	ErrTimeout = engine.ErrTimeout
+	// ErrBudget marks something that cannot fit in [Memory]. The message names the budget that it needs.
+	ErrBudget = pool.ErrBudget
+	// ErrCorrupt marks stored data that failed its checksum.
+	ErrCorrupt = fsys.ErrCorrupt
+)

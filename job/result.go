@@ -1,0 +1,198 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/engine"
+	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/pool"
+)
+
+// Status is where a job stands.
+type Status string
+
+// A job is queued while its pool has no open files to spare. It is killed by
+// [Running.Kill] or by the end of its context.
+const (
+	StatusQueued    Status = "queued"
+	StatusRunning   Status = "running"
+	StatusSucceeded Status = "succeeded"
+	StatusFailed    Status = "failed"
+	StatusKilled    Status = "killed"
+)
+
+func statusOf(state engine.State) Status {
+	switch {
+	case state.Stopped:
+		return StatusKilled
+	case state.Err != nil:
+		return StatusFailed
+	case !state.Ended.IsZero():
+		return StatusSucceeded
+	case !state.Started.IsZero():
+		return StatusRunning
+	}
+	return StatusQueued
+}
+
+// Result is a job's summary: its settings, plan and figures. String gives it as
+// text and encoding/json as JSON, with durations in nanoseconds. Figures count
+// the tasks that succeeded and, while the job runs, those that are running.
+type Result struct {
+	ID        string        `json:"id"`
+	Name      string        `json:"name,omitempty"`
+	Status    Status        `json:"status"`
+	Error     string        `json:"error,omitempty"`
+	Submitted time.Time     `json:"submitted"`
+	Elapsed   time.Duration `json:"elapsed"`
+
+	// Memory and Workers are those of the job's pool.
+	Memory      int64             `json:"memory"`
+	Workers     int               `json:"workers"`
+	Retries     int               `json:"retries"`
+	TaskTimeout time.Duration     `json:"taskTimeout"`
+	SplitSize   int64             `json:"splitSize"`
+	Settings    map[string]string `json:"settings,omitempty"`
+
+	// Plan is the text of [pipeline.Pipeline.Explain].
+	Plan     string   `json:"plan"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Stages are in the plan's order.
+	Stages []Stage `json:"stages"`
+	// Counters holds the stages' own counters by group and then name.
+	Counters map[string]map[string]int64 `json:"counters,omitempty"`
+	// Attempts lists the first 5,000 attempts at tasks, in the order they began.
+	Attempts []Attempt `json:"attempts"`
+
+	_ struct{}
+}
+
+// Stage holds the progress and built-in counters of one stage.
+type Stage struct {
+	Name string `json:"name"`
+	// Kind is "source", "mapper", "reducer", "join", "union" or "sink".
+	Kind string `json:"kind"`
+	// Inputs are indexes into [Result.Stages].
+	Inputs []int `json:"inputs,omitempty"`
+
+	// Tasks grows while an iterator is being read.
+	Tasks     int `json:"tasks"`
+	TasksDone int `json:"tasksDone"`
+	// Time sums the stage's finished tasks, which it shares with the stages fused to it.
+	Time time.Duration `json:"time"`
+
+	RecordsIn  int64 `json:"recordsIn"`
+	RecordsOut int64 `json:"recordsOut"`
+	// BytesIn come from files or a shuffle, and BytesOut go to them.
+	BytesIn  int64 `json:"bytesIn"`
+	BytesOut int64 `json:"bytesOut"`
+	Groups   int64 `json:"groups"`
+	// Combined counts records that a combiner merged away.
+	Combined     int64 `json:"combined"`
+	Spills       int64 `json:"spills"`
+	SpilledBytes int64 `json:"spilledBytes"`
+	// LargestPartition and LargestGroup are in records.
+	LargestPartition int64 `json:"largestPartition"`
+	LargestGroup     int64 `json:"largestGroup"`
+
+	_ struct{}
+}
+
+// Attempt is one try at one task.
+type Attempt struct {
+	// Stage indexes the source, reducer or join that the task starts with.
+	Stage int `json:"stage"`
+	Task  int `json:"task"`
+	// Retry is 0 for a task's first attempt.
+	Retry int `json:"retry"`
+	// Start counts from the job's submission.
+	Start   time.Duration `json:"start"`
+	Elapsed time.Duration `json:"elapsed"`
+	Running bool          `json:"running,omitempty"`
+	// Records is how many it read, once it has ended.
+	Records int64  `json:"records"`
+	Error   string `json:"error,omitempty"`
+
+	_ struct{}
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+func resultOf(run *engine.Run) *Result {
+	snapshot, config := run.Snapshot(), run.Config
+	now := cmp.Or(snapshot.Ended, time.Now())
+	r := &Result{
+		ID: run.ID, Name: config.Name, Status: statusOf(snapshot.State), Error: errorText(snapshot.Err),
+		Submitted: snapshot.Submitted, Elapsed: now.Sub(snapshot.Submitted),
+		Memory: config.Pool.Memory, Workers: config.Pool.Workers, Retries: config.Retries, TaskTimeout: config.TaskTimeout,
+		SplitSize: cmp.Or(run.Plan.SplitSize, plan.DefaultSplitSize), Settings: maps.Clone(run.Plan.Settings),
+		Plan: run.Plan.Explain(), Warnings: slices.Clone(run.Plan.Warnings), Counters: map[string]map[string]int64{},
+	}
+	for id, s := range run.Plan.Stages {
+		f, progress := snapshot.Stages[id], snapshot.Progress[id]
+		inputs := lo.Map(s.Inputs, func(in *plan.Stage, _ int) int { return in.ID })
+		if s.Node.Kind == plan.Union { // It has no code to count in.
+			f.RecordsIn = lo.SumBy(inputs, func(in int) int64 { return r.Stages[in].RecordsOut })
+			f.RecordsOut = f.RecordsIn
+		}
+		r.Stages = append(r.Stages, Stage{
+			Name: s.Name, Kind: string(s.Node.Kind), Inputs: inputs, Tasks: progress.Tasks, TasksDone: progress.Done, Time: progress.Time,
+			RecordsIn: f.RecordsIn, RecordsOut: f.RecordsOut, BytesIn: f.BytesIn, BytesOut: f.BytesOut, Groups: f.Groups, Combined: f.Combined,
+			Spills: f.Spills, SpilledBytes: f.SpilledBytes, LargestPartition: f.LargestPartition, LargestGroup: f.LargestGroup,
+		})
+	}
+	for name, value := range snapshot.Counters {
+		if r.Counters[name.Group] == nil {
+			r.Counters[name.Group] = map[string]int64{}
+		}
+		r.Counters[name.Group][name.Name] = value
+	}
+	r.Attempts = lo.Map(snapshot.Attempts, func(a engine.Attempt, _ int) Attempt {
+		return Attempt{
+			Stage: a.Stage, Task: a.Index, Retry: a.Number, Start: a.Start.Sub(snapshot.Submitted), Elapsed: cmp.Or(a.End, now).Sub(a.Start),
+			Running: a.End.IsZero() && snapshot.Ended.IsZero(), Records: a.Records, Error: errorText(a.Err),
+		}
+	})
+	return r
+}
+
+// String returns the summary as text for people.
+func (r *Result) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "job %s: %s after %s\n", strings.TrimSpace(r.Name+" "+r.ID), r.Status, r.Elapsed.Round(time.Millisecond))
+	if r.Error != "" {
+		fmt.Fprintf(&text, "error: %s\n", r.Error)
+	}
+	fmt.Fprintf(&text, "memory %s, workers %d, retries %d, splits of %s\n", pool.Size(r.Memory), r.Workers, r.Retries, pool.Size(r.SplitSize))
+	for _, name := range slices.Sorted(maps.Keys(r.Settings)) {
+		fmt.Fprintf(&text, "%s=%s\n", name, r.Settings[name])
+	}
+	fmt.Fprintf(&text, "\n%s\n", r.Plan)
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "stage\ttasks\ttime\trecords in\trecords out\tbytes in\tbytes out\tgroups\tcombined\tspills\tspilled\tlargest partition\tlargest group")
+	for _, s := range r.Stages {
+		fmt.Fprintf(table, "%s\t%d/%d\t%s\t%d\t%d\t%s\t%s\t%d\t%d\t%d\t%s\t%d\t%d\n", s.Name, s.TasksDone, s.Tasks, s.Time.Round(time.Millisecond),
+			s.RecordsIn, s.RecordsOut, pool.Size(s.BytesIn), pool.Size(s.BytesOut), s.Groups, s.Combined,
+			s.Spills, pool.Size(s.SpilledBytes), s.LargestPartition, s.LargestGroup)
+	}
+	_ = table.Flush() // A strings.Builder cannot fail.
+	for _, group := range slices.Sorted(maps.Keys(r.Counters)) {
+		for _, name := range slices.Sorted(maps.Keys(r.Counters[group])) {
+			fmt.Fprintf(&text, "counter %s / %s = %d\n", group, name, r.Counters[group][name])
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,119 @@
+package pipeline
+
+import (
+	"errors"
+	"reflect"
+	"runtime"
+	"strings"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/operator"
+	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/shuffle"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/stage"
+)
+
+func stageNode[S any](kind plan.Kind, constructor func() S, factory operator.Factory) *plan.Node {
+	if constructor == nil {
+		return &plan.Node{Kind: kind, Faults: faultHere(errors.New("the constructor is nil"))}
+	}
+	return &plan.Node{Kind: kind, Name: nameOf(constructor), New: factory}
+}
+
+// nameOf makes "SumReducer" of NewSumReducer, and nothing of a closure.
+func nameOf[S any](constructor func() S) string {
+	name := runtime.FuncForPC(reflect.ValueOf(constructor).Pointer()).Name()
+	name = strings.TrimSuffix(strings.ReplaceAll(name, "[...]", ""), "-fm")
+	name = name[strings.LastIndexByte(name, '.')+1:]
+	if strings.Trim(strings.TrimPrefix(name, "func"), "0123456789") == "" {
+		return ""
+	}
+	return strings.TrimPrefix(strings.TrimPrefix(name, "New"), "new")
+}
+
+func newContext[K, V any](step *task.Step) *stage.Context[K, V] {
+	return (*stage.Context[K, V])(operator.NewContext[K, V](step))
+}
+
+// receiver makes pairs that user code may keep.
+type receiver[K, V any] struct {
+	// shared is set if a pair holds memory that its sender may reuse.
+	shared                 bool
+	detachKey, detachValue codec.Detach
+	key                    K
+	value                  V
+}
+
+func newReceiver[K, V any]() receiver[K, V] {
+	r := receiver[K, V]{detachKey: codec.NewDetach(reflect.TypeFor[K]()), detachValue: codec.NewDetach(reflect.TypeFor[V]())}
+	r.shared = r.detachKey != nil || r.detachValue != nil
+	return r
+}
+
+func (r *receiver[K, V]) own(key, value codec.Ref, arena *codec.Arena) (K, V) {
+	r.key, r.value = *codec.At[K](key), *codec.At[V](value)
+	if r.detachKey != nil {
+		r.detachKey(codec.RefOf(&r.key), arena)
+	}
+	if r.detachValue != nil {
+		r.detachValue(codec.RefOf(&r.value), arena)
+	}
+	return r.key, r.value
+}
+
+type mapperAdapter[K, V, OutK, OutV any] struct {
+	step    *task.Step
+	context *stage.Context[OutK, OutV]
+	mapper  stage.Mapper[K, V, OutK, OutV]
+	receiver[K, V]
+}
+
+func mapperFactory[K, V, OutK, OutV any](newMapper func() stage.Mapper[K, V, OutK, OutV]) operator.Factory {
+	prototype := newReceiver[K, V]()
+	return func(step *task.Step, borrowed bool) operator.Operator {
+		m := &mapperAdapter[K, V, OutK, OutV]{step, newContext[OutK, OutV](step), newMapper(), prototype}
+		m.shared = m.shared && borrowed
+		op := operator.Lifecycle(m.mapper, m.context)
+		op.Map = m
+		return op
+	}
+}
+
+func (m *mapperAdapter[K, V, OutK, OutV]) Accept(key, value codec.Ref) error {
+	t := m.step.Task
+	if m.shared {
+		m.own(key, value, &t.Arena)
+		key, value = codec.RefOf(&m.key), codec.RefOf(&m.value)
+	}
+	sender := t.Current
+	t.Current = m.step
+	m.step.RecordsIn++
+	err := m.mapper.Map(m.context, *codec.At[K](key), *codec.At[V](value))
+	t.Current = sender
+	if err != nil {
+		return m.step.Fail(err)
+	}
+	return nil
+}
+
+func reducerFactory[K, V, OutK, OutV any](newReducer func() stage.Reducer[K, V, OutK, OutV]) operator.Factory {
+	return func(step *task.Step, _ bool) operator.Operator {
+		c, reducer := newContext[OutK, OutV](step), newReducer()
+		op := operator.Lifecycle(reducer, c)
+		op.Reduce = func(groups *shuffle.Groups) error {
+			return operator.Reduce(step, groups, func(key K, values *operator.Values[K, V]) error {
+				return reducer.Reduce(c, key, (*stage.Values[K, V])(values))
+			})
+		}
+		return op
+	}
+}
+
+func joinFactory[K, L, R, OutK, OutV any](outer bool, bind func(*stage.Context[OutK, OutV]) func(K, L, *R) error) operator.Factory {
+	return func(step *task.Step, _ bool) operator.Operator {
+		return operator.Operator{Reduce: func(groups *shuffle.Groups) error {
+			return operator.Join(step, groups, outer, bind(newContext[OutK, OutV](step)))
+		}}
+	}
+}

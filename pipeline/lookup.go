@@ -1,0 +1,63 @@
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/operator"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/stage"
+)
+
+// Lookup is a small table that a job loads once and all of its tasks share.
+// It counts against the memory budget, of which it can take about a quarter.
+// Declare it with [Pipeline.Using].
+type Lookup[K comparable, T any] task.Handle
+
+// holdStep is how much of the budget a lookup takes at a time.
+const holdStep = 32 << 10
+
+// NewLookup returns a lookup of a source's rows by key. Two rows with one key fail the job.
+func NewLookup[K comparable, T any](source Source[T], key func(row T) K) Lookup[K, T] {
+	from := opaque.Open(source)
+	if from == nil || key == nil {
+		return Lookup[K, T](task.NewHandle(&task.Resource{Name: "lookup", Fault: errors.New("the source or the key function is missing")}))
+	}
+	resource := &task.Resource{Name: "lookup of " + from.Name, Source: from, Fault: from.Fault}
+	if from.Rejects != nil {
+		resource.Fault = errors.New("a lookup's source cannot have a reject output")
+	}
+	resource.Open = func(job *task.Job) (task.Loader, error) {
+		rows, size, held := map[K]T{}, int64(0), int64(0)
+		job.Defer(func() { job.Pool.Unhold(held) })
+		measure, receiver, arena := codec.NewMeasure(reflect.TypeFor[T]()), newReceiver[struct{}, T](), new(codec.Arena)
+		return task.Loader{Value: rows, Add: func(r codec.Ref) error {
+			// A Go map takes up to twice the size of its entries.
+			size += 2*int64(reflect.TypeFor[K]().Size()+reflect.TypeFor[T]().Size()) + int64(measure(r))
+			for ; held < size; held += holdStep {
+				if !job.Pool.Hold(holdStep) {
+					return job.Pool.CannotHold("the start of a lookup", size)
+				}
+			}
+			_, row := receiver.own(r, r, arena)
+			k := key(row)
+			if _, repeated := rows[k]; repeated {
+				return fmt.Errorf("two rows have the key %v: use Join where keys repeat", k)
+			}
+			rows[k] = row
+			return nil
+		}}, nil
+	}
+	return Lookup[K, T](task.NewHandle(resource))
+}
+
+// Get returns the row with this key. Whatever the row refers to is shared with
+// other tasks and must not be changed. An undeclared lookup fails the task.
+func (l Lookup[K, T]) Get(c stage.Task, key K) (row T, found bool) {
+	rows, _ := task.Loaded[map[K]T](operator.StepOf(c), task.ResourceOf(l)) // The error sticks to the task.
+	row, found = rows[key]
+	return row, found
+}

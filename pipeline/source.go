@@ -1,0 +1,135 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"reflect"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// Source is an immutable description of an input with rows of type T. Packages
+// files and table have sources, as do [Slice], [Seq] and [NewSource].
+type Source[T any] opaque.Box[*task.Source]
+
+// Slice reads rows, which must not change while a job runs. The schema of
+// records is that of the first.
+func Slice[T any](rows []T) Source[T] {
+	source := &task.Source{Name: "slice", Row: reflect.TypeFor[T]()}
+	if len(rows) > 0 && codec.IsRow(source.Row) {
+		source.Schema = codec.At[codec.Row](codec.RefOf(&rows[0])).Schema()
+	}
+	prototype := newReceiver[struct{}, T]()
+	source.Open = func(job *task.Job) (splits []task.Split, _ error) {
+		perSplit := task.RowsPerSplit(job.SplitSize)
+		for chunk := range slices.Chunk(rows, int(perSplit)) {
+			first := int64(len(splits)) * perSplit
+			splits = append(splits, task.Split{Size: task.SizeOfRows(len(chunk)), Read: func(step *task.Step) error {
+				emit := rowSender(step, prototype, first)
+				for _, row := range chunk {
+					if err := emit(row); err != nil {
+						return err
+					}
+				}
+				return nil
+			}})
+		}
+		return splits, nil
+	}
+	return Source[T](opaque.Wrap(source))
+}
+
+// rowSender returns a function that sends a copy of each row, numbered from first.
+func rowSender[T any](step *task.Step, r receiver[struct{}, T], first int64) func(T) error {
+	position := first - 1
+	return func(row T) error {
+		position++
+		if r.value = row; r.shared {
+			r.detachValue(codec.RefOf(&r.value), &step.Task.Arena)
+		}
+		return step.Send(codec.RefOf(&position), codec.RefOf(&r.value))
+	}
+}
+
+// Seq reads an iterator, ranging over it once for each run. Rows are copied as
+// they come, so T must be a type that a shuffle could hold as a value. Declare
+// the schema of records with [Builder.ValueSchema].
+func Seq[T any](rows iter.Seq[T]) Source[T] {
+	if rows == nil {
+		return SeqErr[T](nil)
+	}
+	return SeqErr(func(yield func(T, error) bool) { rows(func(row T) bool { return yield(row, nil) }) })
+}
+
+// SeqErr is [Seq] for an iterator that can fail. Its first error fails the job.
+func SeqErr[T any](rows iter.Seq2[T, error]) Source[T] {
+	source := &task.Source{Name: "iterator", Row: reflect.TypeFor[T]()}
+	if rows == nil {
+		source.Fault = errors.New("the iterator is nil")
+	}
+	source.Stream = func(_ context.Context, yield func(codec.Ref) error) error {
+		slot := new(T)
+		for row, err := range rows {
+			if *slot = row; err == nil {
+				err = yield(codec.RefOf(slot))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return Source[T](opaque.Wrap(source))
+}
+
+// Split is the part of a source that one map task reads.
+type Split[T any] struct {
+	// Name is what [stage.Input.Name] returns.
+	Name string
+	// Size estimates the rows' bytes, from which the default number of reducers
+	// follows. Zero counts as enough for one reducer.
+	Size int64
+	// Read passes each row to emit and may reuse it afterwards. It must stop when
+	// emit returns an error or ctx ends. The splits are read at the same time.
+	Read func(ctx context.Context, emit func(row T) error) error
+
+	_ struct{}
+}
+
+// NewSource returns a source of your own, such as a database table. Each run
+// calls plan once, before any task starts.
+func NewSource[T any](name string, plan func(ctx context.Context) ([]Split[T], error)) Source[T] {
+	source := &task.Source{Name: name, Row: reflect.TypeFor[T](), OneShot: true}
+	if plan == nil {
+		source.Fault = errors.New("the source's function is nil")
+	}
+	prototype := newReceiver[struct{}, T]()
+	source.Open = func(job *task.Job) ([]task.Split, error) {
+		splits, err := plan(job.Context)
+		return lo.Map(splits, func(split Split[T], _ int) task.Split {
+			return task.Split{
+				Size: cmp.Or(split.Size, task.BytesPerReducer), Input: task.Input{Name: split.Name},
+				Read: func(step *task.Step) error { return split.Read(step.Task.Context, rowSender(step, prototype, 0)) },
+			}
+		}), err
+	}
+	return Source[T](opaque.Wrap(source))
+}
+
+// Replayable promises that reading a split of a [NewSource] again gives the same
+// rows, which a job with retries needs. Every other source is replayable already.
+func (s Source[T]) Replayable() Source[T] {
+	if opaque.Open(s) == nil {
+		return s
+	}
+	source := *opaque.Open(s)
+	source.OneShot = false
+	return Source[T](opaque.Wrap(&source))
+}

@@ -1,0 +1,62 @@
+package stage
+
+import (
+	"errors"
+	"reflect"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/operator"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// Output is a labelled output with rows of type T. Any stage can write to it,
+// also from Setup and Cleanup, once the pipeline has given the label a sink.
+// It is an immutable value, fit for a package variable.
+type Output[T any] opaque.Box[task.Label]
+
+// Labelled is any [Output].
+type Labelled interface {
+	Label() string
+	// RowType returns the type of the rows.
+	RowType() reflect.Type
+}
+
+// NewOutput returns the output with this label.
+func NewOutput[T any](label string) Output[T] {
+	return Output[T](opaque.Wrap(task.Label{Name: label, Row: reflect.TypeFor[T]()}))
+}
+
+// Label returns the output's label.
+func (o Output[T]) Label() string { return opaque.Open(o).Name }
+
+// RowType returns T.
+func (o Output[T]) RowType() reflect.Type { return reflect.TypeFor[T]() }
+
+// Write adds a row. Its error is like that of [Context.Emit].
+func (o Output[T]) Write(c Task, row T) error {
+	step := operator.StepOf(c)
+	if err := step.Task.Poll(); err != nil {
+		return err
+	}
+	if step.IsCombiner {
+		return step.Fail(errors.New("a combiner may not write an output, because it runs any number of times"))
+	}
+	outlet, err := step.Task.Outlet(opaque.Open(o))
+	if err != nil {
+		return step.Fail(err)
+	}
+	*codec.At[T](outlet.Slot) = row
+	return step.Fail(outlet.Write())
+}
+
+// NewRow returns a row to fill in: a record of NULLs in the schema of the
+// output's sink, or any other type's zero value. It panics if the label has no sink.
+func (o Output[T]) NewRow(c Task) T {
+	step := operator.StepOf(c)
+	outlet, err := step.Task.Outlet(opaque.Open(o))
+	if err != nil {
+		panic(err)
+	}
+	return operator.Blank[T](step, outlet.Schema, "the sink's schema")
+}
