@@ -1,0 +1,131 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/internal/text"
+)
+
+// splitting is Pig's MultiStorage.
+type splitting struct {
+	levels         []level
+	dropKeys, hive bool
+}
+
+// level finds a column, or makes a level that is none.
+type level func(pairs task.Pairs, columns []dataset.Column) (column int, computed dataset.Level, err error)
+
+func levelOption(name string, levels ...level) Option {
+	return newOption(name, writing, func(s *settings) error {
+		if s.levels = append(s.levels, levels...); len(levels) == 0 {
+			return fmt.Errorf("%s names no column", name)
+		}
+		return nil
+	})
+}
+
+// SplitBy sends each row to a folder by its values in the named columns, as Pig's
+// MultiStorage does: a1/a1-0000, or with two columns and compression
+// a1.gz/b1.gz/a1-b1-0000.gz. The number is the task's, and a task writes one file
+// for each value. For one file in all, partition a shuffle by those columns first.
+//
+// A value is escaped as in a URL wherever a file name could not hold it or would be
+// hidden. NULL is "null", the string null is "%6Eull" and the empty string
+// "%empty". A name of more than 255 bytes fails the job.
+func SplitBy(columns ...string) Option {
+	return levelOption("SplitBy", lo.Map(columns, func(name string, _ int) level {
+		return func(_ task.Pairs, columns []dataset.Column) (int, dataset.Level, error) {
+			names := lo.Map(columns, func(c dataset.Column, _ int) string { return c.Name })
+			i, err := text.Match(name, names)
+			if err == nil && i < 0 {
+				err = fmt.Errorf("there is no column %q to split by among %q", name, names)
+			}
+			return i, dataset.Level{}, err
+		}
+	})...)
+}
+
+// SplitByIndex is [SplitBy] with columns counted from 0, the key's first.
+func SplitByIndex(indexes ...int) Option {
+	return levelOption("SplitByIndex", lo.Map(indexes, func(i, _ int) level {
+		return func(_ task.Pairs, columns []dataset.Column) (_ int, _ dataset.Level, err error) {
+			if i < 0 || i >= len(columns) {
+				err = fmt.Errorf("there is no column %d to split by: they are 0 to %d", i, len(columns)-1)
+			}
+			return i, dataset.Level{}, err
+		}
+	})...)
+}
+
+// SplitByFunc is [SplitBy] with a value that fn computes, such as the day of a
+// time. name is its column in [HiveLayout]. Tasks call fn at the same time, and it
+// must not keep its arguments. Each of these options adds its levels in turn.
+func SplitByFunc[K, V any](name string, fn func(key K, value V) string) Option {
+	return levelOption("SplitByFunc", func(pairs task.Pairs, _ []dataset.Column) (_ int, _ dataset.Level, err error) {
+		if key, value := reflect.TypeFor[K](), reflect.TypeFor[V](); key != pairs.Key || value != pairs.Value {
+			err = fmt.Errorf("the function to split by takes (%s, %s), but the pairs are (%s, %s)", key, value, pairs.Key, pairs.Value)
+		} else if fn == nil || name == "" {
+			err = errors.New("the option SplitByFunc needs a name and a function")
+		}
+		return -1, dataset.Level{Name: name, Append: func(dst []byte, key, value codec.Ref, _ *dataset.Bases) ([]byte, bool, error) {
+			return append(dst, fn(*codec.At[K](key), *codec.At[V](value))...), true, nil
+		}}, err
+	})
+}
+
+// DropKeys leaves the columns of [SplitBy] out of the rows.
+func DropKeys() Option { return setting("DropKeys", writing, func(s *settings) { s.dropKeys = true }) }
+
+// HiveLayout names the folders of [SplitBy] as Hive, Spark and DuckDB do, such as
+// day=2024-01-31/part-00000.csv, and leaves their columns out of the rows.
+// [FolderColumns] reads them back.
+func HiveLayout() Option { return setting("HiveLayout", writing, func(s *settings) { s.hive = true }) }
+
+func (s *splitting) validateSplitting() error {
+	if len(s.levels) == 0 && (s.dropKeys || s.hive) {
+		return errors.New("the options DropKeys and HiveLayout need SplitBy")
+	}
+	return nil
+}
+
+// bindLevels returns the levels, and the columns that are left to write.
+func (s *settings) bindLevels(pairs task.Pairs, columns []dataset.Column) (levels []dataset.Level, _ []dataset.Column, _ error) {
+	var keys []int
+	for _, find := range s.levels {
+		i, bound, err := find(pairs, columns)
+		if err != nil {
+			return nil, nil, err
+		}
+		if i >= 0 {
+			bound = dataset.ColumnLevel(columns[i], s.style)
+		}
+		if i >= 0 && slices.Contains(keys, i) {
+			return nil, nil, fmt.Errorf("the rows are split by %q twice", bound.Name)
+		}
+		levels, keys = append(levels, bound), append(keys, i)
+	}
+	return levels, lo.Reject(columns, func(_ dataset.Column, i int) bool { return (s.dropKeys || s.hive) && slices.Contains(keys, i) }), nil
+}
+
+func (s *settings) namer(extension string) func([]task.PartitionValue, int) string {
+	compressed := s.dialect.Compression.Extension
+	return func(partition []task.PartitionValue, number int) string {
+		if s.hive || len(partition) == 0 {
+			folders := lo.Map(partition, func(v task.PartitionValue, _ int) string { return dataset.HiveName(v) })
+			return filepath.Join(filepath.Join(folders...), fmt.Sprintf("part-%05d%s%s", number, extension, compressed))
+		}
+		names := lo.Map(partition, func(v task.PartitionValue, _ int) string { return dataset.PlainName(v) })
+		folders := lo.Map(names, func(name string, _ int) string { return name + compressed })
+		return filepath.Join(filepath.Join(folders...), fmt.Sprintf("%s-%04d%s", strings.Join(names, "-"), number, compressed))
+	}
+}

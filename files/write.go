@@ -1,0 +1,89 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/mr2/mr2/internal/commit"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/parquetfile"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/internal/textfile"
+	"github.com/mr2/mr2/pipeline"
+)
+
+// WriteLines writes the one column of each pair as a line, to dir/part-00000.txt and so on.
+func WriteLines(dir string, options ...Option) pipeline.Sink {
+	return newSink(writeLines, textfile.Lines, ".txt", dir, options)
+}
+
+// WriteTSV writes plain delimited text to dir/part-00000.tsv and so on. It has no
+// quoting, so a value that holds the separator or a line break fails the job.
+func WriteTSV(dir string, options ...Option) pipeline.Sink {
+	return newSink(writeTSV, textfile.Delimited, ".tsv", dir, options)
+}
+
+// WriteCSV writes CSV by RFC 4180, with LF line ends, to dir/part-00000.csv and so on.
+func WriteCSV(dir string, options ...Option) pipeline.Sink {
+	return newSink(writeCSV, textfile.CSV, ".csv", dir, options)
+}
+
+// WriteJSON writes JSON Lines to dir/part-00000.jsonl and so on. Bytes are base64,
+// and NaN and the infinities are strings. A string must be UTF-8.
+func WriteJSON(dir string, options ...Option) pipeline.Sink {
+	return newSink(writeJSON, textfile.JSON, ".jsonl", dir, options)
+}
+
+// WriteParquet writes dir/part-00000.parquet and so on. A time must be whole
+// microseconds, a string UTF-8, and a decimal must fit [DecimalScale].
+func WriteParquet(dir string, options ...Option) pipeline.Sink {
+	return newSink(writeParquet, textfile.Lines, ".parquet", dir, options)
+}
+
+func newSink(u use, syntax textfile.Syntax, extension, dir string, options []Option) pipeline.Sink {
+	s, fault := configure(u, syntax, options)
+	faults := []error{fault, s.validateSplitting()}
+	if dir == "" {
+		faults = append(faults, errors.New("the folder's name is empty"))
+	}
+	if s.mode == commit.ReplacePartitions && len(s.levels) == 0 {
+		faults = append(faults, errors.New("the option OverwritePartitions needs SplitBy"))
+	}
+	if u != writeParquet {
+		s.dialect.Compression, fault = textfile.CompressionNamed(s.compression)
+		faults = append(faults, fault)
+	}
+	sink := &task.Sink{Name: "write " + dir, Schema: s.schema, Fault: errors.Join(faults...)}
+	sink.Bind = func(pairs task.Pairs) (task.Binding, error) {
+		layout, err := s.layout(u, extension, pairs)
+		if err != nil {
+			return task.Binding{}, err
+		}
+		return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
+			output, err := job.Commit.Add(job.Context, dir, s.mode)
+			return &dataset.Destination{Layout: layout, Output: output}, err
+		}}, nil
+	}
+	return pipeline.Sink(opaque.Wrap(sink))
+}
+
+func (s *settings) layout(u use, extension string, pairs task.Pairs) (_ *dataset.Layout, err error) {
+	layout := &dataset.Layout{Name: s.namer(extension)}
+	if layout.Key, layout.Value, err = pairs.Shapes(); err != nil {
+		return nil, err
+	}
+	columns := dataset.Columns(layout.Key, layout.Value, u&(writeJSON|writeParquet) == 0)
+	if s.schema != nil && (layout.Value.Schema == nil || len(layout.Key.Leaves) > 0 || layout.Value.Schema.String() != s.schema.String()) {
+		return nil, fmt.Errorf("the option Schema asks for records of (%s) with no key, but the pairs are (%s) and (%s)", s.schema, layout.Key, layout.Value)
+	}
+	if layout.Levels, columns, err = s.bindLevels(pairs, columns); err != nil {
+		return nil, err
+	}
+	if u == writeParquet {
+		layout.Format, err = parquetfile.NewFormat(parquetfile.Options{Compression: s.compression, DecimalScale: s.decimalScale}, columns)
+	} else {
+		layout.Format, err = textfile.NewFormat(s.dialect, s.style, columns)
+	}
+	return layout, err
+}

@@ -1,0 +1,91 @@
+package dataset
+
+import (
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/mr2/mr2/internal/task"
+)
+
+// How a value that has no text of its own is spelled as a folder. A string that
+// would look the same has its first byte escaped.
+const (
+	hiveNull   = "__HIVE_DEFAULT_PARTITION__"
+	plainNull  = "null"
+	plainEmpty = "%empty"
+)
+
+// MaxNameLength is the longest file name that common file systems take, in bytes.
+const MaxNameLength = 255
+
+// escape makes one visible path element of any text, on any system, in the way
+// that url.PathUnescape, Hive and DuckDB reverse. With guard, the first byte is escaped too.
+func escape(text string, guard bool) string {
+	var out strings.Builder
+	for i := 0; i < len(text); {
+		r, size := utf8.DecodeRuneInString(text[i:])
+		unsafe := r == utf8.RuneError || unicode.IsControl(r) || strings.ContainsRune(`"#%'*/:<=>?[\]^{|}`, r)
+		trimmed := i+size == len(text) && (r == '.' || r == ' ') // Windows drops these.
+		if unsafe || trimmed || guard && i == 0 {
+			for _, b := range []byte(text[i : i+size]) {
+				fmt.Fprintf(&out, "%%%02X", b)
+			}
+		} else {
+			out.WriteString(text[i : i+size])
+		}
+		i += size
+	}
+	return out.String()
+}
+
+// IsHidden reports whether a folder as input skips this name.
+func IsHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
+
+// PlainName returns the folder of a value in MultiStorage's layout.
+func PlainName(v task.PartitionValue) string {
+	switch {
+	case v.IsNull:
+		return plainNull
+	case v.Value == "":
+		return plainEmpty
+	}
+	return escape(v.Value, v.Value == plainNull || IsHidden(v.Value))
+}
+
+// HiveName returns the k=v folder of a value.
+func HiveName(v task.PartitionValue) string {
+	value := hiveNull
+	if !v.IsNull { // DuckDB reads the word null as NULL too.
+		value = escape(v.Value, v.Value == hiveNull || strings.EqualFold(v.Value, plainNull))
+	}
+	return escape(v.Column, IsHidden(v.Column)) + "=" + value
+}
+
+// ParseHiveName reverses HiveName. Text that is not validly escaped is taken as it is.
+func ParseHiveName(name string) (task.PartitionValue, bool) {
+	unescape := func(text string) string {
+		if plain, err := url.PathUnescape(text); err == nil {
+			return plain
+		}
+		return text
+	}
+	column, value, ok := strings.Cut(name, "=")
+	if value == hiveNull {
+		return task.PartitionValue{Column: unescape(column), IsNull: true}, column != ""
+	}
+	return task.PartitionValue{Column: unescape(column), Value: unescape(value)}, ok && column != ""
+}
+
+// PartitionOf returns the k=v folders in dir, outermost first.
+func PartitionOf(dir string) (levels []task.PartitionValue) {
+	for name := range strings.SplitSeq(filepath.ToSlash(dir), "/") {
+		if level, ok := ParseHiveName(name); ok {
+			levels = append(levels, level)
+		}
+	}
+	return levels
+}

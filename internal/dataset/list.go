@@ -1,0 +1,144 @@
+// Package dataset treats folders of files as inputs and outputs, whatever the files' format.
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mr2/mr2/internal/commit"
+	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// File is one input file, as it was when the job began.
+type File struct {
+	Path string
+	// Size is -1 for a pipe or a device.
+	Size  int64
+	Input task.Input
+	Open  func() (fsys.Reader, error)
+	// Verify, if set, checks the whole file before any task reads it.
+	Verify func(t *task.Task, file fsys.Reader) error
+}
+
+// List returns the files that paths name, each a file, a folder or a glob. A
+// folder gives all the files below it by name, except hidden and _ ones.
+func List(job *task.Job, paths []string) ([]File, error) {
+	l := lister{job: job}
+	for _, path := range paths {
+		if err := l.addPath(path); err != nil {
+			return nil, err
+		}
+	}
+	return l.files, nil
+}
+
+type lister struct {
+	job   *task.Job
+	files []File
+	// complete is set on meeting a job's marker, which shows that no files is no mistake.
+	complete bool
+	// settled is the folder whose commits are held off.
+	settled string
+}
+
+const globCharacters = "*?["
+
+func (l *lister) addPath(path string) error {
+	before := len(l.files)
+	l.complete = false
+	root, pattern := path, []string(nil)
+	if _, err := l.job.FS.Stat(path); err != nil { // A name that exists is never a pattern.
+		for strings.ContainsAny(root, globCharacters) {
+			root, pattern = filepath.Dir(root), slices.Insert(pattern, 0, filepath.Base(root))
+		}
+	}
+	err := l.settle(root, func() error { return l.add(root, pattern, nil) })
+	if err == nil && len(l.files) == before && !l.complete {
+		return fmt.Errorf("%s: %w: it names no input files", path, fs.ErrNotExist)
+	}
+	return err
+}
+
+func (l *lister) settle(path string, list func() error) error {
+	if l.settled != "" {
+		return list()
+	}
+	return commit.Settled(l.job.Context, l.job.FS, path, func(locked string) error {
+		l.settled = locked
+		defer func() { l.settled = "" }()
+		return list()
+	})
+}
+
+// add lists what the rest of a pattern matches below path.
+func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
+	info, err := l.job.FS.Stat(path)
+	switch {
+	case err != nil:
+		var pathErr *fs.PathError
+		if errors.As(err, &pathErr) {
+			return fmt.Errorf("%s: %w", path, pathErr.Err)
+		}
+		return err
+	case !info.IsDir():
+		if len(pattern) == 0 {
+			l.addFile(path, info)
+		}
+		return nil
+	case slices.ContainsFunc(above, func(outer fs.FileInfo) bool { return os.SameFile(outer, info) }):
+		return fmt.Errorf("%s: links lead in a circle", path)
+	}
+	entries, err := l.job.FS.ReadDir(path)
+	if err != nil {
+		return err
+	}
+	if l.settled == "" && len(above) > 0 && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == commit.ControlName }) {
+		return l.settle(path, func() error { return l.add(path, pattern, above[:0]) })
+	}
+	for _, entry := range entries {
+		name := entry.Name()
+		l.complete = l.complete || name == commit.SuccessName
+		matches := !IsHidden(name)
+		if len(pattern) > 0 {
+			if matches, err = filepath.Match(pattern[0], name); err != nil {
+				return fmt.Errorf("%s: %w", pattern[0], err)
+			}
+			matches = matches && (!IsHidden(name) || IsHidden(pattern[0]))
+		}
+		if matches {
+			if err := l.add(filepath.Join(path, name), pattern[min(1, len(pattern)):], append(above, info)); err != nil {
+				return err
+			}
+		}
+	}
+	return l.job.Context.Err()
+}
+
+func (l *lister) addFile(path string, listed fs.FileInfo) {
+	file := File{Path: path, Size: listed.Size(), Input: task.Input{Name: path, Partition: PartitionOf(filepath.Dir(path))}}
+	if !listed.Mode().IsRegular() {
+		file.Size = -1
+	}
+	file.Open = func() (fsys.Reader, error) {
+		opened, err := l.job.FS.Open(path)
+		if err != nil || file.Size < 0 {
+			return opened, err
+		}
+		// A log may grow meanwhile. Anything else would mix two versions of the input.
+		now, err := opened.Stat()
+		if err == nil && (!os.SameFile(listed, now) || now.Size() < listed.Size() || now.Size() == listed.Size() && !now.ModTime().Equal(listed.ModTime())) {
+			err = fmt.Errorf("%s was replaced while the job was running", path)
+		}
+		if err != nil {
+			return nil, errors.Join(err, opened.Close())
+		}
+		return opened, nil
+	}
+	l.files = append(l.files, file)
+}

@@ -1,0 +1,106 @@
+package dataset
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/shuffle"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/internal/text"
+)
+
+// Level is one level of folders that rows are split by.
+type Level struct {
+	Name string
+	// Append writes a row's value as text, or reports false for NULL.
+	Append func(dst []byte, key, value codec.Ref, bases *Bases) ([]byte, bool, error)
+}
+
+// ColumnLevel splits rows by a column.
+func ColumnLevel(c Column, style text.Style) Level {
+	return Level{c.Name, func(dst []byte, _, _ codec.Ref, bases *Bases) ([]byte, bool, error) {
+		if c.Type.IsNull(c.In(bases)) {
+			return dst, false, nil
+		}
+		dst, err := style.Append(dst, c.Type, c.In(bases))
+		return dst, true, text.InColumn(c.Name, err)
+	}}
+}
+
+// partitionedWriter sorts a task's rows by partition and then writes one file
+// after another. So any number of partitions takes one open file and one
+// compressor, and a file's bytes do not depend on the budget. Rows that come
+// grouped already, as after a reducer, pass through the sort almost for free.
+type partitionedWriter struct {
+	*fileWriter
+	sorter           *shuffle.Sorter
+	partition, value []byte
+}
+
+func newPartitionedWriter(w *fileWriter) *partitionedWriter {
+	return &partitionedWriter{fileWriter: w, sorter: shuffle.NewSorter(w.step)}
+}
+
+// A partition's sort key is, for each level, the length of its text and the text.
+const (
+	lengthSize = 2
+	nullLength = 0xFFFF
+)
+
+func (w *partitionedWriter) Accept(key, value codec.Ref) error {
+	w.bases[0], w.bases[1] = w.Key.Base(key), w.Value.Base(value)
+	partition := w.partition[:0]
+	for _, level := range w.Levels {
+		start := len(partition)
+		var present bool
+		var err error
+		if partition, present, err = level.Append(append(partition, 0, 0), key, value, &w.bases); err != nil {
+			return err
+		}
+		length := len(partition) - start - lengthSize
+		if length > MaxNameLength {
+			return fmt.Errorf("a key is too long for a file name: %s has %d bytes, and the limit is %d", text.Quote(partition[start+lengthSize:]), length, MaxNameLength)
+		} else if !present {
+			length = nullLength
+		}
+		binary.BigEndian.PutUint16(partition[start:], uint16(length))
+	}
+	w.partition, w.value = partition, w.Value.AppendValue(w.Key.AppendValue(w.value[:0], key), value)
+	return w.sorter.Add(shuffle.Record{Key: partition, Value: w.value})
+}
+
+func (w *partitionedWriter) decode(partition []byte) []task.PartitionValue {
+	values := make([]task.PartitionValue, len(w.Levels))
+	for i, level := range w.Levels {
+		length := binary.BigEndian.Uint16(partition)
+		partition = partition[lengthSize:]
+		if values[i] = (task.PartitionValue{Column: level.Name, IsNull: length == nullLength}); length != nullLength {
+			values[i].Value, partition = string(partition[:length]), partition[length:]
+		}
+	}
+	return values
+}
+
+func (w *partitionedWriter) Close() error {
+	key, value, arena := codec.New(w.Key.Go), codec.New(w.Value.Go), &w.step.Task.Arena
+	w.partition = w.partition[:0]
+	err := w.sorter.Drain(func(r shuffle.Record) error {
+		if !bytes.Equal(r.Key, w.partition) {
+			w.partition = append(w.partition[:0], r.Key...)
+			if err := w.fileWriter.Close(); err != nil {
+				return err
+			}
+			if err := w.begin(w.decode(r.Key)); err != nil {
+				return err
+			}
+		}
+		w.Value.DecodeValue(w.Key.DecodeValue(r.Value, key, arena), value, arena)
+		return w.fileWriter.Accept(key, value)
+	})
+	if err != nil {
+		return err
+	}
+	return w.fileWriter.Close()
+}

@@ -1,0 +1,128 @@
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/internal/text"
+)
+
+// Target is the row type that files are read into, for one job.
+type Target struct {
+	Shape *codec.Shape
+	Style text.Style
+	// FromFolders fills the columns that a file's k=v folders name.
+	FromFolders bool
+	// Rejects, if set, takes up to MaxRejects bad rows.
+	Rejects    func(step *task.Step, file string, line int64, row []byte, cause error) error
+	MaxRejects int64
+	rejected   atomic.Int64
+}
+
+// Filler makes the rows of one file.
+type Filler struct {
+	// Row is the row being filled.
+	Row       codec.Ref
+	target    *Target
+	arena     *codec.Arena
+	constants []constant
+}
+
+type constant struct {
+	codec.Field
+	task.PartitionValue
+}
+
+// NewFiller checks the values of a file's folders against their columns.
+func (t *Target) NewFiller(file *File, arena *codec.Arena) (*Filler, error) {
+	f := &Filler{Row: codec.New(t.Shape.Go), target: t, arena: arena}
+	if !t.FromFolders {
+		return f, nil
+	}
+	names := lo.Map(t.Shape.Leaves, func(leaf codec.Field, _ int) string { return leaf.Name })
+	for _, level := range file.Input.Partition {
+		i, err := text.Match(level.Column, names)
+		if err != nil {
+			return nil, err
+		} else if i >= 0 {
+			f.constants = append(f.constants, constant{t.Shape.Leaves[i], level})
+		}
+	}
+	if err := f.fillConstants(t.Shape.Renew(f.Row, arena, 0)); err != nil {
+		return nil, fmt.Errorf("%s: in the folder's name: %w", file.Path, err)
+	}
+	return f, nil
+}
+
+// Unfilled returns those of fields that must come from the file itself.
+func (f *Filler) Unfilled(fields []codec.Field) []codec.Field {
+	return lo.Reject(fields, func(field codec.Field, _ int) bool {
+		return slices.ContainsFunc(f.constants, func(c constant) bool { return c.Name == field.Name })
+	})
+}
+
+// Begin starts a row whose encoding has this size, and returns its base.
+func (f *Filler) Begin(size int) codec.Ref {
+	base := f.target.Shape.Renew(f.Row, f.arena, size)
+	if f.constants != nil {
+		_ = f.fillConstants(base) // NewFiller has tried the same values.
+	}
+	return base
+}
+
+// ErrNull is the error for a NULL in a column that cannot hold one.
+var ErrNull = errors.New("found NULL; a column that may be NULL must be a pointer")
+
+func (f *Filler) fillConstants(base codec.Ref) (err error) {
+	for _, c := range f.constants {
+		switch {
+		case !c.IsNull:
+			err = f.target.Style.Parse(codec.ViewBytes(c.Value), c.Type, base.Add(c.Offset), f.arena)
+		case c.Type.AllowsNull():
+			c.Type.SetNull(base.Add(c.Offset))
+		default:
+			err = ErrNull
+		}
+		if err != nil {
+			return text.InColumn(c.Name, err)
+		}
+	}
+	return nil
+}
+
+// RejectTally counts one split's rejected rows, so that a retry counts them once.
+type RejectTally struct {
+	target *Target
+	count  int64
+}
+
+// NewTally returns the tally of one split.
+func (t *Target) NewTally() *RejectTally { return &RejectTally{target: t} }
+
+// Reset starts an attempt.
+func (r *RejectTally) Reset() {
+	r.target.rejected.Add(-r.count)
+	r.count = 0
+}
+
+// Reject sends a bad row to the reject output, or returns why the job must fail.
+func (r *RejectTally) Reject(step *task.Step, file string, line func() int64, row []byte, cause error) error {
+	t := r.target
+	if t.Rejects == nil {
+		return cause
+	}
+	if r.count++; t.rejected.Add(1) > t.MaxRejects {
+		return fmt.Errorf("%w; that is one more than the %d bad rows that may be rejected", cause, t.MaxRejects)
+	}
+	step.Counter(task.CounterName{Group: CounterGroup, Name: "rejected rows"}).Add(1)
+	return t.Rejects(step, file, line(), row, cause)
+}
+
+// CounterGroup is the group of the counters that readers keep.
+const CounterGroup = "files"

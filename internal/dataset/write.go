@@ -1,0 +1,190 @@
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/commit"
+	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// Column is a column of a pair's key or value.
+type Column struct {
+	codec.Field
+	// Side indexes Bases.
+	Side int
+}
+
+// Bases holds the base of a pair's key and of its value.
+type Bases [2]codec.Ref
+
+// In returns the column's value.
+func (c *Column) In(bases *Bases) codec.Ref { return bases[c.Side&1].Add(c.Offset) }
+
+// Columns lists the key's columns and then the value's, with nested structs flattened or not.
+func Columns(key, value *codec.Shape, flat bool) (columns []Column) {
+	for side, shape := range []*codec.Shape{key, value} {
+		fields := shape.Fields
+		if flat {
+			fields = shape.Leaves
+		}
+		for _, f := range fields {
+			columns = append(columns, Column{f, side})
+		}
+	}
+	return columns
+}
+
+// DistinctNames returns an error if a format that names its columns could not tell two apart.
+func DistinctNames(columns []Column) error {
+	fields := make([]codec.Field, len(columns))
+	for i, c := range columns {
+		fields[i] = c.Field
+	}
+	if name, ok := codec.RepeatedName(fields); ok {
+		return fmt.Errorf("the key and the value both have a column named %q", name)
+	}
+	return nil
+}
+
+// Encoder writes one task's files, one after another.
+type Encoder interface {
+	Begin(file io.Writer) error
+	Write(row *Bases) error
+	End() error
+}
+
+// Format is a file format that knows its columns.
+type Format struct {
+	Need       pool.Need
+	NewEncoder func(t *task.Task) Encoder
+}
+
+// Layout says how a sink's pairs become files.
+type Layout struct {
+	Key, Value *codec.Shape
+	Format     Format
+	// Levels, if any, send each row to a folder by its values.
+	Levels []Level
+	// Name returns the path of a task's file for a partition, relative to the output.
+	Name func(partition []task.PartitionValue, task int) string
+}
+
+// Need returns what one task's writer needs.
+func (l *Layout) Need() pool.Need {
+	return l.Format.Need.Plus(pool.Need{Files: 1, Shares: min(1, len(l.Levels))})
+}
+
+// Written is a finished file.
+type Written struct {
+	Name       string
+	Partition  []task.PartitionValue
+	Size, Rows int64
+	Checksum   uint64
+}
+
+// Hash computes the checksum of a file as it is written.
+type Hash interface {
+	io.Writer
+	Sum64() uint64
+}
+
+// Destination stages a layout's files in an output.
+type Destination struct {
+	*Layout
+	Output *commit.Output
+	// NewHash and Keep, if set, checksum each file and receive those of a successful task.
+	NewHash func() Hash
+	Keep    func(task int, files []Written)
+}
+
+// NewWriter implements task.Destination.
+func (d *Destination) NewWriter(step *task.Step) (task.Writer, error) {
+	w := &fileWriter{Destination: d, step: step, encoder: d.Format.NewEncoder(step.Task)}
+	if len(d.Levels) > 0 {
+		return newPartitionedWriter(w), nil
+	}
+	if err := w.begin(nil); err != nil {
+		return nil, errors.Join(err, w.Settle(false))
+	}
+	return w, nil
+}
+
+// fileWriter writes one file at a time.
+type fileWriter struct {
+	*Destination
+	step    *task.Step
+	encoder Encoder
+	bases   Bases
+
+	files []Written
+	file  *commit.File // the last of files, while it is open
+	hash  Hash
+	rows  int64
+}
+
+func (w *fileWriter) begin(partition []task.PartitionValue) (err error) {
+	name := w.Name(partition, w.step.Index)
+	for rest := name; rest != "."; rest = filepath.Dir(rest) {
+		if element := filepath.Base(rest); len(element) > MaxNameLength {
+			return fmt.Errorf("a key is too long for a file name: %.60q... has %d bytes once escaped, and the limit is %d", element, len(element), MaxNameLength)
+		}
+	}
+	if w.file, err = w.Output.Create(name); err != nil {
+		return err
+	}
+	w.files, w.rows = append(w.files, Written{Name: name, Partition: partition}), 0
+	if w.NewHash != nil {
+		w.hash = w.NewHash()
+	}
+	return w.encoder.Begin(w)
+}
+
+// Write takes the encoder's bytes.
+func (w *fileWriter) Write(p []byte) (int, error) {
+	if w.hash != nil {
+		_, _ = w.hash.Write(p) // A hash cannot fail.
+	}
+	w.files[len(w.files)-1].Size += int64(len(p))
+	w.step.BytesOut += int64(len(p))
+	return w.file.Write(p)
+}
+
+func (w *fileWriter) Accept(key, value codec.Ref) error {
+	w.rows++
+	w.bases[0], w.bases[1] = w.Key.Base(key), w.Value.Base(value)
+	return w.encoder.Write(&w.bases)
+}
+
+func (w *fileWriter) Close() error {
+	if w.file == nil {
+		return nil
+	}
+	if err := w.encoder.End(); err != nil {
+		return err
+	}
+	last := &w.files[len(w.files)-1]
+	if last.Rows = w.rows; w.hash != nil {
+		last.Checksum = w.hash.Sum64()
+	}
+	w.file.Finish()
+	w.file = nil
+	return nil
+}
+
+func (w *fileWriter) Settle(keep bool) (err error) {
+	if w.file != nil {
+		w.file.Abandon()
+	}
+	if keep && w.Keep != nil {
+		w.Keep(w.step.Index, w.files)
+	}
+	for i := 0; !keep && i < len(w.files) && w.step.Task.Job.Context.Err() == nil; i++ { // A failed job drops all staging.
+		err = errors.Join(err, w.Output.Unstage(w.files[i].Name))
+	}
+	return err
+}

@@ -1,0 +1,151 @@
+package parquetfile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/task"
+)
+
+const (
+	// assumedPage bounds the estimate of a column's page, whose size the footer does not give.
+	assumedPage = 2 << 20
+	readBuffer  = 16 << 10
+)
+
+// file is one input file during a job.
+type file struct {
+	dataset.File
+	target *dataset.Target
+}
+
+// open is a file with the columns that are wanted of it.
+type open struct {
+	*parquet.File
+	*assembler
+	filler *dataset.Filler
+}
+
+// Splits gives each map task whole row groups of about the job's split size.
+func Splits(job *task.Job, inputs []dataset.File, target *dataset.Target) ([]task.Split, error) {
+	splits := make([][]task.Split, len(inputs))
+	err := job.Parallel(len(inputs), pool.Need{Files: 1}, func(t *task.Task, i int) error {
+		f := &file{inputs[i], target}
+		t.Locate = func() string { return f.Path }
+		return f.using(t, true, func(o *open) error {
+			splits[i] = f.cut(o, job.SplitSize)
+			return nil
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(splits...), nil
+}
+
+func (f *file) using(t *task.Task, verify bool, work func(*open) error) (err error) {
+	if f.Size < 0 {
+		return errors.New("a Parquet file cannot be read from a pipe")
+	}
+	opened, err := f.Open()
+	if err != nil {
+		return err
+	}
+	defer opened.Close() //nolint:errcheck // It was only read.
+	if verify && f.Verify != nil {
+		if err := f.Verify(t, opened); err != nil {
+			return err
+		}
+	}
+	var o open
+	o.File, err = parquet.OpenFile(opened, f.Size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(readBuffer))
+	if err != nil {
+		return &damage{err}
+	}
+	if o.filler, err = f.target.NewFiller(&f.File, &t.Arena); err != nil {
+		return err
+	}
+	fields := o.filler.Unfilled(f.target.Shape.Fields)
+	if columns := o.Root().Columns(); f.target.Shape.IsScalar && len(fields) == 1 && len(columns) == 1 {
+		fields[0].Name = columns[0].Name()
+	}
+	if o.assembler, err = newAssembler(o.File, fields, &t.Arena); err != nil {
+		return err
+	}
+	return work(&o)
+}
+
+func (f *file) cut(o *open, splitSize int64) (splits []task.Split) {
+	groups := o.Metadata().RowGroups
+	for first, rows := 0, int64(0); first < len(groups); {
+		split := task.Split{Input: f.Input, Need: pool.Need{Files: 1}}
+		from, firstRow := first, rows
+		for ; first < len(groups) && split.Size < splitSize; first++ {
+			var heap, size int64
+			for _, c := range o.root.cursors {
+				bytes := groups[first].Columns[c.index].MetaData.TotalUncompressedSize
+				size, heap = size+bytes, heap+2*min(bytes, assumedPage)+readBuffer
+			}
+			// A dictionary can make values look far smaller than they are once read.
+			split.Size += max(size, 8*groups[first].NumRows*int64(max(1, len(o.root.cursors))))
+			split.Need.Heap, rows = max(split.Need.Heap, heap), rows+groups[first].NumRows
+		}
+		to, tally := first, f.target.NewTally()
+		split.Read = func(step *task.Step) error {
+			tally.Reset()
+			r := &reader{file: f, step: step, tally: tally, position: firstRow}
+			step.Task.Locate = func() string { return fmt.Sprintf("%s, row %d", f.Path, r.row()) }
+			return f.using(step.Task, false, func(o *open) error { return r.read(o, from, to) })
+		}
+		splits = append(splits, split)
+	}
+	return splits
+}
+
+type reader struct {
+	*file
+	step     *task.Step
+	tally    *dataset.RejectTally
+	position int64
+}
+
+func (r *reader) row() int64 { return r.position + 1 }
+
+func (r *reader) read(o *open, from, to int) error {
+	closeCursors := func() {
+		for _, c := range o.root.cursors {
+			c.close()
+		}
+	}
+	defer closeCursors()
+	for i := from; i < to; i++ {
+		group, size := o.RowGroups()[i], int64(0)
+		for _, c := range o.root.cursors {
+			c.pages = group.ColumnChunks()[c.index].Pages()
+			chunk := &o.Metadata().RowGroups[i].Columns[c.index].MetaData
+			size += chunk.TotalUncompressedSize
+			r.step.BytesIn += chunk.TotalCompressedSize
+		}
+		rowSize := int(size / max(1, group.NumRows()))
+		for range group.NumRows() {
+			bad, err := o.readRow(o.filler.Begin(rowSize))
+			if err == nil && bad == nil {
+				err = r.step.Send(codec.RefOf(&r.position), o.filler.Row)
+			} else if err == nil {
+				err = r.tally.Reject(r.step, r.Path, r.row, nil, bad)
+			}
+			if err != nil {
+				return err
+			}
+			r.position++
+		}
+		closeCursors()
+	}
+	return nil
+}

@@ -1,0 +1,221 @@
+// Package text converts column values to and from the text of files: plain for
+// scalars, and JSON for nested values.
+package text
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/mr2/mr2/internal/codec"
+)
+
+// MaxDecimalDigits bounds a decimal's digits and exponent, whose cost grows faster than their length.
+const MaxDecimalDigits = 10_000
+
+// Style says how times are spelled. The zero Style reads ISO 8601 in UTC and writes RFC 3339.
+type Style struct {
+	TimeLayout string
+	// Zone is that of times read without one, and of all times written.
+	Zone *time.Location
+}
+
+var isoLayouts = []string{
+	time.RFC3339, time.DateTime, time.DateOnly, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z07",
+	"2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05 Z0700", "2006-01-02 15:04", "2006-01-02T15:04", "2006-1-2",
+	"2006/1/2", "2006/1/2 15:04:05", "2006/1/2 15:04", "2 Jan 2006", "2-Jan-2006", "Jan 2, 2006", "2 January 2006", "January 2, 2006",
+}
+
+// Quote shows a piece of input in a message.
+func Quote(text []byte) string {
+	const longest = 120
+	if len(text) > longest {
+		return fmt.Sprintf("%q...", text[:longest])
+	}
+	return fmt.Sprintf("%q", text)
+}
+
+// ParseInt reads an integer of up to 18 digits that is spelled plainly.
+func ParseInt(text []byte) (int64, bool) {
+	digits := text
+	if len(text) > 0 && text[0] == '-' {
+		digits = text[1:]
+	}
+	var v int64
+	for _, digit := range digits {
+		if digit -= '0'; digit > 9 {
+			return 0, false
+		}
+		v = v*10 + int64(digit)
+	}
+	if len(digits) < len(text) {
+		v = -v
+	}
+	return v, len(digits) > 0 && len(digits) <= 18
+}
+
+// Parse stores a value that is not NULL. Spaces around anything but a string do not count.
+func (s *Style) Parse(text []byte, t *codec.Type, r codec.Ref, arena *codec.Arena) error {
+	if !t.IsScalar() {
+		return s.parseNested(text, t, r, arena)
+	}
+	t, r = t.Fill(r)
+	trimmed := codec.View(bytes.TrimSpace(text))
+	var expected string
+	switch t.Kind {
+	case codec.String:
+		r.SetText(arena.String(text))
+	case codec.Bytes:
+		*r.Bytes() = arena.Bytes(text)
+	case codec.Int:
+		if v, err := strconv.ParseInt(trimmed, 10, 64); err != nil || !t.SetInt(r, v) {
+			expected = "an integer that fits " + t.Go.Kind().String()
+		}
+	case codec.Uint:
+		if v, err := strconv.ParseUint(strings.TrimPrefix(trimmed, "+"), 10, 64); err != nil || !t.SetUint(r, v) {
+			expected = "an integer that fits " + t.Go.Kind().String()
+		}
+	case codec.Float:
+		v, err := strconv.ParseFloat(trimmed, 8*int(t.Size))
+		if t.SetFloat(r, v); err != nil {
+			expected = "a number such as -1234.5"
+		}
+	case codec.Bool:
+		switch strings.ToLower(trimmed) {
+		case "true", "t", "1", "yes", "y":
+			*r.Bool() = true
+		case "false", "f", "0", "no", "n":
+			*r.Bool() = false
+		default:
+			expected = "true or false"
+		}
+	case codec.Time:
+		expected = s.parseTime(strings.Clone(trimmed), r.Time()) // A parsed zone keeps a piece of the text.
+	case codec.Decimal:
+		if !parseDecimal(trimmed, r.Decimal()) {
+			expected = fmt.Sprintf("a decimal such as -1234.50, of up to %d digits", MaxDecimalDigits)
+		}
+	}
+	if expected != "" {
+		return fmt.Errorf("found %s, expected %s", Quote(text), expected)
+	}
+	return nil
+}
+
+func parseDecimal(text string, d *decimal.Decimal) bool {
+	if len(text) > MaxDecimalDigits {
+		return false
+	}
+	var err error
+	*d, err = decimal.NewFromString(text)
+	return err == nil && inDecimalRange(*d)
+}
+
+func inDecimalRange(d decimal.Decimal) bool {
+	return d.Exponent() >= -MaxDecimalDigits && d.Exponent() <= MaxDecimalDigits
+}
+
+func (s *Style) parseTime(text string, t *time.Time) (expected string) {
+	zone, layouts := time.UTC, isoLayouts
+	if s.Zone != nil {
+		zone = s.Zone
+	}
+	if s.TimeLayout != "" {
+		layouts = []string{s.TimeLayout}
+	}
+	for _, layout := range layouts {
+		var err error
+		if *t, err = time.ParseInLocation(layout, text, zone); err == nil {
+			return ""
+		}
+	}
+	if s.TimeLayout != "" {
+		return "a time in the layout " + s.TimeLayout
+	}
+	return "a date such as 2024-01-31 or 2024-01-31T09:30:00Z; any other spelling needs a time layout, since day and month could be swapped"
+}
+
+// Append writes a value that is not NULL.
+func (s *Style) Append(dst []byte, t *codec.Type, r codec.Ref) ([]byte, error) {
+	t, r, _ = t.Deref(r)
+	switch t.Kind {
+	case codec.String:
+		return append(dst, r.Text()...), nil
+	case codec.Bytes:
+		return append(dst, *r.Bytes()...), nil
+	case codec.Int:
+		return strconv.AppendInt(dst, t.Int(r), 10), nil
+	case codec.Uint:
+		return strconv.AppendUint(dst, t.Uint(r), 10), nil
+	case codec.Bool:
+		return strconv.AppendBool(dst, *r.Bool()), nil
+	case codec.Float:
+		v, format := t.Float(r), byte('f')
+		if size := math.Abs(v); size != 0 && (size < 1e-6 || size >= 1e21) {
+			format = 'g'
+		}
+		return strconv.AppendFloat(dst, v, format, -1, 8*int(t.Size)), nil
+	case codec.Time:
+		return s.appendTime(dst, *r.Time())
+	case codec.Decimal:
+		d := *r.Decimal()
+		if !inDecimalRange(d) {
+			return dst, fmt.Errorf("a decimal's exponent of %d is past the limit of %d", d.Exponent(), MaxDecimalDigits)
+		}
+		return append(dst, d.StringFixed(max(0, -d.Exponent()))...), nil
+	}
+	return s.AppendJSON(dst, t, r)
+}
+
+func (s *Style) appendTime(dst []byte, t time.Time) ([]byte, error) {
+	if s.Zone != nil {
+		t = t.In(s.Zone)
+	}
+	if s.TimeLayout != "" {
+		return t.AppendFormat(dst, s.TimeLayout), nil
+	}
+	if _, offset := t.Zone(); offset%60 != 0 { // RFC 3339 has no seconds in its offsets.
+		t = t.UTC()
+	}
+	if t.Year() < 0 || t.Year() > 9999 {
+		return dst, errors.New("a time is outside the years 0 to 9999")
+	}
+	return t.AppendFormat(dst, time.RFC3339Nano), nil
+}
+
+// Match returns the position of the name that stands for a column, or -1. Case
+// and surrounding spaces never count. Spaces, hyphens and underscores inside
+// count only if some name matches with them, so "Order ID" finds OrderID.
+func Match(column string, names []string) (int, error) {
+	for _, fold := range []func(string) string{strings.TrimSpace, loosely} {
+		found, want := -1, fold(column)
+		for i, name := range names {
+			if !strings.EqualFold(fold(name), want) {
+				continue
+			}
+			if found >= 0 {
+				return 0, fmt.Errorf("both %q and %q stand for the column %q", names[found], name, column)
+			}
+			found = i
+		}
+		if found >= 0 {
+			return found, nil
+		}
+	}
+	return -1, nil
+}
+
+func loosely(name string) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune(" \t\u00a0-_", r) {
+			return -1
+		}
+		return r
+	}, name)
+}

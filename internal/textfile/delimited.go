@@ -1,0 +1,179 @@
+package textfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/text"
+)
+
+// fields cuts a record at its separators.
+type fields struct {
+	*Dialect
+	rest     []byte
+	done     bool
+	unquoted []byte
+}
+
+func (f *fields) next() (field []byte, quoted bool, err error) {
+	if f.Syntax == CSV && len(f.rest) > 0 && f.rest[0] == '"' {
+		field, err = f.nextQuoted()
+		return field, true, err
+	}
+	var end int
+	if len(f.Separator) == 1 {
+		end = bytes.IndexByte(f.rest, f.Separator[0])
+	} else {
+		end = bytes.Index(f.rest, codec.ViewBytes(f.Separator))
+	}
+	if f.done = end < 0; f.done {
+		return f.rest, false, nil
+	}
+	field, f.rest = f.rest[:end], f.rest[end+len(f.Separator):]
+	return field, false, nil
+}
+
+func (f *fields) nextQuoted() ([]byte, error) {
+	f.unquoted = f.unquoted[:0]
+	for rest := f.rest[1:]; ; rest = rest[1:] {
+		end := bytes.IndexByte(rest, '"')
+		if end < 0 {
+			return nil, fmt.Errorf("the quote of %s is not closed", text.Quote(f.rest))
+		}
+		if f.unquoted, rest = append(f.unquoted, rest[:end]...), rest[end+1:]; len(rest) > 0 && rest[0] == '"' {
+			f.unquoted = append(f.unquoted, '"')
+			continue
+		}
+		if f.done = len(rest) == 0; !f.done {
+			var separated bool
+			if f.rest, separated = bytes.CutPrefix(rest, codec.ViewBytes(f.Separator)); !separated {
+				return nil, fmt.Errorf("found %s after a closing quote, expected %q", text.Quote(rest), f.Separator)
+			}
+		}
+		return f.unquoted, nil
+	}
+}
+
+// isBlank reports whether a record has nothing but spaces, separators and empty quotes.
+func (d *Dialect) isBlank(record []byte) bool {
+	cutset := " \t" + d.Separator
+	if d.Syntax == CSV {
+		cutset += `"`
+	}
+	return len(bytes.Trim(record, cutset)) == 0
+}
+
+// delimitedParser fills rows from the fields of records.
+type delimitedParser struct {
+	fields
+	// columns has one for each field. A field whose column has no type is not wanted.
+	columns []codec.Field
+	style   *text.Style
+	arena   *codec.Arena
+	decoded bool
+}
+
+func (p *delimitedParser) parse(record []byte, base codec.Ref) error {
+	suspect := p.decoded || !p.Binary && !utf8.Valid(record)
+	p.rest, p.done = record, false
+	for i := range p.columns {
+		c := &p.columns[i]
+		r := base.Add(c.Offset)
+		if p.done {
+			if !p.Ragged {
+				return p.wrongCount(record)
+			}
+			c.Type.SetNull(r)
+			continue
+		}
+		field, quoted, err := p.next()
+		switch {
+		case err != nil || c.Type == nil:
+		case suspect && c.Type.NonNull().Kind != codec.Bytes && checkEncoding(field, p.decoded) != nil:
+			err = checkEncoding(field, p.decoded)
+		case c.Type.Fast == codec.FastString:
+			r.SetText(p.arena.String(field))
+		case !quoted && string(field) == p.Null && c.Type.AllowsNull():
+			c.Type.SetNull(r)
+		case c.Type.Fast == codec.FastStringCell:
+			r.SetText(p.arena.String(field))
+		default:
+			err = p.parseValue(field, c.Type, r)
+		}
+		if err != nil {
+			return p.explain(record, &text.ColumnError{Column: c.Name, Number: i + 1, Err: err})
+		}
+	}
+	if !p.done && !p.Ragged {
+		return p.wrongCount(record)
+	}
+	return nil
+}
+
+func (p *delimitedParser) parseValue(field []byte, t *codec.Type, r codec.Ref) error {
+	if t.Fast != codec.NotFast {
+		if v, ok := text.ParseInt(field); ok && t.Fast == codec.FastInt64 {
+			*codec.At[int64](r) = v
+			return nil
+		} else if ok {
+			codec.SetScalar(codec.At[codec.Cell](r), v)
+			return nil
+		}
+	}
+	kind := t.NonNull().Kind
+	if trimmed := bytes.TrimSpace(field); kind != codec.String && kind != codec.Bytes && (len(trimmed) == 0 || string(trimmed) == p.Null) {
+		if !t.AllowsNull() {
+			return fmt.Errorf("%s is no %s: %w", text.Quote(field), t, dataset.ErrNull)
+		}
+		t.SetNull(r)
+		return nil
+	}
+	return p.style.Parse(field, t, r, p.arena)
+}
+
+// checkEncoding finds bytes that are not UTF-8 or, in decoded text, that the decoder replaced.
+func checkEncoding(field []byte, decoded bool) error {
+	if decoded && bytes.ContainsRune(field, utf8.RuneError) {
+		return fmt.Errorf("%s has bytes that are not in the file's character set", text.Quote(field))
+	}
+	if !utf8.Valid(field) {
+		return fmt.Errorf(`%s is not UTF-8; name the file's character set, such as "windows-1252", or "binary" to keep the bytes`, text.Quote(field))
+	}
+	return nil
+}
+
+// explain prefers a wrong number of fields to the bad value that it caused.
+func (p *delimitedParser) explain(record []byte, bad *text.ColumnError) error {
+	if n, ok := p.count(record); ok && n != len(p.columns) && !p.Ragged {
+		return p.wrongCount(record)
+	}
+	if !p.Header && bytes.Contains(bytes.ToLower(record), bytes.ToLower([]byte(bad.Column))) && !errors.Is(bad, dataset.ErrNull) {
+		return fmt.Errorf("%w; is this line a header?", bad) //nolint:staticcheck // It is a question.
+	}
+	return bad
+}
+
+func (p *delimitedParser) count(record []byte) (n int, ok bool) {
+	for p.rest, p.done = record, false; !p.done; n++ {
+		if _, _, err := p.next(); err != nil {
+			return 0, false
+		}
+	}
+	return n, true
+}
+
+func (p *delimitedParser) wrongCount(record []byte) error {
+	n, ok := p.count(record)
+	if !ok {
+		return fmt.Errorf("found more than the %d fields expected in %s", len(p.columns), text.Quote(record))
+	}
+	missing := ""
+	if n < len(p.columns) {
+		missing = fmt.Sprintf(", so column %d (%s) is missing%s", n+1, p.columns[n].Name, p.separatorHint(record, n))
+	}
+	return fmt.Errorf("found %d fields in %s, expected %d%s", n, text.Quote(record), len(p.columns), missing)
+}

@@ -1,0 +1,174 @@
+package textfile
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/internal/text"
+)
+
+const (
+	utf8Mark = "\xEF\xBB\xBF"
+	// headSize is how much of a file shows how its lines end.
+	headSize = 16 << 10
+)
+
+// head is what the start of a file says about all of it.
+type head struct {
+	newline []byte
+	// decoded is set if the text was converted from another character set.
+	decoded bool
+	// names is the header, and dataStart the offset after it.
+	names     []string
+	dataStart int64
+}
+
+func hasUTF16Mark(start []byte) bool {
+	return bytes.HasPrefix(start, []byte{0xFF, 0xFE}) || bytes.HasPrefix(start, []byte{0xFE, 0xFF})
+}
+
+// readHead starts the scanner on a whole file, and leaves it at the first row.
+func (s *scanner) readHead(file io.Reader, columns []codec.Field) (h head, err error) {
+	peeker := bufio.NewReaderSize(file, 16)
+	start, err := peeker.Peek(2)
+	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a cut-off file.
+		return h, fmt.Errorf("the file is damaged, cut off or unreadable: %w", err)
+	}
+	s.source, s.newline = peeker, []byte(cmp.Or(s.Terminator, "\n"))
+	if h.decoded = s.Charset != nil || hasUTF16Mark(start); h.decoded {
+		s.source = transform.NewReader(peeker, unicode.BOMOverride(cmp.Or(s.Charset, unicode.UTF8).NewDecoder()))
+	}
+	for !s.eof && len(s.unread) < headSize && !bytes.Contains(s.unread, s.newline) {
+		if err := s.fill(); err != nil {
+			return h, err
+		}
+	}
+	first := s.unread[:min(len(s.unread), headSize-1)]
+	if s.Terminator == "" && !bytes.Contains(s.unread[:min(len(s.unread), headSize)], s.newline) && bytes.IndexByte(first, '\r') >= 0 {
+		s.newline = []byte{'\r'}
+	}
+	if bytes.HasPrefix(s.unread, []byte(utf8Mark)) {
+		s.advance(len(utf8Mark))
+	}
+	for range s.SkipLines {
+		if _, more, err := s.next(false); err != nil || !more {
+			return h, err
+		}
+	}
+	if s.Header {
+		h.names, err = s.readHeader(columns)
+	}
+	h.newline, h.dataStart = s.newline, s.offset
+	return h, err
+}
+
+// nextNames returns the next record that is not blank, as names.
+func (s *scanner) nextNames() ([]string, error) {
+	for {
+		record, more, err := s.next(s.Syntax == CSV)
+		if err != nil || !more {
+			return nil, err
+		}
+		if !s.isBlank(record) {
+			return s.splitNames(record)
+		}
+	}
+}
+
+func (d *Dialect) splitNames(record []byte) (names []string, err error) {
+	for f := (fields{Dialect: d, rest: record}); !f.done && len(names) <= codec.MaxColumns; {
+		name, _, err := f.next()
+		if err != nil {
+			return nil, fmt.Errorf("in the header: %w", err)
+		}
+		names = append(names, string(name))
+	}
+	if len(names) > codec.MaxColumns {
+		return nil, fmt.Errorf("the header has more than the limit of %d columns", codec.MaxColumns)
+	}
+	return names, nil
+}
+
+// linesSearched is how far below a bad header the real one is looked for.
+const linesSearched = 20
+
+func (s *scanner) readHeader(columns []codec.Field) ([]string, error) {
+	names, err := s.nextNames()
+	if err != nil || names == nil {
+		return nil, err
+	}
+	_, mismatch := arrange(columns, names)
+	if mismatch == nil {
+		return names, nil
+	}
+	line := s.lines
+	defer func() { s.lines = line }()
+	for range linesSearched {
+		later, err := s.nextNames()
+		if err != nil || later == nil {
+			break
+		}
+		if _, err := arrange(columns, later); err == nil {
+			return nil, fmt.Errorf("%w; line %d looks like the header, so skip the %d above it", mismatch, s.lines, s.lines-1)
+		}
+	}
+	return nil, fmt.Errorf("%w%s", mismatch, s.separatorHint([]byte(strings.Join(names, s.Separator)), len(names)))
+}
+
+// arrange returns the column for each name of a header, or a zero one for a name that is not wanted.
+func arrange(columns []codec.Field, names []string) ([]codec.Field, error) {
+	arranged := make([]codec.Field, len(names))
+	for _, column := range columns {
+		i, err := text.Match(column.Name, names)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("in the header: %w", err)
+		case i < 0:
+			return nil, fmt.Errorf("the header %s has no column %q", text.Quote([]byte(strings.Join(names, ", "))), column.Name)
+		case arranged[i].Type != nil:
+			return nil, fmt.Errorf("the header's %q stands for both %q and %q", names[i], arranged[i].Name, column.Name)
+		}
+		arranged[i] = column
+	}
+	return arranged, nil
+}
+
+// separatorHint explains a record that came out as too few fields.
+func (d *Dialect) separatorHint(record []byte, found int) string {
+	if bytes.IndexByte(record, 0) >= 0 {
+		return "; it holds zero bytes, so the character set may be UTF-16"
+	}
+	others := slices.DeleteFunc([]string{",", ";", "\t", "|"}, func(s string) bool { return s == d.Separator })
+	best := slices.MaxFunc(others, func(a, b string) int { return bytes.Count(record, []byte(a)) - bytes.Count(record, []byte(b)) })
+	if bytes.Count(record, []byte(best)) >= found {
+		return fmt.Sprintf("; the separator may be %q rather than %q", best, d.Separator)
+	}
+	return ""
+}
+
+// FirstRow returns the fields of a file's first record, such as its header.
+func FirstRow(file io.Reader, path string, d Dialect, t *task.Task) ([]string, error) {
+	compression, _ := CompressionOf(path)
+	source, err := compression.open(file, t.Job.Pool.Memory)
+	if err != nil {
+		return nil, err
+	}
+	d.Header = false
+	s := &scanner{Dialect: &d, task: t, buffer: t.Buffer()}
+	var names []string
+	if _, err = s.readHead(source, nil); err == nil {
+		names, err = s.nextNames()
+	}
+	return names, errors.Join(err, source.Close())
+}

@@ -1,0 +1,234 @@
+package textfile
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/transform"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/internal/text"
+)
+
+// NewFormat returns the format that writes these columns.
+func NewFormat(d Dialect, style text.Style, columns []dataset.Column) (dataset.Format, error) {
+	var err error
+	switch {
+	case len(columns) == 0:
+		err = errors.New("there are no columns to write")
+	case d.Syntax == Lines && len(columns) > 1:
+		err = fmt.Errorf("lines hold one column, and there are %d", len(columns))
+	case d.Syntax == JSON || d.Header:
+		err = dataset.DistinctNames(columns)
+	}
+	if d.Syntax == Lines {
+		d.Separator = "\n"
+	}
+	return dataset.Format{
+		Need: pool.Need{Buffers: 1, Heap: d.Compression.writeHeap},
+		NewEncoder: func(t *task.Task) dataset.Encoder {
+			e := &encoder{Dialect: d, style: style, columns: columns, task: t, buffer: t.Buffer(), terminator: cmp.Or(d.Terminator, "\n")}
+			e.plainNumbers = !strings.ContainsAny(d.Separator+d.Terminator+d.Null, "-0123456789")
+			special := d.Separator + "\n"
+			e.special = [3]uint64{lowBits * uint64(special[0]), lowBits * '"', lowBits * uint64(e.terminator[0])}
+			return e
+		},
+	}, err
+}
+
+type encoder struct {
+	Dialect
+	style      text.Style
+	columns    []dataset.Column
+	task       *task.Task
+	terminator string
+	// plainNumbers is set if no integer could be mistaken for a separator or NULL.
+	plainNumbers bool
+	// special holds, in each byte of a word, a byte that may need quoting.
+	special [3]uint64
+
+	buffer, pending, field []byte
+	out                    io.Writer
+	closers                []io.Closer // outermost first
+	compressor             compressor
+}
+
+func (e *encoder) Begin(file io.Writer) (err error) {
+	e.out, e.closers, e.pending = file, e.closers[:0], e.buffer[:0]
+	if e.Compression.newWriter != nil {
+		if e.compressor == nil {
+			if e.compressor, err = e.Compression.newWriter(); err != nil {
+				return err
+			}
+		}
+		if err := e.compressor.begin(file); err != nil {
+			return err
+		}
+		e.out, e.closers = e.compressor, append(e.closers, e.compressor)
+	}
+	if e.Charset != nil {
+		converter := transform.NewWriter(e.out, e.Charset.NewEncoder())
+		e.out, e.closers = converter, append([]io.Closer{converter}, e.closers...)
+	}
+	for i := 0; e.Header && i < len(e.columns); i++ {
+		if e.pending, err = e.appendText(e.pending, []byte(e.columns[i].Name), false); err != nil {
+			return fmt.Errorf("in the header: %w", err)
+		}
+		e.pending = e.endField(e.pending, i)
+	}
+	return nil
+}
+
+func (e *encoder) endField(line []byte, i int) []byte {
+	end := e.Separator
+	if i == len(e.columns)-1 {
+		end = e.terminator
+	}
+	if len(end) == 1 {
+		return append(line, end[0])
+	}
+	return append(line, end...)
+}
+
+func (e *encoder) Write(row *dataset.Bases) (err error) {
+	start := len(e.pending)
+	if e.Syntax == JSON {
+		e.pending, err = e.appendObject(e.pending, row)
+	} else {
+		e.pending, err = e.appendFields(e.pending, row)
+	}
+	if err != nil || len(e.pending) < len(e.buffer)/2 {
+		return err
+	}
+	if size := len(e.pending) - start; size > len(e.buffer) {
+		if err := e.task.AllowRecord(size); err != nil {
+			return err
+		}
+	}
+	return e.flush()
+}
+
+func (e *encoder) flush() error {
+	_, err := e.out.Write(e.pending)
+	e.pending = e.buffer[:0]
+	return err
+}
+
+func (e *encoder) End() error {
+	err := e.flush()
+	for _, closer := range e.closers {
+		err = cmp.Or(err, closer.Close())
+	}
+	return err
+}
+
+func (e *encoder) appendObject(line []byte, row *dataset.Bases) (_ []byte, err error) {
+	line = append(line, '{')
+	for i := 0; i < len(e.columns) && err == nil; i++ {
+		line, err = e.style.AppendMember(line, i, e.columns[i].Field, row[e.columns[i].Side])
+	}
+	return append(line, '}', '\n'), err
+}
+
+func (e *encoder) appendFields(line []byte, row *dataset.Bases) (_ []byte, err error) {
+	for i := range e.columns {
+		c := &e.columns[i]
+		switch r, fast := c.In(row), c.Type.Fast; {
+		case fast == codec.FastString:
+			line, err = e.appendText(line, codec.ViewBytes(r.Text()), false)
+		case fast == codec.FastInt64 && e.plainNumbers:
+			line = strconv.AppendInt(line, *codec.At[int64](r), 10)
+		case c.Type.IsNull(r):
+			if line = append(line, e.Null...); e.Syntax == Lines {
+				err = errors.New("a line cannot hold NULL")
+			}
+		case fast == codec.FastStringCell:
+			line, err = e.appendText(line, codec.ViewBytes(r.Text()), e.Syntax != Lines)
+		case fast == codec.FastInt64Cell && e.plainNumbers:
+			line = strconv.AppendInt(line, codec.Scalar[int64](codec.At[codec.Cell](r)), 10)
+		default:
+			line, err = e.appendOther(line, c.Type, r)
+		}
+		if err != nil {
+			return line, &text.ColumnError{Column: c.Name, Number: i + 1, Err: err}
+		}
+		line = e.endField(line, i)
+	}
+	return line, nil
+}
+
+func (e *encoder) appendOther(line []byte, t *codec.Type, r codec.Ref) (_ []byte, err error) {
+	if e.field, err = e.style.Append(e.field[:0], t, r); err != nil {
+		return line, err
+	}
+	if kind := t.NonNull().Kind; kind != codec.String && kind != codec.Bytes {
+		return e.appendCarefully(line, e.field, t.AllowsNull()) // A negative number is no formula.
+	}
+	return e.appendText(line, e.field, t.AllowsNull() && e.Syntax != Lines)
+}
+
+const (
+	lowBits  = 0x0101010101010101
+	highBits = 0x8080808080808080
+)
+
+// suspicious has a high bit set if word has a special byte or a control character.
+func (e *encoder) suspicious(word uint64) uint64 {
+	a, b, c := word^e.special[0], word^e.special[1], word^e.special[2]
+	return (word-('\r'+1)*lowBits)&^word | (a-lowBits)&^a | (b-lowBits)&^b | (c-lowBits)&^c
+}
+
+// appendText writes most fields after one quick look, a word at a time.
+func (e *encoder) appendText(line, field []byte, nullable bool) ([]byte, error) {
+	var flags uint64
+	switch n, le := len(field), binary.LittleEndian; {
+	case n >= 8:
+		for i := 0; i < n-8; i += 8 {
+			flags |= e.suspicious(le.Uint64(field[i:]))
+		}
+		flags |= e.suspicious(le.Uint64(field[n-8:]))
+	case n >= 4:
+		flags = e.suspicious(uint64(le.Uint32(field)) | uint64(le.Uint32(field[n-4:]))<<32)
+	case n > 0:
+		flags = e.suspicious(uint64(field[0]) | uint64(field[n>>1])<<8 | uint64(field[n-1])<<16 | 0xFFFFFFFFFF<<24)
+	default:
+		flags = highBits
+	}
+	if e.Spreadsheet && len(field) > 0 && strings.IndexByte("=+-@\t\r", field[0]) >= 0 {
+		return e.appendCarefully(line, append([]byte{'\''}, field...), nullable)
+	}
+	if flags&highBits == 0 && len(field) != len(e.Null) {
+		return append(line, field...), nil
+	}
+	return e.appendCarefully(line, field, nullable)
+}
+
+func (e *encoder) appendCarefully(line, field []byte, nullable bool) ([]byte, error) {
+	// The end of a field and the start of a long delimiter could form a delimiter too early.
+	collides := func(delimiter string) bool {
+		if len(delimiter) == 1 {
+			return bytes.IndexByte(field, delimiter[0]) >= 0
+		}
+		return strings.Index(string(field)+delimiter, delimiter) < len(field)
+	}
+	breaks := collides(e.Separator) || collides(e.terminator) || e.Terminator == "" && bytes.IndexByte(field, '\r') >= 0
+	looksNull := string(field) == e.Null
+	switch {
+	case e.Syntax == CSV && (breaks || looksNull || bytes.ContainsAny(field, "\"\r\n")):
+		return append(append(append(line, '"'), bytes.ReplaceAll(field, []byte(`"`), []byte(`""`))...), '"'), nil
+	case breaks:
+		return line, fmt.Errorf("%s holds the separator or a line break, which plain text cannot; CSV can", text.Quote(field))
+	case looksNull && nullable && e.Null != "":
+		return line, fmt.Errorf("%s would read back as NULL; choose another text for NULL", text.Quote(field))
+	}
+	return append(line, field...), nil
+}
