@@ -36,7 +36,10 @@ type eagerFile struct {
 	started, written int64
 }
 
-const writebackStep = 4 << 20
+const (
+	writebackStep = 4 << 20
+	largeFile     = 128 << 10
+)
 
 func (f *eagerFile) Write(p []byte) (int, error) {
 	n, err := f.File.Write(p)
@@ -45,6 +48,16 @@ func (f *eagerFile) Write(p []byte) (int, error) {
 		f.started = f.written
 	}
 	return n, err
+}
+
+// Sync also drops a large file from the page cache. The next file then reuses
+// those pages, which is cheaper than new ones and evicts nobody else's.
+func (f *eagerFile) Sync() error {
+	err := f.File.Sync()
+	if f.written >= largeFile {
+		dropCache(f.File)
+	}
+	return err
 }
 
 // CreateScratch implements FS.

@@ -44,6 +44,7 @@ const (
 	maxWorkspace = 128 << 20
 	// A large record exists as read, as the user's value and as encoded.
 	copiesOfLargeRecord = 3
+	maxBallast          = 32 << 20
 )
 
 // ErrBudget marks work that cannot fit the memory budget.
@@ -102,6 +103,10 @@ type Pool struct {
 	mu   sync.Mutex
 	jobs int
 	idle []region
+	// ballast is never touched. The collector counts it as live, and so lets
+	// as much garbage gather before it runs. Without it a job's heap is so small
+	// that the collector never stops. Its room is that of the reserve.
+	ballast []byte
 }
 
 // New returns a pool. It holds no memory while no job runs.
@@ -147,6 +152,7 @@ func (p *Pool) Admit(ctx context.Context, files int) (leave func(), err error) {
 		defer p.mu.Unlock()
 		if p.jobs--; p.jobs == 0 {
 			p.dropIdle()
+			p.ballast = nil
 		}
 	}, nil
 }

@@ -82,12 +82,23 @@ func (p *Pool) Acquire(ctx context.Context, need Need, dense bool) (*Slot, error
 		p.workers.Release(1)
 		return nil, err
 	}
+	if dense {
+		p.addBallast()
+	}
 	var err error
 	if s.Workspace, err = p.takeRegion(int(s.bytes-need.Heap), s.dense); err != nil {
 		s.Vacate()
 		return nil, err
 	}
 	return s, nil
+}
+
+func (p *Pool) addBallast() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ballast == nil {
+		p.ballast = make([]byte, min(maxBallast, p.Memory/8))
+	}
 }
 
 // takeRegion reuses an idle workspace, whose pages are faulted in already.

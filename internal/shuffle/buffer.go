@@ -73,29 +73,27 @@ func (b *buffer) sorted() *sortedStream {
 	return &sortedStream{bytes: b.bytes, entries: entries}
 }
 
+// lookahead is how many records are on their way into the cache while as many are used.
+const lookahead = 16
+
 // sortedStream reads a buffer in the order of its entries.
 type sortedStream struct {
 	bytes   []byte
 	entries []entry
-	batch   [batchSize]Record
-	touched byte
+	batch   [lookahead]Record
 }
 
 // Next implements Stream.
 func (s *sortedStream) Next() ([]Record, error) {
-	entries := s.entries[:min(batchSize, len(s.entries))]
+	entries := s.entries[:min(lookahead, len(s.entries))]
 	s.entries = s.entries[len(entries):]
-	// Loads that depend on nothing overlap their cache misses.
-	var touched byte
-	for i := range entries {
-		touched += s.bytes[entries[i].key-1]
-	}
 	for i := range entries {
 		stored := s.bytes[entries[i].start():]
 		key, value, end := bounds(stored)
-		touched += stored[end-1]
 		s.batch[i] = Record{stored[key:value], stored[value:end]}
+		if i < len(s.entries) { // Its size is likely this one's.
+			memory.Prefetch(&s.bytes[s.entries[i].start()], end-1)
+		}
 	}
-	s.touched = touched
 	return s.batch[:len(entries)], nil
 }

@@ -8,23 +8,11 @@ func (w *Writer) flush() error {
 		return nil
 	}
 	defer w.buffer.reset()
+	defer clear(w.offsets)
 	if w.sortEarly {
 		return w.flushSorted()
 	}
 	return w.flushScattered()
-}
-
-// layout returns zeroed offsets for the run's partitions and its end. Sampled
-// ranges are not known yet, so their runs have one partition.
-func (w *Writer) layout() []int64 {
-	if w.offsets == nil {
-		w.offsets = make([]int64, 2)
-		if !w.Sampled {
-			w.offsets = make([]int64, w.Partitions+1)
-		}
-	}
-	clear(w.offsets)
-	return w.offsets
 }
 
 // bufferedPartitions returns the partition of each record, last record first.
@@ -42,14 +30,9 @@ func startsOf(sizes []int64) {
 }
 
 func (w *Writer) flushScattered() error {
-	b, partitions, offsets := &w.buffer, w.bufferedPartitions(), w.layout()
+	b, partitions, offsets := &w.buffer, w.bufferedPartitions(), w.offsets
 	next := offsets[1:] // Each ends as the start of the following partition.
 	records := b.bytes[:b.used]
-	for i, at := len(partitions)-1, 0; i >= 0; i-- {
-		_, _, size := bounds(records[at:])
-		next[partitions[i]] += int64(size)
-		at += size
-	}
 	startsOf(next)
 	scattered := b.free()[:b.used]
 	for i := len(partitions) - 1; i >= 0; i-- {
@@ -71,7 +54,7 @@ func (w *Writer) flushSorted() error {
 	b := &w.buffer
 	entries, spare := b.entries()
 	ends := []int64{int64(len(entries))}
-	if len(w.layout()) > 2 {
+	if len(w.offsets) > 2 {
 		partitions := w.bufferedPartitions()
 		ends = make([]int64, w.Partitions)
 		for _, partition := range partitions {
@@ -98,7 +81,8 @@ func (w *Writer) flushSorted() error {
 
 // writeSorted makes a run of each partition's stream, which is nil if it is empty.
 func (w *Writer) writeSorted(streamOf func(partition int) Stream) error {
-	out, offsets := w.newSegmentWriter(), w.layout()
+	out, offsets := w.newSegmentWriter(), w.offsets
+	defer clear(offsets)
 	for partition := range len(offsets) - 1 {
 		if stream := streamOf(partition); stream != nil {
 			if err := w.writePartition(out, stream); err != nil {

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"math"
 
+	"github.com/mr2/mr2/internal/memory"
 	"github.com/mr2/mr2/internal/task"
 )
+
+const batchSize = 64
 
 // maxCursor keeps the buffers of a merge near the cache.
 const maxCursor = 32 << 10
@@ -178,6 +181,9 @@ func (m *merger) Next() ([]Record, error) {
 			previous, previousPrefix := c.Key, c.prefix
 			switch {
 			case c.parse():
+				if len(c.unread) > 0 { // Many other cursors will win before this one does again.
+					memory.Prefetch(&c.unread[0], len(c.Key)+len(c.Value))
+				}
 				if c.prefix = prefixOf(c.Key, m.depth); c.prefix != previousPrefix || !bytes.Equal(c.Key, previous) {
 					m.replay()
 				}

@@ -32,8 +32,6 @@ type Stream interface {
 	Next() ([]Record, error)
 }
 
-const batchSize = 64
-
 // A stored record is a header, the key and the value. The header is the two
 // lengths in a byte each, or longMark and the lengths in four bytes each.
 const (

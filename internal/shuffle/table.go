@@ -32,7 +32,7 @@ const (
 //
 // # Batches
 //
-// Cache misses dominate. So pairs wait in a batch, whose slots are all touched
+// Cache misses dominate. So pairs wait in a batch, whose slots are all prefetched
 // before any is probed, and the misses overlap.
 type table struct {
 	flat   *codec.Flat
@@ -53,7 +53,6 @@ type table struct {
 	ends    [tableBatch]int
 	homes   [tableBatch]int
 	batch   []uint64
-	touched uint64
 }
 
 // newTable returns nil if region is too small to be of use. write takes what the table drains.
@@ -154,13 +153,9 @@ func (t *table) hashBatch() {
 		}
 		t.batch[i*t.stride], t.batch[i*t.stride+1] = first, second
 		t.homes[i] = t.homeOf(first, second, slots)
+		memory.Prefetch(memory.FirstByte(&t.slots[t.homes[i]]), 8*t.stride-1)
 		start = end
 	}
-	var touched uint64
-	for _, home := range t.homes[:t.pending] {
-		touched += t.slots[home] + t.slots[home+keyWords]
-	}
-	t.touched = touched
 }
 
 func (t *table) probeBatch() {

@@ -26,8 +26,10 @@ type Writer struct {
 	// partitions views the buffer from its far end: record i's partition is i from the last.
 	partitions            []uint32
 	staging, indexStaging []byte
-	offsets               []int64
-	runs                  []*run
+	// offsets has a place for each partition of a run and for its end. Until a
+	// flush, that after a partition's holds its size.
+	offsets []int64
+	runs    []*run
 
 	sampling bool
 	position uint64
@@ -38,6 +40,9 @@ type Writer struct {
 
 const (
 	partitionSize = 4
+	// An unsorted run stays near the cache, as long as its segments are worth a read each.
+	minScatter    = 512 << 10
+	segmentTarget = 24 << 10
 	// indexStagingSize is one page of a blob.
 	indexStagingSize = 4 << 10
 )
@@ -63,7 +68,11 @@ func (e *Exchange) NewWriter(step *task.Step, origin Origin, combiner Combiner) 
 	if e.sortEarly {
 		w.buffer = newBuffer(region, 1, sortOverhead+partitionSize)
 	} else {
+		region = region[:min(len(region), 2*max(minScatter, e.Partitions*segmentTarget))]
 		w.buffer = newBuffer(region, 2, partitionSize)
+	}
+	if w.offsets = make([]int64, e.Partitions+1); e.Sampled { // The ranges are not known yet.
+		w.offsets = w.offsets[:2]
 	}
 	w.partitions = memory.As[uint32](region)
 	return w
@@ -145,8 +154,14 @@ func (w *Writer) add(stored []byte, keyLen, partition int) error {
 	}
 	stored[0], stored[1] = byte(keyLen), byte(valueLen)
 	b.took(len(stored))
-	w.partitions[len(w.partitions)-b.count] = uint32(partition)
+	w.assign(partition, len(stored))
 	return nil
+}
+
+// assign notes the partition of the buffer's last record.
+func (w *Writer) assign(partition, size int) {
+	w.partitions[len(w.partitions)-w.buffer.count] = uint32(partition)
+	w.offsets[partition+1] += int64(size)
 }
 
 func (w *Writer) addSlowly(r Record, partition int) error {
@@ -177,7 +192,7 @@ func (w *Writer) addSlowly(r Record, partition int) error {
 		})
 	}
 	b.add(r)
-	w.partitions[len(w.partitions)-b.count] = uint32(partition)
+	w.assign(partition, size)
 	return nil
 }
 

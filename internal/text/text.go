@@ -41,25 +41,6 @@ func Quote(text []byte) string {
 	return fmt.Sprintf("%q", text)
 }
 
-// ParseInt reads an integer of up to 18 digits that is spelled plainly.
-func ParseInt(text []byte) (int64, bool) {
-	digits := text
-	if len(text) > 0 && text[0] == '-' {
-		digits = text[1:]
-	}
-	var v int64
-	for _, digit := range digits {
-		if digit -= '0'; digit > 9 {
-			return 0, false
-		}
-		v = v*10 + int64(digit)
-	}
-	if len(digits) < len(text) {
-		v = -v
-	}
-	return v, len(digits) > 0 && len(digits) <= 18
-}
-
 // Parse stores a value that is not NULL. Spaces around anything but a string do not count.
 func (s *Style) Parse(text []byte, t *codec.Type, r codec.Ref, arena *codec.Arena) error {
 	if !t.IsScalar() {

@@ -75,10 +75,15 @@ type delimitedParser struct {
 	style   *text.Style
 	arena   *codec.Arena
 	decoded bool
+	quick   bool
+	scanner *scanner
 }
 
 func (p *delimitedParser) parse(record []byte, base codec.Ref) error {
-	suspect := p.decoded || !p.Binary && !utf8.Valid(record)
+	suspect := p.decoded || !p.Binary && !p.scanner.ascii && !utf8.Valid(record)
+	if p.quick && !suspect && p.parseQuickly(record, base) {
+		return nil
+	}
 	p.rest, p.done = record, false
 	for i := range p.columns {
 		c := &p.columns[i]
@@ -115,15 +120,6 @@ func (p *delimitedParser) parse(record []byte, base codec.Ref) error {
 }
 
 func (p *delimitedParser) parseValue(field []byte, t *codec.Type, r codec.Ref) error {
-	if t.Fast != codec.NotFast {
-		if v, ok := text.ParseInt(field); ok && t.Fast == codec.FastInt64 {
-			*codec.At[int64](r) = v
-			return nil
-		} else if ok {
-			codec.SetScalar(codec.At[codec.Cell](r), v)
-			return nil
-		}
-	}
 	kind := t.NonNull().Kind
 	if trimmed := bytes.TrimSpace(field); kind != codec.String && kind != codec.Bytes && (len(trimmed) == 0 || string(trimmed) == p.Null) {
 		if !t.AllowsNull() {

@@ -149,13 +149,13 @@ func (r *reader) newParser(h *head) (func(record []byte, base codec.Ref) error, 
 		}, nil
 	}
 	p := &delimitedParser{fields: fields{Dialect: r.Dialect}, columns: r.filler.Unfilled(shape.Leaves), style: &r.target.Style, arena: arena, decoded: h.decoded}
-	if h.names == nil {
-		return p.parse, nil
-	}
 	var err error
-	p.columns, err = arrange(p.columns, h.names)
-	for i := range p.columns {
-		p.columns[i].Name = h.names[i]
+	if h.names != nil {
+		p.columns, err = arrange(p.columns, h.names)
+		for i := range p.columns {
+			p.columns[i].Name = h.names[i]
+		}
 	}
+	p.scanner, p.quick = &r.scanner, p.canBeQuick()
 	return p.parse, err
 }

@@ -176,11 +176,6 @@ func (e *encoder) appendOther(line []byte, t *codec.Type, r codec.Ref) (_ []byte
 	return e.appendText(line, e.field, t.AllowsNull() && e.Syntax != Lines)
 }
 
-const (
-	lowBits  = 0x0101010101010101
-	highBits = 0x8080808080808080
-)
-
 // suspicious has a high bit set if word has a special byte or a control character.
 func (e *encoder) suspicious(word uint64) uint64 {
 	a, b, c := word^e.special[0], word^e.special[1], word^e.special[2]
