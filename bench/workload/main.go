@@ -1,0 +1,76 @@
+// Command workload runs one of the benchmark's jobs on any files of its shape.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/pprof"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/mr2/mr2/bench/jobs"
+	"github.com/mr2/mr2/job"
+)
+
+func run(ctx context.Context) (err error) {
+	in, out := flag.String("in", "", "the folder of the input files"), flag.String("out", "", "a new folder for the output")
+	var memory uint64
+	flag.Func("memory", "the memory budget, such as 256MiB", func(size string) (err error) {
+		memory, err = humanize.ParseBytes(size)
+		return err
+	})
+	workers, scratch := flag.Int("workers", 0, "how many tasks run at once"), flag.String("scratch", "", "the folder for spills")
+	summary := flag.String("summary", "", "a file for the job's summary, as JSON")
+	profile := flag.String("cpuprofile", "", "a file for a CPU profile")
+	flag.Parse()
+	if *in == "" || *out == "" || flag.NArg() != 1 {
+		return errors.New("usage: workload -in DIR -out DIR [-memory 256MiB] [-workers N] [-scratch DIR] NAME")
+	}
+	p, err := jobs.New(flag.Arg(0), *in, *out)
+	if err != nil {
+		return err
+	}
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err != nil {
+			return err
+		}
+		defer file.Close() //nolint:errcheck // The profiler has written all that it will.
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	result, err := job.Run(ctx, p, job.Name(flag.Arg(0)), job.Memory(int64(memory)), job.Workers(*workers), job.Scratch(*scratch))
+	if result == nil {
+		return err
+	}
+	return errors.Join(err, save(*summary, func(file *os.File) error { return json.NewEncoder(file).Encode(result) }))
+}
+
+func save(path string, write func(*os.File) error) error {
+	if path == "" {
+		return nil
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(file), file.Close())
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "workload:", err)
+		os.Exit(1)
+	}
+}
