@@ -83,7 +83,7 @@ func run(ctx context.Context, args []string, stdout io.Writer) error {
 	case err != nil:
 		return err
 	case flags.NArg() == 0:
-		return errors.New(usage)
+		return fmt.Errorf("no input (%s)", usage)
 	}
 
 	ranks := rankWords(flags.Args())

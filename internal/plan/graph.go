@@ -4,9 +4,10 @@ package plan
 
 import (
 	"fmt"
-	"path/filepath"
+	"path"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/mr2/mr2/internal/codec"
@@ -108,13 +109,16 @@ func Here() (site Site) {
 	return site
 }
 
+// String tells the library by its files, since an inlined function takes its caller's name.
 func (s Site) String() string {
-	const module = "github.com/mr2/mr2/"
+	_, here, _, _ := runtime.Caller(0)
+	module := strings.TrimSuffix(here, "internal/plan/graph.go")
 	for frames := runtime.CallersFrames(s[:]); ; {
 		frame, more := frames.Next()
-		inLibrary := strings.HasPrefix(frame.Function, module+"pipeline.") || strings.HasPrefix(frame.Function, module+"job.")
-		if !inLibrary || !more {
-			return fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line)
+		dir, name := path.Split(frame.File)
+		inLibrary := slices.Contains([]string{"pipeline/", "job/", "table/", "stream/"}, strings.TrimPrefix(dir, module))
+		if !inLibrary || strings.HasSuffix(name, "_test.go") || !more {
+			return fmt.Sprintf("%s:%d", name, frame.Line)
 		}
 	}
 }

@@ -190,9 +190,7 @@ func (t *table) longKey(word uint64) []byte {
 }
 
 func (t *table) insert(slot, pair []uint64, i int) {
-	for j, word := range pair {
-		slot[j] = word
-	}
+	copy(slot, pair)
 	t.count++
 	if pair[1] == longKeyTag {
 		key := t.pendingKey(i)

@@ -1,0 +1,22 @@
+package job_test
+
+import (
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/mr2/mr2/internal/model"
+	. "github.com/mr2/mr2/internal/testkit"
+	"github.com/mr2/mr2/job"
+)
+
+func TestMain(m *testing.M) { Main(m, "300") }
+
+func TestRandomChainsMatchTheModel(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		model.Check(t,
+			job.Memory(rapid.SampledFrom([]int64{64 << 20, 1 << 20, 9 << 20}).Draw(t, "memory")),
+			job.Workers(rapid.IntRange(1, 4).Draw(t, "workers")),
+			ForceSpills(rapid.Bool().Draw(t, "spills")))
+	})
+}
