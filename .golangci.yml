@@ -1,0 +1,20 @@
+version: "2"
+run:
+  tests: true
+linters:
+  enable:
+    - bodyclose
+    - copyloopvar
+    - errorlint
+    - intrange
+    - misspell
+    - nolintlint
+    - unconvert
+    - usestdlibvars
+    - usetesting
+  settings:
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    staticcheck:
+      dot-import-whitelist:
+        - github.com/mr2/mr2/internal/testkit

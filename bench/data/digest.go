@@ -1,0 +1,41 @@
+package data
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+)
+
+// Digest stands for the rows of an output. Two are equal if the rows are, and
+// for wordcount and sort, the order of their keys too.
+type Digest struct{ Rows, Sum, Order uint64 }
+
+// DigestOf reads a workload's output folder, taking its files by name.
+func DigestOf(dir, workload string) (d Digest, err error) {
+	ordered := strings.HasPrefix(workload, "wordcount") || strings.HasPrefix(workload, "sort")
+	buffer := make([]byte, 1<<20)
+	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), "_") {
+			return err
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		lines := bufio.NewScanner(file)
+		for lines.Buffer(buffer, len(buffer)); lines.Scan(); d.Rows++ {
+			if d.Sum += xxh3.Hash(lines.Bytes()); ordered {
+				key, _, _ := bytes.Cut(lines.Bytes(), []byte("\t"))
+				d.Order = 31*d.Order + xxh3.Hash(key)
+			}
+		}
+		return errors.Join(lines.Err(), file.Close())
+	})
+	return d, err
+}
