@@ -3,10 +3,8 @@ package files
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 
@@ -115,17 +113,4 @@ func (s *settings) bindLevels(pairs task.Pairs, columns []dataset.Column) (level
 		levels, keys = append(levels, bound), append(keys, i)
 	}
 	return levels, lo.Reject(columns, func(_ dataset.Column, i int) bool { return (s.dropKeys || s.hive) && slices.Contains(keys, i) }), nil
-}
-
-func (s *settings) namer(extension string) func([]task.PartitionValue, int) string {
-	compressed := s.dialect.Compression.Extension
-	return func(partition []task.PartitionValue, number int) string {
-		if s.hive || len(partition) == 0 {
-			folders := lo.Map(partition, func(v task.PartitionValue, _ int) string { return dataset.HiveName(v) })
-			return filepath.Join(filepath.Join(folders...), fmt.Sprintf("part-%05d%s%s", number, extension, compressed))
-		}
-		names := lo.Map(partition, func(v task.PartitionValue, _ int) string { return dataset.PlainName(v) })
-		folders := lo.Map(names, func(name string, _ int) string { return name + compressed })
-		return filepath.Join(filepath.Join(folders...), fmt.Sprintf("%s-%04d%s", strings.Join(names, "-"), number, compressed))
-	}
 }

@@ -69,7 +69,7 @@ func newSink(u use, syntax textfile.Syntax, extension, dir string, options []Opt
 }
 
 func (s *settings) layout(u use, extension string, pairs task.Pairs) (_ *dataset.Layout, err error) {
-	layout := &dataset.Layout{Name: s.namer(extension)}
+	layout := &dataset.Layout{Name: dataset.Namer(s.hive, extension, s.dialect.Compression.Extension)}
 	if layout.Key, layout.Value, err = pairs.Shapes(); err != nil {
 		return nil, err
 	}

@@ -8,6 +8,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -88,4 +90,22 @@ func PartitionOf(dir string) (levels []task.PartitionValue) {
 		}
 	}
 	return levels
+}
+
+// Namer returns the Layout.Name of Hive's layout or of MultiStorage's. The
+// extensions are those of the format and of its compression.
+func Namer(hive bool, extension, compressed string) func([]task.PartitionValue, int) string {
+	return func(partition []task.PartitionValue, number int) string {
+		if hive || len(partition) == 0 {
+			return filepath.Join(HivePath(partition), fmt.Sprintf("part-%05d%s%s", number, extension, compressed))
+		}
+		names := lo.Map(partition, func(v task.PartitionValue, _ int) string { return PlainName(v) })
+		folders := lo.Map(names, func(name string, _ int) string { return name + compressed })
+		return filepath.Join(filepath.Join(folders...), fmt.Sprintf("%s-%04d%s", strings.Join(names, "-"), number, compressed))
+	}
+}
+
+// HivePath returns the k=v folders of a partition.
+func HivePath(partition []task.PartitionValue) string {
+	return filepath.Join(lo.Map(partition, func(v task.PartitionValue, _ int) string { return HiveName(v) })...)
 }

@@ -103,7 +103,7 @@ func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
 	}
 	for _, entry := range entries {
 		name := entry.Name()
-		l.complete = l.complete || name == commit.SuccessName
+		l.complete = l.complete || name == commit.SuccessName && len(pattern) == 0
 		matches := !IsHidden(name)
 		if len(pattern) > 0 {
 			if matches, err = filepath.Match(pattern[0], name); err != nil {

@@ -77,7 +77,7 @@ type encoder struct {
 	columns []dataset.Column
 	scale   int32
 	options []parquet.WriterOption
-	writer  *parquet.Writer
+	writer  *parquet.GenericWriter[any]
 
 	// values holds the batch, by leaf column; leaf is the next one to be given a value.
 	values             [][]parquet.Value
@@ -87,7 +87,7 @@ type encoder struct {
 
 func (e *encoder) Begin(file io.Writer) error {
 	if e.group = 0; e.writer == nil {
-		e.writer = parquet.NewWriter(file, e.options...)
+		e.writer = parquet.NewGenericWriter[any](file, e.options...)
 	} else {
 		e.writer.Reset(file)
 	}

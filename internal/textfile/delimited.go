@@ -58,8 +58,26 @@ func (f *fields) nextQuoted() ([]byte, error) {
 	}
 }
 
+// Cut calls visit with each field of a record: its text, valid during the call, and how the record spells it.
+func (d *Dialect) Cut(record []byte, visit func(text, spelled []byte)) error {
+	for f := (fields{Dialect: d, rest: record}); !f.done; {
+		spelled := f.rest
+		field, _, err := f.next()
+		if err != nil {
+			return err
+		} else if !f.done {
+			spelled = spelled[:len(spelled)-len(f.rest)-len(d.Separator)]
+		}
+		visit(field, spelled)
+	}
+	return nil
+}
+
 // isBlank reports whether a record has nothing but spaces, separators and empty quotes.
 func (d *Dialect) isBlank(record []byte) bool {
+	if len(record) > 0 && record[0] > '"' && (d.Separator == "" || record[0] != d.Separator[0]) {
+		return false
+	}
 	cutset := " \t" + d.Separator
 	if d.Syntax == CSV {
 		cutset += `"`
@@ -148,7 +166,7 @@ func (p *delimitedParser) explain(record []byte, bad *text.ColumnError) error {
 		return p.wrongCount(record)
 	}
 	if !p.Header && bytes.Contains(bytes.ToLower(record), bytes.ToLower([]byte(bad.Column))) && !errors.Is(bad, dataset.ErrNull) {
-		return fmt.Errorf("%w; is this line a header?", bad) //nolint:staticcheck // It is a question.
+		return fmt.Errorf("%w; is this line a header?", bad)
 	}
 	return bad
 }
@@ -169,7 +187,7 @@ func (p *delimitedParser) wrongCount(record []byte) error {
 	}
 	missing := ""
 	if n < len(p.columns) {
-		missing = fmt.Sprintf(", so column %d (%s) is missing%s", n+1, p.columns[n].Name, p.separatorHint(record, n))
+		missing = fmt.Sprintf(", so column %d (%s) is missing%s", n+1, p.columns[n].Name, p.SeparatorHint(record, n))
 	}
 	return fmt.Errorf("found %d fields in %s, expected %d%s", n, text.Quote(record), len(p.columns), missing)
 }

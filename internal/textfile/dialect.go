@@ -42,6 +42,8 @@ type Dialect struct {
 	Binary  bool
 	// Ragged drops a record's extra fields and takes missing ones as NULL.
 	Ragged bool
+	// Verbatim takes a whole record, or the header, as one column, quotes and all.
+	Verbatim bool
 	// Spreadsheet keeps a spreadsheet from taking written text for a formula.
 	Spreadsheet bool
 	// Compression is for writing. Files are read by their extension.

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/text"
 )
 
@@ -39,7 +37,7 @@ func hasUTF16Mark(start []byte) bool {
 }
 
 // readHead starts the scanner on a whole file, and leaves it at the first row.
-func (s *scanner) readHead(file io.Reader, columns []codec.Field) (h head, err error) {
+func (s *scanner) readHead(file io.Reader, columns []codec.Field) (h head, _ error) {
 	peeker := bufio.NewReaderSize(file, 16)
 	start, err := peeker.Peek(2)
 	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a cut-off file.
@@ -66,7 +64,7 @@ func (s *scanner) readHead(file io.Reader, columns []codec.Field) (h head, err e
 			return h, err
 		}
 	}
-	if s.Header {
+	if err = nil; s.Header {
 		h.names, err = s.readHeader(columns)
 	}
 	h.newline, h.dataStart = s.newline, s.offset
@@ -80,7 +78,9 @@ func (s *scanner) nextNames() ([]string, error) {
 		if err != nil || !more {
 			return nil, err
 		}
-		if !s.isBlank(record) {
+		if blank := s.isBlank(record); !blank && s.Verbatim {
+			return []string{string(record)}, nil
+		} else if !blank {
 			return s.splitNames(record)
 		}
 	}
@@ -105,8 +105,8 @@ const linesSearched = 20
 
 func (s *scanner) readHeader(columns []codec.Field) ([]string, error) {
 	names, err := s.nextNames()
-	if err != nil || names == nil {
-		return nil, err
+	if err != nil || names == nil || s.Verbatim {
+		return names, err
 	}
 	_, mismatch := arrange(columns, names)
 	if mismatch == nil {
@@ -123,7 +123,7 @@ func (s *scanner) readHeader(columns []codec.Field) ([]string, error) {
 			return nil, fmt.Errorf("%w; line %d looks like the header, so skip the %d above it", mismatch, s.lines, s.lines-1)
 		}
 	}
-	return nil, fmt.Errorf("%w%s", mismatch, s.separatorHint([]byte(strings.Join(names, s.Separator)), len(names)))
+	return nil, fmt.Errorf("%w%s", mismatch, s.SeparatorHint([]byte(strings.Join(names, s.Separator)), len(names)))
 }
 
 // arrange returns the column for each name of a header, or a zero one for a name that is not wanted.
@@ -144,8 +144,8 @@ func arrange(columns []codec.Field, names []string) ([]codec.Field, error) {
 	return arranged, nil
 }
 
-// separatorHint explains a record that came out as too few fields.
-func (d *Dialect) separatorHint(record []byte, found int) string {
+// SeparatorHint explains a record that came out as too few fields.
+func (d *Dialect) SeparatorHint(record []byte, found int) string {
 	if bytes.IndexByte(record, 0) >= 0 {
 		return "; it holds zero bytes, so the character set may be UTF-16"
 	}
@@ -155,20 +155,4 @@ func (d *Dialect) separatorHint(record []byte, found int) string {
 		return fmt.Sprintf("; the separator may be %q rather than %q", best, d.Separator)
 	}
 	return ""
-}
-
-// FirstRow returns the fields of a file's first record, such as its header.
-func FirstRow(file io.Reader, path string, d Dialect, t *task.Task) ([]string, error) {
-	compression, _ := CompressionOf(path)
-	source, err := compression.open(file, t.Job.Pool.Memory)
-	if err != nil {
-		return nil, err
-	}
-	d.Header = false
-	s := &scanner{Dialect: &d, task: t, buffer: t.Buffer()}
-	var names []string
-	if _, err = s.readHead(source, nil); err == nil {
-		names, err = s.nextNames()
-	}
-	return names, errors.Join(err, source.Close())
 }

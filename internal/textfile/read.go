@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"strings"
 	"sync"
 
 	"github.com/mr2/mr2/internal/codec"
@@ -13,6 +14,8 @@ import (
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/text"
 )
+
+var errBlank = errors.New("the line is empty")
 
 // reader turns one split into rows.
 type reader struct {
@@ -123,6 +126,15 @@ func (r *reader) readRows(h *head, end int64) error {
 
 func (r *reader) newParser(h *head) (func(record []byte, base codec.Ref) error, error) {
 	shape, arena := r.target.Shape, &r.step.Task.Arena
+	if r.Verbatim {
+		r.step.Task.Input.Header = strings.Join(h.names, "")
+		return func(record []byte, base codec.Ref) error {
+			if base.SetText(arena.String(record)); r.isBlank(record) {
+				return errBlank
+			}
+			return nil
+		}, nil
+	}
 	switch r.Syntax {
 	case Lines:
 		check := h.decoded || !r.Binary
@@ -140,7 +152,7 @@ func (r *reader) newParser(h *head) (func(record []byte, base codec.Ref) error, 
 		}
 		return func(record []byte, base codec.Ref) error {
 			if len(record) == 0 {
-				return errors.New("the line is empty")
+				return errBlank
 			}
 			if err := checkEncoding(record, h.decoded); err != nil {
 				return err

@@ -42,7 +42,7 @@ func (s *scanner) fill() error {
 	n, err := s.source.Read(s.buffer[kept:])
 	s.unread = s.buffer[:kept+n]
 	s.ascii = !s.Binary && kept <= n && isASCII(s.unread)
-	if s.eof = err == io.EOF; err != nil && !s.eof { //nolint:errorlint // A wrapped EOF is a cut-off file.
+	if s.eof = err == io.EOF; err != nil && !s.eof { // A wrapped EOF is a cut-off file.
 		return fmt.Errorf("the file is damaged, cut off or unreadable: %w", err)
 	}
 	return s.task.Poll()

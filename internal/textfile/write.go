@@ -184,6 +184,9 @@ func (e *encoder) suspicious(word uint64) uint64 {
 
 // appendText writes most fields after one quick look, a word at a time.
 func (e *encoder) appendText(line, field []byte, nullable bool) ([]byte, error) {
+	if e.Verbatim {
+		return append(line, field...), nil
+	}
 	var flags uint64
 	switch n, le := len(field), binary.LittleEndian; {
 	case n >= 8:

@@ -1,0 +1,76 @@
+//go:build cgo
+
+package files_test
+
+import (
+	"database/sql"
+	"fmt"
+	"path/filepath"
+	"testing"
+	"time"
+
+	_ "github.com/duckdb/duckdb-go/v2"
+	"github.com/samber/lo"
+	"github.com/shopspring/decimal"
+
+	"github.com/mr2/mr2/files"
+	. "github.com/mr2/mr2/internal/testkit"
+)
+
+func duckDB(t *testing.T) *sql.DB {
+	db := lo.Must(sql.Open("duckdb", ""))
+	t.Cleanup(func() { OK(t, db.Close()) })
+	return db
+}
+
+func TestDuckDBReadsOurParquet(t *testing.T) {
+	type row struct {
+		Price decimal.Decimal
+		When  time.Time
+		Tags  []string
+		Key   *string
+	}
+	year := func(y int) time.Time { return time.Date(y, 12, 31, 23, 59, 59, 1000, time.UTC) }
+	rows := []row{
+		{decimal.RequireFromString("-200000.0000"), year(1), []string{"a", "b"}, new("x/y")},
+		{decimal.RequireFromString("-0.0001"), year(1969), []string{}, new("x/y")},
+		{decimal.Zero, year(9999), nil, new("x/y")},
+		{decimal.RequireFromString("1.5"), year(2024), nil, new("x/y")},
+	}
+	glob := filepath.Join(write(t, rows, files.WriteParquet, files.DecimalScale(4), files.SplitBy("Key"), files.HiveLayout()), "*", "*.parquet")
+	var got string
+	var negative int
+	db := duckDB(t)
+	OK(t, db.QueryRowContext(t.Context(), `SELECT string_agg(concat_ws(' ', Price, make_timestamp(epoch_us("When")), Tags::VARCHAR, Key), '; ') FROM read_parquet(?)`, glob).Scan(&got))
+	OK(t, db.QueryRowContext(t.Context(), `SELECT count(*) FROM read_parquet(?) WHERE Price < 0`, glob).Scan(&negative))
+	Equal(t, got, "-200000.0000 0001-12-31 23:59:59.000001 [a, b] x/y; -0.0001 1969-12-31 23:59:59.000001 [] x/y; "+
+		"0.0000 9999-12-31 23:59:59.000001 x/y; 1.5000 2024-12-31 23:59:59.000001 x/y")
+	Equal(t, negative, 2)
+}
+
+func TestWeReadDuckDBsParquet(t *testing.T) {
+	type row struct {
+		N           int32
+		Big         uint64
+		Small, Wide decimal.Decimal
+		Day, Nanos  time.Time
+		Text        *string
+		List        []*int64
+		Pair        struct{ A, B string }
+		Lookup      map[string]float64
+		ID          string
+	}
+	db := duckDB(t)
+	for _, options := range []string{"snappy", "zstd, PARQUET_VERSION v2", "gzip", "lz4", "brotli"} {
+		t.Chdir(t.TempDir())
+		lo.Must(db.ExecContext(t.Context(), `COPY (SELECT i::INT n, 18446744073709551615::UBIGINT big, (-i/4)::DECIMAL(9,2) small, (-i/8)::DECIMAL(30,3) wide,
+			DATE '1969-12-31' AS day, TIMESTAMP_NS '1969-01-01 00:00:00.000000001' nanos, CASE WHEN i % 2 = 1 THEN 'é' || i END AS text, [i, NULL] list,
+			{a: 'x', b: 'y'} pair, MAP {'k': 0.5::DOUBLE} lookup, '01234567-89ab-cdef-0123-456789abcdef'::UUID id, 1 unused
+			FROM range(5000) r(i)) TO 'a.parquet' (ROW_GROUP_SIZE 2048, COMPRESSION `+options+`)`))
+		rows := read(t, files.ReadParquet[row]("a.parquet"))
+		last := rows[4999]
+		Equal(t, fmt.Sprintln(last.N, last.Big, last.Small, last.Wide, last.Day, last.Nanos, *last.Text, rows[0].Text, *last.List[0], last.List[1], last.Pair, last.Lookup, last.ID),
+			"4999 18446744073709551615 -1249.75 -624.875 1969-12-31 00:00:00 +0000 UTC 1969-01-01 00:00:00.000000001 +0000 UTC "+
+				"é4999 <nil> 4999 <nil> {x y} map[k:0.5] 01234567-89ab-cdef-0123-456789abcdef\n")
+	}
+}
