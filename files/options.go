@@ -125,9 +125,10 @@ func Schema(schema string) Option {
 	})
 }
 
-// Separator sets the text between fields, in place of a tab or CSV's comma.
+// Separator sets the text between fields, in place of a tab or CSV's comma. Without
+// it, a [Header] also shows a comma, semicolon, tab or bar, and a space after each.
 func Separator(separator string) Option {
-	return setting("Separator", delimited, func(s *settings) { s.dialect.Separator = separator })
+	return setting("Separator", delimited, func(s *settings) { s.dialect.Separator, s.dialect.FixedSeparator = separator, true })
 }
 
 // Header says that each file starts with the columns' names. Reading matches them

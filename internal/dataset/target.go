@@ -1,7 +1,6 @@
 package dataset
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -76,9 +75,6 @@ func (f *Filler) Begin(size int) codec.Ref {
 	return base
 }
 
-// ErrNull is the error for a NULL in a column that cannot hold one.
-var ErrNull = errors.New("found NULL; a column that may be NULL must be a pointer")
-
 func (f *Filler) fillConstants(base codec.Ref) (err error) {
 	for _, c := range f.constants {
 		switch {
@@ -87,7 +83,7 @@ func (f *Filler) fillConstants(base codec.Ref) (err error) {
 		case c.Type.AllowsNull():
 			c.Type.SetNull(base.Add(c.Offset))
 		default:
-			err = ErrNull
+			err = text.ErrNull
 		}
 		if err != nil {
 			return text.InColumn(c.Name, err)

@@ -9,7 +9,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/text"
 )
 
@@ -193,7 +192,7 @@ func (a *assembler) read(n *node, r codec.Ref) error {
 		if n.Type.AllowsNull() {
 			n.Type.SetNull(r)
 		} else {
-			a.note(dataset.ErrNull)
+			a.note(text.ErrNull)
 		}
 		return n.skip()
 	}

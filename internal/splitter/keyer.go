@@ -27,8 +27,7 @@ type split struct {
 
 // header is the first that any task read. The others must equal it.
 type header struct {
-	file, written string
-	names         []string
+	file, line, written string
 }
 
 func (s *split) checkColumns() error {
@@ -68,6 +67,8 @@ func (s *split) findColumns(names []string) (columns []int, _ error) {
 // keyer emits each record under its key.
 type keyer struct {
 	*split
+	// dialect is that of the task's file.
+	dialect textfile.Dialect
 	key     record.Record
 	columns []int
 	// width is the header's number of fields, or 0.
@@ -76,7 +77,10 @@ type keyer struct {
 }
 
 func (k *keyer) begin(c *stage.Context[record.Record, string]) (err error) {
-	line := operator.StepOf(c).Task.Input.Header
+	input := operator.StepOf(c).Task.Input
+	line := input.Header
+	k.dialect = k.split.dialect
+	k.dialect.Separator = input.Separator
 	var names []string
 	if k.key = c.NewKey(); k.Header {
 		err = k.dialect.Cut([]byte(line), func(name, _ []byte) { names = append(names, string(name)) })
@@ -89,11 +93,11 @@ func (k *keyer) begin(c *stage.Context[record.Record, string]) (err error) {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.header.names == nil {
-		k.header = header{file: c.Input().Name(), names: names}
+	if k.header.file == "" {
+		k.header = header{file: input.Name, line: line}
 		k.header.written, err = k.cut(line, new(codec.Arena))
-	} else if !slices.Equal(names, k.header.names) {
-		err = fmt.Errorf("the header %q differs from %q in %s", names, k.header.names, k.header.file)
+	} else if line != k.header.line {
+		err = fmt.Errorf("the header %q differs from %q in %s", line, k.header.line, k.header.file)
 	}
 	return err
 }

@@ -71,7 +71,7 @@ func (s *split) chooseDialect(inputs []dataset.File) error {
 	s.dialect = textfile.NewDialect(lo.Ternary(len(csv) > 0, textfile.CSV, textfile.Delimited))
 	s.dialect.Header, s.dialect.Verbatim, s.dialect.Binary, s.dialect.Null = s.Header, true, true, ""
 	if s.Delimiter != "" {
-		s.dialect.Separator = strings.ReplaceAll(s.Delimiter, `\t`, "\t")
+		s.dialect.Separator, s.dialect.FixedSeparator = strings.ReplaceAll(s.Delimiter, `\t`, "\t"), true
 	}
 	return s.dialect.Validate()
 }

@@ -58,8 +58,8 @@ type Task struct {
 // Input describes a split to the stages that read it.
 type Input struct {
 	Label, Name string
-	// Header is that of a file whose records are read verbatim.
-	Header string
+	// Header and Separator are those of a file whose records are read verbatim.
+	Header, Separator string
 	// Partition holds the partition's columns and values, outermost first.
 	Partition []PartitionValue
 }

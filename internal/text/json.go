@@ -189,6 +189,8 @@ func (j *JSONReader) readScalar(t *codec.Type, r codec.Ref) error {
 	case kind == 'n' && t.AllowsNull():
 		t.SetNull(r)
 		return nil
+	case kind == 'n' && want != codec.Struct:
+		return ErrNull
 	case kind == '"' && t.IsScalar():
 		text, err := j.unquote(value)
 		if err == nil && want == codec.Bytes {

@@ -19,6 +19,9 @@ import (
 // MaxDecimalDigits bounds a decimal's digits and exponent, whose cost grows faster than their length.
 const MaxDecimalDigits = 10_000
 
+// ErrNull is the error for a NULL in a column that cannot hold one.
+var ErrNull = errors.New("found NULL; a column that may be NULL must be a pointer")
+
 // Style says how times are spelled. The zero Style reads ISO 8601 in UTC and writes RFC 3339.
 type Style struct {
 	TimeLayout string
@@ -55,11 +58,11 @@ func (s *Style) Parse(text []byte, t *codec.Type, r codec.Ref, arena *codec.Aren
 	case codec.Bytes:
 		*r.Bytes() = arena.Bytes(text)
 	case codec.Int:
-		if v, err := strconv.ParseInt(trimmed, 10, 64); err != nil || !t.SetInt(r, v) {
+		if v, err := strconv.ParseInt(wholePart(trimmed), 10, 64); err != nil || !t.SetInt(r, v) {
 			expected = "an integer that fits " + t.Go.Kind().String()
 		}
 	case codec.Uint:
-		if v, err := strconv.ParseUint(strings.TrimPrefix(trimmed, "+"), 10, 64); err != nil || !t.SetUint(r, v) {
+		if v, err := strconv.ParseUint(strings.TrimPrefix(wholePart(trimmed), "+"), 10, 64); err != nil || !t.SetUint(r, v) {
 			expected = "an integer that fits " + t.Go.Kind().String()
 		}
 	case codec.Float:
@@ -87,6 +90,14 @@ func (s *Style) Parse(text []byte, t *codec.Type, r codec.Ref, arena *codec.Aren
 		return fmt.Errorf("found %s, expected %s", Quote(text), expected)
 	}
 	return nil
+}
+
+// wholePart drops the fraction of a number such as 7.0. Three zeros could be thousands.
+func wholePart(number string) string {
+	if whole, fraction, _ := strings.Cut(number, "."); fraction == "0" || fraction == "00" {
+		return whole
+	}
+	return number
 }
 
 func parseDecimal(text string, d *decimal.Decimal) bool {

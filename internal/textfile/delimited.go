@@ -7,7 +7,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/text"
 )
 
@@ -141,7 +140,7 @@ func (p *delimitedParser) parseValue(field []byte, t *codec.Type, r codec.Ref) e
 	kind := t.NonNull().Kind
 	if trimmed := bytes.TrimSpace(field); kind != codec.String && kind != codec.Bytes && (len(trimmed) == 0 || string(trimmed) == p.Null) {
 		if !t.AllowsNull() {
-			return fmt.Errorf("%s is no %s: %w", text.Quote(field), t, dataset.ErrNull)
+			return fmt.Errorf("%s is no %s: %w", text.Quote(field), t, text.ErrNull)
 		}
 		t.SetNull(r)
 		return nil
@@ -165,7 +164,7 @@ func (p *delimitedParser) explain(record []byte, bad *text.ColumnError) error {
 	if n, ok := p.count(record); ok && n != len(p.columns) && !p.Ragged {
 		return p.wrongCount(record)
 	}
-	if !p.Header && bytes.Contains(bytes.ToLower(record), bytes.ToLower([]byte(bad.Column))) && !errors.Is(bad, dataset.ErrNull) {
+	if !p.Header && bytes.Contains(bytes.ToLower(record), bytes.ToLower([]byte(bad.Column))) && !errors.Is(bad, text.ErrNull) {
 		return fmt.Errorf("%w; is this line a header?", bad)
 	}
 	return bad
@@ -187,7 +186,7 @@ func (p *delimitedParser) wrongCount(record []byte) error {
 	}
 	missing := ""
 	if n < len(p.columns) {
-		missing = fmt.Sprintf(", so column %d (%s) is missing%s", n+1, p.columns[n].Name, p.SeparatorHint(record, n))
+		missing = fmt.Sprintf(", so column %d (%s) is missing", n+1, p.columns[n].Name)
 	}
-	return fmt.Errorf("found %d fields in %s, expected %d%s", n, text.Quote(record), len(p.columns), missing)
+	return fmt.Errorf("found %d fields in %s, expected %d%s%s", n, text.Quote(record), len(p.columns), missing, p.SeparatorHint(record, n))
 }

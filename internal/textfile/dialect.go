@@ -31,6 +31,8 @@ const DefaultMaxRecord = 64 << 20
 type Dialect struct {
 	Syntax    Syntax
 	Separator string
+	// FixedSeparator is set if the user chose it, so that no header may change it.
+	FixedSeparator bool
 	// Terminator ends a record. If empty, that is LF, CRLF or, throughout a file, CR.
 	Terminator string
 	Header     bool

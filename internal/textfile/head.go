@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -71,17 +70,12 @@ func (s *scanner) readHead(file io.Reader, columns []codec.Field) (h head, _ err
 	return h, err
 }
 
-// nextNames returns the next record that is not blank, as names.
-func (s *scanner) nextNames() ([]string, error) {
+// nextFilled returns the next record that is not blank, or nil.
+func (s *scanner) nextFilled() ([]byte, error) {
 	for {
 		record, more, err := s.next(s.Syntax == CSV)
-		if err != nil || !more {
-			return nil, err
-		}
-		if blank := s.isBlank(record); !blank && s.Verbatim {
-			return []string{string(record)}, nil
-		} else if !blank {
-			return s.splitNames(record)
+		if err != nil || !more || !s.isBlank(record) {
+			return record, err
 		}
 	}
 }
@@ -104,26 +98,44 @@ func (d *Dialect) splitNames(record []byte) (names []string, err error) {
 const linesSearched = 20
 
 func (s *scanner) readHeader(columns []codec.Field) ([]string, error) {
-	names, err := s.nextNames()
-	if err != nil || names == nil || s.Verbatim {
-		return names, err
+	record, err := s.nextFilled()
+	if err != nil || record == nil {
+		return nil, err
 	}
-	_, mismatch := arrange(columns, names)
+	record = bytes.Clone(record)
+	if !s.eof && !bytes.Contains(s.unread, s.newline) && len(s.unread) < len(s.buffer) {
+		if err := s.fill(); err != nil {
+			return nil, err
+		}
+	}
+	firstRow, _, _ := bytes.Cut(bytes.TrimLeft(s.unread, "\r\n"), s.newline)
+	if s.followHeader(record, firstRow); s.Verbatim {
+		return []string{string(record)}, nil
+	}
+	names, mismatch := s.matchNames(record, columns)
 	if mismatch == nil {
 		return names, nil
 	}
-	line := s.lines
+	line, hint := s.lines, s.SeparatorHint(record, len(names))
 	defer func() { s.lines = line }()
 	for range linesSearched {
-		later, err := s.nextNames()
+		later, err := s.nextFilled()
 		if err != nil || later == nil {
 			break
 		}
-		if _, err := arrange(columns, later); err == nil {
+		if _, err := s.matchNames(later, columns); err == nil {
 			return nil, fmt.Errorf("%w; line %d looks like the header, so skip the %d above it", mismatch, s.lines, s.lines-1)
 		}
 	}
-	return nil, fmt.Errorf("%w%s", mismatch, s.SeparatorHint([]byte(strings.Join(names, s.Separator)), len(names)))
+	return nil, fmt.Errorf("%w%s", mismatch, hint)
+}
+
+func (d *Dialect) matchNames(record []byte, columns []codec.Field) ([]string, error) {
+	names, err := d.splitNames(record)
+	if err == nil {
+		_, err = arrange(columns, names)
+	}
+	return names, err
 }
 
 // arrange returns the column for each name of a header, or a zero one for a name that is not wanted.
@@ -142,17 +154,4 @@ func arrange(columns []codec.Field, names []string) ([]codec.Field, error) {
 		arranged[i] = column
 	}
 	return arranged, nil
-}
-
-// SeparatorHint explains a record that came out as too few fields.
-func (d *Dialect) SeparatorHint(record []byte, found int) string {
-	if bytes.IndexByte(record, 0) >= 0 {
-		return "; it holds zero bytes, so the character set may be UTF-16"
-	}
-	others := slices.DeleteFunc([]string{",", ";", "\t", "|"}, func(s string) bool { return s == d.Separator })
-	best := slices.MaxFunc(others, func(a, b string) int { return bytes.Count(record, []byte(a)) - bytes.Count(record, []byte(b)) })
-	if bytes.Count(record, []byte(best)) >= found {
-		return fmt.Sprintf("; the separator may be %q rather than %q", best, d.Separator)
-	}
-	return ""
 }

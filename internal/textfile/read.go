@@ -127,7 +127,7 @@ func (r *reader) readRows(h *head, end int64) error {
 func (r *reader) newParser(h *head) (func(record []byte, base codec.Ref) error, error) {
 	shape, arena := r.target.Shape, &r.step.Task.Arena
 	if r.Verbatim {
-		r.step.Task.Input.Header = strings.Join(h.names, "")
+		r.step.Task.Input.Header, r.step.Task.Input.Separator = strings.Join(h.names, ""), r.Separator
 		return func(record []byte, base codec.Ref) error {
 			if base.SetText(arena.String(record)); r.isBlank(record) {
 				return errBlank

@@ -20,6 +20,7 @@ const assumedRatio = 4
 // file is one input file during a job. A split owns the records that start in it.
 type file struct {
 	dataset.File
+	// Dialect is the file's own, since its header can change it.
 	*Dialect
 	target      *dataset.Target
 	compression Compression
@@ -41,7 +42,7 @@ func readNeed() pool.Need { return pool.Need{Buffers: 1, Files: 1} }
 // Splits cuts files into the work of map tasks. Only plain, uncompressed text can be cut.
 func Splits(job *task.Job, inputs []dataset.File, d *Dialect, target *dataset.Target) (splits []task.Split, err error) {
 	for _, input := range inputs {
-		f := &file{File: input, Dialect: d, target: target, splitSize: job.SplitSize}
+		f := &file{File: input, Dialect: new(*d), target: target, splitSize: job.SplitSize}
 		f.compression, _ = CompressionOf(f.Path)
 		if err := f.inspect(job); err != nil {
 			return nil, err
