@@ -119,7 +119,7 @@ func (g *generator) key(line []byte, i, rows, n int) ([]byte, int) {
 func (g *generator) wordcount() error {
 	words := make([]string, 1_000_000)
 	for i := range words {
-		words[i] = string(g.letters(nil, 2+g.IntN(10)))
+		words[i] = string(g.letters(nil, 2+i*7%10)) // Lengths take turns, so the size does not hang on the seed.
 	}
 	zipf := rand.NewZipf(g.Rand, 1.1, 1, uint64(len(words)-1))
 	return g.write("wordcount.txt", g.scaled(3_000_000), func(line []byte, _ int) []byte {

@@ -29,8 +29,12 @@ func (a *Arena) Bytes(b []byte) []byte {
 		if len(b) > maxInChunk {
 			return append([]byte(nil), b...)
 		}
+		size := chunkSize
+		if a.slab == nil { // With no records about, a kept value pins one chunk.
+			size *= 2
+		}
 		// Chunks start small, so that a job of ten rows allocates little.
-		a.chunk, a.chunkUsed = make([]byte, min(chunkSize, 4*len(a.chunk)+len(b)+64)), 0
+		a.chunk, a.chunkUsed = make([]byte, min(size, 4*len(a.chunk)+len(b)+64)), 0
 	}
 	start := a.chunkUsed
 	a.chunkUsed += copy(a.chunk[start:], b)
@@ -40,8 +44,9 @@ func (a *Arena) Bytes(b []byte) []byte {
 // String returns a copy of b.
 func (a *Arena) String(b []byte) string { return View(a.Bytes(b)) }
 
-func (a *Arena) row(row *Row, schema *Schema, size int) Ref {
-	n := len(schema.Names)
+//go:noinline
+func (a *Arena) row(r Ref, schema *Schema, size int) Ref {
+	row, n := At[Row](r), len(schema.Names)
 	a.payload += size
 	if a.slabUsed+n >= len(a.slab) || a.payload > slabPayload {
 		rowsExpected := slabPayload / max(size, 1)
@@ -54,6 +59,6 @@ func (a *Arena) row(row *Row, schema *Schema, size int) Ref {
 
 // Row returns a row of NULLs. What it will hold is unknown, so it counts as a typical row.
 func (a *Arena) Row(schema *Schema) (row Row) {
-	a.row(&row, schema, 64)
+	a.row(RefOf(&row), schema, 64)
 	return row
 }

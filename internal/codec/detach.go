@@ -35,7 +35,7 @@ func detachRow(r Ref, arena *Arena) {
 		return
 	}
 	cells := row.Cells()
-	arena.row(row, row.schema, row.textSize())
+	arena.row(r, row.schema, row.textSize())
 	copy(row.Cells(), cells)
 }
 

@@ -13,6 +13,8 @@ type Merge func(total, next Ref)
 type Flat struct {
 	// Words is the size of one value.
 	Words int
+	// Merge folds one stored value into another.
+	Merge Merge
 	size  uintptr
 	shape *Shape
 	merge Merge
@@ -22,7 +24,7 @@ type Flat struct {
 
 // NewFlat returns nil if values of this shape can point into the heap.
 func NewFlat(shape *Shape, merge Merge) *Flat {
-	f := &Flat{size: shape.Go.Size(), shape: shape, merge: merge}
+	f := &Flat{size: shape.Go.Size(), shape: shape, merge: merge, Merge: merge}
 	if shape.Schema != nil {
 		for _, leaf := range shape.Leaves {
 			if leaf.Type.cellOffset == 0 {
@@ -30,7 +32,7 @@ func NewFlat(shape *Shape, merge Merge) *Flat {
 			}
 		}
 		f.size = uintptr(len(shape.Leaves)) * cellSize
-		f.total, f.next = NewRow(shape.Schema), NewRow(shape.Schema)
+		f.total, f.next, f.Merge = NewRow(shape.Schema), NewRow(shape.Schema), f.mergeRows
 	} else if hasPointers(shape.Go) {
 		return nil
 	}
@@ -68,21 +70,12 @@ func (f *Flat) move(dst, src unsafe.Pointer) {
 // Store copies the value at r to the words at dst.
 func (f *Flat) Store(dst *uint64, r Ref) { f.move(unsafe.Pointer(dst), f.shape.Base(r).p) }
 
-// Merge folds the stored value at next into the one at total.
-func (f *Flat) Merge(total, next *uint64) {
-	if f.shape.Schema == nil {
-		f.merge(RefOf(total), RefOf(next))
-	} else {
-		f.mergeRows(total, next)
-	}
-}
-
-func (f *Flat) mergeRows(total, next *uint64) {
-	f.move(unsafe.Pointer(f.total.cells), unsafe.Pointer(total))
-	f.move(unsafe.Pointer(f.next.cells), unsafe.Pointer(next))
+func (f *Flat) mergeRows(total, next Ref) {
+	f.move(unsafe.Pointer(f.total.cells), total.p)
+	f.move(unsafe.Pointer(f.next.cells), next.p)
 	f.result = f.total
 	f.merge(RefOf(&f.result), RefOf(&f.next))
-	f.move(unsafe.Pointer(total), unsafe.Pointer(f.result.cells))
+	f.move(total.p, unsafe.Pointer(f.result.cells))
 }
 
 // Load returns the stored value, valid until the next call.

@@ -14,7 +14,6 @@ type SortColumn struct {
 type keyColumn struct {
 	Field
 	leaf int
-	fast Fast
 	mask byte // 0xFF if descending
 }
 
@@ -22,6 +21,10 @@ type keyColumn struct {
 type Key struct {
 	Shape   *Shape
 	columns []keyColumn
+	quick   []quickColumn
+	// oneText is set if the key is one ascending string, at textOffset.
+	oneText    bool
+	textOffset uintptr
 }
 
 // NewKey returns the codec that sorts by order, whose leaves are distinct, then by the other leaves ascending.
@@ -30,11 +33,12 @@ func NewKey(shape *Shape, order []SortColumn) (*Key, error) {
 	used := make([]bool, len(shape.Leaves))
 	add := func(c SortColumn) {
 		leaf := shape.Leaves[c.Leaf]
-		column := keyColumn{Field: leaf, leaf: c.Leaf, fast: leaf.Type.Fast}
+		column := keyColumn{Field: leaf, leaf: c.Leaf}
 		if c.Descending {
 			column.mask = 0xFF
 		}
 		k.columns, used[c.Leaf] = append(k.columns, column), true
+		k.quick = append(k.quick, quickColumn{leaf.Offset, leaf.Type.Fast, int8(column.mask)})
 	}
 	for _, c := range order {
 		add(c)
@@ -46,6 +50,9 @@ func NewKey(shape *Shape, order []SortColumn) (*Key, error) {
 		if !used[i] {
 			add(SortColumn{Leaf: i})
 		}
+	}
+	if len(k.quick) == 1 {
+		k.oneText, k.textOffset = k.quick[0].fast.IsText() && k.quick[0].mask == 0, k.quick[0].offset
 	}
 	return k, nil
 }
@@ -59,53 +66,25 @@ func (k *Key) Order() []SortColumn {
 	return order
 }
 
-// Append encodes the key at r.
-func (k *Key) Append(dst []byte, r Ref) []byte {
-	base := k.Shape.Base(r)
-	for i := range k.columns {
-		c := &k.columns[i]
-		start, field := len(dst), base.Add(c.Offset)
-		switch {
-		case c.fast == FastString, c.fast == FastStringCell && !At[Cell](field).IsNull():
-			dst = appendKeyString(dst, ViewBytes(field.Text()))
-		case c.fast == FastInt64:
-			dst = appendInt(dst, *At[int64](field))
-		case c.fast == FastInt64Cell && !At[Cell](field).IsNull():
-			dst = appendInt(dst, int64(At[Cell](field).bits))
-		default:
-			dst = appendKey(dst, c.Type, field)
-		}
-		if c.mask != 0 {
+func appendColumns(dst []byte, columns []keyColumn, base Ref) []byte {
+	for i := range columns {
+		c, start := &columns[i], len(dst)
+		if dst = appendKey(dst, c.Type, base.Add(c.Offset)); c.mask != 0 {
 			invert(dst[start:])
 		}
 	}
 	return dst
 }
 
-// Decode reads an encoded key into r.
-func (k *Key) Decode(src []byte, r Ref, arena *Arena) {
-	base := k.Shape.Renew(r, arena, len(src))
-	for i := range k.columns {
-		c := &k.columns[i]
-		field := base.Add(c.Offset)
-		switch {
-		case c.mask != 0:
-			n := skipKey(src, c.Type, c.mask)
-			arena.ascending = append(arena.ascending[:0], src[:n]...)
-			invert(arena.ascending)
-			readKey(arena.ascending, c.Type, field, arena)
-			src = src[n:]
-		case c.fast == FastString, c.fast == FastStringCell && src[0] != nullTag:
-			text, n := readKeyString(src, arena)
-			field.SetText(arena.String(text))
-			src = src[n:]
-		case c.fast == FastInt64:
-			v, n := readInt(src)
-			*At[int64](field) = v
-			src = src[n:]
-		default:
-			src = src[readKey(src, c.Type, field, arena):]
+func readColumns(src []byte, columns []keyColumn, base Ref, arena *Arena) {
+	for i := range columns {
+		c, column := &columns[i], src
+		if c.mask != 0 {
+			arena.ascending = append(arena.ascending[:0], src[:skipKey(src, c.Type, c.mask)]...)
+			column = arena.ascending
+			invert(column)
 		}
+		src = src[readKey(column, c.Type, base.Add(c.Offset), arena):]
 	}
 }
 
@@ -143,6 +122,9 @@ func (k *Key) Project(leaves []int) *Projection {
 
 // IsPrefix reports whether the columns are the first ones in sort order.
 func (p *Projection) IsPrefix() bool { return p.isPrefix }
+
+// IsKey reports whether Of returns the key as it is.
+func (p *Projection) IsKey() bool { return p.isPrefix && p.ascending && p.IsWhole() }
 
 // IsWhole reports whether the columns are all of the key's.
 func (p *Projection) IsWhole() bool { return len(p.positions) == len(p.key.columns) }

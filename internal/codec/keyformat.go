@@ -100,49 +100,18 @@ const (
 // needsEscape has a high bit set if any byte of word is below 3.
 func needsEscape(word uint64) uint64 { return (word - 3*lowBits) &^ word & highBits }
 
-// appendKeyString copies a word at a time and checks for bytes to escape as it
-// goes; the rare string that has any is then written again.
 func appendKeyString(dst, s []byte) []byte {
-	start, n := len(dst), len(s)
-	if cap(dst)-start <= n {
-		return appendEscaped(dst, s)
-	}
-	out := dst[start : start+n+1]
-	var flags uint64
-	switch le := binary.LittleEndian; {
-	case n >= 8:
-		for i := 0; i < n-8; i += 8 {
-			word := le.Uint64(s[i:])
-			le.PutUint64(out[i:], word)
-			flags |= needsEscape(word)
+	for len(s) > 0 {
+		plain := 0
+		for plain+8 <= len(s) && needsEscape(binary.LittleEndian.Uint64(s[plain:])) == 0 {
+			plain += 8
 		}
-		word := le.Uint64(s[n-8:])
-		le.PutUint64(out[n-8:], word)
-		flags |= needsEscape(word)
-	case n >= 4:
-		head, tail := le.Uint32(s), le.Uint32(s[n-4:])
-		le.PutUint32(out, head)
-		le.PutUint32(out[n-4:], tail)
-		flags = needsEscape(uint64(head) | uint64(tail)<<32)
-	case n > 0:
-		first, middle, last := s[0], s[n>>1], s[n-1]
-		out[0], out[n>>1], out[n-1] = first, middle, last
-		flags = needsEscape(uint64(first) | uint64(middle)<<8 | uint64(last)<<16 | 0xFFFFFFFFFF<<24)
-	}
-	if flags != 0 {
-		return appendEscaped(dst, s)
-	}
-	out[n] = stringEnd
-	return dst[:start+n+1]
-}
-
-func appendEscaped(dst, s []byte) []byte {
-	for _, b := range s {
-		if b <= escape {
-			dst = append(dst, escape)
-			b += escapeShift
+		for plain < len(s) && s[plain] > escape {
+			plain++
 		}
-		dst = append(dst, b)
+		if dst, s = append(dst, s[:plain]...), s[plain:]; len(s) > 0 {
+			dst, s = append(dst, escape, s[0]+escapeShift), s[1:]
+		}
 	}
 	return append(dst, stringEnd)
 }
@@ -153,14 +122,6 @@ const escapeShift = 3
 // readKeyString returns the string at the start of src, in src itself or in
 // the arena's scratch space, and its encoded length.
 func readKeyString(src []byte, arena *Arena) ([]byte, int) {
-	for i := 0; i+8 <= cap(src) && i < len(src) && i < 64; i += 8 {
-		if flags := needsEscape(binary.LittleEndian.Uint64(src[i : i+8])); flags != 0 {
-			if end := i + firstFlag(flags); src[end] == stringEnd {
-				return src[:end], end + 1
-			}
-			break
-		}
-	}
 	text := src[:bytes.IndexByte(src, stringEnd)]
 	if bytes.IndexByte(text, escape) < 0 {
 		return text, len(text) + 1

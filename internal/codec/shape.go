@@ -20,6 +20,7 @@ type Shape struct {
 	Leaves []Field
 	// IsScalar is set when the one column is the whole value, and its name is ours.
 	IsScalar bool
+	columns  []quickColumn
 }
 
 // ErrNoSchema is NewShape's error for a record type without a schema.
@@ -36,8 +37,7 @@ func NewShape(t reflect.Type, schema *Schema, scalarName string) (*Shape, error)
 		for i, name := range schema.Names {
 			s.Fields = append(s.Fields, Field{name, uintptr(i) * cellSize, cellType(schema.Types[i])})
 		}
-		s.Leaves = s.Fields
-		return s, nil
+		return s.withLeaves(s.Fields), nil
 	}
 	compiled, err := compile(t, nil)
 	if err != nil {
@@ -47,11 +47,18 @@ func NewShape(t reflect.Type, schema *Schema, scalarName string) (*Shape, error)
 	if compiled.Kind != Struct {
 		s.Fields, s.IsScalar = []Field{{Name: scalarName, Type: compiled}}, true
 	}
-	s.Leaves = flatten(nil, s.Fields, "", 0)
-	if len(s.Leaves) > MaxColumns {
+	if len(s.withLeaves(flatten(nil, s.Fields, "", 0)).Leaves) > MaxColumns {
 		return nil, fmt.Errorf("%s has more than the limit of %d columns", t, MaxColumns)
 	}
 	return s, nil
+}
+
+func (s *Shape) withLeaves(leaves []Field) *Shape {
+	s.Leaves = leaves
+	for _, leaf := range leaves {
+		s.columns = append(s.columns, quickColumn{offset: leaf.Offset, fast: leaf.Type.Fast})
+	}
+	return s
 }
 
 func flatten(leaves, fields []Field, prefix string, offset uintptr) []Field {
@@ -77,10 +84,10 @@ func (s *Shape) Base(r Ref) Ref {
 // gets cells of its own, since its last reader may have kept the old ones.
 // The size of the encoded row bounds what one kept record can pin.
 func (s *Shape) Renew(r Ref, arena *Arena, size int) Ref {
-	if s.Schema == nil {
-		return r
+	if s.Schema != nil {
+		r = arena.row(r, s.Schema, size)
 	}
-	return arena.row(At[Row](r), s.Schema, size)
+	return r
 }
 
 // Find returns the positions in Leaves that a column name stands for.

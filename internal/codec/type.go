@@ -37,11 +37,14 @@ type Fast uint8
 // The types with a fast path.
 const (
 	NotFast Fast = iota
-	FastString
 	FastInt64
-	FastStringCell
 	FastInt64Cell
+	FastString
+	FastStringCell
 )
+
+// IsText reports whether the value lies in memory as a string does.
+func (f Fast) IsText() bool { return f >= FastString }
 
 // MaxDepth is how deeply types may nest.
 const MaxDepth = 32

@@ -12,50 +12,39 @@ import (
 // decimal scale, zone offset, and nil apart from empty. It lives only as long
 // as a job. Lengths are stored plus one, so that 0 is NULL or nil.
 
-// AppendValue encodes the value at r.
-func (s *Shape) AppendValue(dst []byte, r Ref) []byte {
-	base := s.Base(r)
-	for i := range s.Leaves {
-		f := &s.Leaves[i]
-		field := base.Add(f.Offset)
-		switch fast := f.Type.Fast; {
-		case fast == FastInt64:
-			dst = appendInt(dst, *At[int64](field))
-		case fast == NotFast:
-			dst = appendValue(dst, f.Type, field)
-		case fast != FastString && At[Cell](field).IsNull():
+func appendFields(dst []byte, fields []Field, base Ref) []byte {
+	for i := range fields {
+		f := &fields[i]
+		switch field, t := base.Add(f.Offset), f.Type; {
+		case t.IsNull(field):
 			dst = append(dst, nullTag)
-		case fast == FastInt64Cell:
+		case t.Fast.IsText():
+			dst = append(appendLength(dst, len(field.Text())), field.Text()...)
+		case t.Fast == FastInt64Cell:
 			dst = appendInt(dst, int64(At[Cell](field).bits))
 		default:
-			text := field.Text()
-			dst = append(appendLength(dst, len(text)), text...)
+			dst = appendValue(dst, t, field)
 		}
 	}
 	return dst
 }
 
-// DecodeValue reads an encoded value into r and returns what follows it.
-func (s *Shape) DecodeValue(src []byte, r Ref, arena *Arena) []byte {
-	base := s.Renew(r, arena, len(src))
-	for i := range s.Leaves {
-		f := &s.Leaves[i]
-		field := base.Add(f.Offset)
-		switch fast := f.Type.Fast; {
-		case fast == FastInt64:
-			v, n := readInt(src)
-			*At[int64](field), src = v, src[n:]
-		case fast == NotFast:
-			src = readValue(src, f.Type, field, arena)
+func readFields(src []byte, fields []Field, base Ref, arena *Arena) []byte {
+	for i := range fields {
+		f := &fields[i]
+		switch field, t := base.Add(f.Offset), f.Type; {
+		case t.Fast == NotFast:
+			src = readValue(src, t, field, arena)
 		case src[0] == nullTag: // A new record's cells are NULL already.
 			src = src[1:]
-		case fast == FastInt64Cell:
-			v, n := readInt(src)
-			*At[Cell](field), src = Cell{present(), uint64(v)}, src[n:]
-		default:
+		case t.Fast.IsText():
 			n, rest := readLength(src)
 			field.SetText(arena.String(rest[:n]))
 			src = rest[n:]
+		default:
+			_, field = t.Fill(field)
+			v, n := readInt(src)
+			*At[int64](field), src = v, src[n:]
 		}
 	}
 	return src

@@ -31,16 +31,26 @@ func ColumnLevel(c Column, style text.Style) Level {
 
 // partitionedWriter sorts a task's rows by partition and then writes one file
 // after another. So any number of partitions takes one open file and one
-// compressor, and a file's bytes do not depend on the budget. Rows that come
-// grouped already, as after a reducer, pass through the sort almost for free.
+// compressor, and a file's bytes do not depend on the budget. Neighbouring rows
+// of one partition are sorted as one block, so rows that come grouped already,
+// as after a reducer, pass through almost for free.
 type partitionedWriter struct {
 	*fileWriter
-	sorter           *shuffle.Sorter
-	partition, value []byte
+	sorter *shuffle.Sorter
+	// lines is set if blocks hold finished text. Otherwise each row is a length and a value.
+	lines LineEncoder
+	// block holds rows of partition.
+	block, partition, next []byte
 }
 
+const (
+	blockSize = 4 << 10
+	rowHeader = 4
+)
+
 func newPartitionedWriter(w *fileWriter) *partitionedWriter {
-	return &partitionedWriter{fileWriter: w, sorter: shuffle.NewSorter(w.step)}
+	lines, _ := w.encoder.(LineEncoder)
+	return &partitionedWriter{fileWriter: w, sorter: shuffle.NewSorter(w.step), lines: lines, block: make([]byte, 0, 2*blockSize)}
 }
 
 // A partition's sort key is, for each level, the length of its text and the text.
@@ -49,13 +59,12 @@ const (
 	nullLength = 0xFFFF
 )
 
-func (w *partitionedWriter) Accept(key, value codec.Ref) error {
+func (w *partitionedWriter) Accept(key, value codec.Ref) (err error) {
 	w.bases[0], w.bases[1] = w.Key.Base(key), w.Value.Base(value)
-	partition := w.partition[:0]
+	partition := w.next[:0]
 	for _, level := range w.Levels {
 		start := len(partition)
 		var present bool
-		var err error
 		if partition, present, err = level.Append(append(partition, 0, 0), key, value, &w.bases); err != nil {
 			return err
 		}
@@ -67,8 +76,28 @@ func (w *partitionedWriter) Accept(key, value codec.Ref) error {
 		}
 		binary.BigEndian.PutUint16(partition[start:], uint16(length))
 	}
-	w.partition, w.value = partition, w.Value.AppendValue(w.Key.AppendValue(w.value[:0], key), value)
-	return w.sorter.Add(shuffle.Record{Key: partition, Value: w.value})
+	if w.next = partition; len(w.block) >= blockSize || string(partition) != string(w.partition) {
+		if err := w.endBlock(); err != nil {
+			return err
+		}
+		w.partition, w.next = w.next, w.partition
+	}
+	if w.lines != nil {
+		w.block, err = w.lines.AppendRow(w.block, &w.bases)
+		return err
+	}
+	start := len(w.block)
+	w.block = w.Value.AppendValue(w.Key.AppendValue(append(w.block, make([]byte, rowHeader)...), key), value)
+	binary.LittleEndian.PutUint32(w.block[start:], uint32(len(w.block)-start))
+	return nil
+}
+
+func (w *partitionedWriter) endBlock() (err error) {
+	if len(w.block) > 0 {
+		err = w.sorter.Add(shuffle.Record{Key: w.partition, Value: w.block})
+	}
+	w.block = w.block[:0]
+	return err
 }
 
 func (w *partitionedWriter) decode(partition []byte) []task.PartitionValue {
@@ -85,6 +114,9 @@ func (w *partitionedWriter) decode(partition []byte) []task.PartitionValue {
 
 func (w *partitionedWriter) Close() error {
 	key, value, arena := codec.New(w.Key.Go), codec.New(w.Value.Go), &w.step.Task.Arena
+	if err := w.endBlock(); err != nil {
+		return err
+	}
 	w.partition = w.partition[:0]
 	err := w.sorter.Drain(func(r shuffle.Record) error {
 		if !bytes.Equal(r.Key, w.partition) {
@@ -96,8 +128,16 @@ func (w *partitionedWriter) Close() error {
 				return err
 			}
 		}
-		w.Value.DecodeValue(w.Key.DecodeValue(r.Value, key, arena), value, arena)
-		return w.fileWriter.Accept(key, value)
+		if w.lines != nil {
+			return w.lines.WriteRows(r.Value)
+		}
+		for rows := r.Value; len(rows) > 0; rows = rows[binary.LittleEndian.Uint32(rows):] {
+			w.Value.DecodeValue(w.Key.DecodeValue(rows[rowHeader:binary.LittleEndian.Uint32(rows)], key, arena), value, arena)
+			if err := w.fileWriter.Accept(key, value); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	if err != nil {
 		return err

@@ -31,6 +31,8 @@ type Filler struct {
 	target    *Target
 	arena     *codec.Arena
 	constants []constant
+	// plain is set if the row needs nothing before it is filled.
+	plain bool
 }
 
 type constant struct {
@@ -40,7 +42,7 @@ type constant struct {
 
 // NewFiller checks the values of a file's folders against their columns.
 func (t *Target) NewFiller(file *File, arena *codec.Arena) (*Filler, error) {
-	f := &Filler{Row: codec.New(t.Shape.Go), target: t, arena: arena}
+	f := &Filler{Row: codec.New(t.Shape.Go), target: t, arena: arena, plain: !t.FromFolders && t.Shape.Schema == nil}
 	if !t.FromFolders {
 		return f, nil
 	}
@@ -68,6 +70,13 @@ func (f *Filler) Unfilled(fields []codec.Field) []codec.Field {
 
 // Begin starts a row whose encoding has this size, and returns its base.
 func (f *Filler) Begin(size int) codec.Ref {
+	if f.plain {
+		return f.Row
+	}
+	return f.begin(size)
+}
+
+func (f *Filler) begin(size int) codec.Ref {
 	base := f.target.Shape.Renew(f.Row, f.arena, size)
 	if f.constants != nil {
 		_ = f.fillConstants(base) // NewFiller has tried the same values.

@@ -58,6 +58,12 @@ type Encoder interface {
 	End() error
 }
 
+// LineEncoder is an Encoder whose rows can be formatted before their file is open.
+type LineEncoder interface {
+	AppendRow(dst []byte, row *Bases) ([]byte, error)
+	WriteRows(lines []byte) error
+}
+
 // Format is a file format that knows its columns.
 type Format struct {
 	Need       pool.Need
@@ -81,10 +87,12 @@ func (l *Layout) Need() pool.Need {
 
 // Written is a finished file.
 type Written struct {
-	Name       string
-	Partition  []task.PartitionValue
-	Size, Rows int64
-	Checksum   uint64
+	Name      string
+	Partition []task.PartitionValue
+	Size      int64
+	// Rows is not counted for a LineEncoder with Levels.
+	Rows     int64
+	Checksum uint64
 }
 
 // Hash computes the checksum of a file as it is written.

@@ -2,8 +2,11 @@
 
 package memory
 
-// Prefetch starts loading the cache lines of *first and of the byte at distance
-// from it, and does not wait for them. The second address need not be valid.
+// littleEndian also says that words need no alignment.
+const littleEndian = true
+
+// Prefetch starts loading, for each of n offsets that lie stride bytes apart, the
+// cache lines of base at that offset and reach bytes later. Those need not be valid.
 //
 //go:noescape
-func Prefetch(first *byte, distance int)
+func Prefetch(base Span, offsets *uint32, stride, n, reach int)

@@ -2,5 +2,7 @@
 
 package memory
 
+const littleEndian = false
+
 // Prefetch does nothing on this architecture.
-func Prefetch(*byte, int) {}
+func Prefetch(Span, *uint32, int, int, int) {}

@@ -19,6 +19,3 @@ func As[T any](b []byte) []T {
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), n)
 }
-
-// FirstByte returns the address of a word's first byte, for Prefetch.
-func FirstByte(word *uint64) *byte { return (*byte)(unsafe.Pointer(word)) }

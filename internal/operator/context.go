@@ -58,11 +58,13 @@ type Values[K, V any] struct {
 	key          K
 	value, spare V
 	ranged       bool
+	// sameKey is set if key stands for every record of a group, and nobody can change it.
+	sameKey bool
 }
 
 // Reduce calls reduce for each group.
 func Reduce[K, V any](step *task.Step, groups *shuffle.Groups, reduce func(K, *Values[K, V]) error) error {
-	values := &Values[K, V]{step: step, groups: groups}
+	values := &Values[K, V]{step: step, groups: groups, sameKey: groups.ByWholeKey() && codec.NewDetach(reflect.TypeFor[K]()) == nil}
 	for groups.NextGroup() {
 		values.ranged = false
 		groups.DecodeKey(codec.RefOf(&values.key))
@@ -93,7 +95,7 @@ func (v *Values[K, V]) Next() (V, bool) {
 
 // Key returns the whole key of the latest value.
 func (v *Values[K, V]) Key() K {
-	if v.step.Task.Poll() == nil { // The memory of a task that has ended is gone.
+	if !v.sameKey && v.step.Task.Poll() == nil { // The memory of a task that has ended is gone.
 		v.groups.DecodeKey(codec.RefOf(&v.key))
 	}
 	return v.key

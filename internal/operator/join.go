@@ -63,6 +63,9 @@ func Join[K, L, R any](step *task.Step, groups *shuffle.Groups, outer bool, matc
 			switch {
 			case value[0] == HeldSide:
 				err = held.add(value[1:])
+			case rightReady && keyReady: // The usual case: one right value, decoded already.
+				leftShape.DecodeValue(left, codec.RefOf(&slots.left), &t.Arena)
+				err = match(slots.key, slots.left, &slots.right)
 			case held.count > 0:
 				err = held.each(emitMatch)
 			case outer:

@@ -1,6 +1,8 @@
 package shuffle
 
 import (
+	"math/bits"
+
 	"github.com/mr2/mr2/internal/memory"
 )
 
@@ -14,19 +16,18 @@ type buffer struct {
 	largest int
 	// A record costs its size times copies, plus overhead.
 	copies, overhead int
+	room             int
 	sorter           radixSorter
 }
 
-// slack covers the alignment of what follows the records.
-const slack = 2 * entrySize
+// slack covers the alignment of what follows the records, and reading them by the word.
+const slack = 4 * entrySize
 
 func newBuffer(region []byte, copies, overhead int) buffer {
-	return buffer{bytes: region, copies: copies, overhead: overhead, sorter: radixSorter{bytes: region}}
+	return buffer{bytes: region, copies: copies, overhead: overhead, room: len(region) - slack, sorter: radixSorter{bytes: region}}
 }
 
-func (b *buffer) fits(size int) bool {
-	return (b.used+size)*b.copies+(b.count+1)*b.overhead+slack <= len(b.bytes)
-}
+func (b *buffer) fits(size int) bool { return size*b.copies+b.overhead <= b.room }
 
 // tooLarge reports whether a record must become a run of its own.
 func (b *buffer) tooLarge(size int) bool { return size > len(b.bytes)/4 }
@@ -35,6 +36,7 @@ func (b *buffer) tooLarge(size int) bool { return size > len(b.bytes)/4 }
 func (b *buffer) took(size int) {
 	b.used += size
 	b.count++
+	b.room -= size*b.copies + b.overhead
 	b.largest = max(b.largest, size)
 }
 
@@ -48,52 +50,82 @@ func (b *buffer) add(r Record) {
 	b.took(header + len(r.Key) + len(r.Value))
 }
 
-func (b *buffer) reset() { b.used, b.count, b.largest = 0, 0, 0 }
+func (b *buffer) reset() { b.used, b.count, b.largest, b.room = 0, 0, 0, len(b.bytes)-slack }
 
 // free returns the aligned space behind the records.
 func (b *buffer) free() []byte { return b.bytes[(b.used+entrySize-1)&^(entrySize-1):] }
 
-// entries lists the records in the order they came, with as many spare entries.
-func (b *buffer) entries() (entries, spare []entry) {
-	all := memory.As[entry](b.free())
-	entries, spare = all[:b.count], all[b.count:2*b.count]
-	at := 0
-	for i := range entries {
-		key, value, end := bounds(b.bytes[at:])
-		entries[i] = entry{key: uint32(at + key), packed: uint32(value-key)<<1 | uint32(key&1)}
-		at += end
+// takeWhole accounts for the whole records, as far as they fit, among n bytes that
+// were put at the end. It returns the size of the next, or 0 if that is not known.
+func (b *buffer) takeWhole(n int) (next int) {
+	bytes, at, end, room, count, largest := memory.SpanOf(b.bytes), b.used, b.used+n, b.room, b.count, b.largest
+	for ; end-at >= longHeader || end-at >= shortHeader && bytes.Byte(at) != longMark; next = 0 {
+		header, key, value := sizesAt(bytes, at)
+		if next = header + key + value; next > end-at || next*b.copies+b.overhead > room {
+			break
+		}
+		at, room, count, largest = at+next, room-next*b.copies-b.overhead, count+1, max(largest, next)
 	}
-	return entries, spare
+	b.used, b.room, b.count, b.largest = at, room, count, largest
+	return next
+}
+
+// entries lists the records in the order they came, with as many spare entries.
+// All keys share their first depth bytes, and maybe more.
+func (b *buffer) entries() (entries, spare []entry, depth int) {
+	all, bytes := memory.As[entry](b.free()), memory.SpanOf(b.bytes)
+	entries, spare = all[:b.count], all[b.count:2*b.count]
+	if b.count == 0 {
+		return entries, spare, 0
+	}
+	header, firstSize, _ := sizesAt(bytes, 0)
+	first, second, at := bytes.Word(header), bytes.Word(header+8), 0
+	var firstVaries, secondVaries uint64
+	for i := range entries {
+		header, key, value := sizesAt(bytes, at)
+		at += header
+		entries[i].key, entries[i].packed = uint32(at), uint32(key<<1|header&1)
+		firstVaries, secondVaries = firstVaries|(bytes.Word(at)^first), secondVaries|(bytes.Word(at+8)^second)
+		at += key + value
+	}
+	if depth = bits.TrailingZeros64(firstVaries) / 8; depth == 8 {
+		depth += bits.TrailingZeros64(secondVaries) / 8
+	}
+	return entries, spare, min(depth, firstSize)
 }
 
 // sorted returns the records in key order.
 func (b *buffer) sorted() *sortedStream {
-	entries, spare := b.entries()
-	b.sorter.sort(entries, spare)
-	return &sortedStream{bytes: b.bytes, entries: entries}
+	entries, spare, depth := b.entries()
+	b.sorter.sort(entries, spare, depth)
+	return &sortedStream{buffer: b, entries: entries}
 }
 
 // lookahead is how many records are on their way into the cache while as many are used.
-const lookahead = 16
+const lookahead = 32
 
 // sortedStream reads a buffer in the order of its entries.
 type sortedStream struct {
-	bytes   []byte
+	buffer  *buffer
 	entries []entry
 	batch   [lookahead]Record
 }
 
 // Next implements Stream.
 func (s *sortedStream) Next() ([]Record, error) {
-	entries := s.entries[:min(lookahead, len(s.entries))]
-	s.entries = s.entries[len(entries):]
-	for i := range entries {
-		stored := s.bytes[entries[i].start():]
-		key, value, end := bounds(stored)
-		s.batch[i] = Record{stored[key:value], stored[value:end]}
-		if i < len(s.entries) { // Its size is likely this one's.
-			memory.Prefetch(&s.bytes[s.entries[i].start()], end-1)
-		}
+	entries, bytes := s.entries[:min(lookahead, len(s.entries))], memory.SpanOf(s.buffer.bytes)
+	if s.entries = s.entries[len(entries):]; len(s.entries) > 0 {
+		const cacheLine = 64
+		memory.Prefetch(bytes, &s.entries[0].key, entrySize, min(lookahead, len(s.entries)), min(s.buffer.used/s.buffer.count, 2*cacheLine)-shortHeader)
 	}
-	return s.batch[:len(entries)], nil
+	batch := s.batch[:len(entries)]
+	for i := range batch {
+		at, key := int(entries[i].key), entries[i].keyLen()
+		value := int(bytes.Byte(at - 1))
+		if entries[i].packed&1 != 0 {
+			value = int(uint32(bytes.Word(at - 4)))
+		}
+		batch[i].Key, batch[i].Value = bytes.Slice(at, key), bytes.Slice(at+key, value)
+	}
+	return batch, nil
 }

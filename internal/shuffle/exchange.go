@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/spill"
@@ -36,6 +37,8 @@ type Exchange struct {
 	Partitions int
 	sortEarly  bool
 	store      *spill.Store
+	// distinct is how many keys the latest task combined, which the next sizes its table by.
+	distinct atomic.Int64
 
 	mu      sync.Mutex
 	outputs []output

@@ -1,6 +1,9 @@
 package shuffle
 
-import "github.com/mr2/mr2/internal/codec"
+import (
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/memory"
+)
 
 // flush turns the buffer into a run.
 func (w *Writer) flush() error {
@@ -32,16 +35,9 @@ func startsOf(sizes []int64) {
 func (w *Writer) flushScattered() error {
 	b, partitions, offsets := &w.buffer, w.bufferedPartitions(), w.offsets
 	next := offsets[1:] // Each ends as the start of the following partition.
-	records := b.bytes[:b.used]
 	startsOf(next)
 	scattered := b.free()[:b.used]
-	for i := len(partitions) - 1; i >= 0; i-- {
-		_, _, size := bounds(records)
-		at := &next[partitions[i]]
-		copy(scattered[*at:], records[:size])
-		*at += int64(size)
-		records = records[size:]
-	}
+	scatter(memory.SpanOf(b.bytes), memory.SpanOf(scattered), partitions, next)
 	out := w.newSegmentWriter()
 	out.largest = b.largest
 	if err := out.blob.Write(scattered); err != nil {
@@ -50,9 +46,27 @@ func (w *Writer) flushScattered() error {
 	return w.finishRun(out, offsets)
 }
 
+// scatter copies each record to its partition's next offset. It writes no byte
+// past a record, where another partition may have begun.
+func scatter(from, to memory.Span, partitions []uint32, next []int64) {
+	for i, at := len(partitions)-1, 0; i >= 0; i-- {
+		header, key, value := sizesAt(from, at)
+		size, offset := header+key+value, &next[partitions[i]]
+		source, target := from.From(at), to.From(int(*offset))
+		if *offset, at = *offset+int64(size), at+size; size < 8 {
+			for j := range size {
+				target.PutByte(j, source.Byte(j))
+			}
+			continue
+		}
+		target.Fill(0, source, size-8)
+		target.PutWord(size-8, source.Word(size-8))
+	}
+}
+
 func (w *Writer) flushSorted() error {
 	b := &w.buffer
-	entries, spare := b.entries()
+	entries, spare, depth := b.entries()
 	ends := []int64{int64(len(entries))}
 	if len(w.offsets) > 2 {
 		partitions := w.bufferedPartitions()
@@ -68,13 +82,13 @@ func (w *Writer) flushSorted() error {
 		}
 		entries, spare = spare, entries
 	}
-	stream, start := &sortedStream{bytes: b.bytes}, int64(0)
+	stream, start := &sortedStream{buffer: b}, int64(0)
 	return w.writeSorted(func(partition int) Stream {
 		stream.entries, start = entries[start:ends[partition]], ends[partition]
 		if len(stream.entries) == 0 {
 			return nil
 		}
-		b.sorter.sort(stream.entries, spare)
+		b.sorter.sort(stream.entries, spare, depth)
 		return stream
 	})
 }
@@ -96,7 +110,7 @@ func (w *Writer) writeSorted(streamOf func(partition int) Stream) error {
 
 func (w *Writer) writePartition(out *segmentWriter, stream Stream) error {
 	if w.combiner == nil {
-		return drain(w.step.Task, stream, out.write)
+		return out.writeAll(w.step.Task, stream)
 	}
 	// The combiner's reads are not the emitting stage's, so they count apart.
 	tally := *w.step

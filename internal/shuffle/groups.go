@@ -1,7 +1,11 @@
 package shuffle
 
 import (
+	"bytes"
+	"slices"
+
 	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/memory"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -19,16 +23,21 @@ type Groups struct {
 
 	batch []Record
 	next  int
-	// identity is the current group's columns, and key that of its latest record.
-	identity, key []byte
-	open          bool
-	size          int64
-	saved, buffer []byte
+	// latest is the record that was taken last, or before any the group's first.
+	latest *Record
+	saved  Record
+	// The current group's columns are start, under masks, and then rest.
+	start, masks [2]uint64
+	rest, buffer []byte
+	open         bool
+	size         int64
 }
+
+const startSize = 16
 
 // NewGroups groups stream by a projection, or with nil by the whole key.
 func NewGroups(step *task.Step, spec *Spec, group *codec.Projection, stream Stream) *Groups {
-	g := &Groups{Spec: spec, step: step, stream: stream}
+	g := &Groups{Spec: spec, step: step, stream: stream, latest: &Record{}}
 	if group != nil && !group.IsWhole() {
 		g.group, g.scattered, g.reach = group, !group.IsPrefix(), group.Reach()
 	}
@@ -47,8 +56,7 @@ func (g *Groups) peek() *Record {
 }
 
 func (g *Groups) refill() bool {
-	g.saved = append(g.saved[:0], g.key...)
-	g.key = g.saved
+	g.saved.Key, g.latest = append(slices.Grow(g.saved.Key[:0], len(g.latest.Key)+memory.Slack), g.latest.Key...), &g.saved
 	var err error
 	g.batch, err = g.stream.Next()
 	g.next = 0
@@ -75,37 +83,55 @@ func (g *Groups) NextGroup() bool {
 	} else if g.group != nil {
 		identity = g.Key.Prefix(identity, g.reach)
 	}
-	g.identity, g.key, g.open, g.size = append(g.identity[:0], identity...), first.Key, true, 0
+	g.start[0], g.start[1] = startOf(identity)
+	g.masks[0], g.masks[1] = memory.Masks(min(len(identity), startSize))
+	if g.rest = g.rest[:0]; len(identity) > startSize {
+		g.rest = append(g.rest, identity[startSize:]...)
+	}
+	g.latest, g.open, g.size = first, true, 0
 	step.Groups++
 	return true
+}
+
+// startOf returns a key's first two words, with anything past its end.
+func startOf(key []byte) (first, second uint64) {
+	if cap(key) < startSize {
+		key = append(make([]byte, 0, startSize), key...)
+	}
+	return memory.SpanOf(key).Word(0), memory.SpanOf(key).Word(8)
 }
 
 // Next takes the group's next record and returns its encoded value, which is
 // valid until the next call.
 func (g *Groups) Next() ([]byte, bool) {
-	if g.open && g.step.Task.Poll() == nil {
-		if r := g.peek(); r != nil && (g.size == 0 || g.inGroup(r.Key)) {
-			g.take(r)
-			return r.Value, true
-		}
+	if !g.open || !g.step.Task.Attended() && g.step.Task.Poll() != nil || g.next == len(g.batch) && !g.refill() {
+		g.open = false
+		return nil, false
 	}
-	g.open = false
-	return nil, false
+	r := &g.batch[g.next]
+	key := r.Key
+	if g.scattered {
+		key = g.group.Of(key, &g.buffer)
+	}
+	// Columns that differ do so before either ends, so lengths need no comparing.
+	first, second := startOf(key)
+	if (first^g.start[0])&g.masks[0]|(second^g.start[1])&g.masks[1] != 0 || len(g.rest) > 0 && !bytes.HasPrefix(key[startSize:], g.rest) {
+		g.open = false
+		return nil, false
+	}
+	g.take(r)
+	return r.Value, true
 }
 
 func (g *Groups) take(r *Record) {
-	g.key = r.Key
+	g.latest = r
 	g.next++
 	g.size++
 	g.step.RecordsIn++
 }
 
-func (g *Groups) inGroup(key []byte) bool {
-	if g.scattered {
-		key = g.group.Of(key, &g.buffer)
-	}
-	return len(key) >= len(g.identity) && string(key[:len(g.identity)]) == string(g.identity)
-}
+// ByWholeKey reports whether all records of a group have one key.
+func (g *Groups) ByWholeKey() bool { return g.group == nil }
 
 // NextValue decodes the group's next value into value. With a merge function it
 // folds in all that have the same key, using spare.
@@ -118,7 +144,7 @@ func (g *Groups) NextValue(value, spare codec.Ref) bool {
 	shape.DecodeValue(encoded, value, &t.Arena)
 	for g.Merge != nil {
 		r := g.peek()
-		if r == nil || string(r.Key) != string(g.key) {
+		if r == nil || string(r.Key) != string(g.latest.Key) {
 			g.open = g.group != nil
 			return t.Err() == nil
 		}
@@ -134,7 +160,7 @@ func (g *Groups) NextValue(value, spare codec.Ref) bool {
 }
 
 // EncodedKey returns the key of the latest record, or before any that of the group's first.
-func (g *Groups) EncodedKey() []byte { return g.key }
+func (g *Groups) EncodedKey() []byte { return g.latest.Key }
 
 // DecodeKey reads EncodedKey into key.
-func (g *Groups) DecodeKey(key codec.Ref) { g.Key.Decode(g.key, key, &g.step.Task.Arena) }
+func (g *Groups) DecodeKey(key codec.Ref) { g.Key.Decode(g.latest.Key, key, &g.step.Task.Arena) }

@@ -70,7 +70,7 @@ func merge(step *task.Step, segments []segment, buffer, space []byte) (Stream, e
 }
 
 func writeSegment(step *task.Step, w *segmentWriter, records Stream) (segment, error) {
-	if err := drain(step.Task, records, w.write); err != nil {
+	if err := w.writeAll(step.Task, records); err != nil {
 		return segment{}, err
 	}
 	written, err := w.close()
@@ -181,9 +181,8 @@ func (m *merger) Next() ([]Record, error) {
 			previous, previousPrefix := c.Key, c.prefix
 			switch {
 			case c.parse():
-				if len(c.unread) > 0 { // Many other cursors will win before this one does again.
-					memory.Prefetch(&c.unread[0], len(c.Key)+len(c.Value))
-				}
+				// Many other cursors will win before this one does again.
+				memory.Prefetch(memory.SpanOf(c.unread), new(uint32), 0, 1, len(c.Key)+len(c.Value))
 				if c.prefix = prefixOf(c.Key, m.depth); c.prefix != previousPrefix || !bytes.Equal(c.Key, previous) {
 					m.replay()
 				}

@@ -3,6 +3,8 @@ package shuffle
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/mr2/mr2/internal/memory"
 )
 
 // entry stands for one record while it is sorted.
@@ -13,9 +15,6 @@ type entry struct {
 }
 
 func (e *entry) keyLen() int { return int(e.packed >> 1) }
-
-// start returns the offset of the record's header.
-func (e *entry) start() int { return int(e.key - shortHeader - e.packed&1*(longHeader-shortHeader)) }
 
 const (
 	entrySize = 16
@@ -58,10 +57,13 @@ func (s *radixSorter) sharedPrefix(entries []entry, depth int) int {
 	return depth + len(shared)
 }
 
-// sort orders entries. spare is as long as they are.
-func (s *radixSorter) sort(entries, spare []entry) {
+// sort orders entries whose keys share depth bytes. spare is as long as they are.
+func (s *radixSorter) sort(entries, spare []entry, depth int) {
 	if len(entries) > 1 {
-		s.sortFrom(entries, spare, s.sharedPrefix(entries, 0))
+		if depth >= 16 { // That is as far as the caller looked.
+			depth = s.sharedPrefix(entries, depth)
+		}
+		s.sortFrom(entries, spare, depth)
 	}
 }
 
@@ -81,10 +83,11 @@ func (s *radixSorter) sortFrom(entries, spare []entry, depth int) {
 }
 
 func (s *radixSorter) loadPrefixes(entries []entry, depth int) (longest int, varies bool) {
-	first, diff := prefixOf(s.keyOf(&entries[0]), depth), uint64(0)
+	bytes, first, diff := memory.SpanOf(s.bytes).From(depth), prefixOf(s.keyOf(&entries[0]), depth), uint64(0)
 	for i := range entries {
 		e := &entries[i]
-		e.prefix = prefixOf(s.keyOf(e), depth)
+		inKey, _ := memory.Masks(min(e.keyLen()-depth, 8))
+		e.prefix = bits.ReverseBytes64(bytes.Word(int(e.key)) & inKey)
 		diff |= e.prefix ^ first
 		longest = max(longest, e.keyLen())
 	}
@@ -104,10 +107,10 @@ func (s *radixSorter) sortTies(entries, spare []entry, depth int) {
 	}
 }
 
-// digit gathers three bit fields of a prefix.
+// digit gathers up to three bit fields of a prefix. Each is rotated into place.
 type digit struct {
-	shift [3]uint8
-	mask  [3]uint32
+	rotation [3]int
+	mask     [3]uint64
 }
 
 // newDigit picks the highest bits of diff's bytes, up to width in all, and returns those left.
@@ -121,16 +124,18 @@ func newDigit(diff uint64, width int) (d digit, buckets int, rest uint64) {
 		used += size[i]
 		diff &= 1<<low[i] - 1
 	}
-	place := used
+	place, rotated := used, 0
 	for i := 0; i < 3 && size[i] > 0; i++ {
 		place -= size[i]
-		d.shift[i], d.mask[i] = uint8(low[i]-place), (1<<size[i]-1)<<place
+		d.rotation[i], d.mask[i], rotated = place-low[i]-rotated, (1<<size[i]-1)<<place, place-low[i]
 	}
 	return d, 1 << used, diff
 }
 
-func (d *digit) of(prefix uint64) uint32 {
-	return uint32(prefix>>(d.shift[0]&63))&d.mask[0] | uint32(prefix>>(d.shift[1]&63))&d.mask[1] | uint32(prefix>>(d.shift[2]&63))&d.mask[2]
+func (d *digit) of(prefix uint64) uint64 {
+	first := bits.RotateLeft64(prefix, d.rotation[0])
+	second := bits.RotateLeft64(first, d.rotation[1])
+	return first&d.mask[0] | second&d.mask[1] | bits.RotateLeft64(second, d.rotation[2])&d.mask[2]
 }
 
 func (s *radixSorter) sortByPrefix(entries, spare []entry) {
@@ -172,7 +177,9 @@ func (s *radixSorter) sortByPrefix(entries, spare []entry) {
 // distribute orders entries by digit and leaves each bucket's end in ends.
 func distribute(entries, spare []entry, ends []uint32, d *digit) {
 	clear(ends)
+	spare = spare[:len(entries)]
 	for i := range entries {
+		spare[i] = entries[i]
 		ends[d.of(entries[i].prefix)]++
 	}
 	var total uint32
@@ -180,12 +187,11 @@ func distribute(entries, spare []entry, ends []uint32, d *digit) {
 		ends[i] = total
 		total += count
 	}
-	for i := range entries {
-		next := &ends[d.of(entries[i].prefix)]
-		spare[*next] = entries[i]
+	for i := range spare {
+		next := &ends[d.of(spare[i].prefix)]
+		entries[*next] = spare[i]
 		*next++
 	}
-	copy(entries, spare)
 }
 
 func insertionSort(entries []entry) {

@@ -21,7 +21,11 @@
 // the budget cut the runs.
 package shuffle
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/mr2/mr2/internal/memory"
+)
 
 // Record is an encoded pair in borrowed memory.
 type Record struct{ Key, Value []byte }
@@ -57,17 +61,16 @@ func appendHeader(dst []byte, r Record) []byte {
 	return binary.LittleEndian.AppendUint32(dst, uint32(len(r.Value)))
 }
 
-// bounds returns where the key starts, the value starts and the record ends.
-func bounds(stored []byte) (key, value, end int) {
-	if stored[0] != longMark {
-		value = shortHeader + int(stored[0])
-		return shortHeader, value, value + int(stored[1])
+// sizesAt returns the sizes of the parts of the stored record at a place.
+func sizesAt(bytes memory.Span, at int) (header, key, value int) {
+	if key = int(bytes.Byte(at)); key != longMark {
+		return shortHeader, key, int(bytes.Byte(at + 1))
 	}
-	value = longHeader + int(binary.LittleEndian.Uint32(stored[1:]))
-	return longHeader, value, value + int(binary.LittleEndian.Uint32(stored[5:]))
+	lengths := bytes.Word(at + 1)
+	return longHeader, int(uint32(lengths)), int(lengths >> 32)
 }
 
-// hasHeader reports whether stored is long enough for bounds.
+// hasHeader reports whether stored is long enough for sizesAt.
 func hasHeader(stored []byte) bool {
 	return len(stored) >= longHeader || len(stored) >= shortHeader && stored[0] != longMark
 }

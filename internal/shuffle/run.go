@@ -2,9 +2,11 @@ package shuffle
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"sync"
 
+	"github.com/mr2/mr2/internal/memory"
 	"github.com/mr2/mr2/internal/spill"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -69,12 +71,55 @@ type segmentWriter struct {
 
 const indexStep = 2 << 10
 
-func (w *segmentWriter) write(r Record) error {
+func (w *segmentWriter) noteKey(key []byte) {
 	if !w.started {
-		w.shared, w.started = bytes.Clone(r.Key[:min(len(r.Key), maxShared)]), true
-	} else if len(w.shared) > 0 && !bytes.HasPrefix(r.Key, w.shared) {
-		w.shared = w.shared[:commonPrefix(w.shared, r.Key)]
+		w.shared, w.started = bytes.Clone(key[:min(len(key), maxShared)]), true
+	} else if len(w.shared) > 0 {
+		w.shared = w.shared[:commonPrefix(w.shared, key)]
 	}
+}
+
+// writeAll writes a sorted stream.
+func (w *segmentWriter) writeAll(t *task.Task, stream Stream) error {
+	for {
+		batch, err := stream.Next()
+		if err = cmp.Or(err, t.Poll()); err != nil || len(batch) == 0 {
+			return err
+		}
+		w.noteKey(batch[len(batch)-1].Key) // The keys between two share what those do.
+		for ; len(batch) > 0; batch = batch[1+w.writeShort(batch[1:]):] {
+			if err := w.write(batch[0]); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// writeShort writes the leading records that are short and need no flush or index entry, and returns their number.
+func (w *segmentWriter) writeShort(batch []Record) (n int) {
+	free, at := w.blob.Free(), 0
+	limit := len(free) - 2*longMark - memory.Slack
+	if w.index != nil {
+		limit = min(limit, int(w.nextIndexed-w.blob.Size()))
+	}
+	for out := memory.SpanOf(free); n < len(batch) && at < limit; n++ {
+		key, value := batch[n].Key, batch[n].Value
+		if max(len(key), len(value)) >= longMark || min(cap(key)-len(key), cap(value)-len(value)) < memory.Slack {
+			break
+		}
+		out.PutByte(at, byte(len(key)))
+		out.PutByte(at+1, byte(len(value)))
+		out.Fill(at+shortHeader, memory.SpanOf(key), len(key))
+		out.Fill(at+shortHeader+len(key), memory.SpanOf(value), len(value))
+		size := shortHeader + len(key) + len(value)
+		at, w.largest = at+size, max(w.largest, size)
+	}
+	w.blob.Filled(at)
+	return n
+}
+
+func (w *segmentWriter) write(r Record) error {
+	w.noteKey(r.Key)
 	size := r.size()
 	w.largest = max(w.largest, size)
 	if w.index != nil && w.blob.Size() >= w.nextIndexed {
@@ -84,9 +129,8 @@ func (w *segmentWriter) write(r Record) error {
 		}
 		w.nextIndexed = w.blob.Size() + indexStep
 	}
-	if dst := w.blob.Extend(size); dst != nil {
-		dst = appendHeader(dst[:0], r)
-		_ = append(append(dst, r.Key...), r.Value...)
+	if free := w.blob.Free(); size < len(free) {
+		w.blob.Filled(len(append(append(appendHeader(free[:0], r), r.Key...), r.Value...)))
 		return nil
 	}
 	for _, part := range [][]byte{appendHeader(w.header[:0], r), r.Key, r.Value} {
@@ -132,14 +176,15 @@ type cursor struct {
 
 // parse moves to the next record if all of it is in the buffer.
 func (c *cursor) parse() bool {
-	if !hasHeader(c.unread) {
+	unread := c.unread
+	if !hasHeader(unread) {
 		return false
 	}
-	key, value, end := bounds(c.unread)
-	if end > len(c.unread) {
+	header, key, value := sizesAt(memory.SpanOf(unread), 0)
+	if header+key+value > len(unread) {
 		return false
 	}
-	c.Key, c.Value, c.unread = c.unread[key:value], c.unread[value:end], c.unread[end:]
+	c.Key, c.Value, c.unread = unread[header:header+key], unread[header+key:header+key+value], unread[header+key+value:]
 	return true
 }
 

@@ -63,15 +63,9 @@ func (s *Sorter) load(from segment) error {
 		if err := from.blob.ReadAt(chunk, from.start, t.Pages); err != nil {
 			return err
 		}
-		size := 0
-		for hasHeader(chunk) {
-			if _, _, size = bounds(chunk); size > len(chunk) || !b.fits(size) {
-				break
-			}
-			b.took(size)
-			from.start += int64(size)
-			chunk, size = chunk[size:], 0
-		}
+		before := b.used
+		size := b.takeWhole(len(chunk))
+		from.start += int64(b.used - before)
 		step = max(loadStep, size)
 		if b.fits(max(size, longHeader)) {
 			continue

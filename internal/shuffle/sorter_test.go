@@ -106,11 +106,12 @@ func BenchmarkCombine(b *testing.B) {
 	flat := codec.NewFlat(lo.Must(codec.NewShape(reflect.TypeFor[int64](), nil, "")), func(total, next codec.Ref) {
 		*codec.At[int64](total) += *codec.At[int64](next)
 	})
-	table, one := newTable(flat, make([]byte, 32<<20), func([]byte, codec.Ref) error { return nil }), int64(1)
+	table, one := newTable(flat, make([]byte, 32<<20), 0, func([]byte, codec.Ref) error { return nil }), int64(1)
 	records := randomRecords(rand.New(rand.NewPCG(1, 1)), benchmarkRecords, "", "abcdefghij", 6)
 	for b.ReportAllocs(); b.Loop(); {
 		for _, r := range records {
-			if table.keys = append(table.keys, r.Key...); table.push(codec.RefOf(&one)) {
+			start := len(table.keys)
+			if table.keys = append(table.keys, r.Key...); table.push(start, codec.RefOf(&one)) {
 				lo.Must(table.combine())
 			}
 		}

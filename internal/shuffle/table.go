@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	tableBatch    = 128
+	tableBatch    = 256
+	prefetchStep  = 16
 	maxBatchBytes = 16 << 10
 	maxInlineKey  = 15
 	keyWords      = 2
@@ -32,8 +33,8 @@ const (
 //
 // # Batches
 //
-// Cache misses dominate. So pairs wait in a batch, whose slots are all prefetched
-// before any is probed, and the misses overlap.
+// Cache misses dominate. So pairs wait in a batch, whose slots are prefetched
+// some way ahead of the probing, and the misses overlap.
 type table struct {
 	flat   *codec.Flat
 	stride int
@@ -47,23 +48,25 @@ type table struct {
 	longKeys    []byte
 	count, seen int
 
-	// The batch: keys end to end, and a slot for each.
+	// The batch: long keys end to end, and a slot for each.
 	keys    []byte
 	pending int
 	ends    [tableBatch]int
-	homes   [tableBatch]int
+	homes   [tableBatch]uint32 // in bytes
 	batch   []uint64
+
+	spelled [8 * keyWords]byte
 }
 
 // newTable returns nil if region is too small to be of use. write takes what the table drains.
-func newTable(flat *codec.Flat, region []byte, write func([]byte, codec.Ref) error) *table {
+func newTable(flat *codec.Flat, region []byte, expected int, write func([]byte, codec.Ref) error) *table {
 	longKeys := len(region) / 4 &^ 7
 	t := &table{flat: flat, stride: keyWords + flat.Words, write: write, paysOff: true}
 	t.longKeys, t.area = region[:0:longKeys], memory.As[uint64](region[longKeys:])
 	if t.slotsAt(0) < minSlots {
 		return nil
 	}
-	for t.slotsAt(t.halvings+1) >= minSlots {
+	for t.slotsAt(t.halvings+1) >= max(minSlots, 9*expected/4) {
 		t.halvings++
 	}
 	t.batch = make([]uint64, tableBatch*t.stride)
@@ -89,12 +92,26 @@ func (t *table) homeOf(first, second uint64, slots uint64) int {
 	return int(slot) * t.stride
 }
 
-// push adds the pair whose key was just appended to keys, and reports whether the batch is full.
-func (t *table) push(value codec.Ref) bool {
-	t.ends[t.pending] = len(t.keys)
-	t.flat.Store(&t.batch[t.pending*t.stride+keyWords], value)
+// push adds the pair whose key was appended to keys from start, and reports whether the batch is full.
+func (t *table) push(start int, value codec.Ref) bool {
+	key := t.keys[start:]
+	if len(key) > maxInlineKey {
+		return t.pushWords(xxh3.Hash(key), longKeyTag, value) || len(t.keys) > maxBatchBytes
+	}
+	first, second := startOf(key)
+	inFirst, inSecond := memory.Masks(len(key))
+	t.keys = t.keys[:start]
+	return t.pushWords(first&inFirst, second&inSecond|lengthTag(len(key)), value)
+}
+
+func lengthTag(n int) uint64 { return uint64(n+1) << 56 }
+
+func (t *table) pushWords(first, second uint64, value codec.Ref) bool {
+	pair := memory.SpanOfWords(t.batch).From(8 * t.pending * t.stride)
+	*pair.Aligned(0), *pair.Aligned(8), t.ends[uint8(t.pending)] = first, second, len(t.keys)
+	t.flat.Store(pair.Aligned(8*keyWords), value)
 	t.pending++
-	return t.pending == tableBatch || len(t.keys) > maxBatchBytes
+	return t.pending == tableBatch
 }
 
 // combine moves the batch into the table and returns how many pairs it merged away.
@@ -132,48 +149,49 @@ func (t *table) pendingKey(i int) []byte {
 
 func (t *table) passThrough() error {
 	for i := range t.pending {
-		if err := t.write(t.pendingKey(i), t.flat.Load(&t.batch[i*t.stride+keyWords])); err != nil {
+		pair, key := t.batch[i*t.stride:], t.pendingKey(i)
+		if pair[1] != longKeyTag {
+			key = t.shortKey(pair)
+		}
+		if err := t.write(key, t.flat.Load(&pair[keyWords])); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func (t *table) shortKey(slot []uint64) []byte {
+	binary.LittleEndian.PutUint64(t.spelled[:], slot[0])
+	binary.LittleEndian.PutUint64(t.spelled[8:], slot[1])
+	return t.spelled[:slot[1]>>56-1]
+}
+
 func (t *table) hashBatch() {
-	t.keys = append(t.keys, make([]byte, 8*keyWords)...) // so that whole words can be loaded
-	keys, slots, start := t.keys, uint64(t.slotsAt(t.halvings)), 0
-	for i, end := range t.ends[:t.pending] {
-		var first, second uint64
-		if n := uint(end - start); n <= maxInlineKey {
-			words := keys[start : start+16]
-			first = binary.LittleEndian.Uint64(words) &^ (^uint64(0) << (8 * n))
-			second = binary.LittleEndian.Uint64(words[8:])&(^uint64(0)>>(128-8*n)) | uint64(n+1)<<56
-		} else {
-			first, second = xxh3.Hash(keys[start:end]), longKeyTag
-		}
-		t.batch[i*t.stride], t.batch[i*t.stride+1] = first, second
-		t.homes[i] = t.homeOf(first, second, slots)
-		memory.Prefetch(memory.FirstByte(&t.slots[t.homes[i]]), 8*t.stride-1)
-		start = end
+	batch, slots := memory.SpanOfWords(t.batch), uint64(t.slotsAt(t.halvings))
+	for i := range t.homes[:t.pending] {
+		t.homes[i] = uint32(8 * t.homeOf(*batch.Aligned(8 * i * t.stride), *batch.Aligned(8*i*t.stride + 8), slots))
 	}
 }
 
 func (t *table) probeBatch() {
-	slots, stride := t.slots, t.stride
-	for i, at := range t.homes[:t.pending] {
-		pair := t.batch[i*stride : (i+1)*stride]
-		first, second := pair[0], pair[1]
-		for {
-			slot := slots[at : at+stride]
-			if slot[0] == first && (slot[1] == second && second != longKeyTag || t.holdsLongKey(slot[1], second, i)) {
-				t.flat.Merge(&slot[keyWords], &pair[keyWords])
+	slots, size := memory.SpanOfWords(t.slots), 8*t.stride
+	memory.Prefetch(slots, &t.homes[0], 4, min(prefetchStep, t.pending), size-1)
+	for i := range t.pending {
+		if ahead := i + prefetchStep; i%prefetchStep == 0 && ahead < t.pending {
+			memory.Prefetch(slots, &t.homes[ahead], 4, min(prefetchStep, t.pending-ahead), size-1)
+		}
+		pair := memory.SpanOfWords(t.batch).From(i * size)
+		for at := int(t.homes[i]); ; {
+			slot, second := slots.From(at), *pair.Aligned(8)
+			if *slot.Aligned(0) == *pair.Aligned(0) && (*slot.Aligned(8) == second && second != longKeyTag || t.holdsLongKey(*slot.Aligned(8), second, i)) {
+				t.flat.Merge(codec.RefOf(slot.Aligned(8*keyWords)), codec.RefOf(pair.Aligned(8*keyWords)))
 				break
 			}
-			if slot[1] == 0 {
-				t.insert(slot, pair, i)
+			if *slot.Aligned(8) == 0 {
+				t.insert(t.slots[at/8:], t.batch[i*t.stride:][:t.stride], i)
 				break
 			}
-			if at += stride; at == len(slots) {
+			if at += size; at == 8*len(t.slots) {
 				at = 0
 			}
 		}
@@ -223,7 +241,6 @@ func (t *table) grow() {
 
 // drain writes every pair out. The slots must be cleared before they are used again.
 func (t *table) drain() error {
-	inline := make([]byte, 8*keyWords)
 	for slot := t.slots; len(slot) > 0; slot = slot[t.stride:] {
 		var key []byte
 		switch {
@@ -232,9 +249,7 @@ func (t *table) drain() error {
 		case slot[1] >= longKeyTag:
 			key = t.longKey(slot[1])
 		default:
-			binary.LittleEndian.PutUint64(inline, slot[0])
-			binary.LittleEndian.PutUint64(inline[8:], slot[1])
-			key = inline[:slot[1]>>56-1]
+			key = t.shortKey(slot)
 		}
 		if err := t.write(key, t.flat.Load(&slot[keyWords])); err != nil {
 			return err

@@ -31,9 +31,10 @@ type Writer struct {
 	offsets []int64
 	runs    []*run
 
-	sampling bool
-	position uint64
-	sampler  sampler
+	hashesKey bool
+	sampling  bool
+	position  uint64
+	sampler   sampler
 
 	projected, encoded, moved []byte
 }
@@ -50,6 +51,7 @@ const (
 // NewWriter takes one share of the step's task. combiner may be nil.
 func (e *Exchange) NewWriter(step *task.Step, origin Origin, combiner Combiner) *Writer {
 	w := &Writer{Exchange: e, step: step, origin: origin, value: e.Values[origin.Side], combiner: combiner}
+	w.hashesKey = e.Hash != nil && e.Hash.IsKey()
 	var region []byte
 	w.staging, region = step.Task.Share()
 	if w.sampling = e.samples(); w.sampling {
@@ -61,7 +63,7 @@ func (e *Exchange) NewWriter(step *task.Step, origin Origin, combiner Combiner) 
 	}
 	if flat := e.newFlat(); flat != nil {
 		half := len(region) / 2 &^ (entrySize - 1)
-		w.table, region = newTable(flat, region[half:], w.addCombined), region[:half]
+		w.table, region = newTable(flat, region[half:], int(e.distinct.Load()), w.addCombined), region[:half]
 	} else if e.Merge != nil {
 		w.combiner = mergeGroups(e.Spec)
 	}
@@ -81,33 +83,39 @@ func (e *Exchange) NewWriter(step *task.Step, origin Origin, combiner Combiner) 
 // Accept implements task.Consumer.
 func (w *Writer) Accept(key, value codec.Ref) error {
 	if t := w.table; t != nil {
-		start := len(t.keys)
-		t.keys = w.Key.Append(t.keys, key)
-		if w.sampling {
-			w.sample(t.keys[start:])
+		var full bool
+		if first, second, n := w.Key.Short(key); n > 0 && !w.sampling {
+			full = t.pushWords(first, second|lengthTag(n), value)
+		} else {
+			start := len(t.keys)
+			if t.keys = w.Key.Append(t.keys, key); w.sampling {
+				w.sample(t.keys[start:])
+			}
+			full = t.push(start, value)
 		}
-		if t.push(value) {
+		if full {
 			return w.combineBatch()
 		}
 		return nil
 	}
 	stored := w.Key.Append(w.tail(), key)
-	encodedKey := stored[shortHeader:]
-	if w.sampling {
-		w.sample(encodedKey)
+	keyLen, partition := len(stored)-shortHeader, 0
+	switch {
+	case w.hashesKey:
+		partition = HashPartition(stored[shortHeader:], w.Partitions)
+	case w.sampling:
+		w.sample(stored[shortHeader:])
+	case w.Custom == nil:
+		partition = w.partitionOf(stored[shortHeader:])
+	default:
+		if partition = w.Custom(key, value, w.Partitions); partition < 0 || partition >= w.Partitions {
+			return fmt.Errorf("the partitioner returned %d, outside the range 0 to %d", partition, w.Partitions-1)
+		}
 	}
 	if len(w.Values) > 1 {
 		stored = append(stored, byte(w.origin.Side))
 	}
-	stored = w.value.AppendValue(stored, value)
-	if w.Custom == nil {
-		return w.add(stored, len(encodedKey), w.partitionOf(encodedKey))
-	}
-	partition := w.Custom(key, value, w.Partitions)
-	if partition < 0 || partition >= w.Partitions {
-		return fmt.Errorf("the partitioner returned %d, outside the range 0 to %d", partition, w.Partitions-1)
-	}
-	return w.add(stored, len(encodedKey), partition)
+	return w.add(w.value.AppendValue(stored, value), keyLen, partition)
 }
 
 // tail returns room for a header at the end of the buffer, to encode a record
@@ -149,7 +157,7 @@ func HashPartition(columns []byte, partitions int) int {
 func (w *Writer) add(stored []byte, keyLen, partition int) error {
 	b := &w.buffer
 	valueLen := len(stored) - shortHeader - keyLen
-	if keyLen >= longMark || valueLen >= longMark || !b.fits(len(stored)) || &stored[0] != &b.bytes[b.used] {
+	if max(keyLen, valueLen) >= longMark || !b.fits(len(stored)) { // One that fits has not moved.
 		return w.addSlowly(Record{stored[shortHeader : shortHeader+keyLen], stored[shortHeader+keyLen:]}, partition)
 	}
 	stored[0], stored[1] = byte(keyLen), byte(valueLen)
@@ -212,6 +220,7 @@ func (w *Writer) combineBatch() error {
 func (w *Writer) stopCombining() error {
 	t := w.table
 	w.table = nil
+	w.distinct.Store(int64(t.count))
 	return t.drain()
 }
 

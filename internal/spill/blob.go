@@ -140,12 +140,8 @@ func (w *Writer) Close() (*Blob, error) {
 	return w.blob, err
 }
 
-// Extend appends n bytes for the caller to fill, or returns nil if that would take a flush.
-func (w *Writer) Extend(n int) []byte {
-	start := len(w.staged)
-	if n >= cap(w.staged)-start {
-		return nil
-	}
-	w.staged = w.staged[:start+n]
-	return w.staged[start:]
-}
+// Free returns room at the end of the blob. The caller may fill all but one byte of it.
+func (w *Writer) Free() []byte { return w.staged[len(w.staged):cap(w.staged)] }
+
+// Filled appends the first n bytes of Free.
+func (w *Writer) Filled(n int) { w.staged = w.staged[:len(w.staged)+n] }

@@ -92,15 +92,10 @@ type delimitedParser struct {
 	style   *text.Style
 	arena   *codec.Arena
 	decoded bool
-	quick   bool
-	scanner *scanner
 }
 
 func (p *delimitedParser) parse(record []byte, base codec.Ref) error {
-	suspect := p.decoded || !p.Binary && !p.scanner.ascii && !utf8.Valid(record)
-	if p.quick && !suspect && p.parseQuickly(record, base) {
-		return nil
-	}
+	suspect := p.decoded || !p.Binary && !utf8.Valid(record)
 	p.rest, p.done = record, false
 	for i := range p.columns {
 		c := &p.columns[i]
@@ -117,14 +112,8 @@ func (p *delimitedParser) parse(record []byte, base codec.Ref) error {
 		case err != nil || c.Type == nil:
 		case suspect && c.Type.NonNull().Kind != codec.Bytes && checkEncoding(field, p.decoded) != nil:
 			err = checkEncoding(field, p.decoded)
-		case c.Type.Fast == codec.FastString:
-			r.SetText(p.arena.String(field))
-		case !quoted && string(field) == p.Null && c.Type.AllowsNull():
-			c.Type.SetNull(r)
-		case c.Type.Fast == codec.FastStringCell:
-			r.SetText(p.arena.String(field))
 		default:
-			err = p.parseValue(field, c.Type, r)
+			err = p.store(field, quoted, c.Type, r)
 		}
 		if err != nil {
 			return p.explain(record, &text.ColumnError{Column: c.Name, Number: i + 1, Err: err})
@@ -136,7 +125,14 @@ func (p *delimitedParser) parse(record []byte, base codec.Ref) error {
 	return nil
 }
 
-func (p *delimitedParser) parseValue(field []byte, t *codec.Type, r codec.Ref) error {
+func (p *delimitedParser) store(field []byte, quoted bool, t *codec.Type, r codec.Ref) error {
+	if !quoted && string(field) == p.Null && t.AllowsNull() {
+		t.SetNull(r)
+		return nil
+	} else if t.Fast.IsText() {
+		r.SetText(p.arena.String(field))
+		return nil
+	}
 	kind := t.NonNull().Kind
 	if trimmed := bytes.TrimSpace(field); kind != codec.String && kind != codec.Bytes && (len(trimmed) == 0 || string(trimmed) == p.Null) {
 		if !t.AllowsNull() {

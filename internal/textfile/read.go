@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,7 @@ var errBlank = errors.New("the line is empty")
 type reader struct {
 	*file
 	scanner scanner
+	quick   *quickParser // nil if the file does not suit one
 	step    *task.Step
 	filler  *dataset.Filler
 	tally   *dataset.RejectTally
@@ -98,33 +100,49 @@ func (r *reader) readSplit(opened io.ReaderAt, split int) error {
 
 func (r *reader) readRows(h *head, end int64) error {
 	parse, err := r.newParser(h)
-	if err != nil {
-		return err
+	s, q := &r.scanner, r.quick
+	for windowEnd, loaded := s.offset, false; err == nil && s.offset < end; {
+		if q != nil && s.offset >= windowEnd {
+			var size int
+			size, loaded = q.load(s.unread)
+			windowEnd = s.offset + int64(size)
+		}
+		if loaded {
+			q.skipTo(len(q.window) - int(windowEnd-s.offset))
+			if err = r.readQuickly(q, end); err != nil || s.offset >= min(end, windowEnd) {
+				continue
+			}
+		}
+		err = r.readRow(parse)
 	}
-	s, step, quotes := &r.scanner, r.step, r.Syntax == CSV
-	for s.offset < end {
-		r.position, r.linesPassed = s.offset, s.lines
-		record, more, err := s.next(quotes)
-		if err != nil || !more {
-			return err
-		}
-		step.BytesIn += s.offset - r.position
-		if err = parse(record, r.filler.Begin(len(record))); err == nil {
-			err = step.Send(codec.RefOf(&r.position), r.filler.Row)
-		} else if r.Syntax != Lines && r.isBlank(record) { // It is no row, as it does not read as one.
-			step.Counter(task.CounterName{Group: dataset.CounterGroup, Name: "blank lines"}).Add(1)
-			err = nil
-		} else {
-			err = r.tally.Reject(step, r.Path, r.line, record, err)
-		}
-		if err != nil {
-			return err
-		}
+	if err == errNoMoreRows { //nolint:errorlint // It is never wrapped.
+		return nil
 	}
-	return nil
+	return err
 }
 
-func (r *reader) newParser(h *head) (func(record []byte, base codec.Ref) error, error) {
+var errNoMoreRows = errors.New("no more rows")
+
+func (r *reader) readRow(parse parser) error {
+	s, step := &r.scanner, r.step
+	r.position, r.linesPassed = s.offset, s.lines
+	record, more, err := s.next(r.Syntax == CSV)
+	if err != nil || !more {
+		return cmp.Or(err, errNoMoreRows)
+	}
+	step.BytesIn += s.offset - r.position
+	if err = parse(record, r.filler.Begin(len(record))); err == nil {
+		return step.Send(codec.RefOf(&r.position), r.filler.Row)
+	} else if r.Syntax != Lines && r.isBlank(record) { // It is no row, as it does not read as one.
+		step.Counter(task.CounterName{Group: dataset.CounterGroup, Name: "blank lines"}).Add(1)
+		return nil
+	}
+	return r.tally.Reject(step, r.Path, r.line, record, err)
+}
+
+type parser func(record []byte, base codec.Ref) error
+
+func (r *reader) newParser(h *head) (parser, error) {
 	shape, arena := r.target.Shape, &r.step.Task.Arena
 	if r.Verbatim {
 		r.step.Task.Input.Header, r.step.Task.Input.Separator = strings.Join(h.names, ""), r.Separator
@@ -137,6 +155,7 @@ func (r *reader) newParser(h *head) (func(record []byte, base codec.Ref) error, 
 	}
 	switch r.Syntax {
 	case Lines:
+		r.quick = newQuickParser(&delimitedParser{fields: fields{Dialect: r.Dialect}, columns: shape.Leaves}, h, false)
 		check := h.decoded || !r.Binary
 		return func(record []byte, base codec.Ref) error {
 			if base.SetText(arena.String(record)); check {
@@ -168,6 +187,6 @@ func (r *reader) newParser(h *head) (func(record []byte, base codec.Ref) error, 
 			p.columns[i].Name = h.names[i]
 		}
 	}
-	p.scanner, p.quick = &r.scanner, p.canBeQuick()
+	r.quick = newQuickParser(p, h, shape.Schema != nil)
 	return p.parse, err
 }

@@ -18,8 +18,6 @@ type scanner struct {
 	buffer []byte
 	unread []byte // in buffer
 	eof    bool
-	// ascii is set if unread is known to hold nothing else.
-	ascii bool
 	// newline ends a line. A CR before an LF belongs to it, unless the dialect names the terminator.
 	newline []byte
 	// offset is that of unread in the stream, and lines counts those before it.
@@ -41,7 +39,6 @@ func (s *scanner) fill() error {
 	kept := copy(s.buffer, s.unread)
 	n, err := s.source.Read(s.buffer[kept:])
 	s.unread = s.buffer[:kept+n]
-	s.ascii = !s.Binary && kept <= n && isASCII(s.unread)
 	if s.eof = err == io.EOF; err != nil && !s.eof { // A wrapped EOF is a cut-off file.
 		return fmt.Errorf("the file is damaged, cut off or unreadable: %w", err)
 	}

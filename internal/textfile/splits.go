@@ -42,7 +42,7 @@ func readNeed() pool.Need { return pool.Need{Buffers: 1, Files: 1} }
 // Splits cuts files into the work of map tasks. Only plain, uncompressed text can be cut.
 func Splits(job *task.Job, inputs []dataset.File, d *Dialect, target *dataset.Target) (splits []task.Split, err error) {
 	for _, input := range inputs {
-		f := &file{File: input, Dialect: new(*d), target: target, splitSize: job.SplitSize}
+		f := &file{File: input, Dialect: new(*d), target: target, splitSize: evenSplitSize(input.Size, job.SplitSize)}
 		f.compression, _ = CompressionOf(f.Path)
 		if err := f.inspect(job); err != nil {
 			return nil, err
@@ -63,6 +63,17 @@ func Splits(job *task.Job, inputs []dataset.File, d *Dialect, target *dataset.Ta
 		}
 	}
 	return splits, nil
+}
+
+// evenSplitSize adjusts a large split size so that a file has a multiple of four
+// equal splits. Then its last one does not run alone while other workers idle.
+func evenSplitSize(fileSize, about int64) int64 {
+	const group, large = 4, 8 << 20
+	if about < large || fileSize/about < group {
+		return about
+	}
+	count := (fileSize/about + group/2) / group * group
+	return (fileSize + count - 1) / count
 }
 
 func (f *file) splitCount() int {

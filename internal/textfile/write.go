@@ -3,7 +3,6 @@ package textfile
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 
 	"golang.org/x/text/transform"
 
+	"github.com/mr2/mr2/internal/byteset"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/pool"
@@ -38,8 +38,8 @@ func NewFormat(d Dialect, style text.Style, columns []dataset.Column) (dataset.F
 		NewEncoder: func(t *task.Task) dataset.Encoder {
 			e := &encoder{Dialect: d, style: style, columns: columns, task: t, buffer: t.Buffer(), terminator: cmp.Or(d.Terminator, "\n")}
 			e.plainNumbers = !strings.ContainsAny(d.Separator+d.Terminator+d.Null, "-0123456789")
-			special := d.Separator + "\n"
-			e.special = [3]uint64{lowBits * uint64(special[0]), lowBits * '"', lowBits * uint64(e.terminator[0])}
+			e.special = byteset.Of((d.Separator + "\n")[0], e.terminator[0], '\r', '"')
+			e.quick = newQuickWriter(&d, columns)
 			return e
 		},
 	}, err
@@ -53,8 +53,9 @@ type encoder struct {
 	terminator string
 	// plainNumbers is set if no integer could be mistaken for a separator or NULL.
 	plainNumbers bool
-	// special holds, in each byte of a word, a byte that may need quoting.
-	special [3]uint64
+	// special holds the bytes that may need quoting.
+	special *byteset.Set
+	quick   *quickWriter // nil if the rows do not suit one
 
 	buffer, pending, field []byte
 	out                    io.Writer
@@ -99,20 +100,44 @@ func (e *encoder) endField(line []byte, i int) []byte {
 	return append(line, end...)
 }
 
-func (e *encoder) Write(row *dataset.Bases) (err error) {
-	start := len(e.pending)
-	if e.Syntax == JSON {
-		e.pending, err = e.appendObject(e.pending, row)
-	} else {
-		e.pending, err = e.appendFields(e.pending, row)
+// AppendRow implements dataset.LineEncoder.
+func (e *encoder) AppendRow(line []byte, row *dataset.Bases) ([]byte, error) {
+	if q := e.quick; q != nil {
+		if end := q.format(line, row); end >= 0 && q.delimiters.Count(line[len(line):end]) == len(q.columns) {
+			return line[:end], nil
+		}
+	} else if e.Syntax == JSON {
+		return e.appendObject(line, row)
 	}
-	if err != nil || len(e.pending) < len(e.buffer)/2 {
+	return e.appendFields(line, row)
+}
+
+// WriteRows implements dataset.LineEncoder.
+func (e *encoder) WriteRows(lines []byte) error {
+	if len(lines) < len(e.buffer)/2 {
+		e.pending = append(e.pending, lines...)
+		return e.flushIfFull()
+	}
+	err := e.flush()
+	e.pending = lines
+	return cmp.Or(err, e.flush())
+}
+
+func (e *encoder) Write(row *dataset.Bases) (err error) {
+	if e.pending, err = e.AppendRow(e.pending, row); err != nil || len(e.pending) < len(e.buffer)/2 {
 		return err
 	}
-	if size := len(e.pending) - start; size > len(e.buffer) {
-		if err := e.task.AllowRecord(size); err != nil {
+	if len(e.pending) > 2*len(e.buffer) {
+		if err := e.task.AllowRecord(len(e.pending) - len(e.buffer)/2); err != nil {
 			return err
 		}
+	}
+	return e.flush()
+}
+
+func (e *encoder) flushIfFull() error {
+	if len(e.pending) < len(e.buffer)/2 {
+		return nil
 	}
 	return e.flush()
 }
@@ -176,41 +201,21 @@ func (e *encoder) appendOther(line []byte, t *codec.Type, r codec.Ref) (_ []byte
 	return e.appendText(line, e.field, t.AllowsNull() && e.Syntax != Lines)
 }
 
-// suspicious has a high bit set if word has a special byte or a control character.
-func (e *encoder) suspicious(word uint64) uint64 {
-	a, b, c := word^e.special[0], word^e.special[1], word^e.special[2]
-	return (word-('\r'+1)*lowBits)&^word | (a-lowBits)&^a | (b-lowBits)&^b | (c-lowBits)&^c
-}
-
-// appendText writes most fields after one quick look, a word at a time.
 func (e *encoder) appendText(line, field []byte, nullable bool) ([]byte, error) {
 	if e.Verbatim {
 		return append(line, field...), nil
 	}
-	var flags uint64
-	switch n, le := len(field), binary.LittleEndian; {
-	case n >= 8:
-		for i := 0; i < n-8; i += 8 {
-			flags |= e.suspicious(le.Uint64(field[i:]))
-		}
-		flags |= e.suspicious(le.Uint64(field[n-8:]))
-	case n >= 4:
-		flags = e.suspicious(uint64(le.Uint32(field)) | uint64(le.Uint32(field[n-4:]))<<32)
-	case n > 0:
-		flags = e.suspicious(uint64(field[0]) | uint64(field[n>>1])<<8 | uint64(field[n-1])<<16 | 0xFFFFFFFFFF<<24)
-	default:
-		flags = highBits
-	}
 	if e.Spreadsheet && len(field) > 0 && strings.IndexByte("=+-@\t\r", field[0]) >= 0 {
-		return e.appendCarefully(line, append([]byte{'\''}, field...), nullable)
-	}
-	if flags&highBits == 0 && len(field) != len(e.Null) {
-		return append(line, field...), nil
+		field = append([]byte{'\''}, field...)
 	}
 	return e.appendCarefully(line, field, nullable)
 }
 
 func (e *encoder) appendCarefully(line, field []byte, nullable bool) ([]byte, error) {
+	if written := append(line, field...); len(field) > 0 && len(field) != len(e.Null) &&
+		cap(written)-len(written) >= byteset.Block && e.special.Count(written[len(line):]) == 0 {
+		return written, nil
+	}
 	// The end of a field and the start of a long delimiter could form a delimiter too early.
 	collides := func(delimiter string) bool {
 		if len(delimiter) == 1 {

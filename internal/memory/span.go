@@ -1,0 +1,87 @@
+package memory
+
+import (
+	"encoding/binary"
+	"unsafe"
+)
+
+// Slack is how many bytes past its data a loop over a Span may touch, so that
+// it can move whole words. Whoever makes the Span checks that there is room.
+const Slack = 16
+
+// Span is bytes without bounds checks, for the few loops that run for every
+// field of every record. Checked slices take two to three times the instructions.
+type Span struct{ p unsafe.Pointer }
+
+// SpanOf returns the bytes of b, up to its capacity.
+func SpanOf(b []byte) Span { return Span{unsafe.Pointer(unsafe.SliceData(b))} }
+
+// SpanOfText returns the bytes of s, which must not be changed.
+func SpanOfText(s string) Span { return Span{unsafe.Pointer(unsafe.StringData(s))} }
+
+// SpanOfWords returns the bytes of words.
+func SpanOfWords(words []uint64) Span { return Span{unsafe.Pointer(unsafe.SliceData(words))} }
+
+// Byte returns byte i.
+func (s Span) Byte(i int) byte { return *(*byte)(unsafe.Add(s.p, i)) }
+
+// PutByte sets byte i.
+func (s Span) PutByte(i int, b byte) { *(*byte)(unsafe.Add(s.p, i)) = b }
+
+// Word returns the eight bytes from i, the first lowest.
+func (s Span) Word(i int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(s.p, i))[:])
+}
+
+// PutWord sets the eight bytes from i.
+func (s Span) PutWord(i int, word uint64) {
+	binary.LittleEndian.PutUint64((*[8]byte)(unsafe.Add(s.p, i))[:], word)
+}
+
+// Aligned returns the word at i, which is a multiple of eight.
+func (s Span) Aligned(i int) *uint64 { return (*uint64)(unsafe.Add(s.p, i)) }
+
+// Text returns n bytes from i, which must never change, as a string.
+func (s Span) Text(i, n int) string { return unsafe.String((*byte)(unsafe.Add(s.p, i)), n) }
+
+// Slice returns n bytes from i, with Slack in its capacity.
+func (s Span) Slice(i, n int) []byte { return (*[1 << 30]byte)(unsafe.Add(s.p, i))[: n : n+Slack] }
+
+// CanPeek reports whether Slack bytes after the first n lie on the same page as
+// the last of those. Then reading them cannot fault, whoever owns them.
+func (s Span) CanPeek(n int) bool {
+	const smallestPage = 4096
+	return (uintptr(s.p)+uintptr(n)-1)%smallestPage < smallestPage-Slack
+}
+
+// Peek is Word where CanPeek allowed it. The caller must ignore what is past its own bytes.
+//
+//go:nocheckptr
+//go:norace
+func (s Span) Peek(i int) uint64 {
+	if littleEndian {
+		return *(*uint64)(unsafe.Add(s.p, i))
+	}
+	var word uint64
+	for j := range 8 {
+		word |= uint64(*(*byte)(unsafe.Add(s.p, i+j))) << (8 * j)
+	}
+	return word
+}
+
+// Fill copies n bytes of src to i, and up to Slack more.
+func (s Span) Fill(i int, src Span, n int) {
+	for j := 0; j < n; j += 8 {
+		s.PutWord(i+j, src.Peek(j))
+	}
+}
+
+// From returns the bytes from i on, of which there must be some.
+func (s Span) From(i int) Span { return Span{unsafe.Add(s.p, i)} }
+
+// Masks returns two words whose first n bytes, of up to 16, are all ones.
+func Masks(n int) (first, second uint64) {
+	const edge = "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00"
+	s := SpanOfText(edge)
+	return s.Word(16 - n), s.Word(24 - n)
+}
