@@ -13,8 +13,12 @@ import (
 )
 
 func newRoot() *cobra.Command {
-	root := &cobra.Command{Use: "mr2", Short: "Extended MapReduce on one machine", SilenceUsage: true, SilenceErrors: true}
-	root.AddCommand(newSplit())
+	root := &cobra.Command{
+		Use: "mr2 [-e STATEMENTS | -f FILE]", Short: "Run MaxCompute's statements on a warehouse of tables, from a flag or standard input",
+		SilenceUsage: true, SilenceErrors: true,
+	}
+	runStatements(root)
+	root.AddCommand(newSplit(), newImport(), newStream())
 	return root
 }
 

@@ -20,9 +20,9 @@ import (
 
 // runner runs jobs under the flags that every command has.
 type runner struct {
-	memory  uint64
-	workers int
-	scratch string
+	memory             uint64
+	workers            int
+	scratch, warehouse string
 }
 
 func (r *runner) addFlags(flags *pflag.FlagSet) {
@@ -34,6 +34,11 @@ func (r *runner) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&r.scratch, "scratch", "", "the `folder` for spills")
 }
 
+func (r *runner) addWarehouseFlags(flags *pflag.FlagSet) {
+	r.addFlags(flags)
+	flags.StringVar(&r.warehouse, "warehouse", "", "the warehouse's `folder` (default $MR2_WAREHOUSE, or ./warehouse)")
+}
+
 func (r *runner) options() []job.Option {
 	return []job.Option{job.Memory(int64(r.memory)), job.Workers(r.workers), job.Scratch(r.scratch)}
 }
@@ -43,6 +48,10 @@ func (r *runner) run(command *cobra.Command, p pipeline.Pipeline, options ...job
 	if err != nil {
 		return nil, err
 	}
+	return await(command, running)
+}
+
+func await(command *cobra.Command, running *job.Running) (*job.Result, error) {
 	if isTerminal(command.ErrOrStderr()) {
 		showProgress(command.ErrOrStderr(), running)
 	}

@@ -31,7 +31,7 @@ type Output struct {
 }
 
 func (o *Output) open(ctx context.Context, dir string) error {
-	dir, err := filepath.Abs(dir)
+	dir, err := o.FS.Resolve(dir)
 	if err != nil {
 		return err
 	}
@@ -44,9 +44,7 @@ func (o *Output) open(ctx context.Context, dir string) error {
 	} else if !info.IsDir() {
 		return fmt.Errorf("%w: %s is a file, and an output is a folder", ErrExists, dir)
 	}
-	if o.Dir, err = filepath.EvalSymlinks(dir); err != nil {
-		return err
-	}
+	o.Dir = dir
 	if err := o.transaction.overlap(o.Dir); err != nil {
 		return err
 	}
@@ -91,6 +89,9 @@ func (o *Output) mkdir(dir string) error {
 	}
 	return nil
 }
+
+// MakeFolder makes a folder outside staging during Policy.Plan, durable before any rename.
+func (o *Output) MakeFolder(name string) error { return o.mkdir(filepath.Join(o.Dir, name)) }
 
 // Staged returns where the file of this name, relative to the output, is staged.
 func (o *Output) Staged(name string) string { return filepath.Join(o.work, stagedName, name) }

@@ -3,6 +3,8 @@ package commit
 import (
 	"path/filepath"
 	"strconv"
+
+	"github.com/mr2/mr2/internal/fsys"
 )
 
 // Planner collects the Moves of one Output. Names are relative to the output.
@@ -28,4 +30,27 @@ func (p *Planner) RetireTo(name, to string) {
 // Install moves a staged file or folder into a folder that exists.
 func (p *Planner) Install(staged, name string) {
 	p.Moves.Install = append(p.Moves.Install, Move{p.inWork(stagedName, staged), name})
+}
+
+// Merge installs all that is staged below dir, beside what is there.
+func (p *Planner) Merge(dir string) error {
+	staged, err := p.FS.ReadDir(p.Staged(dir))
+	if err != nil {
+		return err
+	}
+	for _, entry := range staged {
+		name, present := filepath.Join(dir, entry.Name()), false
+		if entry.IsDir() {
+			present, err = fsys.Exists(p.FS, filepath.Join(p.Dir, name))
+		}
+		if present {
+			err = p.Merge(name)
+		} else {
+			p.Install(name, name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -27,12 +27,9 @@ func Lock(ctx context.Context, f fsys.FS, dir string) (io.Closer, error) {
 // Settled calls read while no output that dir is, or lies in, is halfway through a
 // commit. read is told which folder is locked for that, if any.
 func Settled(ctx context.Context, f fsys.FS, dir string, read func(locked string) error) error {
-	dir, err := filepath.Abs(dir)
+	dir, err := f.Resolve(dir)
 	if err != nil {
 		return err
-	}
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
 	}
 	for ; ; dir = filepath.Dir(dir) {
 		if info, err := f.Stat(filepath.Join(dir, ControlName)); err == nil && info.IsDir() {

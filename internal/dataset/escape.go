@@ -94,14 +94,14 @@ func PartitionOf(dir string) (levels []task.PartitionValue) {
 
 // Namer returns the Layout.Name of Hive's layout or of MultiStorage's. The
 // extensions are those of the format and of its compression.
-func Namer(hive bool, extension, compressed string) func([]task.PartitionValue, int) string {
-	return func(partition []task.PartitionValue, number int) string {
+func Namer(hive bool, extension, compressed string) func([]task.PartitionValue, int) (string, error) {
+	return func(partition []task.PartitionValue, number int) (string, error) {
 		if hive || len(partition) == 0 {
-			return filepath.Join(HivePath(partition), fmt.Sprintf("part-%05d%s%s", number, extension, compressed))
+			return filepath.Join(HivePath(partition), fmt.Sprintf("part-%05d%s%s", number, extension, compressed)), nil
 		}
 		names := lo.Map(partition, func(v task.PartitionValue, _ int) string { return PlainName(v) })
 		folders := lo.Map(names, func(name string, _ int) string { return name + compressed })
-		return filepath.Join(filepath.Join(folders...), fmt.Sprintf("%s-%04d%s", strings.Join(names, "-"), number, compressed))
+		return filepath.Join(filepath.Join(folders...), fmt.Sprintf("%s-%04d%s", strings.Join(names, "-"), number, compressed)), nil
 	}
 }
 

@@ -11,20 +11,8 @@ import (
 	"strings"
 
 	"github.com/mr2/mr2/internal/commit"
-	"github.com/mr2/mr2/internal/fsys"
 	"github.com/mr2/mr2/internal/task"
 )
-
-// File is one input file, as it was when the job began.
-type File struct {
-	Path string
-	// Size is -1 for a pipe or a device.
-	Size  int64
-	Input task.Input
-	Open  func() (fsys.Reader, error)
-	// Verify, if set, checks the whole file before any task reads it.
-	Verify func(t *task.Task, file fsys.Reader) error
-}
 
 // List returns the files that paths name, each a file, a folder or a glob. A
 // folder gives all the files below it by name, except hidden and _ ones.
@@ -121,24 +109,10 @@ func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
 }
 
 func (l *lister) addFile(path string, listed fs.FileInfo) {
-	file := File{Path: path, Size: listed.Size(), Input: task.Input{Name: path, Partition: PartitionOf(filepath.Dir(path))}}
+	file := File{Path: path, Size: listed.Size(), Modified: listed.ModTime(), listed: listed}
+	file.Input = task.Input{Name: path, Partition: PartitionOf(filepath.Dir(path))}
 	if !listed.Mode().IsRegular() {
 		file.Size = -1
-	}
-	file.Open = func() (fsys.Reader, error) {
-		opened, err := l.job.FS.Open(path)
-		if err != nil || file.Size < 0 {
-			return opened, err
-		}
-		// A log may grow meanwhile. Anything else would mix two versions of the input.
-		now, err := opened.Stat()
-		if err == nil && (!os.SameFile(listed, now) || now.Size() < listed.Size() || now.Size() == listed.Size() && !now.ModTime().Equal(listed.ModTime())) {
-			err = fmt.Errorf("%s was replaced while the job was running", path)
-		}
-		if err != nil {
-			return nil, errors.Join(err, opened.Close())
-		}
-		return opened, nil
 	}
 	l.files = append(l.files, file)
 }

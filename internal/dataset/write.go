@@ -77,7 +77,7 @@ type Layout struct {
 	// Levels, if any, send each row to a folder by its values.
 	Levels []Level
 	// Name returns the path of a task's file for a partition, relative to the output.
-	Name func(partition []task.PartitionValue, task int) string
+	Name func(partition []task.PartitionValue, task int) (string, error)
 }
 
 // Need returns what one task's writer needs.
@@ -135,8 +135,11 @@ type fileWriter struct {
 	rows  int64
 }
 
-func (w *fileWriter) begin(partition []task.PartitionValue) (err error) {
-	name := w.Name(partition, w.step.Index)
+func (w *fileWriter) begin(partition []task.PartitionValue) error {
+	name, err := w.Name(partition, w.step.Index)
+	if err != nil {
+		return err
+	}
 	for rest := name; rest != "."; rest = filepath.Dir(rest) {
 		if element := filepath.Base(rest); len(element) > MaxNameLength {
 			return fmt.Errorf("a key is too long for a file name: %.60q... has %d bytes once escaped, and the limit is %d", element, len(element), MaxNameLength)

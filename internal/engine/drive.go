@@ -35,6 +35,11 @@ type driver struct {
 
 func (r *Run) drive() error {
 	d := &driver{Run: r, inputs: map[*plan.Stage]input{}, groups: map[*plan.Phase]*sync.WaitGroup{}, started: make([]int, len(r.Plan.Stages))}
+	for _, home := range r.Plan.Homes() {
+		if home.Announce != nil {
+			home.Announce(r.job)
+		}
+	}
 	// Sources come first, so that a missing input leaves no trace at an output.
 	for _, open := range []func(*plan.Stage) error{d.openSource, d.openSink} {
 		for _, s := range r.Plan.Stages {

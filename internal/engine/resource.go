@@ -16,9 +16,13 @@ func (d *driver) load(resource *task.Resource) error {
 		return err
 	}
 	d.job.Resources[resource] = loader.Value
-	if resource.Source == nil {
-		return nil
+	if err := d.fill(resource, loader); err != nil || loader.Done == nil {
+		return err
 	}
+	return loader.Done()
+}
+
+func (d *driver) fill(resource *task.Resource, loader task.Loader) error {
 	s := &plan.Stage{Stage: task.Stage{Name: resource.Name}, Node: &plan.Node{Source: resource.Source}}
 	if resource.Source.Stream != nil {
 		return resource.Source.Stream(d.job.Context, func(row codec.Ref) error {

@@ -62,7 +62,7 @@ func Start(ctx context.Context, graph *plan.Graph, config Config) (*Run, error) 
 	ctx, r.cancel = context.WithCancelCause(ctx)
 	r.job = &task.Job{
 		Context: ctx, ID: r.ID, FS: config.FS, Logger: config.Logger.With("job", r.ID), Pool: config.Pool,
-		Settings: graph.Settings, SplitSize: cmp.Or(graph.SplitSize, plan.DefaultSplitSize),
+		Settings: compiled.Settings, SplitSize: cmp.Or(graph.SplitSize, plan.DefaultSplitSize),
 		ForceSpills: config.ForceSpills, Resources: map[*task.Resource]any{},
 	}
 	r.watch = newWatch(r)

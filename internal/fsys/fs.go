@@ -19,6 +19,8 @@ type FS interface {
 	// even if the process is killed.
 	CreateScratch(dir string) (Scratch, error)
 	Stat(name string) (fs.FileInfo, error)
+	// Resolve returns the one name of a path: absolute and, as far as it exists, without links.
+	Resolve(name string) (string, error)
 	// ReadDir returns a folder's entries sorted by name.
 	ReadDir(name string) ([]fs.DirEntry, error)
 	Mkdir(name string) error

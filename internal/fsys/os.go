@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 )
 
@@ -75,6 +76,19 @@ func (f scratchFile) Discard(offset, length int64) { punchHole(f.File, offset, l
 
 // Stat implements FS.
 func (OS) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
+
+// Resolve implements FS.
+func (o OS) Resolve(name string) (string, error) {
+	name, err := filepath.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	if resolved, err := filepath.EvalSymlinks(name); err == nil || filepath.Dir(name) == name {
+		return resolved, err
+	}
+	parent, err := o.Resolve(filepath.Dir(name))
+	return filepath.Join(parent, filepath.Base(name)), err
+}
 
 // ReadDir implements FS.
 func (OS) ReadDir(name string) ([]fs.DirEntry, error) { return os.ReadDir(name) }

@@ -53,12 +53,12 @@ func (f *file) using(t *task.Task, verify bool, work func(*open) error) (err err
 	if f.Size < 0 {
 		return errors.New("a Parquet file cannot be read from a pipe")
 	}
-	opened, err := f.Open()
+	opened, err := f.Open(t.Job.FS)
 	if err != nil {
 		return err
 	}
 	defer opened.Close() //nolint:errcheck // It was only read.
-	if verify && f.Verify != nil {
+	if verify && f.Checksum != nil {
 		if err := f.Verify(t, opened); err != nil {
 			return err
 		}

@@ -36,6 +36,12 @@ type Options struct {
 	DecimalScale int
 }
 
+// CheckCompression returns an error unless Options can name it.
+func CheckCompression(name string) error {
+	_, _, err := codecNamed(name)
+	return err
+}
+
 func codecNamed(name string) (_ compress.Codec, heap int64, _ error) {
 	switch strings.ToLower(name) {
 	case "", "snappy":

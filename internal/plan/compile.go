@@ -90,6 +90,7 @@ func Compile(graph *Graph, options Options) (*Plan, error) {
 		}
 	}
 	if c.faults == nil {
+		c.inheritSettings()
 		c.cutPhases()
 	}
 	switch len(c.faults) {
@@ -99,6 +100,25 @@ func Compile(graph *Graph, options Options) (*Plan, error) {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, c.faults[0])
 	}
 	return nil, fmt.Errorf("%w, with %d faults:\n%w", ErrInvalid, len(c.faults), errors.Join(c.faults...))
+}
+
+// Homes lists those of the plan's sources, sinks and resources.
+func (p *Plan) Homes() (homes []*task.Home) {
+	for _, s := range p.Stages {
+		homes = append(homes, lo.FromPtr(s.Node.Source).Home, lo.FromPtr(s.Node.Sink).Home)
+	}
+	for _, resource := range p.Resources {
+		homes = append(homes, lo.FromPtr(resource.Source).Home)
+	}
+	return lo.Compact(homes)
+}
+
+func (c *compiler) inheritSettings() {
+	graph := *c.Graph
+	for _, home := range c.Homes() {
+		graph.Settings = lo.Assign(home.Settings, graph.Settings)
+	}
+	c.Graph = &graph
 }
 
 func (c *compiler) fault(s *Stage, site Site, err error) {

@@ -19,10 +19,19 @@ type Source struct {
 	OneShot bool
 	// Rejects, if set, is a labelled output that the source writes bad rows to.
 	Rejects *Label
+	Home    *Home
 	// A source has either Open, which cuts it into splits, or Stream, which
 	// reads all of it in order and leaves the cutting to the engine.
 	Open   func(job *Job) ([]Split, error)
 	Stream func(ctx context.Context, yield func(row codec.Ref) error) error
+}
+
+// Home is what a source or sink brings to its job from where it lives, such as a warehouse.
+type Home struct {
+	// Settings apply unless the job has its own.
+	Settings map[string]string
+	// Announce, if set, is called before any source opens, so that all can share one snapshot.
+	Announce func(job *Job)
 }
 
 // Split is the input of one map task.
@@ -46,6 +55,7 @@ type Sink struct {
 	Fault  error
 	// OneShot is set if the rows of a failed task cannot be taken back.
 	OneShot bool
+	Home    *Home
 	// Bind checks that the sink can hold such pairs.
 	Bind func(pairs Pairs) (Binding, error)
 }

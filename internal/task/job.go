@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/fsys"
 	"github.com/mr2/mr2/internal/pool"
@@ -66,16 +68,11 @@ func (j *Job) End() {
 
 // Shared returns the job's one value for key, which open makes on first use.
 // Only the goroutine that opens sources and sinks may call it.
-func Shared[T any](j *Job, key any, open func() (T, error)) (T, error) {
-	if value, ok := j.shared[key].(T); ok {
-		return value, nil
+func Shared[T any](j *Job, key any, open func() T) T {
+	value, ok := j.shared[key].(T)
+	if !ok {
+		value = open()
+		j.shared = lo.Assign(j.shared, map[any]any{key: value})
 	}
-	value, err := open()
-	if err == nil {
-		if j.shared == nil {
-			j.shared = map[any]any{}
-		}
-		j.shared[key] = value
-	}
-	return value, err
+	return value
 }

@@ -10,7 +10,7 @@ import (
 type Resource struct {
 	Name  string
 	Fault error
-	// Source, if set, is read whole into the Loader.
+	// Source is read whole into the Loader.
 	Source *Source
 	Open   func(job *Job) (Loader, error)
 }
@@ -19,6 +19,8 @@ type Resource struct {
 type Loader struct {
 	Value any
 	Add   func(row codec.Ref) error
+	// Done, if set, is called after the last row.
+	Done func() error
 }
 
 // Declarable is a public resource type: one that is defined as Handle.

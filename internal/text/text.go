@@ -25,6 +25,10 @@ var ErrNull = errors.New("found NULL; a column that may be NULL must be a pointe
 // Style says how times are spelled. The zero Style reads ISO 8601 in UTC and writes RFC 3339.
 type Style struct {
 	TimeLayout string
+	// Millis puts three digits of milliseconds after the layout, with no point before them.
+	Millis bool
+	// NoExponent writes every digit of a float.
+	NoExponent bool
 	// Zone is that of times read without one, and of all times written.
 	Zone *time.Location
 }
@@ -121,9 +125,19 @@ func (s *Style) parseTime(text string, t *time.Time) (expected string) {
 	if s.TimeLayout != "" {
 		layouts = []string{s.TimeLayout}
 	}
+	var millis uint64
+	if s.Millis {
+		cut := max(0, len(text)-3)
+		var err error
+		if millis, err = strconv.ParseUint(text[cut:], 10, 10); err != nil {
+			return "a time that ends in three digits of milliseconds"
+		}
+		text = text[:cut]
+	}
 	for _, layout := range layouts {
 		var err error
 		if *t, err = time.ParseInLocation(layout, text, zone); err == nil {
+			*t = t.Add(time.Duration(millis) * time.Millisecond)
 			return ""
 		}
 	}
@@ -149,7 +163,7 @@ func (s *Style) Append(dst []byte, t *codec.Type, r codec.Ref) ([]byte, error) {
 		return strconv.AppendBool(dst, *r.Bool()), nil
 	case codec.Float:
 		v, format := t.Float(r), byte('f')
-		if size := math.Abs(v); size != 0 && (size < 1e-6 || size >= 1e21) {
+		if size := math.Abs(v); !s.NoExponent && size != 0 && (size < 1e-6 || size >= 1e21) {
 			format = 'g'
 		}
 		return strconv.AppendFloat(dst, v, format, -1, 8*int(t.Size)), nil
@@ -169,7 +183,9 @@ func (s *Style) appendTime(dst []byte, t time.Time) ([]byte, error) {
 	if s.Zone != nil {
 		t = t.In(s.Zone)
 	}
-	if s.TimeLayout != "" {
+	if s.Millis {
+		return fmt.Appendf(t.AppendFormat(dst, s.TimeLayout), "%03d", t.Nanosecond()/1e6), nil
+	} else if s.TimeLayout != "" {
 		return t.AppendFormat(dst, s.TimeLayout), nil
 	}
 	if _, offset := t.Zone(); offset%60 != 0 { // RFC 3339 has no seconds in its offsets.

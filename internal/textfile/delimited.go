@@ -104,7 +104,9 @@ func (p *delimitedParser) parse(record []byte, base codec.Ref) error {
 			if !p.Ragged {
 				return p.wrongCount(record)
 			}
-			c.Type.SetNull(r)
+			if c.Type != nil {
+				c.Type.SetNull(r)
+			}
 			continue
 		}
 		field, quoted, err := p.next()
@@ -126,7 +128,7 @@ func (p *delimitedParser) parse(record []byte, base codec.Ref) error {
 }
 
 func (p *delimitedParser) store(field []byte, quoted bool, t *codec.Type, r codec.Ref) error {
-	if !quoted && string(field) == p.Null && t.AllowsNull() {
+	if (!quoted || p.QuotedNull) && string(field) == p.Null && t.AllowsNull() {
 		t.SetNull(r)
 		return nil
 	} else if t.Fast.IsText() {

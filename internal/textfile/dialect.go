@@ -42,6 +42,10 @@ type Dialect struct {
 	// Charset is nil for UTF-8. Binary takes any bytes as they are.
 	Charset encoding.Encoding
 	Binary  bool
+	// LooseHeader takes columns in their order if the header lacks their names.
+	LooseHeader bool
+	// QuotedNull takes NULL's text for NULL even in quotes.
+	QuotedNull bool
 	// Ragged drops a record's extra fields and takes missing ones as NULL.
 	Ragged bool
 	// Verbatim takes a whole record, or the header, as one column, quotes and all.

@@ -8,6 +8,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -115,6 +117,9 @@ func (s *scanner) readHeader(columns []codec.Field) ([]string, error) {
 	names, mismatch := s.matchNames(record, columns)
 	if mismatch == nil {
 		return names, nil
+	}
+	if s.LooseHeader && len(names) == len(columns) {
+		return lo.Map(columns, func(c codec.Field, _ int) string { return c.Name }), nil
 	}
 	line, hint := s.lines, s.SeparatorHint(record, len(names))
 	defer func() { s.lines = line }()

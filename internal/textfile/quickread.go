@@ -50,7 +50,7 @@ type quickField struct {
 
 // newQuickParser returns nil if the dialect does not suit one.
 func newQuickParser(p *delimitedParser, h *head, records bool) *quickParser {
-	if len(p.Separator) > 1 || len(p.Null) > 8 || h.decoded || p.Verbatim || p.Terminator != "" || string(h.newline) != "\n" ||
+	if len(p.Separator) > 1 || len(p.Null) > 8 || h.decoded || p.Verbatim || p.QuotedNull || p.Terminator != "" || string(h.newline) != "\n" ||
 		p.MaxRecord < windowSize || len(p.columns) == 0 {
 		return nil
 	}

@@ -85,7 +85,7 @@ func (f *file) splitCount() int {
 
 // using runs work on the open file, with a scanner that has no source yet.
 func (f *file) using(t *task.Task, work func(opened io.ReaderAt, s *scanner) error) error {
-	opened, err := f.Open()
+	opened, err := f.Open(t.Job.FS)
 	if err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (f *file) using(t *task.Task, work func(opened io.ReaderAt, s *scanner) err
 
 func (f *file) inspect(job *task.Job) error {
 	if f.compression.Extension == zstdExtension && f.Size > 0 {
-		opened, err := f.Open()
+		opened, err := f.Open(job.FS)
 		if err != nil {
 			return err
 		}

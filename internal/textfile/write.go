@@ -34,23 +34,26 @@ func NewFormat(d Dialect, style text.Style, columns []dataset.Column) (dataset.F
 		d.Separator = "\n"
 	}
 	return dataset.Format{
-		Need: pool.Need{Buffers: 1, Heap: d.Compression.writeHeap},
-		NewEncoder: func(t *task.Task) dataset.Encoder {
-			e := &encoder{Dialect: d, style: style, columns: columns, task: t, buffer: t.Buffer(), terminator: cmp.Or(d.Terminator, "\n")}
-			e.plainNumbers = !strings.ContainsAny(d.Separator+d.Terminator+d.Null, "-0123456789")
-			e.special = byteset.Of((d.Separator + "\n")[0], e.terminator[0], '\r', '"')
-			e.quick = newQuickWriter(&d, columns)
-			return e
-		},
+		Need:       pool.Need{Buffers: 1, Heap: d.Compression.writeHeap},
+		NewEncoder: func(t *task.Task) dataset.Encoder { return NewEncoder(d, style, columns, t.Buffer(), t.AllowRecord) },
 	}, err
+}
+
+// NewEncoder returns an encoder that writes through buffer, and asks before it holds a row larger than that.
+func NewEncoder(d Dialect, style text.Style, columns []dataset.Column, buffer []byte, allowRecord func(size int) error) dataset.Encoder {
+	e := &encoder{Dialect: d, style: style, columns: columns, allowRecord: allowRecord, buffer: buffer, terminator: cmp.Or(d.Terminator, "\n")}
+	e.plainNumbers = !strings.ContainsAny(d.Separator+d.Terminator+d.Null, "-0123456789")
+	e.special = byteset.Of((d.Separator + "\n")[0], e.terminator[0], '\r', '"')
+	e.quick = newQuickWriter(&d, columns)
+	return e
 }
 
 type encoder struct {
 	Dialect
-	style      text.Style
-	columns    []dataset.Column
-	task       *task.Task
-	terminator string
+	style       text.Style
+	columns     []dataset.Column
+	allowRecord func(size int) error
+	terminator  string
 	// plainNumbers is set if no integer could be mistaken for a separator or NULL.
 	plainNumbers bool
 	// special holds the bytes that may need quoting.
@@ -128,7 +131,7 @@ func (e *encoder) Write(row *dataset.Bases) (err error) {
 		return err
 	}
 	if len(e.pending) > 2*len(e.buffer) {
-		if err := e.task.AllowRecord(len(e.pending) - len(e.buffer)/2); err != nil {
+		if err := e.allowRecord(len(e.pending) - len(e.buffer)/2); err != nil {
 			return err
 		}
 	}

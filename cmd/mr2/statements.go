@@ -1,0 +1,73 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mr2/mr2/internal/console"
+	"github.com/mr2/mr2/job"
+	"github.com/mr2/mr2/table"
+)
+
+func (r *runner) console(command *cobra.Command) (*console.Console, error) {
+	w, err := table.Open(r.warehouse)
+	return &console.Console{
+		Warehouse: w, Out: command.OutOrStdout(), Notes: command.ErrOrStderr(), Terminal: isTerminal(command.OutOrStdout()), Options: r.options(),
+		Await: func(running *job.Running) (*job.Result, error) { return await(command, running) },
+	}, err
+}
+
+// runStatements makes the root command run a script.
+func runStatements(root *cobra.Command) {
+	var r runner
+	r.addWarehouseFlags(root.Flags())
+	inline := root.Flags().StringP("execute", "e", "", "the `statements` to run")
+	path := root.Flags().StringP("file", "f", "", "a `file` of statements to run")
+	root.MarkFlagsMutuallyExclusive("execute", "file")
+	root.RunE = func(command *cobra.Command, _ []string) (err error) {
+		data := []byte(*inline)
+		switch stdin, _ := command.InOrStdin().(io.Writer); {
+		case command.Flags().Changed("file"):
+			data, err = os.ReadFile(*path)
+		case command.Flags().Changed("execute"):
+		case isTerminal(stdin):
+			return command.Help()
+		default:
+			data, err = io.ReadAll(command.InOrStdin())
+		}
+		if err != nil {
+			return err
+		}
+		script, err := console.Decode(data)
+		if err != nil {
+			return fmt.Errorf("line %d: %w", 1+strings.Count(script, "\n"), err)
+		}
+		c, err := r.console(command)
+		if err != nil {
+			return err
+		}
+		return c.Run(command.Context(), script)
+	}
+}
+
+func newImport() *cobra.Command {
+	var r runner
+	command := &cobra.Command{
+		Use:   "import DIR",
+		Short: "Copy in a project folder of MaxCompute's local mode",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			c, err := r.console(command)
+			if err != nil {
+				return err
+			}
+			return c.Import(command.Context(), args[0])
+		},
+	}
+	r.addWarehouseFlags(command.Flags())
+	return command
+}

@@ -1,0 +1,90 @@
+package dataset
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// File is one input file, as it was when the job began. Another process can open a copy of it.
+type File struct {
+	Path string
+	// Size is -1 for a pipe or a device.
+	Size  int64
+	Input task.Input
+	// Modified is zero for a file that never changes.
+	Modified time.Time
+	// Aside, if set, is where the file goes when a commit replaces it.
+	Aside string
+	// Checksum, if set, is the XXH3 of the whole file.
+	Checksum *uint64
+
+	listed fs.FileInfo
+}
+
+// Open opens the file, unless it has become another.
+func (f *File) Open(files fsys.FS) (fsys.Reader, error) {
+	opened, err := files.Open(f.Path)
+	for _, path := range []string{f.Aside, f.Path} { // A commit that fails moves it back.
+		if f.Aside != "" && errors.Is(err, fs.ErrNotExist) {
+			opened, err = files.Open(path)
+		}
+	}
+	if err != nil || f.Size < 0 || f.Modified.IsZero() {
+		return opened, err
+	}
+	now, err := opened.Stat()
+	if err == nil && f.isReplacedBy(now) {
+		err = fmt.Errorf("%s was replaced while the job was running", f.Path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, opened.Close())
+	}
+	return opened, nil
+}
+
+// isReplacedBy lets a log grow. Anything else would mix two versions of the input.
+func (f *File) isReplacedBy(now fs.FileInfo) bool {
+	changed := !now.ModTime().Equal(f.Modified)
+	if f.listed == nil || f.listed.Sys() == nil { // Nothing tells growing from being replaced.
+		return changed || now.Size() != f.Size
+	}
+	return !os.SameFile(f.listed, now) || now.Size() < f.Size || now.Size() == f.Size && changed
+}
+
+// Verify compares the whole file with its Checksum.
+func (f *File) Verify(t *task.Task, opened io.Reader) error {
+	return f.Scan(t, opened, func([]byte) error { return nil })
+}
+
+// Scan passes the file to visit in pieces, and then compares it with its Checksum.
+func (f *File) Scan(t *task.Task, opened io.Reader, visit func([]byte) error) error {
+	hash := xxh3.New()
+	buffer := make([]byte, min(f.Size+1, int64(len(t.Pages))))
+	for {
+		n, err := opened.Read(buffer)
+		_, _ = hash.Write(buffer[:n]) // A hash cannot fail.
+		if err := cmp.Or(visit(buffer[:n]), t.Poll()); err != nil {
+			return err
+		}
+		if err == io.EOF {
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	if hash.Sum64() != *f.Checksum {
+		return fmt.Errorf("%w: the checksum of %s is not the catalog's", fsys.ErrCorrupt, filepath.Base(f.Path))
+	}
+	return nil
+}

@@ -1,0 +1,2 @@
+// Package subprocess ends a command together with its children.
+package subprocess

@@ -1,0 +1,187 @@
+package warehouse
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/samber/lo"
+	"github.com/zeebo/xxh3"
+
+	"github.com/mr2/mr2/internal/commit"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/task"
+)
+
+const (
+	tablesFolder = "_catalog/tables"
+	filesFolder  = "_catalog/files"
+	projectFile  = "_catalog/project"
+	// A catalog file is this line, with the XXH3 of what follows, and then JSON.
+	headerFormat  = "mr2 catalog %d %016x\n"
+	formatVersion = 1
+)
+
+// Warehouse is the place of a warehouse, which need not exist yet.
+type Warehouse struct {
+	FS fsys.FS
+	// Dir is resolved.
+	Dir string
+}
+
+// Project is the part of the catalog that belongs to no table.
+type Project struct {
+	Settings  map[string]string   `json:"settings"`
+	Resources map[string]Resource `json:"resources"`
+}
+
+// Resource is a file, or a table or some of its partitions.
+type Resource struct {
+	File  *File  `json:"file,omitempty"`
+	Table string `json:"table,omitempty"`
+	// Partition is a k=v path, which may leave columns out.
+	Partition string `json:"partition,omitempty"`
+}
+
+func (p *Project) files() (paths []string) {
+	for _, r := range lo.FromPtr(p).Resources {
+		if r.File != nil {
+			paths = append(paths, path.Join(filesFolder, r.File.Name))
+		}
+	}
+	return paths
+}
+
+func encode[T Table | Project](entry *T) []byte {
+	body := lo.Must(json.Marshal(entry))
+	return append(fmt.Appendf(nil, headerFormat, formatVersion, xxh3.Hash(body)), body...)
+}
+
+func decode[T Table | Project](data []byte) (*T, error) {
+	header, body, _ := bytes.Cut(data, []byte("\n"))
+	var version int
+	var checksum uint64
+	if n, _ := fmt.Sscanf(string(header)+"\n", headerFormat, &version, &checksum); n > 0 && version > formatVersion {
+		return nil, fmt.Errorf("it has format version %d and needs a newer mr2", version)
+	}
+	if string(header)+"\n" != fmt.Sprintf(headerFormat, formatVersion, xxh3.Hash(body)) {
+		return nil, fmt.Errorf("%w: wrong checksum", fsys.ErrCorrupt)
+	}
+	entry := new(T)
+	return entry, json.Unmarshal(body, entry)
+}
+
+// load returns nil if there is no such file.
+func load[T Table | Project](w Warehouse, name string) (*T, error) {
+	data, err := fsys.ReadFile(w.FS, filepath.Join(w.Dir, name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	entry, err := decode[T](data)
+	if err != nil {
+		return nil, fmt.Errorf("the catalog file %s: %w", filepath.Join(w.Dir, name), err)
+	}
+	return entry, nil
+}
+
+// Catalog reads each entry once. What it has not read yet, it may read only while the warehouse is locked.
+type Catalog struct {
+	Warehouse
+	// tables holds nil for a name that is known to be free.
+	tables  map[string]*Table
+	project *Project
+}
+
+func (w Warehouse) newCatalog() *Catalog { return &Catalog{Warehouse: w, tables: map[string]*Table{}} }
+
+// Read calls read while nothing commits.
+func (w Warehouse) Read(ctx context.Context, read func(*Catalog) error) error {
+	lock, err := commit.Lock(ctx, w.FS, w.Dir)
+	if err == nil {
+		defer lock.Close() //nolint:errcheck // The lock ends whatever it returns.
+	} else if present, statErr := fsys.Exists(w.FS, w.Dir); present || statErr != nil {
+		return err
+	}
+	return read(w.newCatalog())
+}
+
+// Table returns an entry, or an error that wraps ErrNotFound.
+func (c *Catalog) Table(name string) (*Table, error) {
+	name, err := TableName(name)
+	if err != nil {
+		return nil, err
+	}
+	t, known := c.tables[name]
+	if !known {
+		if t, err = load[Table](c.Warehouse, path.Join(tablesFolder, name)); err != nil {
+			return nil, err
+		}
+		c.tables[name] = t
+	}
+	if t == nil {
+		return nil, fmt.Errorf("table %s %w in %s", name, ErrNotFound, c.Dir)
+	}
+	return t, nil
+}
+
+// Names lists the tables in order.
+func (c *Catalog) Names() ([]string, error) {
+	names, err := c.list(tablesFolder)
+	return lo.Filter(names, func(name string, _ int) bool { return tableName.MatchString(name) }), err
+}
+
+// list takes a missing folder for an empty one.
+func (w Warehouse) list(folder string) ([]string, error) {
+	entries, err := w.FS.ReadDir(filepath.Join(w.Dir, folder))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return lo.Map(entries, func(e fs.DirEntry, _ int) string { return e.Name() }), err
+}
+
+// Project returns the settings and resources.
+func (c *Catalog) Project() (_ *Project, err error) {
+	if c.project == nil {
+		if c.project, err = load[Project](c.Warehouse, projectFile); err == nil && c.project == nil {
+			c.project = &Project{Settings: map[string]string{}, Resources: map[string]Resource{}}
+		}
+	}
+	return c.project, err
+}
+
+// Resource returns a resource, or an error that wraps ErrNotFound.
+func (c *Catalog) Resource(name string) (Resource, error) {
+	project, err := c.Project()
+	if err != nil {
+		return Resource{}, err
+	}
+	resource, ok := project.Resources[strings.ToLower(name)]
+	if !ok {
+		return Resource{}, fmt.Errorf("resource %q %w in %s", name, ErrNotFound, c.Dir)
+	}
+	return resource, nil
+}
+
+func (w Warehouse) input(folder string, f File, input task.Input) dataset.File {
+	name := path.Join(folder, f.Name)
+	return dataset.File{
+		Path: filepath.Join(w.Dir, name), Aside: filepath.Join(w.Dir, trashFolder, trashName(name)), Size: f.Size, Checksum: &f.Checksum, Input: input,
+	}
+}
+
+// Input returns a file of one of a table's partitions.
+func (w Warehouse) Input(t *Table, partition string, f File) dataset.File {
+	return w.input(path.Join(t.Name, partition), f, task.Input{Name: t.Name, Partition: dataset.PartitionOf(partition)})
+}
+
+// ResourceInput returns the file of a resource.
+func (w Warehouse) ResourceInput(f File) dataset.File { return w.input(filesFolder, f, task.Input{}) }

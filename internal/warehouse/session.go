@@ -1,0 +1,215 @@
+package warehouse
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/samber/lo"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/mr2/mr2/internal/commit"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// Session is one job's use of one warehouse: a snapshot, and writes that commit together.
+type Session struct {
+	editing
+	job *task.Job
+
+	wanted   []func(*Catalog) error
+	snapshot *Catalog
+	reads    []read
+
+	output *commit.Output
+	writes []*write
+}
+
+type read struct {
+	table  string
+	covers func(Spec) bool
+}
+
+type sessionKey string
+
+// Session returns the job's session with the warehouse.
+func (w Warehouse) Session(job *task.Job) *Session {
+	return task.Shared(job, sessionKey(w.Dir), func() *Session {
+		s := &Session{editing: editing{Warehouse: Warehouse{job.FS, w.Dir}}, job: job}
+		s.edit = s.applyWrites
+		job.Defer(func() {
+			if s.snapshot == nil && s.output == nil {
+				return
+			}
+			if err := s.sweep(s.emptied); err != nil {
+				job.Logger.Warn("replaced files are left for the next job to delete", "warehouse", w.Dir, "error", err)
+			}
+		})
+		return s
+	})
+}
+
+// Want has fetch called when the snapshot is taken. The entries that it gets are in it.
+func (s *Session) Want(fetch func(*Catalog) error) { s.wanted = append(s.wanted, fetch) }
+
+// Snapshot returns all that was wanted, as it was at one moment. Its files stay until the job ends.
+func (s *Session) Snapshot() (*Catalog, error) {
+	if s.snapshot != nil {
+		return s.snapshot, nil
+	}
+	err := s.Read(s.job.Context, func(c *Catalog) error {
+		s.snapshot = c
+		for _, fetch := range s.wanted {
+			if err := fetch(c); err != nil {
+				return err
+			}
+		}
+		lease, err := c.lease(s.job.Context, s.job.ID)
+		if lease != nil {
+			s.job.Defer(func() { _ = lease.Close() }) // The lock ends whatever it returns.
+		}
+		return err
+	})
+	return s.snapshot, err
+}
+
+// Reading returns the snapshot's version of a table that the job was planned with, and notes which partitions it reads.
+func (s *Session) Reading(planned *Table, covers func(Spec) bool) (*Table, error) {
+	snapshot, err := s.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	s.reads = append(s.reads, read{planned.Name, covers})
+	return snapshot.current(planned)
+}
+
+// current returns the table as it is now, if it is still defined as it was planned.
+func (c *Catalog) current(planned *Table) (*Table, error) {
+	t, err := c.Table(planned.Name)
+	if err != nil {
+		return nil, err
+	}
+	now, then := *t, *planned
+	now.ID, now.Partitions, then.ID, then.Partitions = "", nil, "", nil
+	if !reflect.DeepEqual(now, then) {
+		return nil, fmt.Errorf("%w: table %s was defined anew after the pipeline was built", ErrConflict, t.Name)
+	}
+	return t, nil
+}
+
+// Target says where a sink's rows go.
+type Target struct {
+	Table *Table
+	// Fixed has a value for each partition column that the rows do not give.
+	Fixed  Spec
+	Append bool
+}
+
+type write struct {
+	Target
+	id string
+
+	mu    sync.Mutex
+	files map[int][]dataset.Written
+}
+
+// Writing returns a destination for rows in a layout, whose levels are the table's partition columns that are not fixed.
+func (s *Session) Writing(target Target, layout dataset.Layout) (_ *dataset.Destination, err error) {
+	w := &write{Target: target, files: map[int][]dataset.Written{}}
+	if s.output == nil {
+		s.output, err = s.job.Commit.Add(s.job.Context, s.Dir, &s.editing)
+	}
+	if err == nil {
+		err = s.Read(s.job.Context, func(c *Catalog) error {
+			t, err := c.current(target.Table)
+			w.id = lo.FromPtr(t).ID
+			return err
+		})
+	}
+	suffix := fmt.Sprintf("%s-%d.parquet", s.job.ID, len(s.writes))
+	s.writes = append(s.writes, w)
+	layout.Name = func(levels []task.PartitionValue, number int) (string, error) {
+		partition, err := w.pathOf(levels)
+		return filepath.Join(w.Table.Name, partition, fmt.Sprintf("part-%05d-%s", number, suffix)), err
+	}
+	return &dataset.Destination{Layout: &layout, Output: s.output, NewHash: func() dataset.Hash { return xxh3.New() }, Keep: w.keep}, err
+}
+
+func (w *write) pathOf(levels []task.PartitionValue) (string, error) {
+	values := lo.Assign(w.Fixed)
+	for _, level := range levels {
+		if values[level.Column] = level.Value; level.IsNull {
+			return "", fmt.Errorf("the partition column %q is NULL", level.Column)
+		}
+	}
+	return w.Table.PathOf(values)
+}
+
+func (w *write) keep(task int, files []dataset.Written) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.files[task] = files
+}
+
+// partitions returns the new files by partition, in task order. A fixed one is there even with none.
+func (w *write) partitions() map[string][]File {
+	partitions := map[string][]File{}
+	if fixed, err := w.pathOf(nil); err == nil {
+		partitions[fixed] = nil
+	}
+	for _, task := range slices.Sorted(maps.Keys(w.files)) {
+		for _, f := range w.files[task] {
+			partition := lo.Must(w.pathOf(f.Partition)) // It named the file.
+			partitions[partition] = append(partitions[partition], File{Name: filepath.Base(f.Name), Size: f.Size, Rows: f.Rows, Checksum: f.Checksum})
+		}
+	}
+	return partitions
+}
+
+func (s *Session) applyWrites(c *Catalog) error {
+	added := map[*Table][]map[string][]File{}
+	for _, w := range s.writes {
+		if t, err := c.Table(w.Table.Name); errors.Is(err, ErrNotFound) || err == nil && t.ID != w.id {
+			return fmt.Errorf("%w: table %s was dropped while the job ran", ErrConflict, w.Table.Name)
+		} else if err != nil {
+			return err
+		}
+		t, partitions := c.tables[w.Table.Name], w.partitions()
+		added[t] = append(added[t], partitions)
+		for partition := range partitions {
+			if !w.Append && s.missedChange(t, partition) {
+				return fmt.Errorf("%w: the job would overwrite %s, which another changed after this one read it", ErrConflict, path.Join(t.Name, partition))
+			}
+		}
+	}
+	for _, w := range s.writes { // Two sinks of one job may share a partition, so all emptying comes first.
+		for partition := range w.partitions() {
+			if !w.Append {
+				c.tables[w.Table.Name].Partitions[partition] = nil
+			}
+		}
+	}
+	for t, writes := range added {
+		for _, partitions := range writes {
+			for partition, files := range partitions {
+				t.Partitions[partition] = append(t.Partitions[partition], files...)
+			}
+		}
+	}
+	return nil
+}
+
+// missedChange reports whether the job read a partition that is no longer as it was.
+func (s *Session) missedChange(t *Table, partition string) bool {
+	return slices.ContainsFunc(s.reads, func(r read) bool {
+		return r.table == t.Name && r.covers(SpecOf(partition)) &&
+			!slices.EqualFunc(s.snapshot.tables[t.Name].Partitions[partition], t.Partitions[partition], func(a, b File) bool { return a.Name == b.Name })
+	})
+}

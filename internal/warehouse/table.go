@@ -1,0 +1,193 @@
+// Package warehouse keeps tables in a folder.
+//
+//	<table>/<k=v>/…/part-<task>-<job>-<sink>.parquet   rows
+//	_catalog/tables/<table>                             a table's columns, partitions and files
+//	_catalog/project                                    settings and resources
+//	_catalog/files/<id>                                 a file resource
+//	.mr2/readers/<job>/files                            what a running job may still open
+//	.mr2/trash/<hash of the path>                       a replaced file that one of those lists
+//
+// The whole warehouse is one output of package commit, so all that a job or a
+// statement changes appears together. A data file never changes, and its name is never reused.
+package warehouse
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/parquetfile"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/internal/text"
+)
+
+// The errors that callers tell apart.
+var (
+	ErrNotFound = errors.New("does not exist")
+	ErrExists   = errors.New("already exists")
+	ErrConflict = errors.New("conflict")
+)
+
+// MaxPartitionLevels is the most partition columns that a table may have.
+const MaxPartitionLevels = 16
+
+// Table is a table's entry in the catalog.
+type Table struct {
+	Name string `json:"name"`
+	// ID tells the table from an earlier one of its name.
+	ID               string   `json:"id"`
+	Comment          string   `json:"comment,omitempty"`
+	Columns          []Column `json:"columns"`
+	PartitionColumns []Column `json:"partitionColumns,omitempty"`
+	Compression      string   `json:"compression,omitempty"`
+	// Partitions holds the files by their k=v path, which is empty if the table has no partition columns.
+	Partitions map[string][]File `json:"partitions"`
+}
+
+// Column is a column of a table.
+type Column struct {
+	Name    string `json:"name"`
+	Type    string `json:"type"`
+	Comment string `json:"comment,omitempty"`
+}
+
+// File is a file of a partition or a resource.
+type File struct {
+	Name     string `json:"name"`
+	Size     int64  `json:"size"`
+	Rows     int64  `json:"rows,omitempty"`
+	Checksum uint64 `json:"xxh3,string"`
+}
+
+var (
+	tableName  = regexp.MustCompile(`^[a-z][a-z0-9_]{0,127}$`)
+	columnName = regexp.MustCompile(`^[\pL_][\pL\pN_]{0,127}$`)
+)
+
+// TableName returns the stored form of a name.
+func TableName(name string) (string, error) {
+	if lower := strings.ToLower(name); tableName.MatchString(lower) {
+		return lower, nil
+	}
+	return "", fmt.Errorf("%q cannot name a table: a name is a letter and up to 127 more letters, digits and underscores", name)
+}
+
+// SchemaOf returns the schema of records with these columns.
+func SchemaOf(columns []Column) (*codec.Schema, error) {
+	names, types := make([]string, len(columns)), make([]codec.ColumnType, len(columns))
+	for i, c := range columns {
+		var err error
+		if types[i], err = codec.ParseColumnType(c.Type); err != nil {
+			return nil, text.InColumn(c.Name, err)
+		}
+		names[i] = c.Name
+	}
+	return codec.NewSchema(names, types)
+}
+
+// AllColumns returns the columns and then the partition columns.
+func (t *Table) AllColumns() []Column { return slices.Concat(t.Columns, t.PartitionColumns) }
+
+func (t *Table) validate() error {
+	for _, c := range t.AllColumns() {
+		if !columnName.MatchString(c.Name) {
+			return fmt.Errorf("%q cannot name a column: a name is up to 128 letters, digits and underscores, and starts with no digit", c.Name)
+		}
+	}
+	if len(t.Columns) == 0 {
+		return errors.New("there are no columns")
+	}
+	if len(t.PartitionColumns) > MaxPartitionLevels {
+		return fmt.Errorf("%d partition columns are more than the limit of %d", len(t.PartitionColumns), MaxPartitionLevels)
+	}
+	_, err := SchemaOf(t.AllColumns())
+	return errors.Join(err, parquetfile.CheckCompression(t.Compression))
+}
+
+// Paths returns the partitions' paths in order.
+func (t *Table) Paths() []string { return slices.Sorted(maps.Keys(t.Partitions)) }
+
+// Spec is a value for some of a table's partition columns, by their stored names.
+type Spec map[string]string
+
+// Spec checks the columns that a user named.
+func (t *Table) Spec(values map[string]string) (Spec, error) {
+	spec := Spec{}
+	names := lo.Map(t.PartitionColumns, func(c Column, _ int) string { return c.Name })
+	for _, given := range slices.Sorted(maps.Keys(values)) {
+		name := strings.ToLower(given)
+		if _, again := spec[name]; again {
+			return nil, fmt.Errorf("the partition column %q is named twice", name)
+		} else if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("table %s has no partition column %q; it has %q", t.Name, given, names)
+		}
+		spec[name] = values[given]
+	}
+	return spec, nil
+}
+
+// SpecOf returns the values in a partition's path.
+func SpecOf(path string) Spec {
+	return lo.Associate(dataset.PartitionOf(path), func(v task.PartitionValue) (string, string) { return v.Column, v.Value })
+}
+
+// Path is the reverse of SpecOf, with the columns in alphabetical order.
+func (s Spec) Path() string {
+	return path.Join(lo.Map(slices.Sorted(maps.Keys(s)), func(name string, _ int) string {
+		return dataset.HiveName(task.PartitionValue{Column: name, Value: s[name]})
+	})...)
+}
+
+// Covers reports whether a partition has all of the spec's values.
+func (s Spec) Covers(partition Spec) bool {
+	for name, value := range s {
+		if partition[name] != value {
+			return false
+		}
+	}
+	return true
+}
+
+// PathOf returns the path of the one partition that values name.
+func (t *Table) PathOf(values map[string]string) (string, error) {
+	spec, err := t.Spec(values)
+	if err != nil {
+		return "", err
+	}
+	var folders []string
+	for _, c := range t.PartitionColumns {
+		value, ok := spec[c.Name]
+		if !ok {
+			return "", fmt.Errorf("table %s is partitioned, and %q has no value", t.Name, c.Name)
+		}
+		folder := dataset.HiveName(task.PartitionValue{Column: c.Name, Value: value})
+		if len(folder) > dataset.MaxNameLength {
+			return "", fmt.Errorf("the value of %q makes a folder's name of %d bytes, and the limit is %d", c.Name, len(folder), dataset.MaxNameLength)
+		}
+		cell := lo.Must(codec.NewShape(reflect.TypeFor[codec.Row](), lo.Must(SchemaOf([]Column{c})), "")).Fields[0].Type
+		if err := new(text.Style).Parse([]byte(value), cell, codec.RefOf(new(codec.Cell)), new(codec.Arena)); err != nil {
+			return "", text.InColumn(c.Name, err)
+		}
+		folders = append(folders, folder)
+	}
+	return path.Join(folders...), nil
+}
+
+// files returns the path of each file, relative to the warehouse. A nil table has none.
+func (t *Table) files() (paths []string) {
+	for partition, files := range lo.FromPtr(t).Partitions {
+		for _, f := range files {
+			paths = append(paths, path.Join(t.Name, partition, f.Name))
+		}
+	}
+	return paths
+}

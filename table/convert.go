@@ -1,0 +1,139 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/internal/text"
+	"github.com/mr2/mr2/internal/warehouse"
+)
+
+// columnTypeOf names the column type that holds a Go type, or returns "".
+func columnTypeOf(t *codec.Type) string {
+	return map[codec.Kind]string{
+		codec.Bool: "boolean", codec.Int: "bigint", codec.Uint: "bigint", codec.Float: "double",
+		codec.String: "string", codec.Bytes: "string", codec.Time: "datetime", codec.Decimal: "decimal",
+	}[t.NonNull().Kind]
+}
+
+// conversion makes a table's rows of a sink's pairs.
+type conversion struct {
+	key, value *codec.Shape
+	// from has the pair's column for each of the row's.
+	from []dataset.Column
+	// asText is the first column that is a partition's value.
+	asText int
+	to     *codec.Schema
+}
+
+// newConversion matches the pairs to columns, of which those from asText on take any value's text.
+func newConversion(pairs task.Pairs, t *warehouse.Table, columns []warehouse.Column) (c *conversion, err error) {
+	c = &conversion{asText: len(t.Columns)}
+	if c.key, c.value, err = pairs.Shapes(); err != nil {
+		return nil, err
+	}
+	given := dataset.Columns(c.key, c.value, true)
+	describe := func() string {
+		return fmt.Sprintf("table %s takes (%s), and is given (%s)", t.Name, lo.Must(warehouse.SchemaOf(columns)), strings.Trim(c.key.String()+","+c.value.String(), ","))
+	}
+	if len(given) != len(columns) {
+		return nil, errors.New(describe())
+	}
+	if c.from, err = c.arrange(given, namesOf(columns)); err != nil {
+		return nil, fmt.Errorf("%s: %w", describe(), err)
+	}
+	columns = slices.Clone(columns)
+	for i, from := range c.from {
+		if i >= c.asText && from.Type.IsScalar() {
+			columns[i].Type = "string"
+		} else if columnTypeOf(from.Type) != columns[i].Type {
+			return nil, fmt.Errorf("%s: column %q is %s, not %s", describe(), columns[i].Name, columns[i].Type, from.Type)
+		}
+	}
+	c.to, err = warehouse.SchemaOf(columns)
+	return c, err
+}
+
+// arrange goes by name if every name is a column's, and else by position, unless a name says otherwise.
+func (c *conversion) arrange(given []dataset.Column, names []string) ([]dataset.Column, error) {
+	arranged := make([]dataset.Column, len(given))
+	var unnamed []dataset.Column
+	var misplaced error
+	byName := true
+	for i, column := range given {
+		if [...]*codec.Shape{c.key, c.value}[column.Side].IsScalar {
+			unnamed = append(unnamed, column)
+			continue
+		}
+		place, err := text.Match(column.Name, names)
+		if err != nil || place < 0 || arranged[place].Type != nil {
+			byName = false
+			continue
+		}
+		if arranged[place] = column; place != i {
+			misplaced = fmt.Errorf("%q is column %d there and %d here", column.Name, place+1, i+1)
+		}
+	}
+	if !byName {
+		return given, misplaced
+	}
+	for i := range arranged {
+		if arranged[i].Type == nil {
+			arranged[i], unnamed = unnamed[0], unnamed[1:]
+		}
+	}
+	return arranged, nil
+}
+
+// newConsumer passes each pair's row to next, which may not keep it.
+func (c *conversion) newConsumer(next func(row *codec.Row) error) task.ConsumerFunc {
+	row := codec.NewRow(c.to)
+	var bases dataset.Bases
+	return func(key, value codec.Ref) error {
+		bases[0], bases[1] = c.key.Base(key), c.value.Base(value)
+		for i := range c.from {
+			if err := store(row.Cell(i), c.from[i].Type, c.from[i].In(&bases), i >= c.asText); err != nil {
+				return text.InColumn(c.to.Names[i], err)
+			}
+		}
+		return next(&row)
+	}
+}
+
+func store(cell *codec.Cell, t *codec.Type, r codec.Ref, asText bool) error {
+	if t.IsNull(r) {
+		*cell = codec.Cell{}
+		return nil
+	}
+	switch t, r, _ = t.Deref(r); {
+	case t.Kind == codec.String:
+		cell.SetText(r.Text())
+	case asText || t.Kind == codec.Bytes:
+		spelled, err := new(text.Style).Append(nil, t, r)
+		cell.SetText(codec.View(spelled))
+		return err
+	case t.Kind == codec.Int:
+		codec.SetScalar(cell, t.Int(r))
+	case t.Kind == codec.Uint:
+		if codec.SetScalar(cell, int64(t.Uint(r))); t.Uint(r) > math.MaxInt64 {
+			return fmt.Errorf("%d does not fit a bigint", t.Uint(r))
+		}
+	case t.Kind == codec.Float:
+		codec.SetScalar(cell, t.Float(r))
+	case t.Kind == codec.Bool:
+		codec.SetScalar(cell, *r.Bool())
+	case t.Kind == codec.Time:
+		codec.SetBoxed(cell, *r.Time())
+	default:
+		codec.SetBoxed(cell, *r.Decimal())
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/internal/warehouse"
+)
+
+type settings struct {
+	partitions      []Partition
+	where           []func(Partition) bool
+	columns         []string
+	append, dynamic bool
+}
+
+type option struct {
+	name          string
+	reads, writes bool
+	apply         func(*settings)
+}
+
+// Option adjusts a source or a sink. One that does not apply to it is a fault of the plan.
+type Option opaque.Box[*option]
+
+// In chooses a partition. A source may leave columns out, and with several of these
+// it reads once each partition that matches any. One that matches none is an error.
+// A sink names every partition column, except those that [Dynamic] takes from the rows.
+func In(partition Partition) Option {
+	partition = maps.Clone(partition)
+	return Option(opaque.Wrap(&option{"In", true, true, func(s *settings) { s.partitions = append(s.partitions, partition) }}))
+}
+
+// Where reads only the partitions for which keep returns true. Their columns are in lower case.
+func Where(keep func(Partition) bool) Option {
+	return Option(opaque.Wrap(&option{"Where", true, false, func(s *settings) { s.where = append(s.where, keep) }}))
+}
+
+// Columns reads only these columns, and gives records them in this order. They may be partition columns.
+func Columns(names ...string) Option {
+	names = slices.Clone(names)
+	return Option(opaque.Wrap(&option{"Columns", true, false, func(s *settings) { s.columns = append(s.columns, names...) }}))
+}
+
+// Append adds the rows to those that are there.
+func Append() Option {
+	return Option(opaque.Wrap(&option{"Append", false, true, func(s *settings) { s.append = true }}))
+}
+
+// Dynamic takes from each row the partition columns that [In] does not give. They
+// follow the table's other columns and may not be NULL. Only partitions that get rows are overwritten.
+func Dynamic() Option {
+	return Option(opaque.Wrap(&option{"Dynamic", false, true, func(s *settings) { s.dynamic = true }}))
+}
+
+// handle is a table as a source or a sink found it.
+type handle struct {
+	settings
+	warehouse warehouse.Warehouse
+	table     *warehouse.Table
+	specs     []warehouse.Spec
+	home      *task.Home
+}
+
+func (w *Warehouse) newHandle(name string, writes bool, options []Option) (*handle, error) {
+	h := &handle{}
+	for _, boxed := range options {
+		if o := opaque.Open(boxed); o != nil && (writes && !o.writes || !writes && !o.reads) {
+			return nil, fmt.Errorf("the option %s does not apply to it", o.name)
+		} else if o != nil {
+			o.apply(&h.settings)
+		}
+	}
+	if slices.ContainsFunc(h.where, func(keep func(Partition) bool) bool { return keep == nil }) {
+		return nil, errors.New("the option Where was given a nil function")
+	}
+	return fetch(context.Background(), w, func(c *warehouse.Catalog) (_ *handle, err error) {
+		if h.table, err = c.Table(name); err != nil {
+			return nil, err
+		}
+		h.warehouse, h.table.Partitions = c.Warehouse, nil // Each run has a snapshot of its own.
+		for _, partition := range h.partitions {
+			spec, err := h.table.Spec(partition)
+			if h.specs = append(h.specs, spec); err != nil {
+				return nil, err
+			}
+		}
+		h.home, err = homeIn(c, writes, func(c *warehouse.Catalog) error {
+			_, err := c.Table(name)
+			return err
+		})
+		return h, err
+	})
+}
+
+// homeIn returns what a job takes from the warehouse. Unless it only writes, that includes a snapshot of what want gets.
+func homeIn(c *warehouse.Catalog, writes bool, want func(*warehouse.Catalog) error) (*task.Home, error) {
+	project, err := c.Project()
+	if err != nil {
+		return nil, err
+	}
+	home, w := &task.Home{Settings: project.Settings}, c.Warehouse
+	if !writes {
+		home.Announce = func(job *task.Job) { w.Session(job).Want(want) }
+	}
+	return home, nil
+}

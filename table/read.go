@@ -1,0 +1,131 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/parquetfile"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/internal/text"
+	"github.com/mr2/mr2/internal/warehouse"
+	"github.com/mr2/mr2/pipeline"
+)
+
+// Read reads a table. A record has its columns, without the partition columns. A
+// struct's fields name the columns that are read, as a header of package files does;
+// one that may be NULL must be a pointer. Any other T takes the one column.
+// [stage.Input.Partition] tells a mapper which partition it is reading.
+func Read[T any](w *Warehouse, name string, options ...Option) pipeline.Source[T] {
+	source := &task.Source{Name: "read table " + name, Row: reflect.TypeFor[T]()}
+	r := &reader{}
+	if r.handle, source.Fault = w.newHandle(name, false, options); source.Fault == nil {
+		r.shape, source.Fault = r.shapeOf(source.Row)
+	}
+	if source.Fault == nil {
+		source.Schema, source.Home, source.Open = r.shape.Schema, r.home, r.open
+	}
+	return pipeline.Source[T](opaque.Wrap(source))
+}
+
+type reader struct {
+	*handle
+	// shape's fields have the names of the table's columns.
+	shape *codec.Shape
+}
+
+func (h *handle) shapeOf(row reflect.Type) (*codec.Shape, error) {
+	available, chosen := h.table.AllColumns(), h.table.Columns
+	if len(h.columns) > 0 {
+		chosen = nil
+		for _, name := range h.columns {
+			c, ok := lo.Find(available, func(c warehouse.Column) bool { return strings.EqualFold(c.Name, name) })
+			if chosen = append(chosen, c); !ok {
+				return nil, fmt.Errorf("table %s has no column %q; it has %q", h.table.Name, name, namesOf(available))
+			}
+		}
+		available = chosen
+	}
+	schema, err := warehouse.SchemaOf(chosen)
+	if err != nil {
+		return nil, err
+	}
+	shape, err := codec.NewShape(row, schema, chosen[0].Name)
+	switch {
+	case err != nil:
+		return nil, err
+	case shape.IsScalar && len(chosen) > 1:
+		return nil, fmt.Errorf("%s holds one column, and table %s has %q: choose one with Columns", row, h.table.Name, namesOf(chosen))
+	case len(shape.Leaves) == 0:
+		return nil, errors.New("the rows have no columns")
+	}
+	for i, f := range shape.Leaves {
+		found, err := text.Match(f.Name, namesOf(available))
+		if err != nil {
+			return nil, err
+		} else if found < 0 {
+			return nil, fmt.Errorf("the field %s is not among the columns %q of table %s", f.Name, namesOf(available), h.table.Name)
+		}
+		c := available[found]
+		isText := f.Type.NonNull().Kind == codec.String && slices.Contains(h.table.PartitionColumns, c)
+		if shape.Leaves[i].Name = c.Name; !isText && columnTypeOf(f.Type) != c.Type {
+			return nil, fmt.Errorf("column %q of table %s is %s, and cannot be read as %s", c.Name, h.table.Name, c.Type, f.Type)
+		}
+	}
+	if name, repeated := codec.RepeatedName(shape.Leaves); repeated {
+		return nil, fmt.Errorf("two fields stand for the column %q", name)
+	}
+	shape.Fields, shape.IsScalar = shape.Leaves, false
+	return shape, nil
+}
+
+func namesOf(columns []warehouse.Column) []string {
+	return lo.Map(columns, func(c warehouse.Column, _ int) string { return c.Name })
+}
+
+func (h *handle) covers(partition warehouse.Spec) bool {
+	return (len(h.specs) == 0 || slices.ContainsFunc(h.specs, func(s warehouse.Spec) bool { return s.Covers(partition) })) &&
+		lo.EveryBy(h.where, func(keep func(Partition) bool) bool { return keep(Partition(maps.Clone(partition))) })
+}
+
+// eachFile visits the chosen partitions' files in the job's snapshot.
+func (h *handle) eachFile(job *task.Job, visit func(dataset.File, warehouse.File)) error {
+	t, err := h.warehouse.Session(job).Reading(h.table, h.covers)
+	if err != nil {
+		return err
+	}
+	unmatched := lo.Filter(h.specs, func(s warehouse.Spec, _ int) bool { return len(s) > 0 })
+	for _, path := range t.Paths() {
+		partition := warehouse.SpecOf(path)
+		unmatched = slices.DeleteFunc(unmatched, func(s warehouse.Spec) bool { return s.Covers(partition) })
+		if h.covers(partition) {
+			for _, f := range t.Partitions[path] {
+				visit(h.warehouse.Input(t, path, f), f)
+			}
+		}
+	}
+	if len(unmatched) > 0 {
+		return fmt.Errorf("partition %s/%s %w", t.Name, Partition(unmatched[0]), ErrNotFound)
+	}
+	return nil
+}
+
+func (r *reader) target() *dataset.Target {
+	return &dataset.Target{Shape: r.shape, FromFolders: len(r.table.PartitionColumns) > 0}
+}
+
+func (r *reader) open(job *task.Job) ([]task.Split, error) {
+	var inputs []dataset.File
+	if err := r.eachFile(job, func(input dataset.File, _ warehouse.File) { inputs = append(inputs, input) }); err != nil {
+		return nil, err
+	}
+	return parquetfile.Splits(job, inputs, r.target())
+}

@@ -1,0 +1,94 @@
+package table
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/parquetfile"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/internal/text"
+	"github.com/mr2/mr2/internal/warehouse"
+	"github.com/mr2/mr2/pipeline"
+)
+
+// Write overwrites a table, or the partition that [In] names, even with no rows.
+//
+// The key's columns and then the value's go to the table's by name if they all have
+// one of its names, and else by position. Their types must be the table's. A stage
+// or a labelled output of records that declares no schema has the table's.
+func Write(w *Warehouse, name string, options ...Option) pipeline.Sink {
+	sink := &task.Sink{Name: "write table " + name}
+	writer := &writer{}
+	if writer.handle, sink.Fault = w.newHandle(name, true, options); sink.Fault == nil {
+		sink.Fault = writer.chooseTarget()
+	}
+	if sink.Fault == nil {
+		sink.Schema, sink.Fault = warehouse.SchemaOf(writer.given)
+		sink.Home, sink.Bind = writer.home, writer.bind
+	}
+	return pipeline.Sink(opaque.Wrap(sink))
+}
+
+type writer struct {
+	*handle
+	target warehouse.Target
+	// given are the columns that each row has.
+	given []warehouse.Column
+}
+
+func (w *writer) chooseTarget() error {
+	if len(w.specs) > 1 {
+		return errors.New("a sink takes the option In once")
+	}
+	w.target = warehouse.Target{Table: w.table, Fixed: lo.FirstOrEmpty(w.specs), Append: w.append}
+	open := lo.Reject(w.table.PartitionColumns, func(c warehouse.Column, _ int) bool { return lo.HasKey(w.target.Fixed, c.Name) })
+	if w.given = slices.Concat(w.table.Columns, open); !w.dynamic {
+		_, err := w.table.PathOf(w.target.Fixed)
+		return err
+	} else if len(open) == 0 {
+		return errors.New("the option Dynamic is left with no partition column")
+	}
+	return nil
+}
+
+func (w *writer) bind(pairs task.Pairs) (task.Binding, error) {
+	c, err := newConversion(pairs, w.table, w.given)
+	if err != nil {
+		return task.Binding{}, err
+	}
+	layout := dataset.Layout{
+		Key:   lo.Must(codec.NewShape(reflect.TypeFor[struct{}](), nil, "")),
+		Value: lo.Must(codec.NewShape(reflect.TypeFor[codec.Row](), c.to, "")),
+	}
+	columns := dataset.Columns(layout.Key, layout.Value, true)
+	layout.Levels = lo.Map(columns[c.asText:], func(c dataset.Column, _ int) dataset.Level { return dataset.ColumnLevel(c, text.Style{}) })
+	layout.Format, err = parquetfile.NewFormat(parquetfile.Options{Compression: w.table.Compression, DecimalScale: parquetfile.DefaultDecimalScale}, columns[:c.asText])
+	return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
+		files, err := w.warehouse.Session(job).Writing(w.target, layout)
+		return converting{files, c}, err
+	}}, err
+}
+
+// converting is a destination of a table's rows that takes pairs.
+type converting struct {
+	*dataset.Destination
+	conversion *conversion
+}
+
+func (d converting) NewWriter(step *task.Step) (task.Writer, error) {
+	rows, err := d.Destination.NewWriter(step)
+	return convertingWriter{rows, d.conversion.newConsumer(func(row *codec.Row) error { return rows.Accept(codec.RefOf(row), codec.RefOf(row)) })}, err
+}
+
+type convertingWriter struct {
+	task.Writer
+	accept task.ConsumerFunc
+}
+
+func (w convertingWriter) Accept(key, value codec.Ref) error { return w.accept(key, value) }
