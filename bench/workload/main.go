@@ -12,6 +12,8 @@ import (
 	"runtime/pprof"
 	"syscall"
 
+	"github.com/mr2/mr2/jobview"
+
 	"github.com/dustin/go-humanize"
 
 	"github.com/mr2/mr2/bench/jobs"
@@ -27,6 +29,7 @@ func run(ctx context.Context) (err error) {
 	})
 	workers, scratch := flag.Int("workers", 0, "how many tasks run at once"), flag.String("scratch", "", "the folder for spills")
 	summary := flag.String("summary", "", "a file for the job's summary, as JSON")
+	report := flag.String("report", "", "a file for the job's page, as HTML")
 	profile := flag.String("cpuprofile", "", "a file for a CPU profile")
 	flag.Parse()
 	if *in == "" || *out == "" || flag.NArg() != 1 {
@@ -51,7 +54,9 @@ func run(ctx context.Context) (err error) {
 	if result == nil {
 		return err
 	}
-	return errors.Join(err, save(*summary, func(file *os.File) error { return json.NewEncoder(file).Encode(result) }))
+	return errors.Join(err,
+		save(*summary, func(file *os.File) error { return json.NewEncoder(file).Encode(result) }),
+		save(*report, func(file *os.File) error { return jobview.WritePage(file, result) }))
 }
 
 func save(path string, write func(*os.File) error) error {

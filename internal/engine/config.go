@@ -39,8 +39,8 @@ type Config struct {
 	FS    fsys.FS
 	// ForceSpills and NoCombiners must not change a correct job's result.
 	ForceSpills, NoCombiners bool
-	// OnStart is called with each run before it begins.
-	OnStart []func(*Run)
+	// Observers are called with each run before it begins, and again when it has ended.
+	Observers []func(*Run)
 	// Faults are options that were given bad values.
 	Faults []error
 }

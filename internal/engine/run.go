@@ -68,11 +68,15 @@ func Start(ctx context.Context, graph *plan.Graph, config Config) (*Run, error) 
 	r.watch = newWatch(r)
 	r.exchanges = make([]*shuffle.Exchange, len(compiled.Stages))
 	r.destinations = make([]task.Destination, len(compiled.Stages))
-	for _, notify := range config.OnStart {
-		notify(r)
-	}
+	r.notify()
 	go r.supervise()
 	return r, nil
+}
+
+func (r *Run) notify() {
+	for _, observe := range r.Config.Observers {
+		observe(r)
+	}
 }
 
 // ErrKilled is the error of a run that Kill stopped.
@@ -86,6 +90,7 @@ func (r *Run) Done() <-chan struct{} { return r.done }
 
 func (r *Run) supervise() {
 	defer close(r.done)
+	defer r.notify()
 	logger := r.job.Logger
 	logger.Info("job submitted", "name", r.Config.Name, "stages", len(r.Plan.Stages))
 	for _, warning := range r.Plan.Warnings {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -118,7 +119,7 @@ func (s *scanner) readHeader(columns []codec.Field) ([]string, error) {
 	if mismatch == nil {
 		return names, nil
 	}
-	if s.LooseHeader && len(names) == len(columns) {
+	if s.LooseHeader && len(names) == len(columns) && !s.headerFollows(columns) {
 		return lo.Map(columns, func(c codec.Field, _ int) string { return c.Name }), nil
 	}
 	line, hint := s.lines, s.SeparatorHint(record, len(names))
@@ -133,6 +134,14 @@ func (s *scanner) readHeader(columns []codec.Field) ([]string, error) {
 		}
 	}
 	return nil, fmt.Errorf("%w%s", mismatch, hint)
+}
+
+// headerFollows looks among the next lines without taking them.
+func (s *scanner) headerFollows(columns []codec.Field) bool {
+	return slices.ContainsFunc(lo.Slice(bytes.SplitN(s.unread, s.newline, linesSearched+1), 0, linesSearched), func(line []byte) bool {
+		_, err := s.matchNames(line, columns)
+		return err == nil
+	})
 }
 
 func (d *Dialect) matchNames(record []byte, columns []codec.Field) ([]string, error) {
