@@ -69,16 +69,25 @@ func newSource[T any](u use, syntax textfile.Syntax, path string, options []Opti
 		if err != nil {
 			return nil, err
 		}
-		target := &dataset.Target{Shape: shape, Style: s.style, FromFolders: s.fromFolders, MaxRejects: s.maxRejects}
-		if s.rejects != nil {
-			target.Rejects = s.reject
-		}
+		target := s.target(shape)
 		if u == readParquet {
 			return parquetfile.Splits(job, inputs, target)
 		}
 		return textfile.Splits(job, inputs, &s.dialect, target)
 	}
+	source.Restore = textfile.Restorer(&s.dialect, s.target(shape))
+	if u == readParquet {
+		source.Restore = parquetfile.Restorer(s.target(shape))
+	}
 	return pipeline.Source[T](opaque.Wrap(source))
+}
+
+func (s *settings) target(shape *codec.Shape) *dataset.Target {
+	target := &dataset.Target{Shape: shape, Style: s.style, FromFolders: s.fromFolders, MaxRejects: s.maxRejects}
+	if s.rejects != nil {
+		target.Rejects = s.reject
+	}
+	return target
 }
 
 func (s *settings) reject(step *task.Step, file string, line int64, row []byte, cause error) error {

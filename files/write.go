@@ -54,7 +54,7 @@ func newSink(u use, syntax textfile.Syntax, extension, dir string, options []Opt
 		s.dialect.Compression, fault = textfile.CompressionNamed(s.compression)
 		faults = append(faults, fault)
 	}
-	sink := &task.Sink{Name: "write " + dir, Schema: s.schema, Fault: errors.Join(faults...)}
+	sink := &task.Sink{Name: "write " + dir, Schema: s.schema, Shared: true, Fault: errors.Join(faults...)}
 	sink.Bind = func(pairs task.Pairs) (task.Binding, error) {
 		layout, err := s.layout(u, extension, pairs)
 		if err != nil {

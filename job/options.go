@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/mr2/mr2/pipeline"
+
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/internal/pool"
@@ -44,6 +46,11 @@ func OpenFiles(n int) Option { return option(func(c *engine.Config) { c.Limits.F
 // Scratch sets the folder for spills, which must exist. The default is $TMPDIR,
 // else /var/tmp on Linux, else the system's temporary folder.
 func Scratch(dir string) Option { return option(func(c *engine.Config) { c.Scratch = dir }) }
+
+// Storage lets the job's paths name objects in a store, such as one of package s3.
+func Storage(storage pipeline.Storage) Option {
+	return option(func(c *engine.Config) { c.Storage = opaque.Open(storage) })
+}
 
 // Logger receives the job's events. By default there are none.
 func Logger(logger *slog.Logger) Option { return option(func(c *engine.Config) { c.Logger = logger }) }

@@ -9,6 +9,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/mr2/mr2/internal/task"
+
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/engine"
@@ -62,6 +64,11 @@ type Result struct {
 	SplitSize   int64             `json:"splitSize"`
 	Settings    map[string]string `json:"settings,omitempty"`
 
+	// Engine ran the tasks: "lot", which is mr2's own, "sql" or "spark". EngineReason says why.
+	Engine       string `json:"engine"`
+	EngineReason string `json:"engineReason,omitempty"`
+	// Queries are the statements that the SQL engine ran.
+	Queries []Query `json:"queries,omitempty"`
 	// Plan is the text of [pipeline.Pipeline.Explain].
 	Plan     string   `json:"plan"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -71,6 +78,15 @@ type Result struct {
 	Counters map[string]map[string]int64 `json:"counters,omitempty"`
 	// Attempts lists the first 5,000 attempts at tasks, in the order they began.
 	Attempts []Attempt `json:"attempts"`
+
+	_ struct{}
+}
+
+// Query is a statement that was run for a stage, with the SQL engine's plan for it.
+type Query struct {
+	Stage string `json:"stage"`
+	SQL   string `json:"sql"`
+	Plan  string `json:"plan"`
 
 	_ struct{}
 }
@@ -140,6 +156,8 @@ func resultOf(run *engine.Run) *Result {
 		Memory: config.Pool.Memory, Workers: config.Pool.Workers, Retries: config.Retries, TaskTimeout: config.TaskTimeout,
 		SplitSize: cmp.Or(run.Plan.SplitSize, plan.DefaultSplitSize), Settings: maps.Clone(run.Plan.Settings),
 		Plan: run.Plan.Explain(), Warnings: slices.Clone(run.Plan.Warnings), Counters: map[string]map[string]int64{},
+		Engine: snapshot.Engine, EngineReason: snapshot.Reason,
+		Queries: lo.Map(snapshot.Queries, func(q task.Query, _ int) Query { return Query{Stage: q.Stage, SQL: q.SQL, Plan: q.Plan} }),
 	}
 	for id, s := range run.Plan.Stages {
 		f, progress := snapshot.Stages[id], snapshot.Progress[id]
@@ -176,11 +194,15 @@ func (r *Result) String() string {
 	if r.Error != "" {
 		fmt.Fprintf(&text, "error: %s\n", r.Error)
 	}
+	fmt.Fprintf(&text, "engine %s: %s\n", r.Engine, r.EngineReason)
 	fmt.Fprintf(&text, "memory %s, workers %d, retries %d, splits of %s\n", pool.Size(r.Memory), r.Workers, r.Retries, pool.Size(r.SplitSize))
 	for _, name := range slices.Sorted(maps.Keys(r.Settings)) {
 		fmt.Fprintf(&text, "%s=%s\n", name, r.Settings[name])
 	}
 	fmt.Fprintf(&text, "\n%s\n", r.Plan)
+	for _, q := range r.Queries {
+		fmt.Fprintf(&text, "SQL of %q: %s\n%s\n", q.Stage, q.SQL, q.Plan)
+	}
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "stage\ttasks\ttime\trecords in\trecords out\tbytes in\tbytes out\tgroups\tcombined\tspills\tspilled\tlargest partition\tlargest group")
 	for _, s := range r.Stages {

@@ -40,12 +40,7 @@ func Hash(columns ...string) Partitioner {
 // TotalOrder gives each task a range of keys, so that the tasks' outputs, taken
 // in order, are sorted as a whole. The ranges come from a sample of the keys
 // and fall between groups; a very large group gets a range to itself.
-func TotalOrder() Partitioner {
-	return binding(func(spec *shuffle.Spec) (plan.Partitioning, error) {
-		spec.Sampled = true
-		return plan.Partitioning{Description: "sampled ranges"}, nil
-	})
-}
+func TotalOrder() Partitioner { return Partitioner(opaque.Wrap(new(plan.Sampled()))) }
 
 // Ranges gives the keys before starts[0] to task 0, those from there to before
 // starts[1] to task 1, and so on, so there is one more task than starts. They

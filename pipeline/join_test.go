@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mr2/mr2/sqlmode"
+
 	"github.com/samber/lo"
 	"pgregory.net/rapid"
 
@@ -51,7 +53,8 @@ func TestJoinsMatchNestedLoops(t *testing.T) {
 			})
 		}
 		var got []string
-		_, err := job.Run(t.Context(), joined.To(pipeline.Into(&got)).SplitSize(1000), ForceSpills(rapid.Bool().Draw(t, "spills")))
+		_, err := job.Run(t.Context(), joined.To(pipeline.Into(&got)).SplitSize(1000), ForceSpills(rapid.Bool().Draw(t, "spills")),
+			sqlmode.Use(rapid.SampledFrom([]sqlmode.Mode{sqlmode.Lot, sqlmode.Hybrid}).Draw(t, "mode")))
 		OK(t, err)
 		Equal(t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 	})

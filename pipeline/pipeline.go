@@ -50,7 +50,7 @@ func Together(branches ...Pipeline) Pipeline {
 			if g.SplitSize != 0 && b.SplitSize != 0 && g.SplitSize != b.SplitSize {
 				err = errors.Join(err, errors.New("the branches have different split sizes"))
 			}
-			g.SplitSize = max(g.SplitSize, b.SplitSize)
+			g.SplitSize, g.RunsCommands = max(g.SplitSize, b.SplitSize), g.RunsCommands || b.RunsCommands
 		}
 		g.Sinks, g.Resources = lo.Uniq(g.Sinks), lo.Uniq(g.Resources)
 		g.Routes = lo.UniqBy(g.Routes, func(r plan.Route) plan.Route { return plan.Route{Label: r.Label, Sink: r.Sink} })

@@ -26,6 +26,9 @@ func Slice[T any](rows []T) Source[T] {
 	if len(rows) > 0 && codec.IsRow(source.Row) {
 		source.Schema = codec.At[codec.Row](codec.RefOf(&rows[0])).Schema()
 	}
+	if len(rows) == 0 { // It has no split to restore.
+		source.Restore = func(*task.Job, func(any) error) (task.Split, error) { return task.Split{}, errors.ErrUnsupported }
+	}
 	prototype := newReceiver[struct{}, T]()
 	source.Open = func(job *task.Job) (splits []task.Split, _ error) {
 		perSplit := task.RowsPerSplit(job.SplitSize)
@@ -104,7 +107,7 @@ type Split[T any] struct {
 }
 
 // NewSource returns a source of your own, such as a database table. Each run
-// calls plan once, before any task starts.
+// calls plan once, before any task starts. On a cluster each task calls it again.
 func NewSource[T any](name string, plan func(ctx context.Context) ([]Split[T], error)) Source[T] {
 	source := &task.Source{Name: name, Row: reflect.TypeFor[T](), OneShot: true}
 	if plan == nil {
@@ -113,14 +116,29 @@ func NewSource[T any](name string, plan func(ctx context.Context) ([]Split[T], e
 	prototype := newReceiver[struct{}, T]()
 	source.Open = func(job *task.Job) ([]task.Split, error) {
 		splits, err := plan(job.Context)
-		return lo.Map(splits, func(split Split[T], _ int) task.Split {
+		return lo.Map(splits, func(split Split[T], i int) task.Split {
 			return task.Split{
-				Size: cmp.Or(split.Size, task.BytesPerReducer), Input: task.Input{Name: split.Name},
+				Size: cmp.Or(split.Size, task.BytesPerReducer), Input: task.Input{Name: split.Name}, Place: splitPlace{i, len(splits), split.Name},
 				Read: func(step *task.Step) error { return split.Read(step.Task.Context, rowSender(step, prototype, 0)) },
 			}
 		}), err
 	}
+	source.Restore = func(job *task.Job, decode func(any) error) (task.Split, error) {
+		var place splitPlace
+		splits, err := source.Open(job)
+		if err = cmp.Or(err, decode(&place)); err != nil {
+			return task.Split{}, err
+		} else if len(splits) != place.Of || splits[place.Index].Place != place {
+			return task.Split{}, errors.New("the source has other splits here than where the job began")
+		}
+		return splits[place.Index], nil
+	}
 	return Source[T](opaque.Wrap(source))
+}
+
+type splitPlace struct {
+	Index, Of int
+	Name      string
 }
 
 // Replayable promises that reading a split of a [NewSource] again gives the same

@@ -78,6 +78,7 @@ func (c Conf) Pipeline() pipeline.Pipeline {
 		job = job.Set(name, value)
 	}
 	graph := *opaque.Open(job)
+	graph.RunsCommands = true
 	if err != nil {
 		graph.Faults = append(graph.Faults, plan.Fault{Site: plan.Here(), Err: err})
 	}

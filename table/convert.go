@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -50,16 +49,20 @@ func newConversion(pairs task.Pairs, t *warehouse.Table, columns []warehouse.Col
 	if c.from, err = c.arrange(given, namesOf(columns)); err != nil {
 		return nil, fmt.Errorf("%s: %w", describe(), err)
 	}
-	columns = slices.Clone(columns)
 	for i, from := range c.from {
-		if i >= c.asText && from.Type.IsScalar() {
-			columns[i].Type = "string"
-		} else if columnTypeOf(from.Type) != columns[i].Type {
+		if (i < c.asText || !from.Type.IsScalar()) && columnTypeOf(from.Type) != columns[i].Type {
 			return nil, fmt.Errorf("%s: column %q is %s, not %s", describe(), columns[i].Name, columns[i].Type, from.Type)
 		}
 	}
-	c.to, err = warehouse.SchemaOf(columns)
+	c.to, err = warehouse.SchemaOf(asText(columns, c.asText))
 	return c, err
+}
+
+// asText makes strings of the columns from first on.
+func asText(columns []warehouse.Column, first int) []warehouse.Column {
+	return lo.Map(columns, func(c warehouse.Column, i int) warehouse.Column {
+		return warehouse.Column{Name: c.Name, Type: lo.Ternary(i < first, c.Type, "string")}
+	})
 }
 
 // arrange goes by name if every name is a column's, and else by position, unless a name says otherwise.

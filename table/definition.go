@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/mr2/mr2/sortorder"
+
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/opaque"
@@ -26,6 +28,40 @@ type Definition struct {
 	ColumnComments map[string]string
 	// Compression is "snappy", the default, "zstd", "gzip" or "none".
 	Compression string
+
+	// At most one of the following may be set.
+	Clustering *Clustering
+	// Query makes it a view, whose Columns name the query's in order. Package sqlmode
+	// finds them with Describe, and a job needs its option to read a view.
+	Query string
+	// External makes it a table over files that others write. It is read as a view is.
+	External *External
+
+	_ struct{}
+}
+
+// Clustering spreads each write's rows over buckets, with a sorted file for each. [Join] needs no shuffle for such tables.
+type Clustering struct {
+	By []string
+	// SortBy is by default By. If Ranged, it starts with By, ascending.
+	SortBy []sortorder.Column
+	// Buckets is up to 10,000. If Ranged, 0 follows the size of the job's input.
+	Buckets int
+	// Ranged gives each bucket a range of By's values, in place of a hash.
+	Ranged bool
+
+	_ struct{}
+}
+
+// External says where the files of a table are. Its partition columns come from k=v folders.
+type External struct {
+	// Location is a file, a folder or a glob on this machine.
+	Location string
+	// Format is "csv", "json" or "parquet".
+	Format string
+	// Separator is by default a comma. With Header, CSV's columns are matched by name.
+	Separator string
+	Header    bool
 
 	_ struct{}
 }
@@ -51,9 +87,27 @@ func (d Definition) stored() (*warehouse.Table, error) {
 			return warehouse.Column{Name: strings.ToLower(c.Name), Type: c.Type.String(), Comment: comments[strings.ToLower(c.Name)]}
 		})
 	}
-	return &warehouse.Table{
+	t := &warehouse.Table{
 		Name: name, Comment: d.Comment, Columns: columns(d.Columns), PartitionColumns: columns(d.PartitionBy), Compression: strings.ToLower(d.Compression),
-	}, err
+		Query: d.Query,
+	}
+	if c := d.Clustering; c != nil {
+		t.Clustering = &warehouse.Clustering{Buckets: c.Buckets, Ranged: c.Ranged}
+		t.Clustering.By = lo.Map(c.By, func(name string, _ int) string { return strings.ToLower(name) })
+		for _, column := range c.SortBy {
+			t.Clustering.Sort = append(t.Clustering.Sort, warehouse.SortColumn{Name: strings.ToLower(column.Name()), Descending: column.Descending()})
+		}
+	}
+	if e := d.External; e != nil {
+		t.External = &warehouse.External{Location: e.Location, Format: strings.ToLower(e.Format), Separator: e.Separator, Header: e.Header}
+	}
+	return t, err
+}
+
+func orderOf(c *warehouse.Clustering) []sortorder.Column {
+	return lo.Map(c.Sort, func(s warehouse.SortColumn, _ int) sortorder.Column {
+		return lo.Ternary(s.Descending, sortorder.Desc, sortorder.Asc)(s.Name)
+	})
 }
 
 func describe(t *warehouse.Table) (Description, error) {
@@ -61,8 +115,14 @@ func describe(t *warehouse.Table) (Description, error) {
 	partitionBy, partitionErr := warehouse.SchemaOf(t.PartitionColumns)
 	d := Description{Definition: Definition{
 		Name: t.Name, Columns: record.Schema(opaque.Wrap(columns)), PartitionBy: record.Schema(opaque.Wrap(partitionBy)),
-		Comment: t.Comment, ColumnComments: map[string]string{}, Compression: t.Compression,
+		Comment: t.Comment, ColumnComments: map[string]string{}, Compression: t.Compression, Query: t.Query,
 	}}
+	if c := t.Clustering; c != nil {
+		d.Clustering = &Clustering{By: c.By, SortBy: orderOf(c), Buckets: c.Buckets, Ranged: c.Ranged}
+	}
+	if e := t.External; e != nil {
+		d.External = &External{Location: e.Location, Format: e.Format, Separator: e.Separator, Header: e.Header}
+	}
 	for _, c := range t.AllColumns() {
 		if c.Comment != "" {
 			d.ColumnComments[c.Name] = c.Comment

@@ -30,6 +30,7 @@ type Option opaque.Box[*option]
 
 // In chooses a partition. A source may leave columns out, and with several of these
 // it reads once each partition that matches any. One that matches none is an error.
+// On a view or an external table it is a filter on any columns.
 // A sink names every partition column, except those that [Dynamic] takes from the rows.
 func In(partition Partition) Option {
 	partition = maps.Clone(partition)
@@ -90,23 +91,10 @@ func (w *Warehouse) newHandle(name string, writes bool, options []Option) (*hand
 				return nil, err
 			}
 		}
-		h.home, err = homeIn(c, writes, func(c *warehouse.Catalog) error {
-			_, err := c.Table(name)
-			return err
-		})
-		return h, err
+		if h.home, err = c.Home(); err != nil || writes {
+			return h, err
+		}
+		h.home.Announce = func(job *task.Job) { h.warehouse.Session(job).WantTable(name) }
+		return h, nil
 	})
-}
-
-// homeIn returns what a job takes from the warehouse. Unless it only writes, that includes a snapshot of what want gets.
-func homeIn(c *warehouse.Catalog, writes bool, want func(*warehouse.Catalog) error) (*task.Home, error) {
-	project, err := c.Project()
-	if err != nil {
-		return nil, err
-	}
-	home, w := &task.Home{Settings: project.Settings}, c.Warehouse
-	if !writes {
-		home.Announce = func(job *task.Job) { w.Session(job).Want(want) }
-	}
-	return home, nil
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mr2/mr2/internal/fsys"
+
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/codec"
@@ -30,8 +32,14 @@ func Read[T any](w *Warehouse, name string, options ...Option) pipeline.Source[T
 	if r.handle, source.Fault = w.newHandle(name, false, options); source.Fault == nil {
 		r.shape, source.Fault = r.shapeOf(source.Row)
 	}
-	if source.Fault == nil {
-		source.Schema, source.Home, source.Open = r.shape.Schema, r.home, r.open
+	switch {
+	case source.Fault != nil:
+	case !r.table.IsVirtual():
+		source.Schema, source.Home, source.Open, source.Restore, source.Detail = r.shape.Schema, r.home, r.open, parquetfile.Restorer(r.target()), r
+	case len(r.where) > 0:
+		source.Fault = errors.New("a view or an external table has no partitions for Where to choose from: use In")
+	default:
+		source.Schema, source.Home, source.Open = r.shape.Schema, r.home, r.query
 	}
 	return pipeline.Source[T](opaque.Wrap(source))
 }
@@ -127,5 +135,17 @@ func (r *reader) open(job *task.Job) ([]task.Split, error) {
 	if err := r.eachFile(job, func(input dataset.File, _ warehouse.File) { inputs = append(inputs, input) }); err != nil {
 		return nil, err
 	}
-	return parquetfile.Splits(job, inputs, r.target())
+	splits, err := parquetfile.Splits(job, inputs, r.target())
+	if err != nil || !job.InSQL || fsys.IsObject(r.warehouse.Dir) {
+		return splits, err
+	}
+	return warehouse.ScanInSQL(job, splits, r.target())
+}
+
+func (r *reader) query(job *task.Job) ([]task.Split, error) {
+	if _, err := r.warehouse.Session(job).Reading(r.table, func(warehouse.Spec) bool { return true }); err != nil {
+		return nil, err
+	}
+	query, args := r.table.Select(r.shape, r.specs)
+	return r.warehouse.Session(job).Query(query, args, r.shape)
 }

@@ -76,7 +76,8 @@ func NewFileResource(w *Warehouse, name string) FileResource {
 	}
 	source.Home, resource.Fault = fetch(context.Background(), w, func(c *warehouse.Catalog) (*task.Home, error) {
 		want := func(c *warehouse.Catalog) error { return lo.T2(find(c)).B }
-		home, err := homeIn(c, false, want)
+		home, err := c.Home()
+		home.Announce = func(job *task.Job) { c.Session(job).Want(want) }
 		return home, cmp.Or(err, want(c))
 	})
 	source.Open = func(job *task.Job) ([]task.Split, error) {
@@ -87,11 +88,16 @@ func NewFileResource(w *Warehouse, name string) FileResource {
 		file, err := find(snapshot)
 		return []task.Split{piecesOf(file)}, err
 	}
+	source.Restore = func(_ *task.Job, decode func(any) error) (task.Split, error) {
+		var file dataset.File
+		err := decode(&file)
+		return piecesOf(file), err
+	}
 	return FileResource(task.NewHandle(resource))
 }
 
 func piecesOf(file dataset.File) task.Split {
-	return task.Split{Size: file.Size, Need: pool.Need{Files: 1}, Read: func(step *task.Step) error {
+	return task.Split{Size: file.Size, Need: pool.Need{Files: 1}, Place: file, Read: func(step *task.Step) error {
 		opened, err := file.Open(step.Task.Job.FS)
 		if err != nil {
 			return err

@@ -22,6 +22,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/mr2/mr2/pipeline"
+
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/fsys"
@@ -47,8 +49,12 @@ func (w *Warehouse) inner() warehouse.Warehouse { return opaque.Open(*w) }
 
 // Open returns the warehouse in dir or, if that is empty, in $MR2_WAREHOUSE or
 // ./warehouse. The first change creates the folder.
-func Open(dir string) (*Warehouse, error) {
-	w := warehouse.Warehouse{FS: fsys.OS{}}
+func Open(dir string) (*Warehouse, error) { return OpenIn(pipeline.Storage{}, dir) }
+
+// OpenIn is [Open] for a warehouse that may be in a store, such as s3://bucket/warehouse.
+// Jobs on its tables get the storage too.
+func OpenIn(storage pipeline.Storage, dir string) (*Warehouse, error) {
+	w := warehouse.Warehouse{FS: fsys.Mount(fsys.OS{}, opaque.Open(storage), os.TempDir()), Storage: opaque.Open(storage)}
 	var err error
 	if w.Dir, err = w.FS.Resolve(cmp.Or(dir, os.Getenv("MR2_WAREHOUSE"), "warehouse")); err != nil {
 		return nil, err
@@ -71,16 +77,19 @@ func (w *Warehouse) table(ctx context.Context, name string) (*warehouse.Table, e
 	return fetch(ctx, w, func(c *warehouse.Catalog) (*warehouse.Table, error) { return c.Table(name) })
 }
 
-// Create adds an empty table.
+// Create adds an empty table, a view or an external table.
 func (w *Warehouse) Create(ctx context.Context, definition Definition) error {
 	t, err := definition.stored()
+	if err == nil && t.External != nil && t.External.Location != "" {
+		t.External.Location, err = w.inner().FS.Resolve(t.External.Location)
+	}
 	if err != nil {
 		return err
 	}
 	return w.inner().Change(ctx, func(c *warehouse.Catalog) error { return c.Create(t) })
 }
 
-// Drop deletes a table. Jobs that are reading it finish undisturbed.
+// Drop deletes a table, but not the files of an external one. Jobs that are reading it finish undisturbed.
 func (w *Warehouse) Drop(ctx context.Context, name string) error {
 	return w.inner().Change(ctx, func(c *warehouse.Catalog) error { return c.Drop(name) })
 }
@@ -146,6 +155,9 @@ func (w *Warehouse) changePartitions(ctx context.Context, name string, partition
 	}
 	return w.inner().Change(ctx, func(c *warehouse.Catalog) error {
 		t, err := c.Table(name)
+		if err == nil && t.IsVirtual() {
+			err = fmt.Errorf("%s is a view or an external table, which has no partitions of its own", t.Name)
+		}
 		for i := 0; i < len(partitions) && err == nil; i++ {
 			err = change(t, partitions[i])
 		}

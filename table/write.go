@@ -2,6 +2,7 @@ package table
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -23,14 +24,14 @@ import (
 // one of its names, and else by position. Their types must be the table's. A stage
 // or a labelled output of records that declares no schema has the table's.
 func Write(w *Warehouse, name string, options ...Option) pipeline.Sink {
-	sink := &task.Sink{Name: "write table " + name}
+	sink := &task.Sink{Name: "write table " + name, Shared: true}
 	writer := &writer{}
 	if writer.handle, sink.Fault = w.newHandle(name, true, options); sink.Fault == nil {
 		sink.Fault = writer.chooseTarget()
 	}
 	if sink.Fault == nil {
 		sink.Schema, sink.Fault = warehouse.SchemaOf(writer.given)
-		sink.Home, sink.Bind = writer.home, writer.bind
+		sink.Home, sink.Bind, sink.Clustering = writer.home, writer.bind, writer.clustering()
 	}
 	return pipeline.Sink(opaque.Wrap(sink))
 }
@@ -43,6 +44,9 @@ type writer struct {
 }
 
 func (w *writer) chooseTarget() error {
+	if w.table.IsVirtual() {
+		return fmt.Errorf("%s is a view or an external table, which cannot be written", w.table.Name)
+	}
 	if len(w.specs) > 1 {
 		return errors.New("a sink takes the option In once")
 	}
@@ -68,6 +72,9 @@ func (w *writer) bind(pairs task.Pairs) (task.Binding, error) {
 	}
 	columns := dataset.Columns(layout.Key, layout.Value, true)
 	layout.Levels = lo.Map(columns[c.asText:], func(c dataset.Column, _ int) dataset.Level { return dataset.ColumnLevel(c, text.Style{}) })
+	if c := w.table.Clustering; c != nil && c.Ranged {
+		layout.Bound = lo.Must(clusterKey(layout.Value, c)).Append
+	}
 	layout.Format, err = parquetfile.NewFormat(parquetfile.Options{Compression: w.table.Compression, DecimalScale: parquetfile.DefaultDecimalScale}, columns[:c.asText])
 	return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
 		files, err := w.warehouse.Session(job).Writing(w.target, layout)

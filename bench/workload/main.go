@@ -10,7 +10,13 @@ import (
 	"os"
 	"os/signal"
 	"runtime/pprof"
+	"strings"
 	"syscall"
+
+	"github.com/mr2/mr2/pipeline"
+	"github.com/mr2/mr2/s3"
+	"github.com/mr2/mr2/spark"
+	"github.com/mr2/mr2/sqlmode"
 
 	"github.com/mr2/mr2/jobview"
 
@@ -20,7 +26,15 @@ import (
 	"github.com/mr2/mr2/job"
 )
 
+func build(args []string) (pipeline.Pipeline, error) {
+	p, err := jobs.New(args[0], args[1], args[2])
+	return p.Set("odps.mr.sql.group.enable", "true"), err
+}
+
 func run(ctx context.Context) (err error) {
+	if served, err := spark.Serve(ctx, spark.Pipelines{"workload": build}, job.Storage(s3.Storage())); served {
+		return err
+	}
 	in, out := flag.String("in", "", "the folder of the input files"), flag.String("out", "", "a new folder for the output")
 	var memory uint64
 	flag.Func("memory", "the memory budget, such as 256MiB", func(size string) (err error) {
@@ -31,11 +45,20 @@ func run(ctx context.Context) (err error) {
 	summary := flag.String("summary", "", "a file for the job's summary, as JSON")
 	report := flag.String("report", "", "a file for the job's page, as HTML")
 	profile := flag.String("cpuprofile", "", "a file for a CPU profile")
+	mode := flag.String("mode", "", "the run mode: lot, sql or hybrid")
+	cluster := spark.Config{Pipeline: "workload", Settings: map[string]string{}}
+	flag.StringVar(&cluster.Master, "spark", "", "the master of a Spark cluster to run on")
+	flag.Func("conf", "a setting of Spark, as name=value; may be repeated", func(setting string) error {
+		name, value, _ := strings.Cut(setting, "=")
+		cluster.Settings[name] = value
+		return nil
+	})
 	flag.Parse()
 	if *in == "" || *out == "" || flag.NArg() != 1 {
 		return errors.New("usage: workload -in DIR -out DIR [-memory 256MiB] [-workers N] [-scratch DIR] NAME")
 	}
-	p, err := jobs.New(flag.Arg(0), *in, *out)
+	cluster.Args = []string{flag.Arg(0), *in, *out}
+	p, err := build(cluster.Args)
 	if err != nil {
 		return err
 	}
@@ -50,7 +73,11 @@ func run(ctx context.Context) (err error) {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	result, err := job.Run(ctx, p, job.Name(flag.Arg(0)), job.Memory(int64(memory)), job.Workers(*workers), job.Scratch(*scratch))
+	options := []job.Option{job.Name(flag.Arg(0)), job.Memory(int64(memory)), job.Workers(*workers), job.Scratch(*scratch), job.Storage(s3.Storage()), sqlmode.Use(sqlmode.Mode(*mode))}
+	if cluster.Master != "" {
+		options = append(options, spark.Use(cluster))
+	}
+	result, err := job.Run(ctx, p, options...)
 	if result == nil {
 		return err
 	}

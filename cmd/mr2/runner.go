@@ -5,6 +5,10 @@ import (
 	"os"
 	"time"
 
+	"github.com/mr2/mr2/s3"
+	"github.com/mr2/mr2/sqlmode"
+	"github.com/mr2/mr2/table"
+
 	"github.com/dustin/go-humanize"
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
@@ -40,7 +44,11 @@ func (r *runner) addWarehouseFlags(flags *pflag.FlagSet) {
 }
 
 func (r *runner) options() []job.Option {
-	return []job.Option{job.Memory(int64(r.memory)), job.Workers(r.workers), job.Scratch(r.scratch)}
+	return []job.Option{job.Memory(int64(r.memory)), job.Workers(r.workers), job.Scratch(r.scratch), sqlmode.Use(sqlmode.BySetting), job.Storage(s3.Storage())}
+}
+
+func (r *runner) openWarehouse() (*table.Warehouse, error) {
+	return table.OpenIn(s3.Storage(), r.warehouse)
 }
 
 func (r *runner) run(command *cobra.Command, p pipeline.Pipeline, options ...job.Option) (*job.Result, error) {

@@ -6,17 +6,20 @@ import (
 	"os"
 	"strings"
 
+	"github.com/mr2/mr2/record"
+	"github.com/mr2/mr2/sqlmode"
+
 	"github.com/spf13/cobra"
 
 	"github.com/mr2/mr2/internal/console"
 	"github.com/mr2/mr2/job"
-	"github.com/mr2/mr2/table"
 )
 
 func (r *runner) console(command *cobra.Command) (*console.Console, error) {
-	w, err := table.Open(r.warehouse)
+	w, err := r.openWarehouse()
 	return &console.Console{
 		Warehouse: w, Out: command.OutOrStdout(), Notes: command.ErrOrStderr(), Terminal: isTerminal(command.OutOrStdout()), Options: r.options(),
+		SQL:   console.SQL{Query: sqlmode.Query[record.Record], Describe: sqlmode.Describe},
 		Await: func(running *job.Running) (*job.Result, error) { return await(command, running) },
 	}, err
 }

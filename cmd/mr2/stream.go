@@ -130,7 +130,7 @@ func (f *streamFlags) configure() error {
 	case f.partitioner != "":
 		return errors.New("the only partitioner is KeyFieldBasedPartitioner")
 	}
-	w, err := table.Open(f.warehouse)
+	w, err := f.openWarehouse()
 	for _, in := range f.inputs {
 		conf.Inputs = append(conf.Inputs, table.Read[record.Record](w, in.Table, table.In(in.Partition), table.Columns(in.columns...)))
 	}

@@ -16,8 +16,10 @@ import (
 	"github.com/mr2/mr2/job"
 )
 
-func TestUploadsRunFailAndAreCancelled(t *testing.T) {
-	w, uploads := Warehouse(t, ""), t.TempDir()
+func TestUploadsRunFailAndAreCancelled(t *testing.T) { InEachMode(t, testInMode) }
+
+func testInMode(t *testing.T, setMode string) {
+	w, uploads := Warehouse(t, setMode), t.TempDir()
 	t.Setenv("TMPDIR", uploads)
 	listener := lo.Must(net.Listen("tcp", "127.0.0.1:0"))
 	ctx, shutDown := context.WithCancel(t.Context())

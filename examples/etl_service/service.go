@@ -10,6 +10,8 @@ import (
 	"os"
 	"sync"
 
+	"github.com/mr2/mr2/sqlmode"
+
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/jobview"
 	"github.com/mr2/mr2/table"
@@ -68,7 +70,8 @@ func (s *service) submit(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	running, err := job.Submit(s.ctx, dailySales(upload, s.warehouse), job.Name("daily sales"), job.InPool(s.pool), job.Logger(s.logger), s.page.Watch())
+	running, err := job.Submit(s.ctx, dailySales(upload, s.warehouse), job.Name("daily sales"), job.InPool(s.pool), job.Logger(s.logger), s.page.Watch(),
+		sqlmode.Use(sqlmode.BySetting))
 	if err != nil {
 		http.Error(w, errors.Join(err, os.Remove(upload)).Error(), http.StatusInternalServerError)
 		return

@@ -12,6 +12,8 @@ import (
 	"os/signal"
 	"strings"
 
+	"github.com/mr2/mr2/sqlmode"
+
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/stage"
@@ -92,7 +94,7 @@ func run(ctx context.Context, args []string) error {
 			conf.AddOutput(stage.NewOutput[count](spec.Label), sink)
 		}
 	}
-	_, err = job.Run(ctx, conf.Pipeline())
+	_, err = job.Run(ctx, conf.Pipeline(), sqlmode.Use(sqlmode.BySetting))
 	return err
 }
 

@@ -17,6 +17,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mr2/mr2/sqlmode"
+
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/stage"
@@ -61,7 +63,7 @@ func run(ctx context.Context, args []string, stdout io.Writer) error {
 	conf.Combiner = stage.NewSumReducer
 	conf.AddInput(table.Read[record.Record](w, in.Table, choice...), "")
 	conf.Output = table.Write(w, out.Table, table.In(out.Partition))
-	result, err := job.Run(ctx, conf.Pipeline())
+	result, err := job.Run(ctx, conf.Pipeline(), sqlmode.Use(sqlmode.BySetting))
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,8 @@ import (
 	"os"
 	"os/signal"
 
+	"github.com/mr2/mr2/sqlmode"
+
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/sortorder"
@@ -64,7 +66,7 @@ func run(ctx context.Context, args []string) error {
 	conf.OutputGroupingColumns = []string{"First"}
 	conf.AddInput(table.Read[record.Record](w, in.Table, table.In(in.Partition)), "")
 	conf.Output = table.Write(w, out.Table, table.In(out.Partition))
-	_, err = job.Run(ctx, conf.Pipeline())
+	_, err = job.Run(ctx, conf.Pipeline(), sqlmode.Use(sqlmode.BySetting))
 	return err
 }
 

@@ -72,6 +72,11 @@ func flatten(leaves, fields []Field, prefix string, offset uintptr) []Field {
 	return leaves
 }
 
+// Select returns the shape of some of the leaves, in the same values.
+func (s *Shape) Select(leaves []Field) *Shape {
+	return (&Shape{Go: s.Go, Schema: s.Schema, Fields: leaves}).withLeaves(leaves)
+}
+
 // Base returns the address that the offsets of the value at r count from.
 func (s *Shape) Base(r Ref) Ref {
 	if s.Schema != nil {

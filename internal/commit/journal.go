@@ -69,7 +69,15 @@ type intent struct {
 type commitRecord struct {
 	Version int      `json:"version"`
 	Intents [][]byte `json:"intents"`
+	State   string   `json:"state,omitempty"`
 }
+
+// The states of a record. Only one in an object store is ever anything but committed.
+const (
+	committed = ""
+	pending   = "pending"
+	aborted   = "aborted"
+)
 
 // relativeTo keeps a journal's pointers right when a tree of outputs is moved.
 func relativeTo(dir, name string) []byte {
@@ -80,7 +88,7 @@ func relativeTo(dir, name string) []byte {
 }
 
 func resolve(dir string, name []byte) string {
-	if filepath.IsAbs(string(name)) {
+	if filepath.IsAbs(string(name)) || fsys.IsObject(string(name)) {
 		return string(name)
 	}
 	return filepath.Join(dir, string(name))
@@ -91,6 +99,9 @@ func writeJournal[T intent | commitRecord](f fsys.FS, name string, journal T) er
 	data, err := json.Marshal(journal)
 	if err != nil {
 		return err
+	}
+	if fsys.IsObject(name) { // An object appears whole.
+		return fsys.WriteFile(f, name, data)
 	}
 	if err := fsys.WriteFile(f, name+".tmp", data); err != nil {
 		return err

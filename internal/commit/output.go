@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -28,6 +29,8 @@ type Output struct {
 
 	mu      sync.Mutex
 	folders map[string]bool // whose entries changed, so that they need a sync
+	// adopted has, for a staged name that only stands in for an attempt's object, where that is.
+	adopted map[string]string
 }
 
 func (o *Output) open(ctx context.Context, dir string) error {
@@ -39,9 +42,9 @@ func (o *Output) open(ctx context.Context, dir string) error {
 	if o.made = append(o.made, made...); err != nil {
 		return err
 	}
-	if info, err := o.FS.Stat(dir); err != nil {
+	if info, err := o.FS.Stat(dir); err != nil && (!fsys.IsObject(dir) || !errors.Is(err, fs.ErrNotExist)) { // A store has no empty folders.
 		return err
-	} else if !info.IsDir() {
+	} else if err == nil && !info.IsDir() {
 		return fmt.Errorf("%w: %s is a file, and an output is a folder", ErrExists, dir)
 	}
 	o.Dir = dir
@@ -172,6 +175,9 @@ func (o *Output) syncFolders() error {
 // declare plans the renames and makes the intent durable. Nothing outside staging changes.
 func (o *Output) declare(record string) (intent, error) {
 	moves, err := o.policy.Plan(o)
+	if err == nil && fsys.IsObject(o.Dir) {
+		moves, err = o.manifest(moves)
+	}
 	if err != nil {
 		return intent{}, err
 	}

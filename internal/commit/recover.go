@@ -42,7 +42,7 @@ func Settled(ctx context.Context, f fsys.FS, dir string, read func(locked string
 		} else if err != nil && !errors.Is(err, fs.ErrNotExist) && !fsys.IsNotFolder(err) {
 			return err
 		}
-		if filepath.Dir(dir) == dir {
+		if filepath.Dir(dir) == dir || fsys.IsBucket(dir) {
 			return read("")
 		}
 	}
@@ -61,8 +61,13 @@ func recoverFolder(f fsys.FS, dir string) error {
 		if !entry.IsDir() || !isJobID(entry.Name()) {
 			continue
 		}
-		owner, err := f.TryLock(work)
-		if owner != nil {
+		// A job has an intent only while it has the lock that we have. In a store its own lock can outlast that one.
+		interrupted, err := fsys.Exists(f, filepath.Join(work, intentName))
+		var owner io.Closer
+		if err == nil {
+			owner, err = f.TryLock(work)
+		}
+		if owner != nil || interrupted && err == nil {
 			err = settle(f, dir, work)
 			release(owner)
 		}
@@ -77,41 +82,49 @@ func recoverFolder(f fsys.FS, dir string) error {
 // settle finishes or undoes the commit staged in work, and removes work. It may
 // be interrupted and run again.
 func settle(f fsys.FS, dir, work string) error {
-	// The record goes with this folder, so no intent that points to it may outlive it.
+	if err := settleIntent(f, dir, work); err != nil {
+		return err
+	}
+	// The record goes with this folder, so no intent that it commits may outlive it.
 	record, err := readJournal[commitRecord](f, filepath.Join(work, recordName))
 	if err != nil {
 		return err
 	}
-	if record != nil {
-		for _, name := range record.Intents {
-			if err := removeIntent(f, resolve(work, name)); err != nil {
-				return err
-			}
+	for i := 0; record != nil && record.State == committed && i < len(record.Intents); i++ {
+		name, waits := resolve(work, record.Intents[i]), false
+		if fsys.IsObject(name) { // It is for whoever has that output's lock to carry out.
+			waits, err = fsys.Exists(f, name)
+		} else {
+			err = removeIntent(f, name)
 		}
-	}
-	name := filepath.Join(work, intentName)
-	declared, err := readJournal[intent](f, name)
-	if err != nil {
-		return err
-	}
-	if declared != nil {
-		committed, err := fsys.Exists(f, resolve(work, declared.Record))
-		if err != nil {
-			return err
-		}
-		// Someone settling the record's folder may have removed both since we looked.
-		pending, err := fsys.Exists(f, name)
-		if err == nil && pending && !committed {
-			err = declared.undo(f, dir)
-		}
-		if err != nil {
-			return err
-		}
-		if err := removeIntent(f, name); err != nil {
+		if err != nil || waits {
 			return err
 		}
 	}
 	return f.RemoveAll(work)
+}
+
+func settleIntent(f fsys.FS, dir, work string) error {
+	name := filepath.Join(work, intentName)
+	declared, err := readJournal[intent](f, name)
+	if declared == nil {
+		return err
+	}
+	isCommitted, err := decide(f, resolve(work, declared.Record))
+	if err != nil {
+		return err
+	}
+	// Someone settling the record's folder may have removed both since we looked.
+	present, err := fsys.Exists(f, name)
+	if present && isCommitted && fsys.IsObject(dir) {
+		err = declared.publish(f, dir, work)
+	} else if present && !isCommitted && !fsys.IsObject(dir) {
+		err = declared.undo(f, dir)
+	}
+	if err != nil {
+		return err
+	}
+	return removeIntent(f, name)
 }
 
 func removeIntent(f fsys.FS, name string) error {

@@ -23,6 +23,14 @@
 // Whoever locks a folder and finds a staging folder with no live owner settles
 // it. Without the record the renames are undone, which is also what a job does
 // when it fails. With the record only step 4 is left.
+//
+// # Object stores
+//
+// A store has no rename, so an output there skips step 2. Its intent is a manifest
+// that is carried out, by copying, after the commit point, and again by whoever
+// finds it left. The record is then in the store too. It is put as pending before
+// step 1, and a conditional put makes it committed or, in recovery, aborted. So a job
+// that was taken for dead cannot commit after all.
 package commit
 
 import (
@@ -55,6 +63,8 @@ type Transaction struct {
 	fs     fsys.FS
 	id     string
 	logger *slog.Logger
+	// attempt is set if another process commits.
+	attempt string
 	// syncs run while tasks go on writing, which hides most of their cost.
 	syncs errgroup.Group
 
@@ -81,6 +91,10 @@ func (t *Transaction) Add(ctx context.Context, dir string, policy Policy) (*Outp
 		return nil, errEnded
 	}
 	o := &Output{transaction: t, FS: t.fs, policy: policy, folders: map[string]bool{}}
+	if t.IsAttempt() {
+		t.outputs = append(t.outputs, o)
+		return o, o.openAttempt(dir)
+	}
 	err := o.open(ctx, dir)
 	// Another job that gave up on the same new folder may have removed it just now.
 	for tries := 0; errors.Is(err, fs.ErrNotExist) && tries < 10; tries++ {
@@ -125,6 +139,9 @@ func (t *Transaction) Commit(ctx context.Context) error {
 			return err
 		}
 	}
+	if t.IsAttempt() {
+		return nil
+	}
 	for _, o := range t.outputs {
 		lock, err := Lock(ctx, t.fs, o.Dir)
 		if err != nil {
@@ -132,7 +149,13 @@ func (t *Transaction) Commit(ctx context.Context) error {
 		}
 		o.lock = lock
 	}
-	record := filepath.Join(t.outputs[0].work, recordName)
+	inStore := slices.IndexFunc(t.outputs, func(o *Output) bool { return fsys.IsObject(o.Dir) })
+	record := filepath.Join(t.outputs[max(0, inStore)].work, recordName)
+	if inStore >= 0 {
+		if err := writeJournal(t.fs, record, t.record(record, pending)); err != nil {
+			return err
+		}
+	}
 	intents := make([]intent, len(t.outputs))
 	for i, o := range t.outputs {
 		var err error
@@ -144,21 +167,30 @@ func (t *Transaction) Commit(ctx context.Context) error {
 		return err
 	}
 	for i, o := range t.outputs {
+		if fsys.IsObject(o.Dir) {
+			continue
+		}
 		if err := intents[i].apply(t.fs, o.Dir); err != nil {
 			return err
 		}
 	}
+	if inStore >= 0 {
+		return t.commitInStore(record)
+	}
 	return t.writeRecord(record)
+}
+
+func (t *Transaction) record(name, state string) commitRecord {
+	record := commitRecord{Version: formatVersion, State: state}
+	for _, o := range t.outputs {
+		record.Intents = append(record.Intents, relativeTo(filepath.Dir(name), filepath.Join(o.work, intentName)))
+	}
+	return record
 }
 
 // writeRecord is the commit point. After an error the record is gone again.
 func (t *Transaction) writeRecord(name string) error {
-	work := filepath.Dir(name)
-	record := commitRecord{Version: formatVersion}
-	for _, o := range t.outputs {
-		record.Intents = append(record.Intents, relativeTo(work, filepath.Join(o.work, intentName)))
-	}
-	if err := writeJournal(t.fs, name, record); err != nil {
+	if err := writeJournal(t.fs, name, t.record(name, committed)); err != nil {
 		if removeErr := t.fs.Remove(name); removeErr != nil && !errors.Is(removeErr, fs.ErrNotExist) {
 			return fmt.Errorf("the outputs are all old or all new, but which is unknown: %w", errors.Join(err, removeErr))
 		}
@@ -171,6 +203,9 @@ func (t *Transaction) writeRecord(name string) error {
 // it cannot remove, the next job to use the folder does.
 func (t *Transaction) Close() {
 	_ = t.end() // A failed sync matters only to Commit.
+	if t.IsAttempt() {
+		return
+	}
 	for _, o := range t.outputs {
 		err := o.close()
 		if err != nil {

@@ -11,6 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/opaque"
+
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/statement"
@@ -29,10 +32,17 @@ type Console struct {
 	Terminal bool
 	// Options are those of every job.
 	Options []job.Option
+	SQL     SQL
 	// Await waits for a job, and may show its progress.
 	Await func(*job.Running) (*job.Result, error)
 
 	settings map[string]string
+}
+
+// SQL is what package sqlmode does for a console. The command passes it in, so that nothing else links DuckDB.
+type SQL struct {
+	Query    func(w *table.Warehouse, query string, args ...any) pipeline.Source[record.Record]
+	Describe func(ctx context.Context, w *table.Warehouse, query string, args ...any) (record.Schema, error)
 }
 
 func (c *Console) note(format string, args ...any) { fmt.Fprintf(c.Notes, format+"\n", args...) }
@@ -73,10 +83,9 @@ func (c *Console) execute(ctx context.Context, s statement.Statement) error {
 	w := c.Warehouse
 	switch s := s.(type) {
 	case *statement.Create:
-		if s.HasLifecycle {
-			c.note("LIFECYCLE does nothing here: rows stay until they are dropped")
-		}
-		return unless(s.IfNotExists, table.ErrExists, w.Create(ctx, s.Definition))
+		return unless(s.IfNotExists, table.ErrExists, c.create(ctx, s))
+	case *statement.Select:
+		return c.printRows(ctx, c.SQL.Query(w, s.SQL), -1)
 	case *statement.Drop:
 		return unless(s.IfExists, table.ErrNotFound, w.Drop(ctx, s.Table))
 	case *statement.AlterPartitions:
@@ -104,6 +113,27 @@ func (c *Console) execute(ctx context.Context, s statement.Statement) error {
 		return c.tunnel(ctx, s)
 	}
 	return errors.New("the statement is not supported")
+}
+
+func (c *Console) create(ctx context.Context, s *statement.Create) (err error) {
+	if s.HasLifecycle {
+		c.note("LIFECYCLE does nothing here: rows stay until they are dropped")
+	}
+	if s.Query != "" {
+		if s.Columns, err = c.SQL.Describe(ctx, c.Warehouse, s.Query); err != nil {
+			return err
+		}
+	}
+	if s.ViewColumns != nil {
+		if len(s.ViewColumns) != s.Columns.Len() {
+			return fmt.Errorf("the view names %d columns, and its query has %d", len(s.ViewColumns), s.Columns.Len())
+		}
+		renamed, err := codec.NewSchema(s.ViewColumns, opaque.Open(s.Columns).Types)
+		if s.Columns = record.Schema(opaque.Wrap(renamed)); err != nil {
+			return err
+		}
+	}
+	return c.Warehouse.Create(ctx, s.Definition)
 }
 
 func (c *Console) alter(ctx context.Context, s *statement.AlterPartitions) error {
@@ -146,7 +176,7 @@ func (c *Console) read(ctx context.Context, s *statement.Read) error {
 	if s.Columns == nil {
 		s.Columns = append(namesOf(d.Columns), namesOf(d.PartitionBy)...)
 	}
-	return c.printRows(ctx, s.Columns, table.Read[record.Record](c.Warehouse, s.Table, table.In(s.Partition), table.Columns(s.Columns...)), s.Limit)
+	return c.printRows(ctx, table.Read[record.Record](c.Warehouse, s.Table, table.In(s.Partition), table.Columns(s.Columns...)), s.Limit)
 }
 
 func (c *Console) addResource(ctx context.Context, s *statement.AddResource) error {

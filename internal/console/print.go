@@ -13,6 +13,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/sortorder"
+
 	"github.com/dustin/go-humanize"
 	"github.com/samber/lo"
 
@@ -58,7 +61,10 @@ func (c *Console) spell(f record.Field) string {
 const alignedRows = 1000
 
 // printRows prints up to limit rows, or with a negative one all.
-func (c *Console) printRows(ctx context.Context, names []string, rows pipeline.Source[record.Record], limit int) error {
+func (c *Console) printRows(ctx context.Context, rows pipeline.Source[record.Record], limit int) error {
+	if err := opaque.Open(rows).Fault; err != nil {
+		return err
+	}
 	var out interface {
 		io.Writer
 		Flush() error
@@ -66,7 +72,7 @@ func (c *Console) printRows(ctx context.Context, names []string, rows pipeline.S
 	separator := "\t"
 	if c.Terminal {
 		out, separator = tabwriter.NewWriter(c.Out, 0, 0, 1, ' ', tabwriter.Debug), "\t "
-		names = lo.Map(names, func(name string, _ int) string { return c.escape(name) })
+		names := lo.Map(opaque.Open(rows).Schema.Names, func(name string, _ int) string { return c.escape(name) })
 		fmt.Fprintln(out, strings.Join(names, separator))
 		fmt.Fprintln(out, strings.Join(lo.Map(names, func(name string, _ int) string { return strings.Repeat("-", utf8.RuneCountInString(name)) }), separator))
 	}
@@ -102,8 +108,19 @@ func (c *Console) describe(ctx context.Context, name string) error {
 	line("Table:", d.Name)
 	line("Comment:", d.Comment)
 	line("Compression:", d.Compression)
-	line("Rows:", strconv.FormatInt(d.Rows, 10))
-	line("Size:", humanize.IBytes(uint64(d.Bytes)))
+	line("View of:", d.Query)
+	if e := d.External; e != nil {
+		line("External:", e.Format+" at "+e.Location)
+	}
+	if by := d.Clustering; by != nil {
+		line(lo.Ternary(by.Ranged, "Range clustered by:", "Clustered by:"), strings.Join(by.By, ", "))
+		line("Sorted by:", strings.Join(lo.Map(by.SortBy, func(c sortorder.Column, _ int) string { return c.String() }), ", "))
+		line("Buckets:", lo.Ternary(by.Buckets > 0, strconv.Itoa(by.Buckets), ""))
+	}
+	if d.Query == "" && d.External == nil {
+		line("Rows:", strconv.FormatInt(d.Rows, 10))
+		line("Size:", humanize.IBytes(uint64(d.Bytes)))
+	}
 	for i, schema := range []record.Schema{d.Columns, d.PartitionBy} {
 		if schema.Len() > 0 {
 			fmt.Fprintln(out, []string{"Columns:", "Partition columns:"}[i])

@@ -34,6 +34,40 @@ type File struct {
 
 // Open opens the file, unless it has become another.
 func (f *File) Open(files fsys.FS) (fsys.Reader, error) {
+	opened, err := f.open(files)
+	if err == nil && f.Aside != "" && fsys.IsObject(f.Path) {
+		return &following{Reader: opened, reopen: func() (fsys.Reader, error) { return f.open(files) }}, nil
+	}
+	return opened, err
+}
+
+// following reads an object that may move aside, which unlike a file does not stay open.
+type following struct {
+	fsys.Reader
+	reopen func() (fsys.Reader, error)
+	offset int64
+}
+
+func (f *following) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := f.Reader.ReadAt(p, offset)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return n, err
+	}
+	moved, err := f.reopen()
+	if err != nil {
+		return 0, err
+	}
+	_, f.Reader = f.Close(), moved // It was only read.
+	return moved.ReadAt(p, offset)
+}
+
+func (f *following) Read(p []byte) (int, error) {
+	n, err := f.ReadAt(p, f.offset)
+	f.offset += int64(n)
+	return n, err
+}
+
+func (f *File) open(files fsys.FS) (fsys.Reader, error) {
 	opened, err := files.Open(f.Path)
 	for _, path := range []string{f.Aside, f.Path} { // A commit that fails moves it back.
 		if f.Aside != "" && errors.Is(err, fs.ErrNotExist) {

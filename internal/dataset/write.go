@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -76,6 +77,8 @@ type Layout struct {
 	Format     Format
 	// Levels, if any, send each row to a folder by its values.
 	Levels []Level
+	// Bound, if set, appends the key by which a value is known in its file's bounds.
+	Bound func(dst []byte, value codec.Ref) []byte
 	// Name returns the path of a task's file for a partition, relative to the output.
 	Name func(partition []task.PartitionValue, task int) (string, error)
 }
@@ -93,6 +96,8 @@ type Written struct {
 	// Rows is not counted for a LineEncoder with Levels.
 	Rows     int64
 	Checksum uint64
+	// First and Last are the Bound of those rows.
+	First, Last []byte
 }
 
 // Hash computes the checksum of a file as it is written.
@@ -109,6 +114,9 @@ type Destination struct {
 	NewHash func() Hash
 	Keep    func(task int, files []Written)
 }
+
+// Files returns d, also through a type that embeds it.
+func (d *Destination) Files() *Destination { return d }
 
 // NewWriter implements task.Destination.
 func (d *Destination) NewWriter(step *task.Step) (task.Writer, error) {
@@ -166,7 +174,12 @@ func (w *fileWriter) Write(p []byte) (int, error) {
 }
 
 func (w *fileWriter) Accept(key, value codec.Ref) error {
-	w.rows++
+	if w.rows++; w.Bound != nil {
+		file := &w.files[len(w.files)-1]
+		if file.Last = w.Bound(file.Last[:0], value); w.rows == 1 {
+			file.First = bytes.Clone(file.Last)
+		}
+	}
 	w.bases[0], w.bases[1] = w.Key.Base(key), w.Value.Base(value)
 	return w.encoder.Write(&w.bases)
 }

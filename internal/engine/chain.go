@@ -23,7 +23,7 @@ type taskSpec struct {
 
 // chain is one attempt's stages and writers, each listed after those that it emits to.
 type chain struct {
-	*Run
+	*execution
 	spec    *taskSpec
 	task    *task.Task
 	stages  []running
@@ -43,8 +43,8 @@ type writing struct {
 }
 
 // runTask runs one attempt, whose output is kept only if all of it succeeds.
-func (r *Run) runTask(spec *taskSpec, head *task.Step) (err error) {
-	c := &chain{Run: r, spec: spec, task: head.Task}
+func (r *execution) runTask(spec *taskSpec, head *task.Step) (err error) {
+	c := &chain{execution: r, spec: spec, task: head.Task}
 	if c.task.Input = spec.split.Input; c.task.Input.Label == "" {
 		c.task.Input.Label = spec.phase.Head.Stage.Node.Label
 	}
@@ -162,11 +162,14 @@ func (c *chain) consumer(v *plan.Vertex, from *task.Step, borrowed bool) (consum
 	if step.Next, err = c.consumers(v, step, true); err != nil {
 		return nil, err
 	}
-	return c.instantiate(&c.stages, s.Node.New, step, borrowed).Map, c.task.Err()
+	return checkRecords(c.instantiate(&c.stages, s.Node.New, step, borrowed).Map, s.KeyShape, s.ValueShape), c.task.Err()
 }
 
 func (c *chain) newSinkWriter(s *plan.Stage, index int) (*writing, error) {
 	w := &writing{step: c.task.NewStep(&s.Stage, index)}
+	if _, streamed := c.destinations[s.ID].(task.Paced); streamed {
+		c.job.Spent.Store(true)
+	}
 	c.call(w.step, func() (err error) {
 		if w.Writer, err = c.destinations[s.ID].NewWriter(w.step); err == nil {
 			c.writers = append(c.writers, *w)

@@ -13,7 +13,11 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"slices"
 	"time"
+
+	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/task"
 
 	"github.com/mr2/mr2/internal/fsys"
 	"github.com/mr2/mr2/internal/pool"
@@ -37,6 +41,15 @@ type Config struct {
 	// Grace is how long user code has to return once it is cancelled.
 	Grace time.Duration
 	FS    fsys.FS
+	// Storage, if set, holds the paths that are not on FS.
+	Storage fsys.ObjectStore
+
+	// Mode, if empty, follows the settings.
+	Mode plan.Mode
+	// OpenDatabase, if set, starts the SQL engine of one execution.
+	OpenDatabase func(job *task.Job, scratch string) (Database, error)
+	// Cluster, if set, runs the tasks elsewhere.
+	Cluster Cluster
 	// ForceSpills and NoCombiners must not change a correct job's result.
 	ForceSpills, NoCombiners bool
 	// Observers are called with each run before it begins, and again when it has ended.
@@ -45,22 +58,31 @@ type Config struct {
 	Faults []error
 }
 
-func (c Config) withDefaults() Config {
+func (c Config) withDefaults(compiled *plan.Plan) Config {
 	if c.Logger == nil {
 		c.Logger = slog.New(slog.DiscardHandler)
 	}
 	if c.FS == nil {
 		c.FS = fsys.OS{}
 	}
+	if compiled != nil {
+		for _, home := range compiled.Homes() {
+			c.Storage = cmp.Or(c.Storage, home.Storage)
+		}
+	}
+	c.FS = fsys.Mount(c.FS, c.Storage, c.scratchDir())
 	c.TaskTimeout = cmp.Or(c.TaskTimeout, defaultTaskTimeout)
 	c.Grace = cmp.Or(c.Grace, defaultGrace)
 	return c
 }
 
 func (c Config) validate() error {
-	faults := c.Faults
+	faults := slices.Clip(c.Faults)
 	if c.Pool != nil && c.Limits != (pool.Limits{}) {
 		faults = append(faults, errors.New("a job in a pool takes its memory, workers and open files from the pool"))
+	}
+	if c.Cluster != nil {
+		faults = append(faults, c.Cluster.Check())
 	}
 	if c.Scratch != "" {
 		if info, err := c.FS.Stat(c.Scratch); err != nil {

@@ -25,7 +25,7 @@ type input struct {
 
 // driver starts tasks. It numbers them as it goes, so no number depends on timing.
 type driver struct {
-	*Run
+	*execution
 	inputs map[*plan.Stage]input
 	groups map[*plan.Phase]*sync.WaitGroup
 	// started counts the tasks of each stage, by ID, and launched those of the job.
@@ -33,8 +33,17 @@ type driver struct {
 	launched int
 }
 
-func (r *Run) drive() error {
-	d := &driver{Run: r, inputs: map[*plan.Stage]input{}, groups: map[*plan.Phase]*sync.WaitGroup{}, started: make([]int, len(r.Plan.Stages))}
+func (r *execution) newDriver() *driver {
+	return &driver{execution: r, inputs: map[*plan.Stage]input{}, groups: map[*plan.Phase]*sync.WaitGroup{}, started: make([]int, len(r.Plan.Stages))}
+}
+
+func (r *execution) drive() error {
+	d := r.newDriver()
+	if r.job.InSQL {
+		if _, err := r.openDatabase(); err != nil {
+			return err
+		}
+	}
 	for _, home := range r.Plan.Homes() {
 		if home.Announce != nil {
 			home.Announce(r.job)
@@ -43,17 +52,18 @@ func (r *Run) drive() error {
 	// Sources come first, so that a missing input leaves no trace at an output.
 	for _, open := range []func(*plan.Stage) error{d.openSource, d.openSink} {
 		for _, s := range r.Plan.Stages {
-			r.job.Parallel = func(n int, need pool.Need, body func(*task.Task, int) error) error {
-				return r.parallel(s, n, need, body)
-			}
+			d.prepare(s)
 			if err := protect(func() error { return open(s) }); err != nil {
 				return fmt.Errorf("stage %q: %w", s.Name, err)
 			}
 		}
 	}
+	if r.Config.Cluster != nil {
+		return d.driveCluster()
+	}
 	for _, resource := range r.Plan.Resources {
-		if err := d.load(resource); err != nil {
-			return fmt.Errorf("resource %q: %w", resource.Name, err)
+		if err := d.load(resource, d.open); err != nil {
+			return err
 		}
 	}
 	d.openExchanges()
@@ -65,6 +75,14 @@ func (r *Run) drive() error {
 	return nil
 }
 
+// prepare blames s for the work that is done in parallel from now on.
+func (d *driver) prepare(s *plan.Stage) {
+	d.job.Opening = s.Name
+	d.job.Parallel = func(n int, need pool.Need, body func(*task.Task, int) error) error {
+		return d.parallel(s, n, need, body)
+	}
+}
+
 func (d *driver) openSource(s *plan.Stage) (err error) {
 	if s.Node.Kind == plan.Source {
 		d.inputs[s], err = d.open(s)
@@ -74,12 +92,15 @@ func (d *driver) openSource(s *plan.Stage) (err error) {
 
 func (d *driver) open(s *plan.Stage) (input, error) {
 	source := s.Node.Source
+	if source.Stream != nil || source.OneShot {
+		d.job.Spent.Store(true)
+	}
 	if source.Stream != nil {
 		return d.feed(s), d.job.Context.Err()
 	}
 	splits, err := source.Open(d.job)
 	if len(splits) == 0 { // Setup and Cleanup run even so.
-		splits = []task.Split{{Read: func(*task.Step) error { return nil }}}
+		splits = []task.Split{emptySplit()}
 	}
 	opened := input{splits: slices.Values(splits), count: len(splits)}
 	for _, split := range splits {
@@ -87,6 +108,8 @@ func (d *driver) open(s *plan.Stage) (input, error) {
 	}
 	return opened, err
 }
+
+func emptySplit() task.Split { return task.Split{Read: func(*task.Step) error { return nil }} }
 
 func (d *driver) openSink(s *plan.Stage) error {
 	if s.Node.Kind != plan.Sink {
@@ -117,13 +140,18 @@ func (d *driver) openExchanges() {
 		if partitions == 0 {
 			partitions = int(max(1, min(maxDefaultReducers, (size+task.BytesPerReducer-1)/task.BytesPerReducer)))
 		}
-		exchange := shuffle.NewExchange(d.job, &s.Shuffle.Spec, partitions, size, s.Shuffle.Combiner != nil)
-		d.job.Defer(exchange.Free)
-		d.exchanges[s.ID], d.inputs[s] = exchange, input{count: partitions, size: size}
+		d.openExchange(s, partitions, size, d.job.InSQL)
 	}
 	for _, phase := range d.Plan.Phases {
 		d.record.expect(phase, d.inputs[phase.Head.Stage].count)
 	}
+}
+
+// openExchange is told whether the records will be sorted by someone else.
+func (d *driver) openExchange(s *plan.Stage, partitions int, size int64, handedOn bool) {
+	exchange := shuffle.NewExchange(d.job, &s.Shuffle.Spec, partitions, size, s.Shuffle.Combiner != nil, handedOn)
+	d.job.Defer(exchange.Free)
+	d.exchanges[s.ID], d.inputs[s] = exchange, input{count: partitions, size: size}
 }
 
 func (d *driver) startPhase(phase *plan.Phase) error {
@@ -148,7 +176,11 @@ func (d *driver) startPhase(phase *plan.Phase) error {
 		return err
 	}
 	exchange := d.exchanges[head.ID]
-	exchange.Seal()
+	if exchange.Seal(); d.job.InSQL {
+		if err := d.sortInSQL(head, exchange); err != nil {
+			return fmt.Errorf("stage %q: %w", head.Name, err)
+		}
+	}
 	d.job.Logger.Debug("shuffle complete", "stage", head.Name, "partitions", in.count)
 	var finished atomic.Int64
 	release := func() {
@@ -165,13 +197,17 @@ func (d *driver) startPhase(phase *plan.Phase) error {
 }
 
 func (d *driver) startTask(phase *plan.Phase, split task.Split) error {
-	spec := &taskSpec{phase: phase, split: split, indexes: map[*plan.Vertex]int{}, ordinal: d.launched}
-	d.launched++
 	phase.Head.Walk(func(v *plan.Vertex) {
 		if paced, ok := d.destinations[v.Stage.ID].(task.Paced); ok {
 			paced.AwaitTurn(d.job.Context, d.started[v.Stage.ID])
 		}
 	})
+	return d.launch(d.workOf(d.nextTask(phase, split)), d.groups[phase])
+}
+
+func (d *driver) nextTask(phase *plan.Phase, split task.Split) *taskSpec {
+	spec := &taskSpec{phase: phase, split: split, indexes: map[*plan.Vertex]int{}, ordinal: d.launched}
+	d.launched++
 	phase.Head.Walk(func(v *plan.Vertex) {
 		if v != phase.Head && v.Stage.Shuffle != nil { // A shuffle's records are ordered by the task that wrote them.
 			spec.indexes[v] = spec.indexes[phase.Head]
@@ -180,9 +216,14 @@ func (d *driver) startTask(phase *plan.Phase, split task.Split) error {
 		spec.indexes[v] = d.started[v.Stage.ID]
 		d.started[v.Stage.ID]++
 	})
-	return d.launch(work{
+	return spec
+}
+
+func (d *driver) workOf(spec *taskSpec) work {
+	phase, split := spec.phase, spec.split
+	return work{
 		stage: phase.Head.Stage, index: spec.indexes[phase.Head], size: split.Size, release: split.Release,
 		need: d.withLabelled(phase.Need.Plus(split.Need)),
 		body: func(step *task.Step) error { return d.runTask(spec, step) },
-	}, d.groups[phase])
+	}
 }

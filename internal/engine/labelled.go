@@ -25,7 +25,7 @@ type labelled struct {
 const routeKeySize = 2
 
 // withLabelled adds the labelled outputs to the need of a task's stages.
-func (r *Run) withLabelled(need pool.Need) pool.Need {
+func (r *execution) withLabelled(need pool.Need) pool.Need {
 	for _, s := range r.Plan.Labelled {
 		need = need.Max(s.Binding.Need)
 	}

@@ -31,7 +31,7 @@ type work struct {
 }
 
 // launch waits for room in the pool, and starts w as a member of group.
-func (r *Run) launch(w work, group *sync.WaitGroup) error {
+func (r *execution) launch(w work, group *sync.WaitGroup) error {
 	if w.release == nil {
 		w.release = func() {}
 	}
@@ -66,12 +66,12 @@ func (r *Run) launch(w work, group *sync.WaitGroup) error {
 // errNotUndone marks an attempt whose output may remain, which no retry can mend.
 var errNotUndone = errors.New("a failed attempt could not be undone")
 
-func (r *Run) retries(w work, err error, attempt int) bool {
+func (r *execution) retries(w work, err error, attempt int) bool {
 	hopeless := errors.Is(err, pool.ErrBudget) || errors.Is(err, fsys.ErrCorrupt) || errors.Is(err, errNotUndone)
 	return err != nil && attempt < r.Config.Retries && !w.preparatory && !hopeless && r.job.Context.Err() == nil
 }
 
-func (r *Run) attempt(ctx context.Context, a *activity, w work, number int) (err error) {
+func (r *execution) attempt(ctx context.Context, a *activity, w work, number int) (err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	t := task.New(ctx, r.job, a.slot, w.need)
@@ -117,7 +117,7 @@ func guard(step *task.Step, code func() error) error {
 }
 
 // parallel implements task.Job.Parallel for the stage that is being opened.
-func (r *Run) parallel(stage *plan.Stage, n int, need pool.Need, body func(*task.Task, int) error) error {
+func (r *execution) parallel(stage *plan.Stage, n int, need pool.Need, body func(*task.Task, int) error) error {
 	var group sync.WaitGroup
 	for i := 0; i < n && r.job.Context.Err() == nil; i++ {
 		w := work{stage: stage, index: i, need: need, preparatory: true}

@@ -29,6 +29,9 @@ type Snapshot struct {
 	// Progress is by stage ID.
 	Progress []Progress
 	Attempts []Attempt
+	// Engine is what runs the tasks, and Reason says why.
+	Engine, Reason string
+	Queries        []task.Query
 }
 
 // Progress counts a stage's tasks. Fused stages share their tasks, and so their time.
@@ -55,8 +58,8 @@ type recorder struct {
 
 func newRecorder(p *plan.Plan) *recorder {
 	r := &recorder{running: map[*task.Task]bool{}, fused: map[*plan.Stage][]int{}}
-	r.state = Snapshot{State: State{Submitted: time.Now()}, Progress: make([]Progress, len(p.Stages))}
-	r.state.Totals = task.Totals{Stages: make([]task.Figures, len(p.Stages)), Counters: map[task.CounterName]int64{}}
+	r.state.Submitted, r.state.Progress = time.Now(), make([]Progress, len(p.Stages))
+	r.restart("", "")
 	for _, phase := range p.Phases {
 		phase.Head.Walk(func(v *plan.Vertex) {
 			if v == phase.Head || v.Stage.Shuffle == nil {
@@ -65,6 +68,25 @@ func newRecorder(p *plan.Plan) *recorder {
 		})
 	}
 	return r
+}
+
+// restart forgets what an earlier engine did.
+func (r *recorder) restart(engine, reason string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	stages := len(r.state.Progress)
+	r.state = Snapshot{State: r.state.State, Totals: task.NewTotals(stages), Progress: make([]Progress, stages), Engine: engine, Reason: reason}
+}
+
+// maxQueries bounds the statements that a summary shows.
+const maxQueries = 1000
+
+func (r *recorder) noteQuery(q task.Query) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.state.Queries) < maxQueries {
+		r.state.Queries = append(r.state.Queries, q)
+	}
 }
 
 func (r *recorder) start() {
@@ -112,12 +134,32 @@ func (r *recorder) beginTask(t *task.Task, head *plan.Stage, index, number int) 
 		}
 		if err == nil {
 			t.Report(&r.state.Totals)
-			for _, id := range r.fused[head] {
-				r.state.Progress[id].Done++
-				r.state.Progress[id].Time += end.Sub(start)
-			}
+			r.countDone(head, end.Sub(start))
 		}
 		return end.Sub(start)
+	}
+}
+
+func (r *recorder) countDone(head *plan.Stage, elapsed time.Duration) {
+	for _, id := range r.fused[head] {
+		r.state.Progress[id].Done++
+		r.state.Progress[id].Time += elapsed
+	}
+}
+
+// addRemote records a task that ran in another process.
+func (r *recorder) addRemote(head *plan.Stage, done *report) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, a := range done.Attempts {
+		if len(r.state.Attempts) < maxAttempts {
+			r.state.Attempts = append(r.state.Attempts, a.local())
+		}
+	}
+	if done.Err == nil {
+		r.state.Add(done.Totals)
+		last := done.Attempts[len(done.Attempts)-1]
+		r.countDone(head, last.End.Sub(last.Start))
 	}
 }
 
@@ -137,6 +179,7 @@ func (r *recorder) snapshot() Snapshot {
 	s := r.state
 	s.Stages, s.Counters = slices.Clone(s.Stages), maps.Clone(s.Counters)
 	s.Progress, s.Attempts = slices.Clone(s.Progress), slices.Clone(s.Attempts)
+	s.Queries = slices.Clone(s.Queries)
 	for t := range r.running {
 		t.Report(&s.Totals)
 	}

@@ -1,41 +1,46 @@
 package engine
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/pool"
 	"github.com/mr2/mr2/internal/task"
 )
 
 // load opens a resource and reads its source into it, one split after another.
-func (d *driver) load(resource *task.Resource) error {
+func (d *driver) load(resource *task.Resource, open func(*plan.Stage) (input, error)) error {
 	loader, err := resource.Open(d.job)
+	if err == nil {
+		d.job.Resources[resource] = loader.Value
+		err = d.fill(stageOf(resource), open, loader)
+	}
+	if err == nil && loader.Done != nil {
+		err = loader.Done()
+	}
 	if err != nil {
-		return err
+		return fmt.Errorf("resource %q: %w", resource.Name, err)
 	}
-	d.job.Resources[resource] = loader.Value
-	if err := d.fill(resource, loader); err != nil || loader.Done == nil {
-		return err
-	}
-	return loader.Done()
+	return nil
 }
 
-func (d *driver) fill(resource *task.Resource, loader task.Loader) error {
-	s := &plan.Stage{Stage: task.Stage{Name: resource.Name}, Node: &plan.Node{Source: resource.Source}}
-	if resource.Source.Stream != nil {
-		return resource.Source.Stream(d.job.Context, func(row codec.Ref) error {
+func stageOf(resource *task.Resource) *plan.Stage {
+	return &plan.Stage{Stage: task.Stage{Name: resource.Name}, Node: &plan.Node{Source: resource.Source}}
+}
+
+func (d *driver) fill(s *plan.Stage, open func(*plan.Stage) (input, error), loader task.Loader) error {
+	if stream := s.Node.Source.Stream; stream != nil {
+		d.job.Spent.Store(true)
+		return stream(d.job.Context, func(row codec.Ref) error {
 			if err := d.job.Context.Err(); err != nil {
 				return err
 			}
 			return loader.Add(row)
 		})
 	}
-	d.job.Parallel = func(n int, need pool.Need, body func(*task.Task, int) error) error {
-		return d.parallel(s, n, need, body)
-	}
-	in, err := d.open(s)
+	d.prepare(s)
+	in, err := open(s)
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ type attempt struct {
 // watch keeps track of a job's goroutines, times out silent tasks, and gives up
 // on code that ignores cancellation.
 type watch struct {
-	run *Run
+	run *execution
 	// idle is closed when the last activity ends.
 	idle chan struct{}
 
@@ -53,7 +53,7 @@ type watch struct {
 	activities map[*activity]bool
 }
 
-func newWatch(r *Run) *watch {
+func newWatch(r *execution) *watch {
 	return &watch{run: r, idle: make(chan struct{}), activities: map[*activity]bool{}}
 }
 

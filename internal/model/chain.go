@@ -54,7 +54,7 @@ func check[V comparable](t *rapid.T, v values[V], options []job.Option) {
 		}
 	}
 	var got []pipeline.Pair[record.Record, V]
-	p := c.builder.To(pipeline.Into(&got)).SplitSize(rapid.SampledFrom([]int64{1 << 20, 40 << 10, 6 << 10}).Draw(t, "split size"))
+	p := c.builder.To(pipeline.Into(&got)).Set("odps.mr.sql.group.enable", "true").SplitSize(rapid.SampledFrom([]int64{1 << 20, 40 << 10, 6 << 10}).Draw(t, "split size"))
 	if _, err := job.Run(t.Context(), p, options...); err != nil {
 		t.Fatalf("%v", err)
 	}

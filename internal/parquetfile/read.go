@@ -81,31 +81,51 @@ func (f *file) using(t *task.Task, verify bool, work func(*open) error) (err err
 	return work(&o)
 }
 
+// Place is a run of a file's row groups.
+type Place struct {
+	File           dataset.File
+	From, To       int
+	FirstRow, Rows int64
+	Size, Heap     int64
+}
+
 func (f *file) cut(o *open, splitSize int64) (splits []task.Split) {
 	groups := o.Metadata().RowGroups
-	for first, rows := 0, int64(0); first < len(groups); {
-		split := task.Split{Input: f.Input, Need: pool.Need{Files: 1}}
-		from, firstRow := first, rows
-		for ; first < len(groups) && split.Size < splitSize; first++ {
+	for p := (Place{}); p.To < len(groups); {
+		p = Place{File: f.File, From: p.To, To: p.To, FirstRow: p.FirstRow + p.Rows}
+		for ; p.To < len(groups) && p.Size < splitSize; p.To++ {
 			var heap, size int64
 			for _, c := range o.root.cursors {
-				bytes := groups[first].Columns[c.index].MetaData.TotalUncompressedSize
+				bytes := groups[p.To].Columns[c.index].MetaData.TotalUncompressedSize
 				size, heap = size+bytes, heap+2*min(bytes, assumedPage)+readBuffer
 			}
 			// A dictionary can make values look far smaller than they are once read.
-			split.Size += max(size, 8*groups[first].NumRows*int64(max(1, len(o.root.cursors))))
-			split.Need.Heap, rows = max(split.Need.Heap, heap), rows+groups[first].NumRows
+			p.Size += max(size, 8*groups[p.To].NumRows*int64(max(1, len(o.root.cursors))))
+			p.Heap, p.Rows = max(p.Heap, heap), p.Rows+groups[p.To].NumRows
 		}
-		to, tally := first, f.target.NewTally()
-		split.Read = func(step *task.Step) error {
-			tally.Reset()
-			r := &reader{file: f, step: step, tally: tally, position: firstRow}
-			step.Task.Locate = func() string { return fmt.Sprintf("%s, row %d", f.Path, r.row()) }
-			return f.using(step.Task, false, func(o *open) error { return r.read(o, from, to) })
-		}
-		splits = append(splits, split)
+		splits = append(splits, p.Split(f.target))
 	}
 	return splits
+}
+
+// Split returns the split that reads the place.
+func (p Place) Split(target *dataset.Target) task.Split {
+	f, tally := &file{p.File, target}, target.NewTally()
+	return task.Split{Size: p.Size, Input: f.Input, Need: pool.Need{Files: 1, Heap: p.Heap}, Place: p, Read: func(step *task.Step) error {
+		tally.Reset()
+		r := &reader{file: f, step: step, tally: tally, position: p.FirstRow}
+		step.Task.Locate = func() string { return fmt.Sprintf("%s, row %d", f.Path, r.row()) }
+		return f.using(step.Task, false, func(o *open) error { return r.read(o, p.From, p.To) })
+	}}
+}
+
+// Restorer returns the task.Source.Restore for the splits of Splits.
+func Restorer(target *dataset.Target) func(*task.Job, func(any) error) (task.Split, error) {
+	return func(_ *task.Job, decode func(any) error) (task.Split, error) {
+		var p Place
+		err := decode(&p)
+		return p.Split(target), err
+	}
 }
 
 type reader struct {

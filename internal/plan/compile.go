@@ -18,6 +18,8 @@ import (
 // ErrInvalid marks a pipeline that cannot run.
 var ErrInvalid = errors.New("invalid pipeline")
 
+var errDriverOnly = errors.New("the source exists only in this process, which a cluster cannot reach: put its rows in files or a table")
+
 // DefaultSplitSize is about how much input a map task reads.
 const DefaultSplitSize = 16 << 20
 
@@ -50,6 +52,8 @@ type Stage struct {
 type Options struct {
 	Retries     bool
 	NoCombiners bool
+	// Cluster is set if other processes run the tasks.
+	Cluster bool
 }
 
 type compiler struct {
@@ -87,6 +91,8 @@ func Compile(graph *Graph, options Options) (*Plan, error) {
 	for _, resource := range graph.Resources {
 		if resource.Fault != nil {
 			c.faults = append(c.faults, fmt.Errorf("resource %q: %w", resource.Name, resource.Fault))
+		} else if c.Cluster && resource.Source.Restore == nil {
+			c.faults = append(c.faults, fmt.Errorf("resource %q: %w", resource.Name, errDriverOnly))
 		}
 	}
 	if c.faults == nil {
@@ -131,6 +137,9 @@ func (c *compiler) add(node *Node) *Stage {
 	if s, ok := c.stages[node]; ok {
 		return s
 	}
+	if node.Sink != nil && node.Sink.Clustering != nil && node.Inputs[0].clusters == nil {
+		return c.add(clustered(node))
+	}
 	s := &Stage{Node: node, Inputs: lo.Map(node.Inputs, func(input *Node, _ int) *Stage { return c.add(input) })}
 	s.ID, s.Name = len(c.Stages), c.uniqueName(node)
 	c.stages[node], c.Stages = s, append(c.Stages, s)
@@ -146,6 +155,8 @@ func (c *compiler) add(node *Node) *Stage {
 	switch node.Kind {
 	case Source:
 		c.checkSource(s)
+	case Mapper:
+		c.bindClustering(s)
 	case Reducer, Join:
 		c.checkUnions(s)
 		s.Shuffle = c.compileShuffle(s)
@@ -217,8 +228,11 @@ func (c *compiler) checkSource(s *Stage) {
 		return
 	}
 	c.fault(s, s.Node.Site, source.Fault)
-	if source.OneShot && c.Retries {
-		c.fault(s, s.Node.Site, errors.New("retries are on, and the source cannot be read twice: mark it Replayable if it can"))
+	if source.Fault == nil && source.Restore == nil && c.Cluster {
+		c.fault(s, s.Node.Site, errDriverOnly)
+	}
+	if source.OneShot && (c.Retries || c.Cluster) {
+		c.fault(s, s.Node.Site, errors.New("tasks may be retried, and the source cannot be read twice: mark it Replayable if it can"))
 	}
 	if source.Stream != nil { // The engine stores its rows until a task takes them.
 		var err error
@@ -230,16 +244,9 @@ func (c *compiler) checkSource(s *Stage) {
 	}
 }
 
-func (c *compiler) bindSink(s, from *Stage) {
-	sink := s.Node.Sink
-	if sink == nil || sink.Fault != nil {
-		c.fault(s, s.Node.Site, lo.FromPtrOr(sink, task.Sink{Fault: errors.New("the sink is a zero value")}).Fault)
-		return
-	}
-	if sink.OneShot && c.Retries {
-		c.fault(s, s.Node.Site, errors.New("retries are on, and the sink cannot take rows back: mark it Replayable if it can"))
-	}
-	shapes := func() (_, _ *codec.Shape, err error) {
+// pairsOf describes what from emits. If asked for their shapes, s keeps them.
+func (s *Stage) pairsOf(from *Stage) task.Pairs {
+	return task.Pairs{Key: from.Node.Key, Value: from.Node.Value, Shapes: func() (_, _ *codec.Shape, err error) {
 		if s.KeyShape, err = shapeOf(from.Node.Key, from.KeySchema, "key"); err == nil {
 			s.ValueShape, err = shapeOf(from.Node.Value, from.ValueSchema, "value")
 		}
@@ -247,10 +254,28 @@ func (c *compiler) bindSink(s, from *Stage) {
 			err = fmt.Errorf("it reads %q: %w", from.Name, err)
 		}
 		return s.KeyShape, s.ValueShape, err
+	}}
+}
+
+func (c *compiler) bindSink(s, from *Stage) {
+	sink := s.Node.Sink
+	if sink == nil || sink.Fault != nil {
+		c.fault(s, s.Node.Site, lo.FromPtrOr(sink, task.Sink{Fault: errors.New("the sink is a zero value")}).Fault)
+		return
 	}
+	if !sink.Shared && c.Cluster {
+		c.fault(s, s.Node.Site, errors.New("the sink exists only in this process, which a cluster cannot reach: write files or a table"))
+	}
+	if sink.Clustering != nil && s.Inputs == nil {
+		c.fault(s, s.Node.Site, errors.New("a clustered table needs a shuffle, which a labelled output has not: write it with To"))
+	}
+	if sink.OneShot && c.Retries {
+		c.fault(s, s.Node.Site, errors.New("retries are on, and the sink cannot take rows back: mark it Replayable if it can"))
+	}
+	pairs := s.pairsOf(from)
 	var err error
-	if s.Binding, err = sink.Bind(task.Pairs{Key: from.Node.Key, Value: from.Node.Value, Shapes: shapes}); err == nil && s.Inputs == nil {
-		_, _, err = shapes() // A task stores its labelled rows until it ends.
+	if s.Binding, err = sink.Bind(pairs); err == nil && s.Inputs == nil {
+		_, _, err = pairs.Shapes() // A task stores its labelled rows until it ends.
 	}
 	c.fault(s, s.Node.Site, err)
 }

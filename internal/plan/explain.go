@@ -26,6 +26,9 @@ func (p *Plan) Explain() string {
 		for _, detail := range s.details() {
 			line("     %s", detail)
 		}
+		if mode, _ := p.Mode(); mode != Lot && s.Shuffle != nil {
+			line("     %s", s.SQL())
+		}
 	}
 	for _, resource := range p.Resources {
 		line("resource %q", resource.Name)

@@ -53,6 +53,8 @@ type Node struct {
 	// Need is what the stage takes from its task.
 	Need    pool.Need
 	Shuffle Settings
+	// clusters is set on the stages that the plan puts before a clustered sink.
+	clusters *task.Clustering
 }
 
 // Settings describe a shuffle.
@@ -96,8 +98,10 @@ type Graph struct {
 	Resources []*task.Resource
 	Settings  map[string]string
 	SplitSize int64
-	Notes     []string
-	Faults    []Fault
+	// RunsCommands is set for a stream job.
+	RunsCommands bool
+	Notes        []string
+	Faults       []Fault
 }
 
 // Site is the place in users' code that declared something.

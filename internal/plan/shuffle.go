@@ -122,6 +122,14 @@ func groupingColumns(key *codec.Key, names []string, sorted int, fault func(erro
 	return lo.Filter(order, func(leaf, _ int) bool { return slices.Contains(named, leaf) })
 }
 
+// Sampled partitions by ranges of sampled keys.
+func Sampled() Partitioner {
+	return Partitioner{Bind: func(spec *shuffle.Spec, _ []int) (Partitioning, error) {
+		spec.Sampled = true
+		return Partitioning{Description: "sampled ranges"}, nil
+	}}
+}
+
 // HashBy partitions by a hash of the named columns, or of the grouping columns.
 func HashBy(names []string) Partitioner {
 	return Partitioner{Bind: func(spec *shuffle.Spec, group []int) (Partitioning, error) {

@@ -36,7 +36,9 @@ type Exchange struct {
 	*Spec
 	Partitions int
 	sortEarly  bool
-	store      *spill.Store
+	// imported is set if the runs are blocks of one partition.
+	imported bool
+	store    *spill.Store
 	// distinct is how many keys the latest task combined, which the next sizes its table by.
 	distinct atomic.Int64
 
@@ -48,6 +50,8 @@ type Exchange struct {
 	runs       []*run
 	boundaries [][]byte
 	largest    int
+	// sorted, if set, has taken the place of the runs.
+	sorted Sorted
 }
 
 // Origin places a writer's records among those with equal keys.
@@ -64,11 +68,11 @@ type output struct {
 }
 
 // NewExchange returns an empty shuffle that expects about size bytes.
-// hasCombiner says that writers will be given a Combiner.
-func NewExchange(job *task.Job, spec *Spec, partitions int, size int64, hasCombiner bool) *Exchange {
+// hasCombiner says that writers will be given a Combiner, and handedOn that its readers will not read its runs.
+func NewExchange(job *task.Job, spec *Spec, partitions int, size int64, hasCombiner, handedOn bool) *Exchange {
 	e := &Exchange{Spec: spec, Partitions: partitions, store: job.NewStore(), sampler: newSampler(partitions)}
 	tooLargeToLoad := size/int64(partitions) > job.Pool.Workspace()/2
-	e.sortEarly = spec.Sampled || partitions == 1 || tooLargeToLoad || hasCombiner || spec.Merge != nil && e.newFlat() == nil
+	e.sortEarly = !handedOn && (spec.Sampled || partitions == 1 || tooLargeToLoad) || hasCombiner || spec.Merge != nil && e.newFlat() == nil
 	return e
 }
 
@@ -93,19 +97,25 @@ func (e *Exchange) Seal() {
 		e.largest = max(e.largest, r.largest)
 	}
 	e.boundaries = e.sampler.boundaries(e.Partitions)
-	e.outputs, e.sampler = nil, sampler{}
+	e.sampler = sampler{}
 }
 
 // Free releases the data. No task may be using it.
 func (e *Exchange) Free() {
 	e.store.Free()
-	e.runs = nil
+	if e.sorted != nil {
+		e.sorted.Free()
+	}
+	e.outputs, e.runs, e.sorted = nil, nil, nil
 }
 
 // Read returns the groups of partition step.Index. It takes one share.
 func (e *Exchange) Read(step *task.Step) (*Groups, error) {
+	if e.sorted != nil {
+		return NewGroups(step, e.Spec, e.Group, e.sorted.Partition(step)), nil
+	}
 	sorter := NewSorter(step)
-	if e.samples() {
+	if e.samples() && !e.imported {
 		if err := e.cutRuns(step, sorter.staging, sorter.buffer.bytes); err != nil {
 			return nil, err
 		}

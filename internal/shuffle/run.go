@@ -36,6 +36,9 @@ type run struct {
 const offsetSize = 8
 
 func (r *run) partition(p int, pages []byte) (segment, error) {
+	if r.directory == nil { // It is all of one partition.
+		return r.segment, nil
+	}
 	var pair [2 * offsetSize]byte
 	err := r.directory.ReadAt(pair[:], r.directoryAt+int64(p)*offsetSize, pages)
 	s := r.segment

@@ -33,17 +33,28 @@ func (s *Spool) Close(figures *task.Figures) (err error) {
 // BufferSize returns the least buffer that Replay needs.
 func (s *Spool) BufferSize() int { return s.segment.need() }
 
-// Replay passes each record to visit. It allocates if buffer is too small.
-func (s *Spool) Replay(buffer, pages []byte, visit func(Record) error) error {
+// Reader returns a function that gives each record in turn, and then nil. It allocates if buffer is too small.
+func (s *Spool) Reader(buffer, pages []byte) func() (*Record, error) {
 	if len(buffer) < s.BufferSize() {
 		buffer = make([]byte, s.BufferSize())
 	}
-	c := cursor{buffer: buffer, rest: s.segment}
-	for {
+	c := &cursor{buffer: buffer, rest: s.segment}
+	return func() (*Record, error) {
 		if err := c.advance(pages); err != nil || c.done {
+			return nil, err
+		}
+		return &c.Record, nil
+	}
+}
+
+// Replay passes each record to visit.
+func (s *Spool) Replay(buffer, pages []byte, visit func(Record) error) error {
+	for next := s.Reader(buffer, pages); ; {
+		r, err := next()
+		if r == nil {
 			return err
 		}
-		if err := visit(c.Record); err != nil {
+		if err := visit(*r); err != nil {
 			return err
 		}
 	}

@@ -140,7 +140,11 @@ func (w *Writer) partitionOf(key []byte) int {
 	case w.Hash != nil:
 		return HashPartition(w.Hash.Of(key, &w.projected), w.Partitions)
 	}
-	partition, isFirst := slices.BinarySearchFunc(w.Boundaries, key, bytes.Compare)
+	return rangeOf(w.Boundaries, key)
+}
+
+func rangeOf(boundaries [][]byte, key []byte) int {
+	partition, isFirst := slices.BinarySearchFunc(boundaries, key, bytes.Compare)
 	if isFirst {
 		partition++
 	}

@@ -37,6 +37,8 @@ type (
 	Create struct {
 		Place
 		table.Definition
+		// ViewColumns, if any, rename those of the query.
+		ViewColumns               []string
 		IfNotExists, HasLifecycle bool
 	}
 	// Drop is DROP TABLE or DROP VIEW.

@@ -2,7 +2,13 @@
 
 package subprocess
 
-import "os/exec"
+import (
+	"os"
+	"os/exec"
+)
 
 // OwnGroup does nothing here: Cancel ends the command alone.
 func OwnGroup(*exec.Cmd) {}
+
+// KeepFromChildren does nothing here, where a command inherits only the files that it is given.
+func KeepFromChildren(*os.File) {}

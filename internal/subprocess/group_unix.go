@@ -19,3 +19,6 @@ func OwnGroup(command *exec.Cmd) {
 		return os.ErrProcessDone
 	}
 }
+
+// KeepFromChildren closes an inherited file in the commands that this process starts.
+func KeepFromChildren(file *os.File) { syscall.CloseOnExec(int(file.Fd())) }

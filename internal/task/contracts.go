@@ -4,6 +4,9 @@ import (
 	"context"
 	"reflect"
 
+	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/sortorder"
+
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/pool"
 )
@@ -20,16 +23,22 @@ type Source struct {
 	// Rejects, if set, is a labelled output that the source writes bad rows to.
 	Rejects *Label
 	Home    *Home
+	// Detail is what else the package that made the source knows of it.
+	Detail any
 	// A source has either Open, which cuts it into splits, or Stream, which
 	// reads all of it in order and leaves the cutting to the engine.
 	Open   func(job *Job) ([]Split, error)
 	Stream func(ctx context.Context, yield func(row codec.Ref) error) error
+	// Restore, if set, makes a split again in another process. decode fills in a pointer to its Place.
+	Restore func(job *Job, decode func(place any) error) (Split, error)
 }
 
 // Home is what a source or sink brings to its job from where it lives, such as a warehouse.
 type Home struct {
 	// Settings apply unless the job has its own.
 	Settings map[string]string
+	// Storage, if set, is where it is.
+	Storage fsys.ObjectStore
 	// Announce, if set, is called before any source opens, so that all can share one snapshot.
 	Announce func(job *Job)
 }
@@ -43,6 +52,8 @@ type Split struct {
 	Need  pool.Need
 	// Read sends (position, row) pairs that the receiver may keep.
 	Read func(step *Step) error
+	// Place is plain data for Source.Restore.
+	Place any
 	// Release, if set, is called when no attempt needs the split any more.
 	Release func()
 }
@@ -56,8 +67,25 @@ type Sink struct {
 	// OneShot is set if the rows of a failed task cannot be taken back.
 	OneShot bool
 	Home    *Home
+	// Shared is set if other processes can write its files.
+	Shared bool
+	// Clustering, if set, puts a shuffle before the sink, which then gets its rows with no key.
+	Clustering *Clustering
 	// Bind checks that the sink can hold such pairs.
 	Bind func(pairs Pairs) (Binding, error)
+}
+
+// Clustering is the shuffle that gives a sink one task for each bucket.
+type Clustering struct {
+	Key, Row *codec.Schema
+	// By are the first columns of Key, and choose the bucket.
+	By     []string
+	Order  []sortorder.Column
+	Ranged bool
+	// Buckets is 0 if their number follows the size of the input.
+	Buckets int
+	// Bind returns what sends a step a key and a row for each pair.
+	Bind func(pairs Pairs) (func(step *Step) Consumer, error)
 }
 
 // Pairs describes what a sink will be given.

@@ -78,6 +78,21 @@ type Totals struct {
 	Counters map[CounterName]int64
 }
 
+// NewTotals returns totals of nothing.
+func NewTotals(stages int) Totals {
+	return Totals{Stages: make([]Figures, stages), Counters: map[CounterName]int64{}}
+}
+
+// Add takes in other totals of the same plan.
+func (t *Totals) Add(other Totals) {
+	for id, figures := range other.Stages {
+		t.Stages[id].Add(figures)
+	}
+	for name, count := range other.Counters {
+		t.Counters[name] += count
+	}
+}
+
 // Report adds what the task last published to totals.
 func (t *Task) Report(totals *Totals) {
 	t.mu.Lock()

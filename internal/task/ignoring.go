@@ -4,7 +4,7 @@ import "github.com/mr2/mr2/internal/codec"
 
 // Ignoring returns a sink that stores nothing and answers each pair with err, which may be nil.
 func Ignoring(name string, err error) *Sink {
-	return &Sink{Name: name, Bind: func(Pairs) (Binding, error) {
+	return &Sink{Name: name, Shared: true, Bind: func(Pairs) (Binding, error) {
 		return Binding{Open: func(*Job) (Destination, error) { return ignoring{err}, nil }}, nil
 	}}
 }

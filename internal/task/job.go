@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/samber/lo"
 
@@ -30,8 +31,17 @@ type Job struct {
 	Commit *commit.Transaction
 	// ForceSpills makes every sorter tiny and keeps nothing in memory.
 	ForceSpills bool
+	// Opening names the stage whose source or sink is being opened.
+	Opening string
 	// Parallel runs n pieces of preparatory work on the pool's workers.
 	Parallel func(n int, need pool.Need, work func(t *Task, i int) error) error
+	// Database returns the job's SQL engine, to the goroutine that opens sources. InSQL says that it is to do what it can.
+	Database func() (Database, error)
+	InSQL    bool
+	// NoteQuery adds a statement to the job's summary.
+	NoteQuery func(Query)
+	// Spent is set once the job has read or delivered something that a second run could not.
+	Spent atomic.Bool
 	// Resources holds the value of each declared side input, loaded before any task runs.
 	Resources map[*Resource]any
 

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mr2/mr2/internal/engine"
+	"github.com/mr2/mr2/internal/plan"
+
 	"github.com/mr2/mr2/internal/console"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/table"
@@ -26,7 +29,8 @@ func Warehouse(t testing.TB, script string) *table.Warehouse {
 func Script(t testing.TB, w *table.Warehouse, script string, options ...job.Option) string {
 	t.Helper()
 	var out strings.Builder
-	c := &console.Console{Warehouse: w, Out: &out, Notes: io.Discard, Options: options, Await: (*job.Running).Wait}
+	inLot := Configure(func(c *engine.Config) { c.Mode = plan.Lot })
+	c := &console.Console{Warehouse: w, Out: &out, Notes: io.Discard, Options: append(options, inLot), Await: (*job.Running).Wait}
 	OK(t, c.Run(t.Context(), script))
 	return strings.ReplaceAll(out.String(), "\t", ",")
 }
@@ -34,4 +38,16 @@ func Script(t testing.TB, w *table.Warehouse, script string, options ...job.Opti
 // Upload returns the statement that adds rows of CSV to a table, or to a partition as in t/a=1.
 func Upload(t testing.TB, target, rows string) string {
 	return fmt.Sprintf("tunnel upload -acp true -cf true '%s' %s;\n", File(t, "rows.csv", rows), target)
+}
+
+// InEachMode runs a test for each run mode that the build has, with the statements that set it for a warehouse.
+func InEachMode(t *testing.T, test func(t *testing.T, setMode string)) {
+	for _, mode := range []string{"lot", "sql", "hybrid"} {
+		t.Run(mode, func(t *testing.T) {
+			if mode == "sql" && !HasCgo {
+				t.Skip("DuckDB needs cgo")
+			}
+			test(t, ";setproject odps.mr.sql.group.enable=true; setproject odps.mr.run.mode="+mode)
+		})
+	}
 }

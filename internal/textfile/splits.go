@@ -47,22 +47,29 @@ func Splits(job *task.Job, inputs []dataset.File, d *Dialect, target *dataset.Ta
 		if err := f.inspect(job); err != nil {
 			return nil, err
 		}
-		whole := task.Split{Size: f.Size, Input: f.Input, Need: readNeed().Plus(pool.Need{Heap: f.compression.readHeap + f.window})}
 		if f.Size < 0 {
-			whole.Size = task.BytesPerReducer
-		} else if f.compression.Extension != "" {
-			whole.Size *= assumedRatio
+			job.Spent.Store(true)
 		}
 		for i := range f.splitCount() {
-			split, tally := whole, target.NewTally()
-			if f.head != nil {
-				split.Size = min(f.splitSize, f.Size-int64(i)*f.splitSize)
-			}
-			split.Read = func(step *task.Step) error { return f.read(step, i, tally) }
-			splits = append(splits, split)
+			splits = append(splits, f.split(i))
 		}
 	}
 	return splits, nil
+}
+
+func (f *file) split(i int) task.Split {
+	tally := f.target.NewTally()
+	split := task.Split{Size: f.Size, Input: f.Input, Need: readNeed().Plus(pool.Need{Heap: f.compression.readHeap + f.window})}
+	split.Read, split.Place = func(step *task.Step) error { return f.read(step, i, tally) }, f.place(i)
+	switch {
+	case f.head != nil:
+		split.Size = min(f.splitSize, f.Size-int64(i)*f.splitSize)
+	case f.Size < 0:
+		split.Size = task.BytesPerReducer
+	case f.compression.Extension != "":
+		split.Size *= assumedRatio
+	}
+	return split
 }
 
 // evenSplitSize adjusts a large split size so that a file has a multiple of four

@@ -32,6 +32,8 @@ const (
 // Warehouse is the place of a warehouse, which need not exist yet.
 type Warehouse struct {
 	FS fsys.FS
+	// Storage, if set, is mounted in FS.
+	Storage fsys.ObjectStore
 	// Dir is resolved.
 	Dir string
 }
@@ -156,6 +158,12 @@ func (c *Catalog) Project() (_ *Project, err error) {
 		}
 	}
 	return c.project, err
+}
+
+// Home returns what a job takes from the warehouse.
+func (c *Catalog) Home() (*task.Home, error) {
+	project, err := c.Project()
+	return &task.Home{Settings: lo.FromPtr(project).Settings, Storage: c.Storage}, err
 }
 
 // Resource returns a resource, or an error that wraps ErrNotFound.

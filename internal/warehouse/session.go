@@ -42,10 +42,10 @@ type sessionKey string
 // Session returns the job's session with the warehouse.
 func (w Warehouse) Session(job *task.Job) *Session {
 	return task.Shared(job, sessionKey(w.Dir), func() *Session {
-		s := &Session{editing: editing{Warehouse: Warehouse{job.FS, w.Dir}}, job: job}
+		s := &Session{editing: editing{Warehouse: Warehouse{FS: job.FS, Dir: w.Dir}}, job: job}
 		s.edit = s.applyWrites
 		job.Defer(func() {
-			if s.snapshot == nil && s.output == nil {
+			if s.snapshot == nil && s.output == nil || job.Commit.IsAttempt() {
 				return
 			}
 			if err := s.sweep(s.emptied); err != nil {
@@ -126,7 +126,7 @@ func (s *Session) Writing(target Target, layout dataset.Layout) (_ *dataset.Dest
 	if s.output == nil {
 		s.output, err = s.job.Commit.Add(s.job.Context, s.Dir, &s.editing)
 	}
-	if err == nil {
+	if err == nil && !s.job.Commit.IsAttempt() {
 		err = s.Read(s.job.Context, func(c *Catalog) error {
 			t, err := c.current(target.Table)
 			w.id = lo.FromPtr(t).ID
@@ -167,7 +167,10 @@ func (w *write) partitions() map[string][]File {
 	for _, task := range slices.Sorted(maps.Keys(w.files)) {
 		for _, f := range w.files[task] {
 			partition := lo.Must(w.pathOf(f.Partition)) // It named the file.
-			partitions[partition] = append(partitions[partition], File{Name: filepath.Base(f.Name), Size: f.Size, Rows: f.Rows, Checksum: f.Checksum})
+			partitions[partition] = append(partitions[partition], File{
+				Name: filepath.Base(f.Name), Size: f.Size, Rows: f.Rows, Checksum: f.Checksum,
+				Bucket: lo.Ternary(w.Table.Clustering != nil, task, 0), First: f.First, Last: f.Last,
+			})
 		}
 	}
 	return partitions

@@ -44,11 +44,15 @@ const MaxPartitionLevels = 16
 type Table struct {
 	Name string `json:"name"`
 	// ID tells the table from an earlier one of its name.
-	ID               string   `json:"id"`
-	Comment          string   `json:"comment,omitempty"`
-	Columns          []Column `json:"columns"`
-	PartitionColumns []Column `json:"partitionColumns,omitempty"`
-	Compression      string   `json:"compression,omitempty"`
+	ID               string      `json:"id"`
+	Comment          string      `json:"comment,omitempty"`
+	Columns          []Column    `json:"columns"`
+	PartitionColumns []Column    `json:"partitionColumns,omitempty"`
+	Compression      string      `json:"compression,omitempty"`
+	Clustering       *Clustering `json:"clustering,omitempty"`
+	// Query is set for a view, and External for an external table. Neither has partitions of its own.
+	Query    string    `json:"query,omitempty"`
+	External *External `json:"external,omitempty"`
 	// Partitions holds the files by their k=v path, which is empty if the table has no partition columns.
 	Partitions map[string][]File `json:"partitions"`
 }
@@ -66,7 +70,36 @@ type File struct {
 	Size     int64  `json:"size"`
 	Rows     int64  `json:"rows,omitempty"`
 	Checksum uint64 `json:"xxh3,string"`
+	Bucket   int    `json:"bucket,omitempty"`
+	// First and Last bound a range's clustering columns, in the key format of package codec.
+	First []byte `json:"first,omitempty"`
+	Last  []byte `json:"last,omitempty"`
 }
+
+// Clustering says how a table's rows are spread over buckets and sorted.
+type Clustering struct {
+	By      []string     `json:"by"`
+	Sort    []SortColumn `json:"sort,omitempty"`
+	Buckets int          `json:"buckets,omitempty"`
+	Ranged  bool         `json:"ranged,omitempty"`
+}
+
+// SortColumn is a column with a direction.
+type SortColumn struct {
+	Name       string `json:"name"`
+	Descending bool   `json:"descending,omitempty"`
+}
+
+// External says where the files of an external table are.
+type External struct {
+	Location  string `json:"location"`
+	Format    string `json:"format"`
+	Separator string `json:"separator,omitempty"`
+	Header    bool   `json:"header,omitempty"`
+}
+
+// IsVirtual reports whether the table is a view or external.
+func (t *Table) IsVirtual() bool { return t.Query != "" || t.External != nil }
 
 var (
 	tableName  = regexp.MustCompile(`^[a-z][a-z0-9_]{0,127}$`)
@@ -110,7 +143,50 @@ func (t *Table) validate() error {
 		return fmt.Errorf("%d partition columns are more than the limit of %d", len(t.PartitionColumns), MaxPartitionLevels)
 	}
 	_, err := SchemaOf(t.AllColumns())
-	return errors.Join(err, parquetfile.CheckCompression(t.Compression))
+	switch e := t.External; {
+	case t.IsVirtual() && (t.Clustering != nil || t.Compression != ""), t.Query != "" && (e != nil || len(t.PartitionColumns) > 0):
+		return errors.New("a view or an external table has no clustering or compression, and a view no partitions or location")
+	case e != nil && (e.Location == "" || !slices.Contains([]string{"csv", "json", "parquet"}, e.Format)):
+		return errors.New("an external table needs a location, and the format csv, json or parquet")
+	case e != nil && e.Format != "csv" && (e.Header || e.Separator != ""):
+		return errors.New("only csv has a header or a separator")
+	}
+	return errors.Join(err, parquetfile.CheckCompression(t.Compression), t.Clustering.validate(t.Columns))
+}
+
+// MaxBuckets is the most buckets that a table may have.
+const MaxBuckets = 10_000
+
+func (c *Clustering) validate(columns []Column) error {
+	if c == nil {
+		return nil
+	}
+	for _, names := range [][]string{c.By, lo.Map(c.Sort, func(s SortColumn, _ int) string { return s.Name })} {
+		for i, name := range names {
+			if slices.Contains(names[:i], name) || !slices.ContainsFunc(columns, func(c Column) bool { return c.Name == name }) {
+				return fmt.Errorf("the clustering names %q twice, or it is no column", name)
+			}
+		}
+	}
+	switch {
+	case len(c.By) == 0:
+		return errors.New("the clustering names no column")
+	case c.Buckets < lo.Ternary(c.Ranged, 0, 1) || c.Buckets > MaxBuckets:
+		return fmt.Errorf("%d buckets are not between 1 and %d", c.Buckets, MaxBuckets)
+	case c.Ranged && !c.IsInKeyOrder():
+		return errors.New("a range-clustered table is sorted first by its clustering columns, ascending")
+	}
+	return nil
+}
+
+// IsInKeyOrder reports whether a bucket's rows ascend by the clustering columns.
+func (c *Clustering) IsInKeyOrder() bool {
+	for i := range min(len(c.By), len(c.Sort)) {
+		if c.Sort[i] != (SortColumn{Name: c.By[i]}) {
+			return false
+		}
+	}
+	return true
 }
 
 // Paths returns the partitions' paths in order.
@@ -122,7 +198,7 @@ type Spec map[string]string
 // Spec checks the columns that a user named.
 func (t *Table) Spec(values map[string]string) (Spec, error) {
 	spec := Spec{}
-	names := lo.Map(t.PartitionColumns, func(c Column, _ int) string { return c.Name })
+	names := lo.Map(lo.Ternary(t.IsVirtual(), t.AllColumns(), t.PartitionColumns), func(c Column, _ int) string { return c.Name })
 	for _, given := range slices.Sorted(maps.Keys(values)) {
 		name := strings.ToLower(given)
 		if _, again := spec[name]; again {

@@ -30,7 +30,7 @@ const (
 func trashName(file string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(file))) }
 
 // lease keeps the files of the entries read so far until it is closed or the
-// process ends. The warehouse is locked. It is not synced: no reader outlives the machine.
+// process ends. The warehouse is locked.
 func (c *Catalog) lease(ctx context.Context, id string) (io.Closer, error) {
 	files := c.project.files()
 	for _, t := range c.tables {
@@ -50,7 +50,7 @@ func (c *Catalog) lease(ctx context.Context, id string) (io.Closer, error) {
 		return nil, err
 	}
 	_, err = io.WriteString(list, strings.Join(lo.Map(files, func(file string, _ int) string { return trashName(file) }), "\n"))
-	if err = errors.Join(err, list.Close()); err != nil {
+	if err = errors.Join(err, list.Sync(), list.Close()); err != nil {
 		return nil, err
 	}
 	return c.FS.Lock(ctx, dir)

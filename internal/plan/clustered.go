@@ -1,0 +1,49 @@
+package plan
+
+import (
+	"reflect"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/operator"
+	"github.com/mr2/mr2/internal/shuffle"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// clustered returns a copy of a sink's node, with the mapper and the shuffle that its clustering asks for before it.
+func clustered(sink *Node) *Node {
+	c, row := sink.Sink.Clustering, reflect.TypeFor[codec.Row]()
+	keyed := &Node{Kind: Mapper, Name: "find buckets", Site: sink.Site, Inputs: sink.Inputs, Key: row, Value: row, KeySchema: c.Key, ValueSchema: c.Row, clusters: c}
+	sorted := &Node{
+		Kind: Reducer, Name: "sort buckets", Site: sink.Site, Inputs: []*Node{keyed}, Key: reflect.TypeFor[struct{}](), Value: row, clusters: c,
+		New: newRowEmitter, Shuffle: Settings{Sort: c.Order, Reducers: c.Buckets, Partitioner: new(HashBy(c.By))},
+	}
+	if c.Ranged {
+		sorted.Shuffle.Group, sorted.Shuffle.Partitioner = c.By, new(Sampled())
+	}
+	last := *sink
+	last.Inputs = []*Node{sorted}
+	return &last
+}
+
+func (c *compiler) bindClustering(s *Stage) {
+	if s.Node.clusters == nil {
+		return
+	}
+	c.checkUnions(s)
+	newConsumer, err := s.Node.clusters.Bind(s.pairsOf(s.Inputs[0]))
+	c.fault(s, s.Node.Site, err)
+	s.Node.New = func(step *task.Step, _ bool) operator.Operator { return operator.Operator{Map: newConsumer(step)} }
+}
+
+func newRowEmitter(step *task.Step, _ bool) operator.Operator {
+	return operator.Operator{Reduce: func(groups *shuffle.Groups) error {
+		for row := codec.RefOf(new(codec.Row)); groups.NextGroup(); {
+			for groups.NextValue(row, row) {
+				if err := step.Send(row, row); err != nil { // The key has no columns.
+					return err
+				}
+			}
+		}
+		return groups.Err()
+	}}
+}

@@ -1,0 +1,144 @@
+package shuffle
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/samber/lo"
+	"github.com/zeebo/xxh3"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/memory"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// A block carries some of one writer's records for one partition to another process:
+// the XXH3 of the rest, a blockHeader, and the records, compressed.
+type blockHeader struct{ Port, Task, Sequence, Largest uint32 }
+
+const (
+	blockTarget  = 1 << 20
+	checksumSize = 8
+)
+
+// Export passes the records to send in blocks. Those for sampled ranges are all in partition 0 until they are Cut.
+func (e *Exchange) Export(poll func() error, send func(partition int, block []byte) error) error {
+	var records, compressed, block []byte
+	for writer, o := range e.outputs {
+		s, header, partition := e.NewScanner(writer), blockHeader{Port: uint32(o.Port), Task: uint32(o.Task)}, 0
+		for more := true; more; {
+			var err error
+			if more, err = s.Next(); err != nil {
+				return err
+			}
+			if len(records) > 0 && (!more || s.Partition != partition || len(records) >= blockTarget) {
+				compressed = s2.Encode(compressed[:cap(compressed)], records)
+				block, _ = binary.Append(append(block[:0], make([]byte, checksumSize)...), binary.LittleEndian, header) // Its size is fixed.
+				block = append(block, compressed...)
+				binary.LittleEndian.PutUint64(block, xxh3.Hash(block[checksumSize:]))
+				if err := cmp.Or(poll(), send(partition, block)); err != nil {
+					return err
+				}
+				records, header.Sequence, header.Largest = records[:0], header.Sequence+1, 0
+			}
+			if more {
+				records, partition, header.Largest = AppendStored(records, s.Record), s.Partition, max(header.Largest, uint32(s.size()))
+			}
+		}
+	}
+	return nil
+}
+
+// eachBlock decodes blocks. The records are valid during the call.
+func eachBlock(blocks iter.Seq2[[]byte, error], visit func(blockHeader, []byte) error) error {
+	var records []byte
+	for block, err := range blocks {
+		if err != nil {
+			return err
+		}
+		var header blockHeader
+		n, err := binary.Decode(block[min(len(block), checksumSize):], binary.LittleEndian, &header)
+		if err != nil || binary.LittleEndian.Uint64(block) != xxh3.Hash(block[checksumSize:]) {
+			return fmt.Errorf("a block of the shuffle: %w: wrong checksum", fsys.ErrCorrupt)
+		}
+		if records, err = s2.Decode(records[:cap(records)], block[checksumSize+n:]); err != nil {
+			return err
+		}
+		if err := visit(header, slices.Grow(records, memory.Slack)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Import fills an exchange that has had no writer with the blocks of one partition, in any order. It takes one buffer.
+func (e *Exchange) Import(t *task.Task, blocks iter.Seq2[[]byte, error]) error {
+	headers, buffer := map[*run]blockHeader{}, t.Buffer()
+	e.sortEarly, e.imported = false, true
+	err := eachBlock(blocks, func(header blockHeader, records []byte) error {
+		w := e.store.NewWriter(buffer, t.Pages)
+		err := w.Write(records)
+		blob, closeErr := w.Close()
+		headers[&run{segment: segment{blob: blob, end: blob.Size(), largest: int(header.Largest)}}] = header
+		return cmp.Or(err, closeErr, t.Poll())
+	})
+	e.runs = slices.SortedFunc(maps.Keys(headers), func(a, b *run) int {
+		x, y := headers[a], headers[b]
+		return cmp.Or(cmp.Compare(x.Port, y.Port), cmp.Compare(x.Task, y.Task), cmp.Compare(x.Sequence, y.Sequence))
+	})
+	return err
+}
+
+// Cut writes what one task exported for sampled ranges again, now that the boundaries are known. It takes one share.
+func Cut(step *task.Step, partitions int, boundaries [][]byte, blocks iter.Seq2[[]byte, error]) (*Exchange, error) {
+	t := step.Task
+	e := NewExchange(t.Job, &Spec{Boundaries: boundaries, Values: make([]*codec.Shape, 1)}, partitions, 0, false, true)
+	t.Job.Defer(e.Free)
+	var w *Writer
+	reclaim := t.Mark()
+	finish := func() error {
+		if reclaim(); w == nil {
+			return nil
+		}
+		return cmp.Or(w.Close(), w.Settle(true))
+	}
+	err := eachBlock(blocks, func(header blockHeader, records []byte) (err error) {
+		if origin := (Origin{Port: int(header.Port), Task: int(header.Task)}); w == nil || w.origin != origin {
+			err = finish()
+			w = e.NewWriter(step, origin, nil)
+		}
+		for len(records) > 0 && err == nil {
+			var r Record
+			r, records = CutStored(records)
+			err = w.addSlowly(r, w.partitionOf(r.Key))
+		}
+		return cmp.Or(err, t.Poll())
+	})
+	return e, cmp.Or(err, finish())
+}
+
+// Sample is a sampled key, for another process.
+type Sample struct {
+	Priority uint64
+	Key      []byte
+}
+
+// Samples returns those that may still count.
+func (e *Exchange) Samples() []Sample {
+	e.sampler.prune()
+	return lo.Map(e.sampler.samples, func(s sample, _ int) Sample { return Sample{s.priority, s.key} })
+}
+
+// AddSamples takes in those of another process.
+func (e *Exchange) AddSamples(samples []Sample) {
+	e.sampler.add(lo.Map(samples, func(s Sample, _ int) sample { return sample{s.Priority, s.Key} })...)
+}
+
+// Ranges returns the boundaries that Seal chose, and whether blocks must be Cut by them.
+func (e *Exchange) Ranges() ([][]byte, bool) { return e.boundaries, e.samples() }

@@ -1,0 +1,6 @@
+//go:build !cgo
+
+package testkit
+
+// HasCgo is set if DuckDB can be built in.
+const HasCgo = false

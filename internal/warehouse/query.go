@@ -1,0 +1,175 @@
+package warehouse
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/parquetfile"
+	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// maxViewDepth bounds views of views, which can also come to mention each other.
+const maxViewDepth = 64
+
+// Behind returns the tables that a query reads, each after those that it reads itself.
+func (c *Catalog) Behind(db interface {
+	Mentions(string) ([]string, error)
+}, query string) (tables []*Table, _ error) {
+	var visit func(query string, depth int) error
+	visit = func(query string, depth int) error {
+		names, err := db.Mentions(query)
+		if depth > maxViewDepth {
+			return fmt.Errorf("views are nested deeper than the limit of %d, or read each other", maxViewDepth)
+		}
+		for i := 0; i < len(names) && err == nil; i++ {
+			var t *Table
+			if _, invalid := TableName(names[i]); invalid != nil {
+				continue // The query may define it, or it is DuckDB's to refuse.
+			} else if t, err = c.Table(names[i]); errors.Is(err, ErrNotFound) {
+				err = nil
+			} else if err == nil && !slices.Contains(tables, t) {
+				if t.Query != "" {
+					err = visit(t.Query, depth+1)
+				}
+				tables = append(tables, t)
+			}
+		}
+		return err
+	}
+	err := visit(query, 0)
+	return tables, err
+}
+
+// WantTable puts a table in the snapshot, with all that it reads.
+func (s *Session) WantTable(name string) {
+	s.Want(func(c *Catalog) error {
+		t, err := c.Table(name)
+		if err == nil && t.Query != "" {
+			_, err = s.behind(c, t.Query)
+		}
+		return err
+	})
+}
+
+// WantQuery puts all that a query reads in the snapshot.
+func (s *Session) WantQuery(query string) {
+	s.Want(func(c *Catalog) error {
+		_, err := s.behind(c, query)
+		return err
+	})
+}
+
+func (s *Session) behind(c *Catalog, query string) ([]*Table, error) {
+	db, err := s.job.Database()
+	if err != nil {
+		return nil, err
+	}
+	return c.Behind(db, query)
+}
+
+// Query runs a query on the snapshot, and returns splits of its rows.
+func (s *Session) Query(query string, args []any, shape *codec.Shape) ([]task.Split, error) {
+	snapshot, err := s.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	tables, err := s.behind(snapshot, query)
+	if err == nil {
+		err = s.verify(tables)
+	}
+	if err != nil {
+		return nil, err
+	}
+	db, _ := s.job.Database() // behind has opened it.
+	// DuckDB fails if a commit moves a file aside meanwhile. The views then differ, and it tries again.
+	for tried := []task.View(nil); ; {
+		views, viewErr := s.views(tables)
+		if viewErr != nil || err != nil && reflect.DeepEqual(views, tried) {
+			return nil, cmp.Or(viewErr, err)
+		}
+		var splits []task.Split
+		if splits, err = db.Store(views, query, args, shape); err == nil {
+			return splits, nil
+		}
+		tried = views
+	}
+}
+
+// verify checks every file, since DuckDB checks none and does not say which it will read.
+func (s *Session) verify(tables []*Table) error {
+	var files []dataset.File
+	for _, t := range tables {
+		s.reads = append(s.reads, read{t.Name, func(Spec) bool { return true }})
+		if fsys.IsObject(s.Dir) && !t.IsVirtual() || t.External != nil && fsys.IsObject(t.External.Location) {
+			return fmt.Errorf("table %s is in an object store, and a query reads only this machine's files", t.Name)
+		}
+		for partition, stored := range t.Partitions {
+			for _, f := range stored {
+				files = append(files, s.Input(t, partition, f))
+			}
+		}
+	}
+	return s.job.Parallel(len(files), pool.Need{Files: 1}, func(t *task.Task, i int) error {
+		t.Locate = func() string { return files[i].Path }
+		opened, err := files[i].Open(s.FS)
+		if err != nil {
+			return err
+		}
+		return errors.Join(files[i].Verify(t, opened), opened.Close())
+	})
+}
+
+func (s *Session) views(tables []*Table) (views []task.View, err error) {
+	views = make([]task.View, len(tables))
+	for i := 0; i < len(tables) && err == nil; i++ {
+		if tables[i].External != nil {
+			views[i], err = tables[i].externalView(s.job)
+		} else {
+			views[i] = s.storedView(tables[i])
+		}
+	}
+	return views, err
+}
+
+// ScanInSQL has the SQL engine read the splits of a table's files.
+func ScanInSQL(job *task.Job, splits []task.Split, target *dataset.Target) ([]task.Split, error) {
+	db, err := job.Database()
+	for i := 0; i < len(splits) && err == nil; i++ {
+		place := splits[i].Place.(parquetfile.Place)
+		scan := func(filler *dataset.Filler) (query string, args []any, fields []codec.Field) {
+			fields = filler.Unfilled(target.Shape.Fields)
+			return "SELECT " + cmp.Or(listOf(fields, func(f codec.Field) string { return task.Identifier(f.Name) }), "1") +
+					" FROM read_parquet(?, hive_partitioning = false) WHERE file_row_number >= ? AND file_row_number < ?",
+				[]any{exactly(whereIs(job.FS, place.File)), place.FirstRow, place.FirstRow + place.Rows}, fields
+		}
+		if filler, bad := target.NewFiller(&place.File, new(codec.Arena)); i == 0 && bad == nil {
+			query, args, _ := scan(filler)
+			_ = db.Explain(query, args) // The scan itself reports what is wrong.
+		}
+		splits[i].Read = func(step *task.Step) error {
+			filler, err := target.NewFiller(&place.File, &step.Task.Arena)
+			position, tried := place.FirstRow, any(nil)
+			step.Task.Locate = func() string { return fmt.Sprintf("%s, row %d", place.File.Path, position+1) }
+			for again := err == nil; again; {
+				query, args, fields := scan(filler)
+				if args[0] == tried {
+					break
+				}
+				err = db.Read(step, query, args, fields, func() codec.Ref { return filler.Begin(int(place.Size / max(1, place.Rows))) }, func() error {
+					defer func() { position++ }()
+					return step.Send(codec.RefOf(&position), filler.Row)
+				})
+				again, tried = err != nil && position == place.FirstRow, args[0] // A commit may have moved the file just then.
+			}
+			return err
+		}
+	}
+	return splits, err
+}

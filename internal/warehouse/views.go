@@ -1,0 +1,121 @@
+package warehouse
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/task"
+)
+
+func sqlType(c Column) string {
+	return map[string]string{
+		"bigint": "BIGINT", "string": "VARCHAR", "double": "DOUBLE", "boolean": "BOOLEAN", "datetime": "TIMESTAMP", "decimal": "DECIMAL(38,18)",
+	}[c.Type]
+}
+
+func listOf[T any](items []T, spell func(T) string) string {
+	return strings.Join(lo.Map(items, func(item T, _ int) string { return spell(item) }), ", ")
+}
+
+// fileLiteral keeps DuckDB from taking a path for a glob.
+func fileLiteral(path string) string { return task.Literal(exactly(path)) }
+
+func exactly(path string) string {
+	return strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(path)
+}
+
+func typesOf(columns []Column) string {
+	return "{" + listOf(columns, func(c Column) string { return task.Literal(c.Name) + ": " + task.Literal(sqlType(c)) }) + "}"
+}
+
+// selecting returns a query of the table's columns, which are those of from unless they are constant.
+func (t *Table) selecting(constants Spec, from string) string {
+	return "SELECT " + listOf(t.AllColumns(), func(c Column) string {
+		value, ok := constants[c.Name]
+		return lo.Ternary(ok, task.Literal(value), task.Identifier(c.Name)) + "::" + sqlType(c)
+	}) + " FROM " + from
+}
+
+// View returns the table as a view with no rows, or a view as it is.
+func (t *Table) View() task.View {
+	nulls := "SELECT " + listOf(t.AllColumns(), func(c Column) string { return "NULL::" + sqlType(c) }) + " WHERE false"
+	return task.View{Name: t.Name, Columns: lo.Map(t.AllColumns(), func(c Column, _ int) string { return c.Name }), Query: cmp.Or(t.Query, nulls)}
+}
+
+func (t *Table) hiveOptions() string {
+	if len(t.PartitionColumns) == 0 {
+		return "hive_partitioning = false"
+	}
+	return "hive_partitioning = true, hive_types = " + typesOf(t.PartitionColumns)
+}
+
+// externalView lists the files itself, to skip those that a job would.
+func (t *Table) externalView(job *task.Job) (task.View, error) {
+	view, e := t.View(), t.External
+	files, err := dataset.List(job, []string{e.Location})
+	if err != nil || len(files) == 0 {
+		return view, err
+	}
+	options := map[string]string{"json": "format = 'newline_delimited', columns = " + typesOf(t.Columns), "parquet": "union_by_name = true"}[e.Format]
+	if e.Format == "csv" {
+		options = fmt.Sprintf(`delim = %s, quote = '"', escape = '"', header = %t, skip = 0, comment = '', `, task.Literal(cmp.Or(e.Separator, ",")), e.Header) +
+			lo.Ternary(e.Header, "union_by_name = true, types = ", "auto_detect = false, columns = ") + typesOf(t.Columns)
+	}
+	paths := listOf(files, func(f dataset.File) string { return fileLiteral(f.Path) })
+	view.Query = t.selecting(nil, fmt.Sprintf("read_%s([%s], %s, %s)", e.Format, paths, options, t.hiveOptions()))
+	return view, nil
+}
+
+// whereIs returns the path that a file has at this moment.
+func whereIs(files fsys.FS, f dataset.File) string {
+	if _, err := files.Stat(f.Path); errors.Is(err, fs.ErrNotExist) {
+		return f.Aside
+	}
+	return f.Path
+}
+
+// storedView lets DuckDB prune by the k=v folders, except where a path does not tell the partition.
+func (w Warehouse) storedView(t *Table) task.View {
+	view := t.View()
+	var branches, inFolders []string
+	for _, partition := range t.Paths() {
+		spec := SpecOf(partition)
+		for _, f := range t.Partitions[partition] {
+			input := w.Input(t, partition, f)
+			if path := whereIs(w.FS, input); path == input.Path && (partition == "" || !strings.Contains(w.Dir, "=") && !slices.Contains(lo.Values(spec), "")) {
+				inFolders = append(inFolders, path)
+			} else {
+				branches = append(branches, t.selecting(spec, fmt.Sprintf("read_parquet(%s, hive_partitioning = false)", fileLiteral(path))))
+			}
+		}
+	}
+	if len(inFolders) > 0 {
+		branches = slices.Insert(branches, 0, t.selecting(nil, fmt.Sprintf("read_parquet([%s], %s)", listOf(inFolders, fileLiteral), t.hiveOptions())))
+	}
+	view.Query = cmp.Or(strings.Join(branches, " UNION ALL "), view.Query)
+	return view
+}
+
+// Select returns a query of a view or an external table, for rows that match any of the filters.
+func (t *Table) Select(shape *codec.Shape, filters []Spec) (query string, args []any) {
+	query = "SELECT " + listOf(shape.Fields, func(f codec.Field) string { return task.Identifier(f.Name) }) + " FROM " + task.Identifier(t.Name)
+	if len(filters) == 0 || slices.ContainsFunc(filters, func(s Spec) bool { return len(s) == 0 }) {
+		return query, nil
+	}
+	return query + " WHERE " + strings.Join(lo.Map(filters, func(filter Spec, _ int) string {
+		return strings.Join(lo.Map(slices.Sorted(maps.Keys(filter)), func(name string, _ int) string {
+			args = append(args, filter[name])
+			return task.Identifier(name) + " = ?"
+		}), " AND ")
+	}), " OR "), args
+}

@@ -1,0 +1,10 @@
+package pipeline
+
+import (
+	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/opaque"
+)
+
+// Storage is a store of objects that paths can name, such as one of package s3.
+// A job or a warehouse is given one. The zero Storage has only this machine's files.
+type Storage opaque.Box[fsys.ObjectStore]
