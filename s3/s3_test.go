@@ -201,13 +201,13 @@ func TestADeadJobsLockLapsesAndItsUploadIsAborted(t *testing.T) {
 	OK(t, fsys.WriteFile(store, work+"/.mr2-lock", nil))
 	abandoned := lo.Must(store.Create(work + "/new/part-00000.txt"))
 	OK(t, lo.T2(abandoned.Write(make([]byte, 17<<20))).B)
-	live := lo.Must(store.Lock(t.Context(), out+"/live"))
+	live := lo.Must(store.Lock(t.Context(), out+"-live"))
 	for lock := io.Closer(nil); lock == nil; time.Sleep(100 * time.Millisecond) {
 		if lock = lo.Must(store.TryLock(work)); lock != nil {
 			OK(t, lock.Close())
 		}
 	}
-	Equal(t, lo.Must(store.TryLock(out+"/live")), nil)
+	Equal(t, lo.Must(store.TryLock(out+"-live")), nil)
 	OK(t, errors.Join(live.Close(), fsys.WriteFile(store, work+"/new/done", nil)))
 	Equal(t, len(leftovers(t, out)), 2)
 	OK(t, write(t, files.WriteLines(out), "a"))

@@ -19,7 +19,7 @@ import threading
 from pyspark import SparkContext, SparkFiles, StorageLevel
 from pyspark.accumulators import AccumulatorParam
 
-FRAME = struct.Struct("<iiQ")
+FRAME, FRAME_SIZE = "<iiQ", 16
 SUCCEEDED, FAILED, END = -1, -2, -3
 LOG_TAIL = 4096
 
@@ -28,9 +28,9 @@ def feed(stdin, messages, errors):
     try:
         with stdin:
             for message in messages:
-                stdin.write(FRAME.pack(0, 0, len(message)))
+                stdin.write(struct.pack(FRAME, 0, 0, len(message)))
                 stdin.write(message)
-            stdin.write(FRAME.pack(END, 0, 0))
+            stdin.write(struct.pack(FRAME, END, 0, 0))
     except BrokenPipeError:
         pass  # The worker has ended, and says why itself.
     except Exception as error:
@@ -55,8 +55,8 @@ def work(job, assignment, blocks):
         feeder = threading.Thread(target=feed, args=(worker.stdin, messages, errors), daemon=True)
         feeder.start()
         try:
-            while not reported and len(header := output.read(FRAME.size)) == FRAME.size:
-                kind, partition, size = FRAME.unpack(header)
+            while not reported and len(header := output.read(FRAME_SIZE)) == FRAME_SIZE:
+                kind, partition, size = struct.unpack(FRAME, header)
                 if len(message := output.read(size)) < size:
                     break
                 reported = kind < 0

@@ -49,14 +49,14 @@ func (m Mode) Check(o *Output) error {
 		return err
 	}
 	if m == FailIfPresent {
-		return fmt.Errorf("%w: %s is not empty", ErrExists, o.Dir)
+		return fmt.Errorf("%w: %s is not empty", ErrExists, fsys.Spelled(o.Dir))
 	}
 	marker, err := fsys.ReadFile(o.FS, filepath.Join(o.Dir, SuccessName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if !bytes.HasPrefix(marker, []byte(successPrefix)) {
-		return fmt.Errorf("%w: %s holds files that mr2 did not write, so it is left alone", ErrExists, o.Dir)
+		return fmt.Errorf("%w: %s holds files that mr2 did not write, so it is left alone", ErrExists, fsys.Spelled(o.Dir))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"path"
 	"path/filepath"
@@ -210,17 +211,33 @@ func (s Store) RemoveAll(name string) error {
 	if err := o.abortUploads(o.prefix()); err != nil {
 		return err
 	}
-	return o.list(nil, func(page *s3.ListObjectsV2Output) (bool, error) {
-		if len(page.Contents) == 0 {
-			return true, nil
-		}
-		keys := lo.Map(page.Contents, func(file types.Object, _ int) types.ObjectIdentifier { return types.ObjectIdentifier{Key: file.Key} })
-		out, err := call(o, (*s3.Client).DeleteObjects, &s3.DeleteObjectsInput{Bucket: o.bucket, Delete: &types.Delete{Objects: keys, Quiet: new(true)}})
-		if err == nil && len(out.Errors) > 0 {
-			err = o.below(out.Errors[0].Key).failure(errors.New(aws.ToString(out.Errors[0].Message)))
-		}
-		return true, err
+	// Some stores keep a folder after its last object, and some tools mark one with an object.
+	folders := map[string]bool{*o.prefix(): true}
+	err := o.list(nil, func(page *s3.ListObjectsV2Output) (bool, error) {
+		return true, o.deleteAll(lo.Map(page.Contents, func(file types.Object, _ int) string {
+			for folder := path.Dir(*file.Key); len(folder) > len(*o.key); folder = path.Dir(folder) {
+				folders[folder+"/"] = true
+			}
+			return *file.Key
+		}))
 	})
+	innermostFirst := slices.Sorted(maps.Keys(folders))
+	slices.Reverse(innermostFirst)
+	return cmp.Or(err, o.deleteAll(innermostFirst))
+}
+
+func (o object) deleteAll(keys []string) error {
+	const mostAtOnce = 1000
+	for some := range slices.Chunk(keys, mostAtOnce) {
+		objects := lo.Map(some, func(key string, _ int) types.ObjectIdentifier { return types.ObjectIdentifier{Key: &key} })
+		out, err := call(o, (*s3.Client).DeleteObjects, &s3.DeleteObjectsInput{Bucket: o.bucket, Delete: &types.Delete{Objects: objects, Quiet: new(true)}})
+		if err != nil {
+			return err
+		} else if refused, ok := lo.Find(out.Errors, func(e types.Error) bool { return !strings.HasSuffix(*e.Key, "/") }); ok {
+			return o.below(refused.Key).failure(errors.New(aws.ToString(refused.Message)))
+		}
+	}
+	return nil
 }
 
 // Swap implements fsys.ObjectStore.

@@ -130,7 +130,7 @@ func (c *Catalog) Table(name string) (*Table, error) {
 		c.tables[name] = t
 	}
 	if t == nil {
-		return nil, fmt.Errorf("table %s %w in %s", name, ErrNotFound, c.Dir)
+		return nil, fmt.Errorf("table %s %w in %s", name, ErrNotFound, fsys.Spelled(c.Dir))
 	}
 	return t, nil
 }
@@ -174,7 +174,7 @@ func (c *Catalog) Resource(name string) (Resource, error) {
 	}
 	resource, ok := project.Resources[strings.ToLower(name)]
 	if !ok {
-		return Resource{}, fmt.Errorf("resource %q %w in %s", name, ErrNotFound, c.Dir)
+		return Resource{}, fmt.Errorf("resource %q %w in %s", name, ErrNotFound, fsys.Spelled(c.Dir))
 	}
 	return resource, nil
 }
