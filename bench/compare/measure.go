@@ -19,15 +19,15 @@ import (
 )
 
 type bench struct {
-	dir, chart, ramDisk string
-	scale               float64
-	runs                int
-	workloads           []string
+	dir, chart, ramDisk, master string
+	scale                       float64
+	runs                        int
+	workloads                   []string
 }
 
 // side is one way to run a workload.
 type side struct {
-	// program is a folder of bench.
+	// program is a folder of bench, or sparkSQL.
 	program, workload, memory string
 	in                        string
 	flags, env                []string
@@ -43,6 +43,9 @@ type measurement struct {
 
 // command builds a program of bench on first use.
 func (b *bench) command(ctx context.Context, program string, args ...string) (*exec.Cmd, error) {
+	if program == sparkSQL {
+		return b.sparkSQLCommand(ctx, args)
+	}
 	binary := filepath.Join(b.dir, program+".bin")
 	if _, err := os.Stat(binary); err != nil {
 		if err := finish(exec.CommandContext(ctx, "go", "build", "-o", binary, "github.com/mr2/mr2/bench/"+program)); err != nil {

@@ -76,6 +76,8 @@ type node struct {
 	definition int
 	cursors    []*cursor
 	store      store
+	// fast is set if a value needs no conversion.
+	fast codec.Fast
 	// children are a struct's fields, a list's element, or a map's key and value.
 	children []*node
 	// repeated is the level of a list's or a map's elements.
@@ -140,6 +142,9 @@ func (a *assembler) match(parent *node, f codec.Field, column *parquet.Column, i
 		if n.store == nil {
 			return fmt.Errorf("the file has %s, which does not convert to %s", column.Type(), t)
 		}
+		if kind := column.Type().Kind(); n.Type.Fast.IsText() && kind == parquet.ByteArray || isPlainInt64(column.Type()) && !n.Type.Fast.IsText() {
+			n.fast = n.Type.Fast
+		}
 		n.cursors = []*cursor{{index: column.Index(), buffer: make([]parquet.Value, cursorValues)}}
 	}
 	parent.children, parent.cursors = append(parent.children, n), append(parent.cursors, n.cursors...)
@@ -155,6 +160,18 @@ func (a *assembler) readRow(base codec.Ref) (bad, err error) {
 
 func (a *assembler) readFields(n *node, base codec.Ref) error {
 	for _, child := range n.children {
+		if c := child.cursors[0]; child.fast != codec.NotFast && len(c.unread) > 0 && c.unread[0].DefinitionLevel() >= child.definition {
+			switch v, r := &c.unread[0], base.Add(child.Offset); child.fast {
+			case codec.FastInt64:
+				*codec.At[int64](r) = v.Int64()
+			case codec.FastInt64Cell:
+				codec.SetScalar(codec.At[codec.Cell](r), v.Int64())
+			default:
+				r.SetText(a.arena.String(v.ByteArray()))
+			}
+			c.unread = c.unread[1:]
+			continue
+		}
 		good := a.bad == nil
 		if err := a.read(child, base.Add(child.Offset)); err != nil {
 			return err

@@ -153,3 +153,12 @@ func decimalStore(from *format.DecimalType, t *codec.Type) store {
 		return nil
 	}
 }
+
+func isPlainInt64(t parquet.Type) bool {
+	annotation := t.LogicalType()
+	if annotation == nil || t.Kind() != parquet.Int64 {
+		return t.Kind() == parquet.Int64
+	}
+	integer, ok := annotation.Value.(*format.IntType)
+	return ok && integer.IsSigned
+}

@@ -9,6 +9,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/klauspost/compress/s2"
+
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/samber/lo"
@@ -36,6 +38,13 @@ type Options struct {
 	DecimalScale int
 }
 
+// fastSnappy writes the same format three times as fast as the library's setting, and a little larger.
+type fastSnappy struct{ compress.Codec }
+
+func (fastSnappy) Encode(dst, src []byte) ([]byte, error) {
+	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
+}
+
 // CheckCompression returns an error unless Options can name it.
 func CheckCompression(name string) error {
 	_, _, err := codecNamed(name)
@@ -45,7 +54,7 @@ func CheckCompression(name string) error {
 func codecNamed(name string) (_ compress.Codec, heap int64, _ error) {
 	switch strings.ToLower(name) {
 	case "", "snappy":
-		return &parquet.Snappy, 256 << 10, nil
+		return fastSnappy{&parquet.Snappy}, 256 << 10, nil
 	case "none":
 		return &parquet.Uncompressed, 0, nil
 	case "gz", "gzip":
@@ -104,6 +113,9 @@ func (e *encoder) Write(row *dataset.Bases) error {
 	e.leaf = 0
 	for i := range e.columns {
 		c := &e.columns[i]
+		if e.addQuickly(c.Type, c.In(row)) {
+			continue
+		}
 		if err := e.shred(c.Type, c.In(row), levels{}); err != nil {
 			return text.InColumn(c.Name, err)
 		}
@@ -151,6 +163,30 @@ type levels struct{ definition, repetition, depth int }
 func (e *encoder) add(v parquet.Value, at levels, size int) {
 	e.values[e.leaf] = append(e.values[e.leaf], v.Level(at.repetition, at.definition, e.leaf))
 	e.leaf, e.count, e.size = e.leaf+1, e.count+1, e.size+size+8
+}
+
+// addQuickly takes a column's integer or string, and leaves all else to shred.
+func (e *encoder) addQuickly(t *codec.Type, r codec.Ref) bool {
+	var v parquet.Value
+	switch {
+	case t.Fast == codec.FastInt64:
+		v = parquet.Int64Value(*codec.At[int64](r))
+	case t.Fast == codec.NotFast || t.IsNull(r):
+		return false
+	case t.Fast == codec.FastInt64Cell:
+		v = parquet.Int64Value(codec.Scalar[int64](codec.At[codec.Cell](r)))
+	case utf8.ValidString(r.Text()):
+		v, e.size = parquet.ByteArrayValue(codec.ViewBytes(r.Text())), e.size+len(r.Text())
+	default:
+		return false
+	}
+	definition := 0
+	if t.Kind == codec.Nullable {
+		definition = 1
+	}
+	e.values[e.leaf] = append(e.values[e.leaf], v.Level(0, definition, e.leaf))
+	e.leaf, e.count, e.size = e.leaf+1, e.count+1, e.size+8
+	return true
 }
 
 func (e *encoder) addNulls(t *codec.Type, at levels) {

@@ -35,6 +35,8 @@ type Writer struct {
 	sampling  bool
 	position  uint64
 	sampler   sampler
+	// sampled is a small chunk that samples' keys share.
+	sampled []byte
 
 	projected, encoded, moved []byte
 }
@@ -129,7 +131,11 @@ func (w *Writer) sample(key []byte) {
 	w.position++
 	if priority := priorityOf(w.position); priority <= w.sampler.threshold {
 		group := w.Key.Prefix(key, w.Group.Reach())
-		w.sampler.add(sample{priority, bytes.Clone(group[:min(len(group), maxSampleKey)])})
+		if group = group[:min(len(group), maxSampleKey)]; len(group) > cap(w.sampled)-len(w.sampled) {
+			w.sampled = make([]byte, 0, 2*maxSampleKey)
+		}
+		w.sampled = append(w.sampled, group...)
+		w.sampler.add(sample{priority, w.sampled[len(w.sampled)-len(group):]})
 	}
 }
 
