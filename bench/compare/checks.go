@@ -13,8 +13,8 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/bench/data"
-	"github.com/mr2/mr2/bench/jobs"
+	"github.com/mr2/mr2/bench/internal/data"
+	"github.com/mr2/mr2/bench/internal/jobs"
 )
 
 const (

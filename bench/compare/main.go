@@ -16,7 +16,7 @@ import (
 	"os/signal"
 	"strings"
 
-	"github.com/mr2/mr2/bench/jobs"
+	"github.com/mr2/mr2/bench/internal/jobs"
 )
 
 func run(ctx context.Context) (err error) {

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/mr2/mr2/bench/data"
+	"github.com/mr2/mr2/bench/internal/data"
 )
 
 type bench struct {

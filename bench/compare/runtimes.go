@@ -10,7 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/mr2/mr2/bench/jobs"
+	"github.com/mr2/mr2/bench/internal/jobs"
 )
 
 func (b *bench) sqlMode(ctx context.Context) error {

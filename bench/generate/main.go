@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/mr2/mr2/bench/data"
-	"github.com/mr2/mr2/bench/jobs"
+	"github.com/mr2/mr2/bench/internal/data"
+	"github.com/mr2/mr2/bench/internal/jobs"
 )
 
 func main() {

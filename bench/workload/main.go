@@ -22,7 +22,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/mr2/mr2/bench/jobs"
+	"github.com/mr2/mr2/bench/internal/jobs"
 	"github.com/mr2/mr2/job"
 )
 
