@@ -80,15 +80,14 @@ func (o *Output) mkdir(dir string) error {
 	if known {
 		return nil
 	}
-	made, err := fsys.MkdirAll(o.FS, dir)
-	if err != nil {
+	if _, err := fsys.MkdirAll(o.FS, dir); err != nil {
 		return err
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.folders[dir] = true
-	for _, dir := range made {
-		o.folders[filepath.Dir(dir)] = true
+	// A folder that was there may be a reader's or another job's, who did not sync it.
+	for ; len(dir) >= len(o.Dir) && !o.folders[dir]; dir = filepath.Dir(dir) {
+		o.folders[dir] = true
 	}
 	return nil
 }
