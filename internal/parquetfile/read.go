@@ -3,12 +3,14 @@ package parquetfile
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/fsys"
 	"github.com/mr2/mr2/internal/pool"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -30,6 +32,22 @@ type open struct {
 	*parquet.File
 	*assembler
 	filler *dataset.Filler
+	source io.ReaderAt
+}
+
+func (o *open) readFooter(source io.ReaderAt, size int64) (err error) {
+	if err := checkFooter(source, size); err != nil {
+		return err
+	}
+	if o.File, err = parquet.OpenFile(source, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(readBuffer)); err != nil {
+		return &damage{err}
+	}
+	for _, group := range o.Metadata().RowGroups {
+		if group.NumRows < 0 || len(group.Columns) != len(o.Schema().Columns()) {
+			return &damage{errors.New("a row group does not fit the schema")}
+		}
+	}
+	return nil
 }
 
 // Splits gives each map task whole row groups of about the job's split size.
@@ -63,10 +81,9 @@ func (f *file) using(t *task.Task, verify bool, work func(*open) error) (err err
 			return err
 		}
 	}
-	var o open
-	o.File, err = parquet.OpenFile(opened, f.Size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(readBuffer))
-	if err != nil {
-		return &damage{err}
+	o := open{source: opened}
+	if err := guarded(func() error { return o.readFooter(opened, f.Size) }); err != nil {
+		return err
 	}
 	if o.filler, err = f.target.NewFiller(&f.File, &t.Arena); err != nil {
 		return err
@@ -75,7 +92,10 @@ func (f *file) using(t *task.Task, verify bool, work func(*open) error) (err err
 	if columns := o.Root().Columns(); f.target.Shape.IsScalar && len(fields) == 1 && len(columns) == 1 {
 		fields[0].Name = columns[0].Name()
 	}
-	if o.assembler, err = newAssembler(o.File, fields, &t.Arena); err != nil {
+	if err := guarded(func() (err error) {
+		o.assembler, err = newAssembler(o.File, fields, &t.Arena)
+		return err
+	}); err != nil {
 		return err
 	}
 	return work(&o)
@@ -147,14 +167,23 @@ func (r *reader) read(o *open, from, to int) error {
 	for i := from; i < to; i++ {
 		group, size := o.RowGroups()[i], int64(0)
 		for _, c := range o.root.cursors {
-			c.pages = group.ColumnChunks()[c.index].Pages()
 			chunk := &o.Metadata().RowGroups[i].Columns[c.index].MetaData
+			if !fsys.IsObject(r.Path) { // There each page would cost a request.
+				if err := checkPages(o.source, r.Size, chunk, r.step.Task.Job.Pool); err != nil {
+					return err
+				}
+			}
+			c.pages = group.ColumnChunks()[c.index].Pages()
 			size += chunk.TotalUncompressedSize
 			r.step.BytesIn += chunk.TotalCompressedSize
 		}
 		rowSize := int(size / max(1, group.NumRows()))
 		for range group.NumRows() {
-			bad, err := o.readRow(o.filler.Begin(rowSize))
+			var bad error
+			err := guarded(func() (err error) {
+				bad, err = o.readRow(o.filler.Begin(rowSize))
+				return err
+			})
 			if err == nil && bad == nil {
 				err = r.step.Send(codec.RefOf(&r.position), o.filler.Row)
 			} else if err == nil {
