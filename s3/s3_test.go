@@ -213,3 +213,12 @@ func TestADeadJobsLockLapsesAndItsUploadIsAborted(t *testing.T) {
 	OK(t, write(t, files.WriteLines(out), "a"))
 	Equal(t, leftovers(t, out), []string{"_SUCCESS", "part-00000.txt"})
 }
+
+func TestAManifestOfVersion1IsCarriedOut(t *testing.T) {
+	out, store := place(t), s3store.New(time.Minute)
+	for name, content := range Tree(t, "testdata/manifest-1") {
+		OK(t, fsys.WriteFile(store, out+"/"+name, []byte(content)))
+	}
+	Equal(t, read(t, s3.Storage(), files.ReadLines(out)), []string{"new"})
+	Equal(t, leftovers(t, out), []string{"_SUCCESS", "part-00001.txt"})
+}

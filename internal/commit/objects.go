@@ -82,7 +82,7 @@ func swapRecord(f fsys.FS, name string, record commitRecord, state string) error
 func decide(f fsys.FS, name string) (bool, error) {
 	for {
 		record, err := readJournal[commitRecord](f, name)
-		if record == nil || record.State != pending {
+		if record == nil || record.State != pending || !fsys.IsObject(name) {
 			return record != nil && record.State == committed, err
 		}
 		if err := swapRecord(f, name, *record, aborted); !errors.Is(err, fsys.ErrChanged) {

@@ -25,14 +25,21 @@ type affine struct{ A, B int64 }
 
 // Check runs one random chain and compares its pairs, in order, with the model's.
 func Check(t *rapid.T, options ...job.Option) {
+	Draw(t)(rapid.SampledFrom([]int64{1 << 20, 40 << 10, 6 << 10}).Draw(t, "split size"), options...)
+}
+
+// Run runs a chain and compares its pairs, in order, with the model's.
+type Run func(splitSize int64, options ...job.Option)
+
+// Draw returns a random chain.
+func Draw(t *rapid.T) Run {
 	if rapid.Bool().Draw(t, "flat values") {
-		check(t, values[affine]{
+		return draw(t, values[affine]{
 			func(n int) affine { return affine{int64(2*n + 3), int64(n)} },
 			func(a, b affine) affine { return affine{a.A * b.A, a.B*b.A + b.B} },
-		}, options)
-	} else {
-		check(t, values[string]{func(n int) string { return fmt.Sprint(n, ";") }, func(a, b string) string { return a + b }}, options)
+		})
 	}
+	return draw(t, values[string]{func(n int) string { return fmt.Sprint(n, ";") }, func(a, b string) string { return a + b }})
 }
 
 // chain is a builder beside the pairs that it must emit.
@@ -43,7 +50,7 @@ type chain[V comparable] struct {
 	pairs   []pipeline.Pair[record.Record, V]
 }
 
-func check[V comparable](t *rapid.T, v values[V], options []job.Option) {
+func draw[V comparable](t *rapid.T, v values[V]) Run {
 	c := &chain[V]{values: v, schema: drawSchema(t)}
 	c.start(t)
 	for range rapid.IntRange(1, 4).Draw(t, "stages") {
@@ -53,8 +60,12 @@ func check[V comparable](t *rapid.T, v values[V], options []job.Option) {
 			c.addReducer(t)
 		}
 	}
+	return func(splitSize int64, options ...job.Option) { c.check(t, splitSize, options) }
+}
+
+func (c *chain[V]) check(t *rapid.T, splitSize int64, options []job.Option) {
 	var got []pipeline.Pair[record.Record, V]
-	p := c.builder.To(pipeline.Into(&got)).Set("odps.mr.sql.group.enable", "true").SplitSize(rapid.SampledFrom([]int64{1 << 20, 40 << 10, 6 << 10}).Draw(t, "split size"))
+	p := c.builder.To(pipeline.Into(&got)).Set("odps.mr.sql.group.enable", "true").SplitSize(splitSize)
 	if _, err := job.Run(t.Context(), p, options...); err != nil {
 		t.Fatalf("%v", err)
 	}

@@ -1,0 +1,40 @@
+package console
+
+import (
+	"bytes"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/codec"
+)
+
+func FuzzTunnelValues(f *testing.F) {
+	for _, seed := range []string{"yyyy-MM-dd'T'HH:mm:ss.SSSXXX", "yyyyMMddHHmmssSSS", "yyyy年M月d日", `\u0001\t`, "GMT-03:30", "a=1,b=2"} {
+		f.Add(seed)
+	}
+	timeType := lo.Must(codec.NewShape(reflect.TypeFor[time.Time](), nil, "")).Fields[0].Type
+	f.Fuzz(func(t *testing.T, text string) {
+		_, _ = zoneNamed("GMT" + strings.ReplaceAll(text, "/", ""))
+		if partition, err := parsePartition(text); err == nil && len(partition) > strings.Count(text, "=") {
+			t.Errorf("%q gave %v", text, partition)
+		}
+		if !strings.Contains(text, `\`) && unescape(text) != text {
+			t.Errorf("%q became %q", text, unescape(text))
+		}
+		// What a pattern writes, it reads back as a time that it writes alike.
+		transfer, moment, again := &transfer{}, time.Date(2024, 11, 28, 11, 45, 56, 789e6, time.UTC), time.Time{}
+		if transfer.setPattern(text) != nil {
+			return
+		}
+		written := lo.Must(transfer.style.Append(nil, timeType, codec.RefOf(&moment)))
+		if transfer.style.Parse(written, timeType, codec.RefOf(&again), nil) == nil && !strings.Contains(text, "E") {
+			if rewritten := lo.Must(transfer.style.Append(nil, timeType, codec.RefOf(&again))); !bytes.Equal(rewritten, written) {
+				t.Errorf("%q wrote %q, and then %q", text, written, rewritten)
+			}
+		}
+	})
+}
