@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,6 +47,22 @@ func TestDuckDBReadsOurParquet(t *testing.T) {
 	Equal(t, got, "-200000.0000 0001-12-31 23:59:59.000001 [a, b] x/y; -0.0001 1969-12-31 23:59:59.000001 [] x/y; "+
 		"0.0000 9999-12-31 23:59:59.000001 x/y; 1.5000 2024-12-31 23:59:59.000001 x/y")
 	Equal(t, negative, 2)
+}
+
+func TestLongValuesAreFoundThroughShortStatistics(t *testing.T) {
+	type row struct {
+		Text  string
+		Bytes []byte
+	}
+	db := duckDB(t)
+	for _, unit := range []string{"a", "語", "\U0010FFFFz"} {
+		text := strings.Repeat(unit, 10_000)
+		glob := filepath.Join(write(t, []row{{text, []byte(text)}}, files.WriteParquet), "*.parquet")
+		var found, longest int
+		OK(t, db.QueryRowContext(t.Context(), `SELECT count(*) FROM read_parquet(?) WHERE Text = ? AND Bytes = ?`, glob, text, []byte(text)).Scan(&found))
+		OK(t, db.QueryRowContext(t.Context(), `SELECT max(strlen(stats_max_value)) FROM parquet_metadata(?)`, glob).Scan(&longest))
+		Equal(t, []any{found, longest < 2000}, []any{1, true})
+	}
 }
 
 func TestWeReadDuckDBsParquet(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 const valueSize = 4
 
 // checkFooter walks the footer without keeping anything, because the library allocates whatever lengths it claims.
-func checkFooter(file io.ReaderAt, size int64) error {
+func checkFooter(file io.ReaderAt, size int64, budget *pool.Pool) error {
 	var tail [8]byte
 	if _, err := file.ReadAt(tail[:], max(0, size-8)); err != nil && !errors.Is(err, io.EOF) {
 		return err
@@ -25,6 +25,8 @@ func checkFooter(file io.ReaderAt, size int64) error {
 	length := int64(binary.LittleEndian.Uint32(tail[:]))
 	if string(tail[4:]) != "PAR1" || length > size-8 {
 		return &damage{errors.New("it does not end as unencrypted Parquet does")}
+	} else if length > budget.Memory/2 {
+		return budget.CannotHold("a footer", length)
 	}
 	footer := make([]byte, length)
 	if _, err := file.ReadAt(footer, size-8-length); err != nil {

@@ -35,8 +35,8 @@ type open struct {
 	source io.ReaderAt
 }
 
-func (o *open) readFooter(source io.ReaderAt, size int64) (err error) {
-	if err := checkFooter(source, size); err != nil {
+func (o *open) readFooter(source io.ReaderAt, size int64, budget *pool.Pool) (err error) {
+	if err := checkFooter(source, size, budget); err != nil {
 		return err
 	}
 	if o.File, err = parquet.OpenFile(source, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(readBuffer)); err != nil {
@@ -82,7 +82,7 @@ func (f *file) using(t *task.Task, verify bool, work func(*open) error) (err err
 		}
 	}
 	o := open{source: opened}
-	if err := guarded(func() error { return o.readFooter(opened, f.Size) }); err != nil {
+	if err := guarded(func() error { return o.readFooter(opened, f.Size, t.Job.Pool) }); err != nil {
 		return err
 	}
 	if o.filler, err = f.target.NewFiller(&f.File, &t.Arena); err != nil {

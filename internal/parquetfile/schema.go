@@ -65,9 +65,9 @@ func nodeOf(t *codec.Type, scale int) (node parquet.Node, err error) {
 			node = parquet.Leaf(parquet.FloatType)
 		}
 	case codec.String:
-		node = parquet.String()
+		node = withShortBounds(parquet.String())
 	case codec.Bytes:
-		node = parquet.Leaf(parquet.ByteArrayType)
+		node = withShortBounds(parquet.Leaf(parquet.ByteArrayType))
 	case codec.Time:
 		node = parquet.Timestamp(parquet.Microsecond)
 	case codec.Decimal:

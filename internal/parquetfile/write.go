@@ -10,7 +10,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/klauspost/compress/s2"
-
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/samber/lo"
