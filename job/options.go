@@ -7,11 +7,10 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/mr2/mr2/pipeline"
-
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/pipeline"
 )
 
 // Option sets how a job runs. A later option overrides an earlier one, and a

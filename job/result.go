@@ -9,13 +9,12 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/mr2/mr2/internal/task"
-
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/task"
 )
 
 // Status is where a job stands.

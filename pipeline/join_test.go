@@ -6,14 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mr2/mr2/sqlmode"
-
 	"github.com/samber/lo"
 	"pgregory.net/rapid"
 
 	. "github.com/mr2/mr2/internal/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
+	"github.com/mr2/mr2/sqlmode"
 	"github.com/mr2/mr2/stage"
 )
 

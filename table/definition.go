@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mr2/mr2/sortorder"
-
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/internal/warehouse"
 	"github.com/mr2/mr2/record"
+	"github.com/mr2/mr2/sortorder"
 )
 
 // Definition says what a table is.

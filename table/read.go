@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mr2/mr2/internal/fsys"
-
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/fsys"
 	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/internal/parquetfile"
 	"github.com/mr2/mr2/internal/task"

@@ -22,13 +22,12 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/mr2/mr2/pipeline"
-
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/fsys"
 	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/internal/warehouse"
+	"github.com/mr2/mr2/pipeline"
 )
 
 // The errors that a warehouse's own wrap.

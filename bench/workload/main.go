@@ -13,17 +13,15 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/mr2/mr2/pipeline"
-	"github.com/mr2/mr2/s3"
-	"github.com/mr2/mr2/spark"
-	"github.com/mr2/mr2/sqlmode"
-
-	"github.com/mr2/mr2/jobview"
-
 	"github.com/dustin/go-humanize"
 
 	"github.com/mr2/mr2/bench/internal/jobs"
 	"github.com/mr2/mr2/job"
+	"github.com/mr2/mr2/jobview"
+	"github.com/mr2/mr2/pipeline"
+	"github.com/mr2/mr2/s3"
+	"github.com/mr2/mr2/spark"
+	"github.com/mr2/mr2/sqlmode"
 )
 
 func build(args []string) (pipeline.Pipeline, error) {

@@ -5,10 +5,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/mr2/mr2/s3"
-	"github.com/mr2/mr2/sqlmode"
-	"github.com/mr2/mr2/table"
-
 	"github.com/dustin/go-humanize"
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
@@ -20,6 +16,9 @@ import (
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
+	"github.com/mr2/mr2/s3"
+	"github.com/mr2/mr2/sqlmode"
+	"github.com/mr2/mr2/table"
 )
 
 // runner runs jobs under the flags that every command has.

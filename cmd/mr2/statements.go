@@ -6,13 +6,12 @@ import (
 	"os"
 	"strings"
 
-	"github.com/mr2/mr2/record"
-	"github.com/mr2/mr2/sqlmode"
-
 	"github.com/spf13/cobra"
 
 	"github.com/mr2/mr2/internal/console"
 	"github.com/mr2/mr2/job"
+	"github.com/mr2/mr2/record"
+	"github.com/mr2/mr2/sqlmode"
 )
 
 func (r *runner) console(command *cobra.Command) (*console.Console, error) {

@@ -10,10 +10,9 @@ import (
 	"os"
 	"sync"
 
-	"github.com/mr2/mr2/sqlmode"
-
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/jobview"
+	"github.com/mr2/mr2/sqlmode"
 	"github.com/mr2/mr2/table"
 )
 

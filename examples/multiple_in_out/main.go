@@ -12,10 +12,9 @@ import (
 	"os/signal"
 	"strings"
 
-	"github.com/mr2/mr2/sqlmode"
-
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/record"
+	"github.com/mr2/mr2/sqlmode"
 	"github.com/mr2/mr2/stage"
 	"github.com/mr2/mr2/table"
 )

@@ -17,10 +17,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mr2/mr2/sqlmode"
-
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/record"
+	"github.com/mr2/mr2/sqlmode"
 	"github.com/mr2/mr2/stage"
 	"github.com/mr2/mr2/table"
 )

@@ -11,11 +11,10 @@ import (
 	"os"
 	"os/signal"
 
-	"github.com/mr2/mr2/sqlmode"
-
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/sortorder"
+	"github.com/mr2/mr2/sqlmode"
 	"github.com/mr2/mr2/stage"
 	"github.com/mr2/mr2/table"
 )

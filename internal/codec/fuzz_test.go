@@ -3,6 +3,7 @@ package codec_test
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,7 @@ func FuzzKeysAndValues(f *testing.F) {
 		T time.Time
 	}
 	f.Add("a\x00", "a", int64(-257), 1.5, int8(-2), uint8(20))
-	f.Add("0123456789abcdef", "0123456789abcdeg", int64(1)<<62, -0.0, int8(9), uint8(1))
+	f.Add("0123456789abcdef", "0123456789abcdeg", int64(1)<<62, math.Copysign(0, -1), int8(9), uint8(1))
 	shape := shapeOf[row]()
 	f.Fuzz(func(t *testing.T, s, other string, n int64, x float64, scale int8, room uint8) {
 		descending := room%2 == 1

@@ -11,11 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/opaque"
-
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/internal/statement"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"

@@ -13,15 +13,14 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/sortorder"
-
 	"github.com/dustin/go-humanize"
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/record"
+	"github.com/mr2/mr2/sortorder"
 )
 
 func (c *Console) printLines(lines []string, err error) error {

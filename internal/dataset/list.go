@@ -10,9 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mr2/mr2/internal/fsys"
-
 	"github.com/mr2/mr2/internal/commit"
+	"github.com/mr2/mr2/internal/fsys"
 	"github.com/mr2/mr2/internal/task"
 )
 

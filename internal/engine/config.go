@@ -16,11 +16,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/task"
-
 	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/task"
 )
 
 const (

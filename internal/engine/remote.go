@@ -86,7 +86,7 @@ func newRemoteError(err error) *remoteError {
 	e := &remoteError{}
 	for queue := []error{err}; len(queue) > 0 && len(e.Texts) < maxWrapped; queue = lo.Compact(queue[1:]) {
 		e.Texts, queue = append(e.Texts, queue[0].Error()), append(queue, errors.Unwrap(queue[0]))
-		if several, ok := queue[0].(interface{ Unwrap() []error }); ok { //nolint:errorlint // This is the unwrapping.
+		if several, ok := queue[0].(interface{ Unwrap() []error }); ok {
 			queue = append(queue, several.Unwrap()...)
 		}
 		for _, kind := range []error{fs.ErrNotExist, fs.ErrExist, fs.ErrPermission} { // A system's error is one without wrapping it.

@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mr2/mr2/sortorder"
-	"github.com/mr2/mr2/table"
-
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/record"
+	"github.com/mr2/mr2/sortorder"
+	"github.com/mr2/mr2/table"
 )
 
 func (s *scanner) create() Statement {

@@ -4,11 +4,10 @@ import (
 	"context"
 	"reflect"
 
-	"github.com/mr2/mr2/internal/fsys"
-	"github.com/mr2/mr2/sortorder"
-
 	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/fsys"
 	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/sortorder"
 )
 
 // Source describes an input. It is immutable and does no I/O until Open.

@@ -7,10 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mr2/mr2/internal/console"
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/plan"
-
-	"github.com/mr2/mr2/internal/console"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/table"
 )

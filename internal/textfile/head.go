@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
-
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 

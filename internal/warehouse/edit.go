@@ -14,12 +14,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/mr2/mr2/internal/fsys"
-
 	"github.com/samber/lo"
 	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/commit"
+	"github.com/mr2/mr2/internal/fsys"
 )
 
 // editing is the policy of a change: edit changes the entries that it gets from

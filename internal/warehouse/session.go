@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/samber/lo"
-
 	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/commit"
