@@ -62,7 +62,7 @@ func newSource[T any](u use, syntax textfile.Syntax, path string, options []Opti
 	}
 	source.Fault = errors.Join(fault, err)
 	if s.rejects != nil {
-		source.Rejects = new(opaque.Open(*s.rejects))
+		source.Rejects = new(task.LabelOf(*s.rejects))
 	}
 	source.Open = func(job *task.Job) ([]task.Split, error) {
 		inputs, err := dataset.List(job, slices.Concat([]string{path}, s.paths))

@@ -64,7 +64,7 @@ func (p Pipeline) Output(output stage.Labelled, sink Sink) Pipeline {
 		if output == nil || output.Label() == "" {
 			return errors.New("a labelled output has no label")
 		}
-		route := plan.Route{Label: task.Label{Name: output.Label(), Row: output.RowType()}, Sink: opaque.Open(sink), Site: plan.Here()}
+		route := plan.Route{Label: task.LabelOf(output), Sink: opaque.Open(sink), Site: plan.Here()}
 		g.Routes = append(slices.Clip(g.Routes), route)
 		return nil
 	})

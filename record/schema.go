@@ -31,6 +31,8 @@ func (t Type) String() string { return codec.ColumnType(t).String() }
 type Column struct {
 	Name string
 	Type Type
+
+	_ struct{}
 }
 
 // Schema is an immutable list of columns whose names ignore case.
@@ -64,7 +66,7 @@ func (s Schema) Len() int { return s.inner().Len() }
 func (s Schema) Columns() []Column {
 	columns := make([]Column, s.Len())
 	for i := range columns {
-		columns[i] = Column{s.inner().Names[i], Type(s.inner().Types[i])}
+		columns[i] = Column{Name: s.inner().Names[i], Type: Type(s.inner().Types[i])}
 	}
 	return columns
 }

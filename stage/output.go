@@ -5,7 +5,6 @@ import (
 	"reflect"
 
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/internal/operator"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -13,25 +12,21 @@ import (
 // Output is a labelled output with rows of type T. Any stage can write to it,
 // also from Setup and Cleanup, once the pipeline has given the label a sink.
 // It is an immutable value, fit for a package variable.
-type Output[T any] opaque.Box[task.Label]
+type Output[T any] task.Labelled
 
-// Labelled is any [Output].
+// Labelled is any [Output]. Other types cannot implement it.
 type Labelled interface {
+	task.HasLabel
 	Label() string
-	// RowType returns the type of the rows.
-	RowType() reflect.Type
 }
 
 // NewOutput returns the output with this label.
 func NewOutput[T any](label string) Output[T] {
-	return Output[T](opaque.Wrap(task.Label{Name: label, Row: reflect.TypeFor[T]()}))
+	return Output[T](task.NewLabelled(task.Label{Name: label, Row: reflect.TypeFor[T]()}))
 }
 
 // Label returns the output's label.
-func (o Output[T]) Label() string { return opaque.Open(o).Name }
-
-// RowType returns T.
-func (o Output[T]) RowType() reflect.Type { return reflect.TypeFor[T]() }
+func (o Output[T]) Label() string { return task.LabelOf(o).Name }
 
 // Write adds a row. Its error is like that of [Context.Emit].
 func (o Output[T]) Write(c Task, row T) error {
@@ -42,7 +37,7 @@ func (o Output[T]) Write(c Task, row T) error {
 	if step.IsCombiner {
 		return step.Fail(errors.New("a combiner may not write an output, because it runs any number of times"))
 	}
-	outlet, err := step.Task.Outlet(opaque.Open(o))
+	outlet, err := step.Task.Outlet(task.LabelOf(o))
 	if err != nil {
 		return step.Fail(err)
 	}
@@ -54,7 +49,7 @@ func (o Output[T]) Write(c Task, row T) error {
 // output's sink, or any other type's zero value. It panics if the label has no sink.
 func (o Output[T]) NewRow(c Task) T {
 	step := operator.StepOf(c)
-	outlet, err := step.Task.Outlet(opaque.Open(o))
+	outlet, err := step.Task.Outlet(task.LabelOf(o))
 	if err != nil {
 		panic(err)
 	}

@@ -135,6 +135,22 @@ type Label struct {
 	Row  reflect.Type
 }
 
+// HasLabel is implemented only by types that are defined as Labelled.
+type HasLabel interface{ ownLabel() Label }
+
+// Labelled is the storage of a public output, as Handle is of a resource.
+type Labelled struct{ labelled }
+
+type labelled struct{ label Label }
+
+func (l labelled) ownLabel() Label { return l.label }
+
+// NewLabelled returns the storage of a label.
+func NewLabelled(label Label) Labelled { return Labelled{labelled{label}} }
+
+// LabelOf returns the label behind an output.
+func LabelOf(output HasLabel) Label { return output.ownLabel() }
+
 // Outlet is where one task writes the rows of one labelled output.
 type Outlet struct {
 	Label
