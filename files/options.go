@@ -149,9 +149,9 @@ func Null(text string) Option {
 	return setting("Null", delimited, func(s *settings) { s.dialect.Null = text })
 }
 
-// TimeLayout sets how times are spelled, as for [time.Parse]. By default they are
-// written as RFC 3339, and read in that or any common spelling that cannot swap
-// day and month.
+// TimeLayout sets how times are spelled, such as "02.01.2006", as for [time.Parse].
+// By default they are written as RFC 3339, and read in that or any common spelling
+// that cannot swap day and month.
 func TimeLayout(layout string) Option {
 	return setting("TimeLayout", textual&^readLines, func(s *settings) { s.style.TimeLayout = layout })
 }
@@ -181,7 +181,8 @@ func FolderColumns() Option {
 	return setting("FolderColumns", reading&columnar, func(s *settings) { s.fromFolders = true })
 }
 
-// BadRow is a row that could not be read.
+// BadRow is a row that could not be read. A field that is not UTF-8 is given as
+// [strconv.Quote] spells it, so that JSON and Parquet can hold it.
 type BadRow struct {
 	File string
 	// Line counts from 1. In Parquet it is the row's number.
@@ -197,6 +198,7 @@ type BadRow struct {
 
 // Reject sends up to limit bad rows to a labelled output, and counts them as
 // "rejected rows" in the group "files". One more fails the job, as does a damaged file.
+// For no limit, pass math.MaxInt64.
 func Reject(output stage.Output[BadRow], limit int64) Option {
 	return setting("Reject", reading, func(s *settings) { s.rejects, s.maxRejects = &output, limit })
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
+	"unicode/utf8"
 
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/dataset"
@@ -95,6 +97,11 @@ func (s *settings) reject(step *task.Step, file string, line int64, row []byte, 
 	var inColumn *text.ColumnError
 	if errors.As(cause, &inColumn) {
 		bad.Column, bad.Reason = inColumn.Column, inColumn.Err.Error()
+	}
+	for _, field := range []*string{&bad.File, &bad.Column, &bad.Text, &bad.Reason} {
+		if !utf8.ValidString(*field) { // JSON and Parquet could not hold it.
+			*field = strconv.Quote(*field)
+		}
 	}
 	return s.rejects.Write((*stage.Context[stage.None, stage.None])(operator.NewContext[stage.None, stage.None](step)), bad)
 }

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -145,6 +146,14 @@ func TestBadRowsCanBeRejectedUpToALimit(t *testing.T) {
 	Equal(t, fmt.Sprintf("%d %s %q %d %d", bad[0].Line, bad[0].Column, bad[0].Text, bad[1].Line, result.Counters["files"]["rejected rows"]), `2 ID "x\tb" 4 2`)
 	_, err = run(1)
 	Fails(t, err, "one more than the 1 bad rows")
+}
+
+func TestARejectedRowThatIsNotUTF8FitsJSON(t *testing.T) {
+	bad, out := stage.NewOutput[files.BadRow]("bad"), t.TempDir()
+	names := pipeline.From(files.ReadCSV[string](File(t, "names.csv", "Zo\xeb\n"), files.Reject(bad, 1)))
+	OK(t, lo.T2(job.Run(t.Context(), names.To(pipeline.Discard()).Output(bad, files.WriteJSON(out)))).B)
+	rows := lo.Must(job.Collect(t.Context(), pipeline.From(files.ReadJSON[files.BadRow](out))))
+	Equal(t, lo.Must(strconv.Unquote(rows[0].Value.Text)), "Zo\xeb")
 }
 
 func TestTheUsualCommandsAgreeOnCompression(t *testing.T) {

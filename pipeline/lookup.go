@@ -39,7 +39,7 @@ func NewLookup[K comparable, T any](source Source[T], key func(row T) K) Lookup[
 			size += 2*int64(reflect.TypeFor[K]().Size()+reflect.TypeFor[T]().Size()) + int64(measure(r))
 			for ; held < size; held += holdStep {
 				if !job.Pool.Hold(holdStep) {
-					return job.Pool.CannotHold("the start of a lookup", size)
+					return job.Pool.CannotHold("a lookup's first part", size)
 				}
 			}
 			_, row := receiver.own(r, r, arena)

@@ -25,7 +25,7 @@ type Definition struct {
 	Comment     string
 	// ColumnComments is by the columns' names.
 	ColumnComments map[string]string
-	// Compression is "snappy", the default, "zstd", "gzip" or "none".
+	// Compression is "snappy", the default, "gz" (or "gzip"), "zst" (or "zstd") or "none".
 	Compression string
 
 	// At most one of the following may be set.
@@ -56,7 +56,7 @@ type Clustering struct {
 type External struct {
 	// Location is a file, a folder or a glob on this machine.
 	Location string
-	// Format is "csv", "json" or "parquet".
+	// Format is "csv", with any Separator, "json" or "parquet".
 	Format string
 	// Separator is by default a comma. With Header, CSV's columns are matched by name.
 	Separator string

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,9 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use: "mr2 [-e STATEMENTS | -f FILE]", Short: "Run MaxCompute's statements on a warehouse of tables, from a flag or standard input",
 		SilenceUsage: true, SilenceErrors: true,
+	}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		root.Version = build.Main.Version
 	}
 	runStatements(root)
 	root.AddCommand(newSplit(), newImport(), newStream())

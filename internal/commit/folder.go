@@ -49,7 +49,7 @@ func (m Mode) Check(o *Output) error {
 		return err
 	}
 	if m == FailIfPresent {
-		return fmt.Errorf("%w: %s is not empty", ErrExists, fsys.Spelled(o.Dir))
+		return fmt.Errorf("%w: %s is not empty, and the job may neither overwrite nor append", ErrExists, fsys.Spelled(o.Dir))
 	}
 	marker, err := fsys.ReadFile(o.FS, filepath.Join(o.Dir, SuccessName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -84,7 +85,7 @@ func (c *Console) execute(ctx context.Context, s statement.Statement) error {
 	case *statement.Create:
 		return unless(s.IfNotExists, table.ErrExists, c.create(ctx, s))
 	case *statement.Select:
-		return c.printRows(ctx, c.SQL.Query(w, s.SQL), -1)
+		return c.printRows(ctx, c.SQL.Query(w, s.SQL), -1, time.UTC) // As the query compares them.
 	case *statement.Drop:
 		return unless(s.IfExists, table.ErrNotFound, w.Drop(ctx, s.Table))
 	case *statement.AlterPartitions:
@@ -175,7 +176,7 @@ func (c *Console) read(ctx context.Context, s *statement.Read) error {
 	if s.Columns == nil {
 		s.Columns = append(namesOf(d.Columns), namesOf(d.PartitionBy)...)
 	}
-	return c.printRows(ctx, table.Read[record.Record](c.Warehouse, s.Table, table.In(s.Partition), table.Columns(s.Columns...)), s.Limit)
+	return c.printRows(ctx, table.Read[record.Record](c.Warehouse, s.Table, table.In(s.Partition), table.Columns(s.Columns...)), s.Limit, time.Local)
 }
 
 func (c *Console) addResource(ctx context.Context, s *statement.AddResource) error {

@@ -44,12 +44,18 @@ func (c *Console) escape(text string) string {
 // localLayout is the original's, with a fraction only where there is one.
 const localLayout = time.DateTime + ".999999999"
 
-func (c *Console) spell(f record.Field) string {
+// spellTime marks a time in UTC where that is not the local time, which tunnel reads.
+func spellTime(t time.Time, zone *time.Location) string {
+	_, offset := t.Local().Zone()
+	return t.In(zone).Format(localLayout) + lo.Ternary(zone == time.UTC && offset != 0, "Z", "")
+}
+
+func (c *Console) spell(f record.Field, zone *time.Location) string {
 	switch {
 	case f.IsNull():
 		return lo.Ternary(c.Terminal, "NULL", `\N`)
 	case f.Type() == record.Datetime:
-		return f.Datetime().Local().Format(localLayout)
+		return spellTime(f.Datetime(), zone)
 	case f.Type() == record.Double && math.Abs(f.Double()) >= 1 && math.Abs(f.Double()) < 1e21:
 		return strconv.FormatFloat(f.Double(), 'f', -1, 64)
 	}
@@ -60,7 +66,7 @@ func (c *Console) spell(f record.Field) string {
 const alignedRows = 1000
 
 // printRows prints up to limit rows, or with a negative one all.
-func (c *Console) printRows(ctx context.Context, rows pipeline.Source[record.Record], limit int) error {
+func (c *Console) printRows(ctx context.Context, rows pipeline.Source[record.Record], limit int, zone *time.Location) error {
 	if err := opaque.Open(rows).Fault; err != nil {
 		return err
 	}
@@ -82,7 +88,7 @@ func (c *Console) printRows(ctx context.Context, rows pipeline.Source[record.Rec
 		} else if printed == limit {
 			break
 		}
-		_, err = fmt.Fprintln(out, strings.Join(lo.Times(row.Value.Len(), func(i int) string { return c.spell(row.Value.At(i)) }), separator))
+		_, err = fmt.Fprintln(out, strings.Join(lo.Times(row.Value.Len(), func(i int) string { return c.spell(row.Value.At(i), zone) }), separator))
 		if printed++; err == nil && printed%alignedRows == 0 {
 			err = out.Flush()
 		}

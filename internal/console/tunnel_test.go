@@ -3,6 +3,7 @@ package console
 import (
 	"bytes"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -37,4 +38,16 @@ func FuzzTunnelValues(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAQuerysTimesAreMarkedWhereUTCIsNotLocal(t *testing.T) {
+	local := time.Local
+	t.Cleanup(func() { time.Local = local })
+	instant := time.Date(2023, 12, 31, 15, 30, 0, 0, time.UTC)
+	for offset, want := range map[int][]string{0: {"2023-12-31 15:30:00", "2023-12-31 15:30:00"}, 9: {"2024-01-01 00:30:00", "2023-12-31 15:30:00Z"}} {
+		time.Local = time.FixedZone("", offset*3600)
+		if got := []string{spellTime(instant, time.Local), spellTime(instant, time.UTC)}; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
 }

@@ -101,7 +101,7 @@ func (a *assembler) matchFields(parent *node, fields []codec.Field, group *parqu
 	for _, f := range fields {
 		i, err := text.Match(f.Name, names)
 		if err == nil && i < 0 {
-			err = fmt.Errorf("it is not among the file's columns %q", names)
+			err = fmt.Errorf("it is not among the file's columns %q; files.FolderColumns reads one from k=v folders", names)
 		} else if err == nil {
 			err = a.match(parent, f, group.Columns()[i], false)
 		}

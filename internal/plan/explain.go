@@ -61,7 +61,7 @@ func (s *Stage) details() []string {
 	case node.Kind != Sink:
 		details = append(details, fmt.Sprintf("emits %s, %s", typeName(node.Key, s.KeySchema), typeName(node.Value, s.ValueSchema)))
 	case s.Inputs == nil:
-		details = append(details, "writes "+node.Sink.Name)
+		details = append(details, "writes "+strings.TrimPrefix(node.Sink.Name, "write "))
 	}
 	return details
 }

@@ -52,7 +52,7 @@ func (s *split) findColumns(names []string) (columns []int, _ error) {
 		}
 		switch {
 		case err != nil && s.Header:
-			return nil, fmt.Errorf("the header %q has no column %q; the header must be the first line%s",
+			return nil, fmt.Errorf("the header %q, from the first line, has no column %q%s",
 				names, column, s.dialect.SeparatorHint([]byte(strings.Join(names, s.dialect.Separator)), len(names)))
 		case err != nil || i < 0:
 			return nil, fmt.Errorf("%q is not a column's number, counted from 0; a name needs --header", column)

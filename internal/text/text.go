@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/shopspring/decimal"
 
 	"github.com/mr2/mr2/internal/codec"
@@ -143,7 +144,7 @@ func (s *Style) parseTime(text string, t *time.Time) (expected string) {
 		}
 	}
 	if s.TimeLayout != "" {
-		return "a time in the layout " + s.TimeLayout
+		return "a time in the layout " + s.TimeLayout + lo.Ternary(strings.Contains(s.TimeLayout, "yy"), ", but a layout is Go's, such as 2006-01-02", "")
 	}
 	return "a date such as 2024-01-31 or 2024-01-31T09:30:00Z; any other spelling needs a time layout, since day and month could be swapped"
 }

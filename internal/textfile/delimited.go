@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/mr2/mr2/internal/codec"
@@ -162,7 +163,8 @@ func (p *delimitedParser) explain(record []byte, bad *text.ColumnError) error {
 	if n, ok := p.count(record); ok && n != len(p.columns) && !p.Ragged {
 		return p.wrongCount(record)
 	}
-	if !p.Header && bytes.Contains(bytes.ToLower(record), bytes.ToLower([]byte(bad.Column))) && !errors.Is(bad, text.ErrNull) {
+	fields := strings.Split(strings.ReplaceAll(string(record), `"`, ""), p.Separator)
+	if i, _ := text.Match(bad.Column, fields); i >= 0 && !p.Header && !errors.Is(bad, text.ErrNull) {
 		return fmt.Errorf("%w; is this line a header?", bad)
 	}
 	return bad

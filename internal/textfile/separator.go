@@ -36,12 +36,14 @@ func (d *Dialect) followHeader(header, firstRow []byte) {
 // SeparatorHint explains a record that came out as the wrong fields.
 func (d *Dialect) SeparatorHint(record []byte, found int) string {
 	switch other, n := d.likelierSeparator(record); {
+	case bytes.HasPrefix(record, []byte("PAR1")):
+		return "; the file may be Parquet"
 	case bytes.IndexByte(record, 0) >= 0:
 		return "; it holds zero bytes, so the character set may be UTF-16"
 	case n >= found:
 		return fmt.Sprintf("; the separator may be %q rather than %q", other, d.Separator)
 	case d.Syntax == Delimited && found > 1 && bytes.Contains(record, []byte(d.Separator+`"`)):
-		return "; plain delimited text has no quoting, so read a file with quotes as CSV"
+		return "; plain delimited text has no quoting, so read a file with quotes as CSV (in tunnel, -cf true)"
 	}
 	return ""
 }

@@ -26,7 +26,7 @@ func NewFormat(d Dialect, style text.Style, columns []dataset.Column) (dataset.F
 	case len(columns) == 0:
 		err = errors.New("there are no columns to write")
 	case d.Syntax == Lines && len(columns) > 1:
-		err = fmt.Errorf("lines hold one column, and there are %d", len(columns))
+		err = fmt.Errorf("lines hold one column, and there are %d; stage.NewValuesMapper drops a key", len(columns))
 	case d.Syntax == JSON || d.Header:
 		err = dataset.DistinctNames(columns)
 	}
