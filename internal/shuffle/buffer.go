@@ -102,7 +102,7 @@ func (b *buffer) sorted() *sortedStream {
 }
 
 // lookahead is how many records are on their way into the cache while as many are used.
-const lookahead = 32
+const lookahead = 16
 
 // sortedStream reads a buffer in the order of its entries.
 type sortedStream struct {
@@ -114,10 +114,6 @@ type sortedStream struct {
 // Next implements Stream.
 func (s *sortedStream) Next() ([]Record, error) {
 	entries, bytes := s.entries[:min(lookahead, len(s.entries))], memory.SpanOf(s.buffer.bytes)
-	if s.entries = s.entries[len(entries):]; len(s.entries) > 0 {
-		const cacheLine = 64
-		memory.Prefetch(bytes, &s.entries[0].key, entrySize, min(lookahead, len(s.entries)), min(s.buffer.used/s.buffer.count, 2*cacheLine)-shortHeader)
-	}
 	batch := s.batch[:len(entries)]
 	for i := range batch {
 		at, key := int(entries[i].key), entries[i].keyLen()
@@ -126,6 +122,12 @@ func (s *sortedStream) Next() ([]Record, error) {
 			value = int(uint32(bytes.Word(at - 4)))
 		}
 		batch[i].Key, batch[i].Value = bytes.Slice(at, key), bytes.Slice(at+key, value)
+	}
+	// Prefetching comes last, or the loads above would queue behind it. It reaches a word
+	// past the record, as decoding does.
+	if s.entries = s.entries[len(entries):]; len(s.entries) > 0 {
+		const cacheLine, word = 64, 8
+		memory.Prefetch(bytes, &s.entries[0].key, entrySize, min(lookahead, len(s.entries)), min(s.buffer.used/s.buffer.count, 2*cacheLine)-shortHeader+word)
 	}
 	return batch, nil
 }

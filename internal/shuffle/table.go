@@ -66,7 +66,7 @@ func newTable(flat *codec.Flat, region []byte, expected int, write func([]byte, 
 	if t.slotsAt(0) < minSlots {
 		return nil
 	}
-	for t.slotsAt(t.halvings+1) >= max(minSlots, 9*expected/4) {
+	for t.slotsAt(t.halvings+1) >= max(minSlots, 5*expected/3) {
 		t.halvings++
 	}
 	t.batch = make([]uint64, tableBatch*t.stride)
@@ -118,10 +118,10 @@ func (t *table) pushWords(first, second uint64, value codec.Ref) bool {
 func (t *table) combine() (merged int, err error) {
 	defer func() { t.keys, t.pending = t.keys[:0], 0 }()
 	longKeyBytes := len(t.keys) + 4*t.pending
-	if 2*(t.count+t.pending) > t.slotsAt(t.halvings) && t.halvings > 0 {
+	if t.crowded() && t.halvings > 0 {
 		t.grow()
 	}
-	if 2*(t.count+t.pending) > t.slotsAt(t.halvings) || longKeyBytes > cap(t.longKeys)-len(t.longKeys) {
+	if t.crowded() || longKeyBytes > cap(t.longKeys)-len(t.longKeys) {
 		t.paysOff = 4*t.count <= 3*t.seen
 		if err := t.drain(); err != nil {
 			return 0, err
@@ -139,6 +139,9 @@ func (t *table) combine() (merged int, err error) {
 	}
 	return t.pending - (t.count - before), nil
 }
+
+// crowded allows two thirds of the slots to fill. Frequent keys come early, and so lie where their search starts.
+func (t *table) crowded() bool { return 3*(t.count+t.pending) > 2*t.slotsAt(t.halvings) }
 
 func (t *table) pendingKey(i int) []byte {
 	if i == 0 {
@@ -158,6 +161,13 @@ func (t *table) passThrough() error {
 		}
 	}
 	return nil
+}
+
+func (t *table) keyIn(slot []uint64) []byte {
+	if slot[1] >= longKeyTag {
+		return t.longKey(slot[1])
+	}
+	return t.shortKey(slot)
 }
 
 func (t *table) shortKey(slot []uint64) []byte {
@@ -241,19 +251,20 @@ func (t *table) grow() {
 
 // drain writes every pair out. The slots must be cleared before they are used again.
 func (t *table) drain() error {
-	for slot := t.slots; len(slot) > 0; slot = slot[t.stride:] {
-		var key []byte
-		switch {
-		case slot[1] == 0:
-			continue
-		case slot[1] >= longKeyTag:
-			key = t.longKey(slot[1])
-		default:
-			key = t.shortKey(slot)
+	var taken [tableBatch]uint32
+	for slots := t.slots; len(slots) > 0; {
+		// Whether a slot is taken cannot be predicted, so they are listed without a branch.
+		n, end := 0, min(len(slots), tableBatch*t.stride)
+		for at := 0; at < end; at += t.stride {
+			taken[uint8(n)] = uint32(at)
+			n += int((slots[at+1] | -slots[at+1]) >> 63)
 		}
-		if err := t.write(key, t.flat.Load(&slot[keyWords])); err != nil {
-			return err
+		for _, at := range taken[:n] {
+			if err := t.write(t.keyIn(slots[at:]), t.flat.Load(&slots[at+keyWords])); err != nil {
+				return err
+			}
 		}
+		slots = slots[end:]
 	}
 	t.count, t.seen, t.longKeys = 0, 0, t.longKeys[:0]
 	return nil
