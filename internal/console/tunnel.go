@@ -174,6 +174,9 @@ func (t *transfer) setPattern(pattern string) error {
 		"hh": "03", "h": "3", "mm": "04", "m": "4", "ss": "05", "s": "5", "a": "PM", "Z": "-0700", "XXX": "Z07:00", "EEE": "Mon", "'T'": "T", "'Z'": "Z",
 		"SSS": "000",
 	}
+	if strings.Count(pattern, "SSS") > 1 {
+		return errors.New("a date pattern may have SSS once")
+	}
 	rest, millis := strings.CutSuffix(pattern, "SSS")
 	t.style.Millis, t.style.TimeLayout = millis, ""
 	for _, token := range patternToken.FindAllString(rest, -1) {

@@ -40,6 +40,18 @@ func FuzzTunnelValues(f *testing.F) {
 	})
 }
 
+func TestMillisecondsAreNeverCountedTwice(t *testing.T) {
+	transfer, moment := &transfer{}, time.Time{}
+	if transfer.setPattern("ss.SSS ss.SSS") == nil {
+		t.Error("a pattern with two fractions was taken")
+	}
+	lo.Must0(transfer.setPattern("yyyyMMddHHmmssSSS"))
+	timeType := lo.Must(codec.NewShape(reflect.TypeFor[time.Time](), nil, "")).Fields[0].Type
+	if transfer.style.Parse([]byte("20240131093000.5789"), timeType, codec.RefOf(&moment), nil) == nil {
+		t.Errorf("a time with two fractions was read as %v", moment)
+	}
+}
+
 func TestAQuerysTimesAreMarkedWhereUTCIsNotLocal(t *testing.T) {
 	local := time.Local
 	t.Cleanup(func() { time.Local = local })

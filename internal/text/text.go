@@ -139,6 +139,9 @@ func (s *Style) parseTime(text string, t *time.Time) (expected string) {
 	for _, layout := range layouts {
 		var err error
 		if *t, err = time.ParseInLocation(layout, text, zone); err == nil {
+			if s.Millis && t.Nanosecond() != 0 { // Go takes a fraction after the seconds in any layout.
+				return "a time with one fraction of a second"
+			}
 			*t = t.Add(time.Duration(millis) * time.Millisecond)
 			return ""
 		}
