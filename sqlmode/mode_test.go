@@ -122,3 +122,11 @@ func TestKillingStopsAQuery(t *testing.T) {
 	result, err := job.Run(ctx, pipeline.From(endless).To(pipeline.Discard()), sqlmode.Use(sqlmode.Hybrid))
 	Equal(t, []any{err.Error(), result.Status, result.Engine}, []any{context.DeadlineExceeded.Error(), job.StatusKilled, "sql"})
 }
+
+func TestRunningOutOfMemoryOnLongValuesIsAnError(t *testing.T) {
+	rows := lo.Times(3000, func(i int) string { return strings.Repeat(strconv.Itoa(i), 200) })
+	for _, memory := range []int64{1 << 20, 2 << 20, 4 << 20} {
+		_, err := job.Collect(t.Context(), sorting(pipeline.Slice(rows), nothing), sqlmode.Use(sqlmode.SQL), job.Memory(memory))
+		Fails(t, err, "Out of Memory")
+	}
+}

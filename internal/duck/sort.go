@@ -52,6 +52,7 @@ type scan struct {
 	arena           codec.Arena
 	leaves          []*codec.Projection
 	stored, scratch []byte
+	blobs           blobs
 	err             error
 }
 
@@ -83,8 +84,14 @@ func (s *shuffleSource) NewLocalState() any {
 }
 
 func (s *shuffleSource) FillChunk(local any, chunk duckdb.DataChunk) error {
-	state, row, size := local.(*scan), 0, 0
-	for capacity := duckdb.GetDataChunkCapacity(); row < capacity && size < batchBytes; {
+	state, row := local.(*scan), 0
+	cells, err := s.blobCells(chunk)
+	if err != nil {
+		return err
+	}
+	state.blobs.takeBack()
+	defer state.blobs.lend()
+	for capacity := duckdb.GetDataChunkCapacity(); row < capacity && len(state.blobs.bytes) < batchBytes; {
 		if state.Scanner == nil {
 			if state.writer = s.taken.Add(1) - 1; state.writer >= int64(s.exchange.Writers()) {
 				break
@@ -96,21 +103,32 @@ func (s *shuffleSource) FillChunk(local any, chunk duckdb.DataChunk) error {
 			return state.err
 		} else if !more {
 			state.Scanner = nil
-		} else if err := s.fillRow(state, chunk, row); err != nil {
+		} else if err := s.fillRow(state, chunk, cells, row); err != nil {
 			return err
 		} else {
-			row, size = row+1, size+len(state.stored)
+			row++
 		}
 	}
 	return chunk.SetSize(row)
 }
 
-func (s *shuffleSource) fillRow(state *scan, chunk duckdb.DataChunk, row int) error {
+// blobCells returns the cells of each column that is a BLOB.
+func (s *shuffleSource) blobCells(chunk duckdb.DataChunk) (cells [][]cell, err error) {
+	cells = make([][]cell, firstKeyColumn+len(s.key))
+	for column := 0; column < len(cells) && err == nil; column++ {
+		if column == recordColumn || column >= firstKeyColumn && s.key[column-firstKeyColumn].Type == "BLOB" {
+			cells[column], err = cellsOf(chunk, column)
+		}
+	}
+	return cells, err
+}
+
+func (s *shuffleSource) fillRow(state *scan, chunk duckdb.DataChunk, cells [][]cell, row int) error {
 	state.stored = shuffle.AppendStored(state.stored[:0], state.Record)
 	state.counts[state.Partition]++
 	state.position++
-	err := cmp.Or(
-		duckdb.SetChunkValue(chunk, recordColumn, row, state.stored), duckdb.SetChunkValue(chunk, reducerColumn, row, int32(state.Partition)),
+	state.blobs.set(&cells[recordColumn][row], state.stored)
+	err := cmp.Or(duckdb.SetChunkValue(chunk, reducerColumn, row, int32(state.Partition)),
 		duckdb.SetChunkValue(chunk, taskColumn, row, int32(state.writer)), duckdb.SetChunkValue(chunk, positionColumn, row, state.position))
 	shape := s.exchange.Key.Shape
 	s.exchange.Key.Decode(state.Key, state.key, &state.arena)
@@ -120,9 +138,9 @@ func (s *shuffleSource) fillRow(state *scan, chunk duckdb.DataChunk, row int) er
 		case !present:
 			err = chunk.SetValue(column, row, nil)
 		case t.Kind == codec.String:
-			err = duckdb.SetChunkValue(chunk, column, row, r.Text())
+			state.blobs.set(&cells[column][row], codec.ViewBytes(r.Text()))
 		case t.Kind == codec.Bytes:
-			err = duckdb.SetChunkValue(chunk, column, row, codec.View(*r.Bytes()))
+			state.blobs.set(&cells[column][row], *r.Bytes())
 		case t.Kind == codec.Int:
 			err = duckdb.SetChunkValue(chunk, column, row, t.Int(r))
 		case t.Kind == codec.Uint:
@@ -136,7 +154,7 @@ func (s *shuffleSource) fillRow(state *scan, chunk duckdb.DataChunk, row int) er
 		case t.Kind == codec.Time:
 			err = duckdb.SetChunkValue(chunk, column, row, int32(r.Time().Nanosecond()%1000))
 		default:
-			err = duckdb.SetChunkValue(chunk, column, row, state.leaves[s.key[i].Leaf].Of(state.Key, &state.scratch))
+			state.blobs.set(&cells[column][row], state.leaves[s.key[i].Leaf].Of(state.Key, &state.scratch))
 		}
 	}
 	return err
@@ -159,6 +177,7 @@ func (d *Database) Sort(s *plan.Stage, exchange *shuffle.Exchange) (shuffle.Sort
 		return err
 	})
 	for _, thread := range source.threads {
+		thread.blobs.takeBack()
 		err = cmp.Or(thread.err, err) // DuckDB keeps only its text.
 	}
 	for p := range exchange.Partitions {
