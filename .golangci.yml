@@ -2,6 +2,8 @@ version: "2"
 run:
   tests: true
 linters:
+  disable:
+    - govet # .ci/run runs go vet itself.
   enable:
     - bodyclose
     - copyloopvar
