@@ -27,9 +27,12 @@ type Match[L, R any] struct {
 	Found bool
 }
 
+// encodingRoom is for a key or a value. The codec's quick path needs some to spare.
+const encodingRoom = 1 << 10
+
 // read passes on each row, with its key.
 func (s Side) read(step *task.Step, visit func(key []byte, row codec.Ref) error) error {
-	var key []byte
+	key := make([]byte, 0, encodingRoom)
 	inner := &task.Step{Task: step.Task, Stage: step.Stage, Index: step.Index}
 	inner.Next = task.ConsumerFunc(func(_, row codec.Ref) error {
 		key = s.Key.Append(key[:0], row)
@@ -48,7 +51,7 @@ func (s Side) read(step *task.Step, visit func(key []byte, row codec.Ref) error)
 func (s Side) sorted(step *task.Step, visit func(shuffle.Record) error) error {
 	defer step.Task.Mark()()
 	sorter := shuffle.NewSorter(step)
-	var value []byte
+	value := make([]byte, 0, encodingRoom)
 	err := s.read(step, func(key []byte, row codec.Ref) error {
 		value = s.Shape.AppendValue(value[:0], row)
 		return sorter.Add(shuffle.Record{Key: key, Value: value})

@@ -20,13 +20,14 @@ type cursor struct {
 	pages  parquet.Pages
 	page   parquet.Page
 	reader parquet.ValueReader
-	buffer []parquet.Value
-	unread []parquet.Value
+	// values from next on are unread.
+	values []parquet.Value
+	next   int
 }
 
 // peek returns the next value, or nil at the end of the row group.
 func (c *cursor) peek() (*parquet.Value, error) {
-	for len(c.unread) == 0 {
+	for c.next == len(c.values) {
 		if c.reader == nil {
 			parquet.Release(c.page)
 			var err error
@@ -37,14 +38,14 @@ func (c *cursor) peek() (*parquet.Value, error) {
 			}
 			c.reader = c.page.Values()
 		}
-		n, err := c.reader.ReadValues(c.buffer)
-		if c.unread = c.buffer[:n]; errors.Is(err, io.EOF) {
+		n, err := c.reader.ReadValues(c.values[:cap(c.values)])
+		if c.values, c.next = c.values[:n], 0; errors.Is(err, io.EOF) {
 			c.reader = nil
 		} else if err != nil {
 			return nil, &damage{err}
 		}
 	}
-	return &c.unread[0], nil
+	return &c.values[c.next], nil
 }
 
 func (c *cursor) require() (*parquet.Value, error) {
@@ -60,7 +61,7 @@ func (c *cursor) close() {
 		parquet.Release(c.page)
 		_ = c.pages.Close() // It was only read.
 	}
-	*c = cursor{index: c.index, buffer: c.buffer}
+	*c = cursor{index: c.index, values: c.values[:0]}
 }
 
 // damage is a fault of the file rather than of one row.
@@ -145,7 +146,7 @@ func (a *assembler) match(parent *node, f codec.Field, column *parquet.Column, i
 		if kind := column.Type().Kind(); n.Type.Fast.IsText() && kind == parquet.ByteArray || isPlainInt64(column.Type()) && !n.Type.Fast.IsText() {
 			n.fast = n.Type.Fast
 		}
-		n.cursors = []*cursor{{index: column.Index(), buffer: make([]parquet.Value, cursorValues)}}
+		n.cursors = []*cursor{{index: column.Index(), values: make([]parquet.Value, 0, cursorValues)}}
 	}
 	parent.children, parent.cursors = append(parent.children, n), append(parent.cursors, n.cursors...)
 	return err
@@ -153,25 +154,38 @@ func (a *assembler) match(parent *node, f codec.Field, column *parquet.Column, i
 
 // readRow fills the row at base. It returns what is wrong with the row apart from a failure to read.
 func (a *assembler) readRow(base codec.Ref) (bad, err error) {
+	rest := a.readPlain(a.root.children, base)
+	if len(rest) == 0 {
+		return nil, nil
+	}
 	a.bad = nil
-	err = a.readFields(a.root, base)
+	err = guarded(func() error { return a.readFields(rest, base) })
 	return a.bad, err
 }
 
-func (a *assembler) readFields(n *node, base codec.Ref) error {
-	for _, child := range n.children {
-		if c := child.cursors[0]; child.fast != codec.NotFast && len(c.unread) > 0 && c.unread[0].DefinitionLevel() >= child.definition {
-			switch v, r := &c.unread[0], base.Add(child.Offset); child.fast {
-			case codec.FastInt64:
-				*codec.At[int64](r) = v.Int64()
-			case codec.FastInt64Cell:
-				codec.SetScalar(codec.At[codec.Cell](r), v.Int64())
-			default:
-				r.SetText(a.arena.String(v.ByteArray()))
-			}
-			c.unread = c.unread[1:]
-			continue
+// readPlain reads fields while they are at hand and need no conversion, which cannot fail. It returns the rest.
+func (a *assembler) readPlain(fields []*node, base codec.Ref) []*node {
+	for i, field := range fields {
+		c := field.cursors[0]
+		if field.fast == codec.NotFast || c.next == len(c.values) || c.values[c.next].DefinitionLevel() < field.definition {
+			return fields[i:]
 		}
+		switch v, r := &c.values[c.next], base.Add(field.Offset); field.fast {
+		case codec.FastInt64:
+			*codec.At[int64](r) = v.Int64()
+		case codec.FastInt64Cell:
+			codec.SetScalar(codec.At[codec.Cell](r), v.Int64())
+		default:
+			r.SetText(a.arena.String(v.ByteArray()))
+		}
+		c.next++
+	}
+	return nil
+}
+
+func (a *assembler) readFields(fields []*node, base codec.Ref) error {
+	for ; len(fields) > 0; fields = a.readPlain(fields[1:], base) {
+		child := fields[0]
 		good := a.bad == nil
 		if err := a.read(child, base.Add(child.Offset)); err != nil {
 			return err
@@ -194,7 +208,7 @@ func (n *node) skip() error {
 		if _, err := c.require(); err != nil {
 			return err
 		}
-		c.unread = c.unread[1:]
+		c.next++
 	}
 	return nil
 }
@@ -217,10 +231,10 @@ func (a *assembler) read(n *node, r codec.Ref) error {
 	switch {
 	case n.store != nil:
 		a.note(n.store(*v, r))
-		first.unread = first.unread[1:]
+		first.next++
 		return nil
 	case n.repeated == nil:
-		return a.readFields(n, r)
+		return a.readFields(a.readPlain(n.children, r), r)
 	case t.Kind == codec.Map:
 		t.Make(r, 0)
 		entry := t.NewEntry()

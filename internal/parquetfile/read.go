@@ -179,11 +179,7 @@ func (r *reader) read(o *open, from, to int) error {
 		}
 		rowSize := int(size / max(1, group.NumRows()))
 		for range group.NumRows() {
-			var bad error
-			err := guarded(func() (err error) {
-				bad, err = o.readRow(o.filler.Begin(rowSize))
-				return err
-			})
+			bad, err := o.readRow(o.filler.Begin(rowSize))
 			if err == nil && bad == nil {
 				err = r.step.Send(codec.RefOf(&r.position), o.filler.Row)
 			} else if err == nil {
