@@ -22,6 +22,7 @@ import (
 )
 
 func TestAPowerCutAtAnyStepLeavesAllOldOrAllNew(t *testing.T) {
+	t.Parallel()
 	base, dir := newSite(t), lo.Must(filepath.EvalSymlinks(t.TempDir()))
 	random, outcomes := rand.New(rand.NewPCG(1, 1)), map[int64]int{}
 	nothing, some, all := func() bool { return false }, func() bool { return random.IntN(2) == 0 }, func() bool { return true }

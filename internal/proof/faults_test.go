@@ -22,6 +22,7 @@ import (
 
 // An operation that writes is half done when it fails, so each of those is a short write too.
 func TestAFaultInAnyOperationLosesNothing(t *testing.T) {
+	t.Parallel()
 	base, dir := newSite(t), lo.Must(filepath.EvalSymlinks(t.TempDir()))
 	before, needsSpace := Tree(t, base.dir), []string{"create", "write", "mkdir", "scratch", "spill", "sync"}
 	for _, fault := range []error{syscall.EIO, syscall.ENOSPC} {
