@@ -54,11 +54,13 @@ func (b *blobs) set(c *cell, value []byte) {
 
 // lend completes the cells, once the bytes no longer move.
 func (b *blobs) lend() {
-	for i, c := range b.long {
-		if i == 0 {
-			b.pin.Pin(&b.bytes[0])
-		}
-		c.address += uint64(uintptr(unsafe.Pointer(&b.bytes[0])))
+	if len(b.long) == 0 {
+		return
+	}
+	start := &b.bytes[0]
+	b.pin.Pin(start)
+	for _, c := range b.long {
+		c.address += uint64(uintptr(unsafe.Pointer(start)))
 	}
 	clear(b.long) // They point into memory that DuckDB will free.
 }
