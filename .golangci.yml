@@ -19,4 +19,4 @@ linters:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     staticcheck:
       dot-import-whitelist:
-        - github.com/mr2/mr2/internal/testkit
+        - github.com/mr2/mr2/internal/testing/testkit

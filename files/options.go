@@ -30,12 +30,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/commit"
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/internal/parquetfile"
-	"github.com/mr2/mr2/internal/text"
-	"github.com/mr2/mr2/internal/textfile"
+	"github.com/mr2/mr2/internal/format/delimited"
+	"github.com/mr2/mr2/internal/format/parquet"
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/stage"
 )
 
@@ -56,15 +56,15 @@ const (
 
 	reading   = writeLines - 1
 	writing   = (writeParquet<<1 - 1) &^ reading
-	delimited = readTSV | readCSV | writeTSV | writeCSV
+	separated = readTSV | readCSV | writeTSV | writeCSV
 	textual   = (reading | writing) &^ (readParquet | writeParquet)
 	columnar  = (reading | writing) &^ (readLines | writeLines)
 )
 
 type settings struct {
-	dialect textfile.Dialect
+	dialect delimited.Dialect
 	style   text.Style
-	schema  *codec.Schema
+	schema  *schema.Columns
 
 	paths       []string
 	fromFolders bool
@@ -97,8 +97,8 @@ func setting(name string, uses use, set func(s *settings)) Option {
 	})
 }
 
-func configure(u use, syntax textfile.Syntax, options []Option) (*settings, error) {
-	s := &settings{dialect: textfile.NewDialect(syntax), decimalScale: parquetfile.DefaultDecimalScale}
+func configure(u use, syntax delimited.Syntax, options []Option) (*settings, error) {
+	s := &settings{dialect: delimited.NewDialect(syntax), decimalScale: parquet.DefaultDecimalScale}
 	var faults []error
 	for _, boxed := range options {
 		if o := opaque.Open(boxed); o != nil && o.uses&u == 0 {
@@ -118,9 +118,9 @@ func Also(paths ...string) Option {
 
 // Schema gives the columns of records, as in "id:bigint,name:string". A source of
 // records needs it. A sink lends it to a stage or labelled output that has none.
-func Schema(schema string) Option {
+func Schema(columns string) Option {
 	return newOption("Schema", columnar, func(s *settings) (err error) {
-		s.schema, err = codec.ParseSchema(schema)
+		s.schema, err = schema.Parse(columns)
 		return err
 	})
 }
@@ -128,14 +128,14 @@ func Schema(schema string) Option {
 // Separator sets the text between fields, in place of a tab or CSV's comma. Without
 // it, a [Header] also shows a comma, semicolon, tab or bar, and a space after each.
 func Separator(separator string) Option {
-	return setting("Separator", delimited, func(s *settings) { s.dialect.Separator, s.dialect.FixedSeparator = separator, true })
+	return setting("Separator", separated, func(s *settings) { s.dialect.Separator, s.dialect.FixedSeparator = separator, true })
 }
 
 // Header says that each file starts with the columns' names. Reading matches them
 // by name, whatever their order, case or surrounding spaces, and ignores other
 // columns. "Order ID" and "order_id" also match OrderID.
 func Header() Option {
-	return setting("Header", delimited, func(s *settings) { s.dialect.Header = true })
+	return setting("Header", separated, func(s *settings) { s.dialect.Header = true })
 }
 
 // SkipLines ignores the first n lines of each file, such as a title above the header.
@@ -146,7 +146,7 @@ func SkipLines(n int) Option {
 // Null sets the text of NULL. The default is \N, and in CSV an empty field without
 // quotes. An empty field is also read as NULL in any column but a string.
 func Null(text string) Option {
-	return setting("Null", delimited, func(s *settings) { s.dialect.Null = text })
+	return setting("Null", separated, func(s *settings) { s.dialect.Null = text })
 }
 
 // TimeLayout sets how times are spelled, such as "02.01.2006", as for [time.Parse].
@@ -240,5 +240,5 @@ func DecimalScale(scale int) Option {
 // ForSpreadsheets puts an apostrophe before each string that starts with =, +, -,
 // @, a tab or a CR, so that a spreadsheet shows it and does not run it as a formula.
 func ForSpreadsheets() Option {
-	return setting("ForSpreadsheets", writing&delimited, func(s *settings) { s.dialect.Spreadsheet = true })
+	return setting("ForSpreadsheets", writing&separated, func(s *settings) { s.dialect.Spreadsheet = true })
 }

@@ -8,54 +8,54 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/internal/operator"
-	"github.com/mr2/mr2/internal/parquetfile"
+	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/format/delimited"
+	"github.com/mr2/mr2/internal/format/parquet"
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
-	"github.com/mr2/mr2/internal/text"
-	"github.com/mr2/mr2/internal/textfile"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/stage"
 )
 
 // ReadLines reads each line, without its end and with its bytes as they are.
 func ReadLines(path string, options ...Option) pipeline.Source[string] {
-	return newSource[string](readLines, textfile.Lines, path, options)
+	return newSource[string](readLines, delimited.Lines, path, options)
 }
 
 // ReadTSV reads plain delimited text, which has no quoting.
 func ReadTSV[T any](path string, options ...Option) pipeline.Source[T] {
-	return newSource[T](readTSV, textfile.Delimited, path, options)
+	return newSource[T](readTSV, delimited.Delimited, path, options)
 }
 
 // ReadCSV reads CSV by RFC 4180. A quote inside a field that does not start with one is kept as text.
 func ReadCSV[T any](path string, options ...Option) pipeline.Source[T] {
-	return newSource[T](readCSV, textfile.CSV, path, options)
+	return newSource[T](readCSV, delimited.CSV, path, options)
 }
 
 // ReadJSON reads JSON Lines: one object on each line. Members are matched as
 // [Header] matches names. An absent one is NULL, if its column can be.
 func ReadJSON[T any](path string, options ...Option) pipeline.Source[T] {
-	return newSource[T](readJSON, textfile.JSON, path, options)
+	return newSource[T](readJSON, delimited.JSON, path, options)
 }
 
 // ReadParquet reads only the columns of T, matched as [Header] matches names, in
 // parallel by row group.
 func ReadParquet[T any](path string, options ...Option) pipeline.Source[T] {
-	return newSource[T](readParquet, textfile.Lines, path, options)
+	return newSource[T](readParquet, delimited.Lines, path, options)
 }
 
-func newSource[T any](u use, syntax textfile.Syntax, path string, options []Option) pipeline.Source[T] {
+func newSource[T any](u use, syntax delimited.Syntax, path string, options []Option) pipeline.Source[T] {
 	s, fault := configure(u, syntax, options)
 	source := &task.Source{Name: "read " + path, Row: reflect.TypeFor[T](), Schema: s.schema}
 	if len(s.paths) > 0 {
 		source.Name += fmt.Sprintf(" and %d more", len(s.paths))
 	}
-	shape, err := codec.NewShape(source.Row, s.schema, "value")
+	shape, err := schema.NewShape(source.Row, s.schema, "value")
 	switch {
-	case errors.Is(err, codec.ErrNoSchema):
+	case errors.Is(err, schema.ErrMissing):
 		err = errors.New("a source of records needs the option Schema")
 	case err == nil && shape.Schema != s.schema:
 		err = fmt.Errorf("only records take the option Schema, and the rows are %s", source.Row)
@@ -73,18 +73,18 @@ func newSource[T any](u use, syntax textfile.Syntax, path string, options []Opti
 		}
 		target := s.target(shape)
 		if u == readParquet {
-			return parquetfile.Splits(job, inputs, target)
+			return parquet.Splits(job, inputs, target)
 		}
-		return textfile.Splits(job, inputs, &s.dialect, target)
+		return delimited.Splits(job, inputs, &s.dialect, target)
 	}
-	source.Restore = textfile.Restorer(&s.dialect, s.target(shape))
+	source.Restore = delimited.Restorer(&s.dialect, s.target(shape))
 	if u == readParquet {
-		source.Restore = parquetfile.Restorer(s.target(shape))
+		source.Restore = parquet.Restorer(s.target(shape))
 	}
 	return pipeline.Source[T](opaque.Wrap(source))
 }
 
-func (s *settings) target(shape *codec.Shape) *dataset.Target {
+func (s *settings) target(shape *schema.Shape) *dataset.Target {
 	target := &dataset.Target{Shape: shape, Style: s.style, FromFolders: s.fromFolders, MaxRejects: s.maxRejects}
 	if s.rejects != nil {
 		target.Rejects = s.reject

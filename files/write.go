@@ -4,44 +4,44 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/internal/parquetfile"
+	"github.com/mr2/mr2/internal/format/delimited"
+	"github.com/mr2/mr2/internal/format/parquet"
 	"github.com/mr2/mr2/internal/task"
-	"github.com/mr2/mr2/internal/textfile"
 	"github.com/mr2/mr2/pipeline"
 )
 
 // WriteLines writes the one column of each pair as a line, to dir/part-00000.txt and so on.
 func WriteLines(dir string, options ...Option) pipeline.Sink {
-	return newSink(writeLines, textfile.Lines, ".txt", dir, options)
+	return newSink(writeLines, delimited.Lines, ".txt", dir, options)
 }
 
 // WriteTSV writes plain delimited text to dir/part-00000.tsv and so on. It has no
 // quoting, so a value that holds the separator or a line break fails the job.
 func WriteTSV(dir string, options ...Option) pipeline.Sink {
-	return newSink(writeTSV, textfile.Delimited, ".tsv", dir, options)
+	return newSink(writeTSV, delimited.Delimited, ".tsv", dir, options)
 }
 
 // WriteCSV writes CSV by RFC 4180, with LF line ends, to dir/part-00000.csv and so on.
 func WriteCSV(dir string, options ...Option) pipeline.Sink {
-	return newSink(writeCSV, textfile.CSV, ".csv", dir, options)
+	return newSink(writeCSV, delimited.CSV, ".csv", dir, options)
 }
 
 // WriteJSON writes JSON Lines to dir/part-00000.jsonl and so on. Bytes are base64,
 // and NaN and the infinities are strings. A string must be UTF-8.
 func WriteJSON(dir string, options ...Option) pipeline.Sink {
-	return newSink(writeJSON, textfile.JSON, ".jsonl", dir, options)
+	return newSink(writeJSON, delimited.JSON, ".jsonl", dir, options)
 }
 
 // WriteParquet writes dir/part-00000.parquet and so on. A time must be whole
 // microseconds, a string UTF-8, and a decimal must fit [DecimalScale].
 func WriteParquet(dir string, options ...Option) pipeline.Sink {
-	return newSink(writeParquet, textfile.Lines, ".parquet", dir, options)
+	return newSink(writeParquet, delimited.Lines, ".parquet", dir, options)
 }
 
-func newSink(u use, syntax textfile.Syntax, extension, dir string, options []Option) pipeline.Sink {
+func newSink(u use, syntax delimited.Syntax, extension, dir string, options []Option) pipeline.Sink {
 	s, fault := configure(u, syntax, options)
 	faults := []error{fault, s.validateSplitting()}
 	if dir == "" {
@@ -51,7 +51,7 @@ func newSink(u use, syntax textfile.Syntax, extension, dir string, options []Opt
 		faults = append(faults, errors.New("the option OverwritePartitions needs SplitBy"))
 	}
 	if u != writeParquet {
-		s.dialect.Compression, fault = textfile.CompressionNamed(s.compression)
+		s.dialect.Compression, fault = delimited.CompressionNamed(s.compression)
 		faults = append(faults, fault)
 	}
 	sink := &task.Sink{Name: "write " + dir, Schema: s.schema, Shared: true, Fault: errors.Join(faults...)}
@@ -81,9 +81,9 @@ func (s *settings) layout(u use, extension string, pairs task.Pairs) (_ *dataset
 		return nil, err
 	}
 	if u == writeParquet {
-		layout.Format, err = parquetfile.NewFormat(parquetfile.Options{Compression: s.compression, DecimalScale: s.decimalScale}, columns)
+		layout.Format, err = parquet.NewFormat(parquet.Options{Compression: s.compression, DecimalScale: s.decimalScale}, columns)
 	} else {
-		layout.Format, err = textfile.NewFormat(s.dialect, s.style, columns)
+		layout.Format, err = delimited.NewFormat(s.dialect, s.style, columns)
 	}
 	return layout, err
 }

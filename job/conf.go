@@ -8,7 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/partitioner"
 	"github.com/mr2/mr2/pipeline"

@@ -1,9 +1,9 @@
 package job
 
 import (
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/engine"
-	"github.com/mr2/mr2/internal/fsys"
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/storage"
 )
 
 // A job's error wraps whatever a stage, source or sink returned, and the error
@@ -16,5 +16,5 @@ var (
 	// ErrBudget marks something that cannot fit in [Memory]. The message names the budget that it needs.
 	ErrBudget = pool.ErrBudget
 	// ErrCorrupt marks stored data that failed its checksum.
-	ErrCorrupt = fsys.ErrCorrupt
+	ErrCorrupt = storage.ErrCorrupt
 )

@@ -11,8 +11,8 @@ package job
 import (
 	"context"
 
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/engine"
-	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/pipeline"
 )
 

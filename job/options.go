@@ -7,9 +7,9 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/engine"
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/internal/pool"
 	"github.com/mr2/mr2/pipeline"
 )
 

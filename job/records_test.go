@@ -13,7 +13,7 @@ import (
 
 	"github.com/samber/lo"
 
-	. "github.com/mr2/mr2/internal/testkit"
+	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/partitioner"
 	"github.com/mr2/mr2/pipeline"

@@ -7,11 +7,12 @@ import (
 	"iter"
 	"sync"
 
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
-	"github.com/mr2/mr2/internal/spill"
+	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/pipeline"
 )
@@ -34,9 +35,9 @@ func Stream[K, V any](ctx context.Context, b pipeline.Builder[K, V], options ...
 			q.free()
 		}()
 		var pair pipeline.Pair[K, V]
-		var arena codec.Arena
+		var arena schema.Arena
 		err = q.consume(running.Done(), func(r shuffle.Record) error {
-			q.value.DecodeValue(q.key.DecodeValue(r.Value, codec.RefOf(&pair.Key), &arena), codec.RefOf(&pair.Value), &arena)
+			codec.DecodeValue(q.value, codec.DecodeValue(q.key, r.Value, schema.RefOf(&pair.Key), &arena), schema.RefOf(&pair.Value), &arena)
 			if !yield(pair, nil) {
 				return errBreak
 			}
@@ -62,7 +63,7 @@ const replayBuffer = 32 << 10
 
 // queue holds finished tasks' pairs, under the job's budget, until the consumer takes them.
 type queue struct {
-	key, value *codec.Shape
+	key, value *schema.Shape
 	// lead is how many tasks may be ahead of the consumer.
 	lead int
 
@@ -174,8 +175,8 @@ type queueWriter struct {
 	encoded []byte
 }
 
-func (w *queueWriter) Accept(key, value codec.Ref) error {
-	w.encoded = w.queue.value.AppendValue(w.queue.key.AppendValue(w.encoded[:0], key), value)
+func (w *queueWriter) Accept(key, value schema.Ref) error {
+	w.encoded = codec.AppendValue(w.queue.value, codec.AppendValue(w.queue.key, w.encoded[:0], key), value)
 	if err := w.step.Task.Job.Pool.CheckRecord(int64(len(w.encoded))); err != nil {
 		return err
 	}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/engine"
-	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/job"
 )
 

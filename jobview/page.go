@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/job"
 )
 

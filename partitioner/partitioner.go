@@ -12,9 +12,9 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 )
 
@@ -56,7 +56,7 @@ func Ranges[K any](starts ...K) Partitioner {
 			return plan.Partitioning{}, fmt.Errorf("%d ranges are more than the limit of %d", len(starts)+1, plan.MaxReducers)
 		}
 		for i := range starts {
-			start := codec.RefOf(&starts[i])
+			start := schema.RefOf(&starts[i])
 			if key.Shape.Schema != nil {
 				if err := key.Shape.CheckRow(start); err != nil {
 					return plan.Partitioning{}, err
@@ -84,7 +84,7 @@ func Func[K, V any](fn func(key K, value V, tasks int) int) Partitioner {
 			return plan.Partitioning{}, errors.New("a join has two value types, so it takes Hash, Ranges or TotalOrder")
 		}
 		err := errors.Join(sameType[K]("function", "keys", spec.Key.Shape), sameType[V]("function", "values", spec.Values[0]))
-		spec.Custom = func(key, value codec.Ref, tasks int) int { return fn(*codec.At[K](key), *codec.At[V](value), tasks) }
+		spec.Custom = func(key, value schema.Ref, tasks int) int { return fn(*schema.At[K](key), *schema.At[V](value), tasks) }
 		return plan.Partitioning{
 			Description: "a function",
 			Warning:     "a partition function decides whether a group stays on one reducer, which the plan cannot check",
@@ -92,7 +92,7 @@ func Func[K, V any](fn func(key K, value V, tasks int) int) Partitioner {
 	})
 }
 
-func sameType[T any](what, role string, shape *codec.Shape) error {
+func sameType[T any](what, role string, shape *schema.Shape) error {
 	if want := reflect.TypeFor[T](); shape != nil && shape.Go != want {
 		return fmt.Errorf("the partitioner's %s is for %s of type %s, but they are %s", what, role, want, shape.Go)
 	}

@@ -6,9 +6,9 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/operator"
+	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/stage"
@@ -40,24 +40,24 @@ func newContext[K, V any](step *task.Step) *stage.Context[K, V] {
 type receiver[K, V any] struct {
 	// shared is set if a pair holds memory that its sender may reuse.
 	shared                 bool
-	detachKey, detachValue codec.Detach
+	detachKey, detachValue schema.Detach
 	key                    K
 	value                  V
 }
 
 func newReceiver[K, V any]() receiver[K, V] {
-	r := receiver[K, V]{detachKey: codec.NewDetach(reflect.TypeFor[K]()), detachValue: codec.NewDetach(reflect.TypeFor[V]())}
+	r := receiver[K, V]{detachKey: schema.NewDetach(reflect.TypeFor[K]()), detachValue: schema.NewDetach(reflect.TypeFor[V]())}
 	r.shared = r.detachKey != nil || r.detachValue != nil
 	return r
 }
 
-func (r *receiver[K, V]) own(key, value codec.Ref, arena *codec.Arena) (K, V) {
-	r.key, r.value = *codec.At[K](key), *codec.At[V](value)
+func (r *receiver[K, V]) own(key, value schema.Ref, arena *schema.Arena) (K, V) {
+	r.key, r.value = *schema.At[K](key), *schema.At[V](value)
 	if r.detachKey != nil {
-		r.detachKey(codec.RefOf(&r.key), arena)
+		r.detachKey(schema.RefOf(&r.key), arena)
 	}
 	if r.detachValue != nil {
-		r.detachValue(codec.RefOf(&r.value), arena)
+		r.detachValue(schema.RefOf(&r.value), arena)
 	}
 	return r.key, r.value
 }
@@ -80,16 +80,16 @@ func mapperFactory[K, V, OutK, OutV any](newMapper func() stage.Mapper[K, V, Out
 	}
 }
 
-func (m *mapperAdapter[K, V, OutK, OutV]) Accept(key, value codec.Ref) error {
+func (m *mapperAdapter[K, V, OutK, OutV]) Accept(key, value schema.Ref) error {
 	t := m.step.Task
 	if m.shared {
 		m.own(key, value, &t.Arena)
-		key, value = codec.RefOf(&m.key), codec.RefOf(&m.value)
+		key, value = schema.RefOf(&m.key), schema.RefOf(&m.value)
 	}
 	sender := t.Current
 	t.Current = m.step
 	m.step.RecordsIn++
-	err := m.mapper.Map(m.context, *codec.At[K](key), *codec.At[V](value))
+	err := m.mapper.Map(m.context, *schema.At[K](key), *schema.At[V](value))
 	t.Current = sender
 	if err != nil {
 		return m.step.Fail(err)

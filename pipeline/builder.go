@@ -18,10 +18,10 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/stage"
 )
 
@@ -209,11 +209,11 @@ func (b Builder[K, V]) ValueSchema(schema string) Builder[K, V] {
 	})
 }
 
-func parseSchema[T any](text, role string) (*codec.Schema, error) {
-	if t := reflect.TypeFor[T](); !codec.IsRow(t) {
+func parseSchema[T any](text, role string) (*schema.Columns, error) {
+	if t := reflect.TypeFor[T](); !schema.IsRow(t) {
 		return nil, fmt.Errorf("only records take a schema, and the %s's type is %s", role, t)
 	}
-	return codec.ParseSchema(text)
+	return schema.Parse(text)
 }
 
 // To ends the chain in a sink. Sinks of files and tables write the key's columns and then the value's.

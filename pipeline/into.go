@@ -9,8 +9,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -29,29 +29,29 @@ func Into[T any](rows *[]T) Sink {
 		sink.Fault = errors.New("the pointer to the slice is nil")
 	}
 	sink.Bind = func(pairs task.Pairs) (task.Binding, error) {
-		var assign func(row *T, key, value codec.Ref)
+		var assign func(row *T, key, value schema.Ref)
 		switch t := reflect.TypeFor[T](); {
 		case t == pairs.Value && pairs.Key.Size() == 0:
-			assign = func(row *T, _, value codec.Ref) { *row = *codec.At[T](value) }
+			assign = func(row *T, _, value schema.Ref) { *row = *schema.At[T](value) }
 		case isPairOf[T](pairs):
-			assign = func(row *T, key, value codec.Ref) { any(row).(anyPair).assign(key, value) }
+			assign = func(row *T, key, value schema.Ref) { any(row).(anyPair).assign(key, value) }
 		default:
 			return task.Binding{}, fmt.Errorf("a slice of %s cannot hold pairs of (%s, %s)", t, pairs.Key, pairs.Value)
 		}
 		return task.Binding{Open: func(*task.Job) (task.Destination, error) {
-			return &collector[T]{rows: rows, assign: assign, detach: codec.NewDetach(reflect.TypeFor[T]()), byTask: map[int][]T{}}, nil
+			return &collector[T]{rows: rows, assign: assign, detach: schema.NewDetach(reflect.TypeFor[T]()), byTask: map[int][]T{}}, nil
 		}}, nil
 	}
 	return Sink(opaque.Wrap(sink))
 }
 
 type anyPair interface {
-	assign(key, value codec.Ref)
+	assign(key, value schema.Ref)
 	types() (key, value reflect.Type)
 }
 
-func (p *Pair[K, V]) assign(key, value codec.Ref) {
-	p.Key, p.Value = *codec.At[K](key), *codec.At[V](value)
+func (p *Pair[K, V]) assign(key, value schema.Ref) {
+	p.Key, p.Value = *schema.At[K](key), *schema.At[V](value)
 }
 
 func (*Pair[K, V]) types() (key, value reflect.Type) {
@@ -69,8 +69,8 @@ func isPairOf[T any](pairs task.Pairs) bool {
 
 type collector[T any] struct {
 	rows   *[]T
-	assign func(row *T, key, value codec.Ref)
-	detach codec.Detach
+	assign func(row *T, key, value schema.Ref)
+	detach schema.Detach
 
 	mu     sync.Mutex
 	byTask map[int][]T
@@ -98,11 +98,11 @@ type collecting[T any] struct {
 	rows      []T
 }
 
-func (w *collecting[T]) Accept(key, value codec.Ref) error {
+func (w *collecting[T]) Accept(key, value schema.Ref) error {
 	w.rows = append(w.rows, *new(T))
 	row := &w.rows[len(w.rows)-1]
 	if w.collector.assign(row, key, value); w.collector.detach != nil {
-		w.collector.detach(codec.RefOf(row), &w.step.Task.Arena)
+		w.collector.detach(schema.RefOf(row), &w.step.Task.Arena)
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/samber/lo"
 	"pgregory.net/rapid"
 
-	. "github.com/mr2/mr2/internal/testkit"
+	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/sqlmode"

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/internal/operator"
+	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/stage"
 )
@@ -33,8 +34,8 @@ func NewLookup[K comparable, T any](source Source[T], key func(row T) K) Lookup[
 	resource.Open = func(job *task.Job) (task.Loader, error) {
 		rows, size, held := map[K]T{}, int64(0), int64(0)
 		job.Defer(func() { job.Pool.Unhold(held) })
-		measure, receiver, arena := codec.NewMeasure(reflect.TypeFor[T]()), newReceiver[struct{}, T](), new(codec.Arena)
-		return task.Loader{Value: rows, Add: func(r codec.Ref) error {
+		measure, receiver, arena := codec.NewMeasure(reflect.TypeFor[T]()), newReceiver[struct{}, T](), new(schema.Arena)
+		return task.Loader{Value: rows, Add: func(r schema.Ref) error {
 			// A Go map takes up to twice the size of its entries.
 			size += 2*int64(reflect.TypeFor[K]().Size()+reflect.TypeFor[T]().Size()) + int64(measure(r))
 			for ; held < size; held += holdStep {

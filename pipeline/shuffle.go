@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/partitioner"
 	"github.com/mr2/mr2/sortorder"
 	"github.com/mr2/mr2/stage"
@@ -66,8 +66,8 @@ func (b Builder[K, V]) Reducers(n int) Builder[K, V] {
 // It may change and return a, but must not keep either argument otherwise.
 // Tasks call it at the same time.
 func (b Builder[K, V]) Combine(merge func(a, b V) V) Builder[K, V] {
-	b.shuffle.Merge = func(total, next codec.Ref) {
-		*codec.At[V](total) = merge(*codec.At[V](total), *codec.At[V](next))
+	b.shuffle.Merge = func(total, next schema.Ref) {
+		*schema.At[V](total) = merge(*schema.At[V](total), *schema.At[V](next))
 	}
 	return b.set(combinerSetting, merge == nil)
 }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -80,12 +80,12 @@ func (d *userDestination[K, V]) NewWriter(step *task.Step) (task.Writer, error) 
 
 type userWriter[K, V any] struct {
 	writer Writer[K, V]
-	arena  *codec.Arena
+	arena  *schema.Arena
 	closed bool
 	receiver[K, V]
 }
 
-func (w *userWriter[K, V]) Accept(key, value codec.Ref) error {
+func (w *userWriter[K, V]) Accept(key, value schema.Ref) error {
 	return w.writer.Write(w.own(key, value, w.arena))
 }
 

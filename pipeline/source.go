@@ -10,8 +10,8 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -23,8 +23,8 @@ type Source[T any] opaque.Box[*task.Source]
 // records is that of the first.
 func Slice[T any](rows []T) Source[T] {
 	source := &task.Source{Name: "slice", Row: reflect.TypeFor[T]()}
-	if len(rows) > 0 && codec.IsRow(source.Row) {
-		source.Schema = codec.At[codec.Row](codec.RefOf(&rows[0])).Schema()
+	if len(rows) > 0 && schema.IsRow(source.Row) {
+		source.Schema = schema.At[schema.Row](schema.RefOf(&rows[0])).Schema()
 	}
 	if len(rows) == 0 { // It has no split to restore.
 		source.Restore = func(*task.Job, func(any) error) (task.Split, error) { return task.Split{}, errors.ErrUnsupported }
@@ -55,9 +55,9 @@ func rowSender[T any](step *task.Step, r receiver[struct{}, T], first int64) fun
 	return func(row T) error {
 		position++
 		if r.value = row; r.shared {
-			r.detachValue(codec.RefOf(&r.value), &step.Task.Arena)
+			r.detachValue(schema.RefOf(&r.value), &step.Task.Arena)
 		}
-		return step.Send(codec.RefOf(&position), codec.RefOf(&r.value))
+		return step.Send(schema.RefOf(&position), schema.RefOf(&r.value))
 	}
 }
 
@@ -77,11 +77,11 @@ func SeqErr[T any](rows iter.Seq2[T, error]) Source[T] {
 	if rows == nil {
 		source.Fault = errors.New("the iterator is nil")
 	}
-	source.Stream = func(_ context.Context, yield func(codec.Ref) error) error {
+	source.Stream = func(_ context.Context, yield func(schema.Ref) error) error {
 		slot := new(T)
 		for row, err := range rows {
 			if *slot = row; err == nil {
-				err = yield(codec.RefOf(slot))
+				err = yield(schema.RefOf(slot))
 			}
 			if err != nil {
 				return err

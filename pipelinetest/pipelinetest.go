@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/engine"
-	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"

@@ -7,7 +7,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
-	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/schema"
 )
 
 // Field is one column of one [Record].
@@ -16,8 +16,8 @@ import (
 // panics on a column of another type, which inside a job fails that job with
 // the stage's name.
 type Field struct {
-	cell   *codec.Cell
-	schema *codec.Schema
+	cell   *schema.Cell
+	schema *schema.Columns
 	index  int
 }
 
@@ -37,7 +37,7 @@ func (m typeMismatch) Error() string {
 	return fmt.Sprintf("record: column %q is %s, not %s", m.field.Name(), m.field.Type(), m.used)
 }
 
-func (f Field) as(t Type) *codec.Cell {
+func (f Field) as(t Type) *schema.Cell {
 	if Type(f.schema.Types[f.index]) != t {
 		panic(typeMismatch{f, t})
 	}
@@ -48,37 +48,37 @@ func (f Field) as(t Type) *codec.Cell {
 func (f Field) IsNull() bool { return f.cell.IsNull() }
 
 // SetNull makes the value NULL.
-func (f Field) SetNull() { *f.cell = codec.Cell{} }
+func (f Field) SetNull() { *f.cell = schema.Cell{} }
 
 // Bigint returns the value of a BIGINT column.
-func (f Field) Bigint() int64 { return codec.Scalar[int64](f.as(Bigint)) }
+func (f Field) Bigint() int64 { return schema.Scalar[int64](f.as(Bigint)) }
 
 // SetBigint sets a BIGINT column.
-func (f Field) SetBigint(v int64) { codec.SetScalar(f.as(Bigint), v) }
+func (f Field) SetBigint(v int64) { schema.SetScalar(f.as(Bigint), v) }
 
 // Double returns the value of a DOUBLE column.
-func (f Field) Double() float64 { return codec.Scalar[float64](f.as(Double)) }
+func (f Field) Double() float64 { return schema.Scalar[float64](f.as(Double)) }
 
 // SetDouble sets a DOUBLE column.
-func (f Field) SetDouble(v float64) { codec.SetScalar(f.as(Double), v) }
+func (f Field) SetDouble(v float64) { schema.SetScalar(f.as(Double), v) }
 
 // Boolean returns the value of a BOOLEAN column.
-func (f Field) Boolean() bool { return codec.Scalar[bool](f.as(Boolean)) }
+func (f Field) Boolean() bool { return schema.Scalar[bool](f.as(Boolean)) }
 
 // SetBoolean sets a BOOLEAN column.
-func (f Field) SetBoolean(v bool) { codec.SetScalar(f.as(Boolean), v) }
+func (f Field) SetBoolean(v bool) { schema.SetScalar(f.as(Boolean), v) }
 
 // Datetime returns the value of a DATETIME column.
-func (f Field) Datetime() time.Time { return codec.Boxed[time.Time](f.as(Datetime)) }
+func (f Field) Datetime() time.Time { return schema.Boxed[time.Time](f.as(Datetime)) }
 
 // SetDatetime sets a DATETIME column.
-func (f Field) SetDatetime(v time.Time) { codec.SetBoxed(f.as(Datetime), v) }
+func (f Field) SetDatetime(v time.Time) { schema.SetBoxed(f.as(Datetime), v) }
 
 // Decimal returns the value of a DECIMAL column.
-func (f Field) Decimal() decimal.Decimal { return codec.Boxed[decimal.Decimal](f.as(Decimal)) }
+func (f Field) Decimal() decimal.Decimal { return schema.Boxed[decimal.Decimal](f.as(Decimal)) }
 
 // SetDecimal sets a DECIMAL column.
-func (f Field) SetDecimal(v decimal.Decimal) { codec.SetBoxed(f.as(Decimal), v) }
+func (f Field) SetDecimal(v decimal.Decimal) { schema.SetBoxed(f.as(Decimal), v) }
 
 // Text returns the value of a STRING column.
 func (f Field) Text() string { return f.as(String).Text() }

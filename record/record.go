@@ -5,16 +5,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/schema"
 )
 
 // Record is one row of a [Schema]. Like a slice, it refers to its values:
 // copies share them until [Record.Clone]. The zero Record has no columns.
-type Record codec.Row
+type Record schema.Row
 
 // New returns a record whose columns are all NULL.
-func New(schema Schema) Record { return Record(codec.NewRow(schema.inner())) }
+func New(columns Schema) Record { return Record(schema.NewRow(columns.inner())) }
 
 // Of returns a record with one value for each column, taken as [Field.Set] takes them.
 func Of(schema Schema, values ...any) (Record, error) {
@@ -31,14 +31,14 @@ func Of(schema Schema, values ...any) (Record, error) {
 }
 
 // Schema returns the record's schema.
-func (r Record) Schema() Schema { return Schema(opaque.Wrap(codec.Row(r).Schema())) }
+func (r Record) Schema() Schema { return Schema(opaque.Wrap(schema.Row(r).Schema())) }
 
 // Len returns the number of columns.
-func (r Record) Len() int { return codec.Row(r).Schema().Len() }
+func (r Record) Len() int { return schema.Row(r).Schema().Len() }
 
 // At returns the column at index i, counted from 0. It panics if there is none.
 func (r Record) At(i int) Field {
-	return Field{codec.Row(r).Cell(i), codec.Row(r).Schema(), i}
+	return Field{schema.Row(r).Cell(i), schema.Row(r).Schema(), i}
 }
 
 // Field returns the named column. It panics if there is none.
@@ -51,7 +51,7 @@ func (r Record) Field(name string) Field {
 }
 
 // Clone returns a record with its own copy of the values.
-func (r Record) Clone() Record { return Record(codec.Row(r).Clone()) }
+func (r Record) Clone() Record { return Record(schema.Row(r).Clone()) }
 
 // Equal reports whether two records have the same column types and equal
 // values. Names do not count. NULL equals NULL and NaN equals NaN.

@@ -8,7 +8,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/shopspring/decimal"
 
-	. "github.com/mr2/mr2/internal/testkit"
+	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/record"
 )
 

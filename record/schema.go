@@ -7,8 +7,8 @@ package record
 import (
 	"fmt"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/schema"
 )
 
 // Type is the type of a column. Every column can also be NULL.
@@ -16,16 +16,16 @@ type Type uint8
 
 // The column types, and the Go types of their values.
 const (
-	Bigint   = Type(codec.BigintColumn)   // int64
-	String   = Type(codec.StringColumn)   // string, holding any bytes
-	Double   = Type(codec.DoubleColumn)   // float64
-	Boolean  = Type(codec.BooleanColumn)  // bool
-	Datetime = Type(codec.DatetimeColumn) // time.Time
-	Decimal  = Type(codec.DecimalColumn)  // decimal.Decimal
+	Bigint   = Type(schema.BigintColumn)   // int64
+	String   = Type(schema.StringColumn)   // string, holding any bytes
+	Double   = Type(schema.DoubleColumn)   // float64
+	Boolean  = Type(schema.BooleanColumn)  // bool
+	Datetime = Type(schema.DatetimeColumn) // time.Time
+	Decimal  = Type(schema.DecimalColumn)  // decimal.Decimal
 )
 
 // String returns the type's name as a schema string spells it.
-func (t Type) String() string { return codec.ColumnType(t).String() }
+func (t Type) String() string { return schema.ColumnType(t).String() }
 
 // Column is a name and a type.
 type Column struct {
@@ -37,17 +37,17 @@ type Column struct {
 
 // Schema is an immutable list of columns whose names ignore case.
 // The zero Schema has no columns.
-type Schema opaque.Box[*codec.Schema]
+type Schema opaque.Box[*schema.Columns]
 
-func (s Schema) inner() *codec.Schema { return opaque.Open(s) }
+func (s Schema) inner() *schema.Columns { return opaque.Open(s) }
 
 // Parse reads a schema such as "word:string,count:bigint".
 func Parse(text string) (Schema, error) {
-	schema, err := codec.ParseSchema(text)
+	columns, err := schema.Parse(text)
 	if err != nil {
 		return Schema{}, fmt.Errorf("record: %w", err)
 	}
-	return Schema(opaque.Wrap(schema)), nil
+	return Schema(opaque.Wrap(columns)), nil
 }
 
 // MustParse is [Parse] for a constant. It panics on an error.

@@ -6,13 +6,13 @@
 package s3
 
 import (
-	"github.com/mr2/mr2/internal/fsys"
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/internal/s3store"
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/storage"
+	"github.com/mr2/mr2/internal/storage/s3"
 	"github.com/mr2/mr2/pipeline"
 )
 
 // Storage returns the store, for job.Storage or table.OpenIn. Jobs may share it, and so its connections.
 func Storage() pipeline.Storage {
-	return pipeline.Storage(opaque.Wrap[fsys.ObjectStore](s3store.New(s3store.DefaultLease)))
+	return pipeline.Storage(opaque.Wrap[storage.ObjectStore](s3.New(s3.DefaultLease)))
 }

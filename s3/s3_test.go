@@ -19,10 +19,10 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/files"
-	"github.com/mr2/mr2/internal/fsys"
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/internal/s3store"
-	. "github.com/mr2/mr2/internal/testkit"
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/storage"
+	s3store "github.com/mr2/mr2/internal/storage/s3"
+	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/s3"
@@ -40,7 +40,7 @@ func place(t *testing.T) string {
 // leftovers lists the objects and unfinished uploads below dir, as any client sees them.
 func leftovers(t *testing.T, dir string) (names []string) {
 	client := awss3.NewFromConfig(lo.Must(config.LoadDefaultConfig(t.Context())), func(o *awss3.Options) { o.UsePathStyle = true })
-	bucket, key := fsys.SplitObject(dir)
+	bucket, key := storage.SplitObject(dir)
 	for _, o := range lo.Must(client.ListObjectsV2(t.Context(), &awss3.ListObjectsV2Input{Bucket: &bucket, Prefix: new(key + "/")})).Contents {
 		names = append(names, (*o.Key)[len(key)+1:])
 	}
@@ -59,9 +59,9 @@ func write(t *testing.T, sink pipeline.Sink, lines ...string) error {
 	return lo.T2(job.Run(t.Context(), values(pipeline.Slice(lines)).To(sink), job.Storage(s3.Storage()))).B
 }
 
-func read(t *testing.T, storage pipeline.Storage, source pipeline.Source[string]) (lines []string) {
+func read(t *testing.T, store pipeline.Storage, source pipeline.Source[string]) (lines []string) {
 	t.Helper()
-	OK(t, lo.T2(job.Run(t.Context(), values(source).To(pipeline.Into(&lines)), job.Storage(storage))).B)
+	OK(t, lo.T2(job.Run(t.Context(), values(source).To(pipeline.Into(&lines)), job.Storage(store))).B)
 	return lines
 }
 
@@ -97,7 +97,7 @@ func TestLargeObjectsAndLongListings(t *testing.T) {
 
 	store, many := s3store.New(time.Minute), lo.Times(1100, func(i int) string { return fmt.Sprintf("%04d", i) })
 	for _, name := range many {
-		OK(t, fsys.WriteFile(store, out+"/many/"+name, []byte(name)))
+		OK(t, storage.WriteFile(store, out+"/many/"+name, []byte(name)))
 	}
 	Equal(t, read(t, s3.Storage(), files.ReadLines(out+"/many")), many)
 }
@@ -134,7 +134,7 @@ func TestWrongCredentialsAreNamedAndNotShown(t *testing.T) {
 
 // dying is a store whose process dies before one of its changes: none after it happens, and its locks are gone.
 type dying struct {
-	fsys.ObjectStore
+	storage.ObjectStore
 	left *atomic.Int64
 }
 
@@ -145,7 +145,7 @@ func (d dying) change(change func() error) error {
 	return change()
 }
 
-func (d dying) Spooling(string) fsys.ObjectStore { return d }
+func (d dying) Spooling(string) storage.ObjectStore { return d }
 func (d dying) Copy(from, to string) error {
 	return d.change(func() error { return d.ObjectStore.Copy(from, to) })
 }
@@ -160,7 +160,7 @@ func (d dying) Swap(name string, before, after []byte) error {
 	return d.change(func() error { return d.ObjectStore.Swap(name, before, after) })
 }
 
-func (d dying) Create(name string) (w fsys.Writer, _ error) {
+func (d dying) Create(name string) (w storage.Writer, _ error) {
 	err := d.change(func() (err error) {
 		w, err = d.ObjectStore.Create(name)
 		return err
@@ -172,17 +172,17 @@ func TestDyingAtEveryChangeLeavesAllOldOrAllNew(t *testing.T) {
 	dir, local, living := place(t), t.TempDir(), s3.Storage()
 	w := lo.Must(table.OpenIn(living, dir+"/warehouse"))
 	Script(t, w, "create table t (s string)")
-	run := func(storage pipeline.Storage, version string) error {
+	run := func(store pipeline.Storage, version string) error {
 		rows := values(pipeline.Slice([]string{version}))
 		return lo.T2(job.Run(t.Context(), pipeline.Together(
 			rows.To(files.WriteLines(local, files.Overwrite())), rows.To(files.WriteLines(dir+"/out", files.Overwrite())), rows.To(table.Write(w, "t")),
-		), job.Storage(storage))).B
+		), job.Storage(store))).B
 	}
 	OK(t, run(living, "0"))
 	outcomes := map[bool]int{}
 	for step, before, left := 1, "0", new(atomic.Int64); left.Load() <= 0; step++ {
 		left.Store(int64(step - 1))
-		err := run(pipeline.Storage(opaque.Wrap[fsys.ObjectStore](dying{opaque.Open(living), left})), strconv.Itoa(step))
+		err := run(pipeline.Storage(opaque.Wrap[storage.ObjectStore](dying{opaque.Open(living), left})), strconv.Itoa(step))
 		sources := []pipeline.Source[string]{files.ReadLines(local), files.ReadLines(dir + "/out"), table.Read[string](w, "t")}
 		found := lo.FlatMap([]int{step, step + 1, step + 2}, func(i, _ int) []string { return read(t, living, sources[i%3]) })
 		isNew := found[0] != before || err == nil
@@ -198,7 +198,7 @@ func TestDyingAtEveryChangeLeavesAllOldOrAllNew(t *testing.T) {
 func TestADeadJobsLockLapsesAndItsUploadIsAborted(t *testing.T) {
 	out, store := place(t), s3store.New(3*time.Second)
 	work := out + "/.mr2/20240131T000000-aaaaaaaaaa"
-	OK(t, fsys.WriteFile(store, work+"/.mr2-lock", nil))
+	OK(t, storage.WriteFile(store, work+"/.mr2-lock", nil))
 	abandoned := lo.Must(store.Create(work + "/new/part-00000.txt"))
 	OK(t, lo.T2(abandoned.Write(make([]byte, 17<<20))).B)
 	live := lo.Must(store.Lock(t.Context(), out+"-live"))
@@ -208,7 +208,7 @@ func TestADeadJobsLockLapsesAndItsUploadIsAborted(t *testing.T) {
 		}
 	}
 	Equal(t, lo.Must(store.TryLock(out+"-live")), nil)
-	OK(t, errors.Join(live.Close(), fsys.WriteFile(store, work+"/new/done", nil)))
+	OK(t, errors.Join(live.Close(), storage.WriteFile(store, work+"/new/done", nil)))
 	Equal(t, len(leftovers(t, out)), 2)
 	OK(t, write(t, files.WriteLines(out), "a"))
 	Equal(t, leftovers(t, out), []string{"_SUCCESS", "part-00000.txt"})
@@ -217,7 +217,7 @@ func TestADeadJobsLockLapsesAndItsUploadIsAborted(t *testing.T) {
 func TestAManifestOfVersion1IsCarriedOut(t *testing.T) {
 	out, store := place(t), s3store.New(time.Minute)
 	for name, content := range Tree(t, "testdata/manifest-1") {
-		OK(t, fsys.WriteFile(store, out+"/"+name, []byte(content)))
+		OK(t, storage.WriteFile(store, out+"/"+name, []byte(content)))
 	}
 	Equal(t, read(t, s3.Storage(), files.ReadLines(out)), []string{"new"})
 	Equal(t, leftovers(t, out), []string{"_SUCCESS", "part-00001.txt"})

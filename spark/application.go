@@ -18,9 +18,9 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"github.com/mr2/mr2/internal/base/subprocess"
 	"github.com/mr2/mr2/internal/engine"
-	"github.com/mr2/mr2/internal/fsys"
-	"github.com/mr2/mr2/internal/subprocess"
+	"github.com/mr2/mr2/internal/storage/local"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -103,7 +103,7 @@ func (c cluster) Start(job *task.Job, brief []byte) (engine.Application, error) 
 	a.hello.Pipeline = call.Bytes()
 	a.hello.Dir, _ = os.Getwd() // Without one, no relative path could have been opened.
 	var remove func()
-	if a.dir, remove, err = fsys.MakeOwnedFolder(job.Context, os.TempDir(), "mr2-spark-"); err != nil {
+	if a.dir, remove, err = local.MakeOwnedFolder(job.Context, os.TempDir(), "mr2-spark-"); err != nil {
 		return nil, err
 	}
 	job.Defer(remove)

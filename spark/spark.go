@@ -18,8 +18,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/engine"
-	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/job"
 )
 

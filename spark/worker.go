@@ -15,10 +15,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/base/subprocess"
 	"github.com/mr2/mr2/internal/engine"
-	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/subprocess"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
 )

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"testing"
 
-	. "github.com/mr2/mr2/internal/testkit"
+	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/sqlmode"

@@ -15,11 +15,11 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/duck"
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/engine"
-	"github.com/mr2/mr2/internal/opaque"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/runtime/duckdb"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
 	"github.com/mr2/mr2/job"
@@ -47,7 +47,7 @@ const (
 
 // Use gives a job DuckDB, and its mode. In any mode it can then read queries, views and external tables.
 func Use(mode Mode) job.Option {
-	return job.Option(opaque.Wrap(func(c *engine.Config) { c.Mode, c.OpenDatabase = plan.Mode(mode), duck.Open }))
+	return job.Option(opaque.Wrap(func(c *engine.Config) { c.Mode, c.OpenDatabase = plan.Mode(mode), duckdb.Open }))
 }
 
 func inner(w *table.Warehouse) (warehouse.Warehouse, error) {
@@ -63,7 +63,7 @@ func Describe(ctx context.Context, w *table.Warehouse, query string, args ...any
 	if err != nil {
 		return record.Schema{}, err
 	}
-	schema, err := duck.Describe(ctx, place, query, args)
+	schema, err := duckdb.Describe(ctx, place, query, args)
 	return record.Schema(opaque.Wrap(schema)), err
 }
 
@@ -75,10 +75,10 @@ func Describe(ctx context.Context, w *table.Warehouse, query string, args ...any
 func Query[T any](w *table.Warehouse, query string, args ...any) pipeline.Source[T] {
 	args = slices.Clone(args)
 	source := &task.Source{Name: "query", Row: reflect.TypeFor[T]()}
-	schema, err := Describe(context.Background(), w, query, args...)
-	var shape *codec.Shape
+	columns, err := Describe(context.Background(), w, query, args...)
+	var shape *schema.Shape
 	if err == nil {
-		shape, err = codec.NewShape(source.Row, opaque.Open(schema), "value")
+		shape, err = schema.NewShape(source.Row, opaque.Open(columns), "value")
 	}
 	place, _ := inner(w) // Describe has checked it.
 	if err == nil {
@@ -102,7 +102,7 @@ func Explain(ctx context.Context, p pipeline.Pipeline) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	queries, err := duck.ExplainSorts(ctx, compiled)
+	queries, err := duckdb.ExplainSorts(ctx, compiled)
 	text := compiled.Explain()
 	for _, q := range queries {
 		text += fmt.Sprintf("\nDuckDB's plan for %q:\n%s", q.Stage, q.Plan)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/internal/operator"
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/task"
 )
 

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"reflect"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/operator"
+	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -41,7 +41,7 @@ func (o Output[T]) Write(c Task, row T) error {
 	if err != nil {
 		return step.Fail(err)
 	}
-	*codec.At[T](outlet.Slot) = row
+	*schema.At[T](outlet.Slot) = row
 	return step.Fail(outlet.Write())
 }
 

@@ -3,7 +3,7 @@ package stage
 import (
 	"iter"
 
-	"github.com/mr2/mr2/internal/operator"
+	"github.com/mr2/mr2/internal/exec/operator"
 )
 
 // Values streams one group, which may be far larger than memory.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/partitioner"
 	"github.com/mr2/mr2/pipeline"

@@ -16,9 +16,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mr2/mr2/internal/base/subprocess"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/operator"
-	"github.com/mr2/mr2/internal/subprocess"
+	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/stage"
 )

@@ -13,9 +13,9 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/internal/text"
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/sortorder"
 	"github.com/mr2/mr2/stage"
@@ -75,15 +75,15 @@ func newProtocol(settings map[string]string) (p protocol, err error) {
 // speller converts the fields of records, of any schema that it meets.
 type speller struct {
 	*protocol
-	shape *codec.Shape
-	arena codec.Arena
+	shape *schema.Shape
+	arena schema.Arena
 }
 
-func (s *speller) field(r record.Record, i int) (*codec.Type, codec.Ref) {
-	if schema := opaque.Open(r.Schema()); s.shape == nil || s.shape.Schema != schema {
-		s.shape = lo.Must(codec.NewShape(reflect.TypeFor[record.Record](), schema, ""))
+func (s *speller) field(r record.Record, i int) (*schema.Type, schema.Ref) {
+	if columns := opaque.Open(r.Schema()); s.shape == nil || s.shape.Schema != columns {
+		s.shape = lo.Must(schema.NewShape(reflect.TypeFor[record.Record](), columns, ""))
 	}
-	return s.shape.Fields[i].Type, codec.RefOf(codec.Row(r).Cell(i))
+	return s.shape.Fields[i].Type, schema.RefOf(schema.Row(r).Cell(i))
 }
 
 // appendFields writes the first n fields. One that the command would take for two is an error.

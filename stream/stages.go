@@ -7,8 +7,9 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/stage"
 )
@@ -92,12 +93,12 @@ func (j *streamJob) newCombiner() stage.Mapper[record.Record, string, record.Rec
 	for i, column := range j.order {
 		order[i] = codec.SortColumn{Leaf: i, Descending: column.Descending()}
 	}
-	shape := lo.Must(codec.NewShape(reflect.TypeFor[record.Record](), opaque.Open(j.key), ""))
+	shape := lo.Must(schema.NewShape(reflect.TypeFor[record.Record](), opaque.Open(j.key), ""))
 	return &combiner{run: newPiped(j, j.Combiner, j.pairEmitter(j.mapOut)), key: lo.Must(codec.NewKey(shape, order))}
 }
 
 func (b *combiner) Map(c *stage.Context[record.Record, string], key record.Record, value string) (err error) {
-	encoded := b.key.Append(b.run.line[:0], codec.RefOf(&key))
+	encoded := b.key.Append(b.run.line[:0], schema.RefOf(&key))
 	if b.run.line, err = b.run.appendPair(encoded, key, value); err != nil {
 		return err
 	}
@@ -119,7 +120,7 @@ func (b *combiner) Cleanup(c *stage.Context[record.Record, string]) error {
 	}
 	defer b.run.process.end()
 	for _, keyed := range b.batch {
-		if err := b.run.process.write(codec.ViewBytes(keyed.line)); err != nil {
+		if err := b.run.process.write(schema.ViewBytes(keyed.line)); err != nil {
 			return err
 		}
 	}

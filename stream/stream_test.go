@@ -14,7 +14,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/files"
-	. "github.com/mr2/mr2/internal/testkit"
+	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/record"

@@ -7,17 +7,18 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
 	"github.com/mr2/mr2/sortorder"
 )
 
 // clusterKey encodes the clustering columns of rows, whose fields have the table's names.
-func clusterKey(rows *codec.Shape, c *warehouse.Clustering) (*codec.Key, error) {
-	leaves := make([]codec.Field, len(c.By))
+func clusterKey(rows *schema.Shape, c *warehouse.Clustering) (*codec.Key, error) {
+	leaves := make([]schema.Field, len(c.By))
 	for i, name := range c.By {
 		var found bool
-		if leaves[i], found = lo.Find(rows.Leaves, func(f codec.Field) bool { return f.Name == name }); !found {
+		if leaves[i], found = lo.Find(rows.Leaves, func(f schema.Field) bool { return f.Name == name }); !found {
 			return nil, fmt.Errorf("the rows lack the clustering column %q", name)
 		}
 	}
@@ -43,13 +44,13 @@ func (w *writer) clustering() *task.Clustering {
 	return &task.Clustering{Key: key, Row: row, By: c.By, Order: order, Ranged: c.Ranged, Buckets: c.Buckets, Bind: func(pairs task.Pairs) (func(*task.Step) task.Consumer, error) {
 		conversion, err := newConversion(pairs, w.table, w.given)
 		return func(step *task.Step) task.Consumer {
-			picked := codec.NewRow(key)
-			return conversion.newConsumer(func(row *codec.Row) error {
+			picked := schema.NewRow(key)
+			return conversion.newConsumer(func(row *schema.Row) error {
 				step.RecordsIn++
 				for i, place := range places {
 					*picked.Cell(i) = *row.Cell(place)
 				}
-				return step.Send(codec.RefOf(&picked), codec.RefOf(row))
+				return step.Send(schema.RefOf(&picked), schema.RefOf(row))
 			})
 		}, err
 	}}

@@ -8,29 +8,29 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
-	"github.com/mr2/mr2/internal/text"
 	"github.com/mr2/mr2/internal/warehouse"
 )
 
 // columnTypeOf names the column type that holds a Go type, or returns "".
-func columnTypeOf(t *codec.Type) string {
-	return map[codec.Kind]string{
-		codec.Bool: "boolean", codec.Int: "bigint", codec.Uint: "bigint", codec.Float: "double",
-		codec.String: "string", codec.Bytes: "string", codec.Time: "datetime", codec.Decimal: "decimal",
+func columnTypeOf(t *schema.Type) string {
+	return map[schema.Kind]string{
+		schema.Bool: "boolean", schema.Int: "bigint", schema.Uint: "bigint", schema.Float: "double",
+		schema.String: "string", schema.Bytes: "string", schema.Time: "datetime", schema.Decimal: "decimal",
 	}[t.NonNull().Kind]
 }
 
 // conversion makes a table's rows of a sink's pairs.
 type conversion struct {
-	key, value *codec.Shape
+	key, value *schema.Shape
 	// from has the pair's column for each of the row's.
 	from []dataset.Column
 	// asText is the first column that is a partition's value.
 	asText int
-	to     *codec.Schema
+	to     *schema.Columns
 }
 
 // newConversion matches the pairs to columns, of which those from asText on take any value's text.
@@ -72,7 +72,7 @@ func (c *conversion) arrange(given []dataset.Column, names []string) ([]dataset.
 	var misplaced error
 	byName := true
 	for i, column := range given {
-		if [...]*codec.Shape{c.key, c.value}[column.Side].IsScalar {
+		if [...]*schema.Shape{c.key, c.value}[column.Side].IsScalar {
 			unnamed = append(unnamed, column)
 			continue
 		}
@@ -97,10 +97,10 @@ func (c *conversion) arrange(given []dataset.Column, names []string) ([]dataset.
 }
 
 // newConsumer passes each pair's row to next, which may not keep it.
-func (c *conversion) newConsumer(next func(row *codec.Row) error) task.ConsumerFunc {
-	row := codec.NewRow(c.to)
+func (c *conversion) newConsumer(next func(row *schema.Row) error) task.ConsumerFunc {
+	row := schema.NewRow(c.to)
 	var bases dataset.Bases
-	return func(key, value codec.Ref) error {
+	return func(key, value schema.Ref) error {
 		bases[0], bases[1] = c.key.Base(key), c.value.Base(value)
 		for i := range c.from {
 			if err := store(row.Cell(i), c.from[i].Type, c.from[i].In(&bases), i >= c.asText); err != nil {
@@ -111,32 +111,32 @@ func (c *conversion) newConsumer(next func(row *codec.Row) error) task.ConsumerF
 	}
 }
 
-func store(cell *codec.Cell, t *codec.Type, r codec.Ref, asText bool) error {
+func store(cell *schema.Cell, t *schema.Type, r schema.Ref, asText bool) error {
 	if t.IsNull(r) {
-		*cell = codec.Cell{}
+		*cell = schema.Cell{}
 		return nil
 	}
 	switch t, r, _ = t.Deref(r); {
-	case t.Kind == codec.String:
+	case t.Kind == schema.String:
 		cell.SetText(r.Text())
-	case asText || t.Kind == codec.Bytes:
+	case asText || t.Kind == schema.Bytes:
 		spelled, err := new(text.Style).Append(nil, t, r)
-		cell.SetText(codec.View(spelled))
+		cell.SetText(schema.View(spelled))
 		return err
-	case t.Kind == codec.Int:
-		codec.SetScalar(cell, t.Int(r))
-	case t.Kind == codec.Uint:
-		if codec.SetScalar(cell, int64(t.Uint(r))); t.Uint(r) > math.MaxInt64 {
+	case t.Kind == schema.Int:
+		schema.SetScalar(cell, t.Int(r))
+	case t.Kind == schema.Uint:
+		if schema.SetScalar(cell, int64(t.Uint(r))); t.Uint(r) > math.MaxInt64 {
 			return fmt.Errorf("%d does not fit a bigint", t.Uint(r))
 		}
-	case t.Kind == codec.Float:
-		codec.SetScalar(cell, t.Float(r))
-	case t.Kind == codec.Bool:
-		codec.SetScalar(cell, *r.Bool())
-	case t.Kind == codec.Time:
-		codec.SetBoxed(cell, *r.Time())
+	case t.Kind == schema.Float:
+		schema.SetScalar(cell, t.Float(r))
+	case t.Kind == schema.Bool:
+		schema.SetScalar(cell, *r.Bool())
+	case t.Kind == schema.Time:
+		schema.SetBoxed(cell, *r.Time())
 	default:
-		codec.SetBoxed(cell, *r.Decimal())
+		schema.SetBoxed(cell, *r.Decimal())
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/warehouse"
 	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/sortorder"

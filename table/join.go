@@ -12,12 +12,13 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/internal/operator"
-	"github.com/mr2/mr2/internal/parquetfile"
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/format/parquet"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
 	"github.com/mr2/mr2/pipeline"
@@ -86,7 +87,7 @@ func (s *joinSide) bind(source *task.Source) (err error) {
 // scheme is equal for tables that are clustered alike.
 func (s *joinSide) scheme() string {
 	c := s.table.Clustering
-	types := lo.Map(s.key.Shape.Leaves, func(f codec.Field, _ int) string { return columnTypeOf(f.Type) })
+	types := lo.Map(s.key.Shape.Leaves, func(f schema.Field, _ int) string { return columnTypeOf(f.Type) })
 	return fmt.Sprintf("(%s) into %s", strings.Join(types, ", "), lo.Ternary(c.Ranged, "ranges", fmt.Sprint(c.Buckets, " buckets")))
 }
 
@@ -103,7 +104,7 @@ func (j *bucketJoin) check(left, right *task.Source) error {
 // piece is a part of one of a bucket's files.
 type piece struct {
 	warehouse.File
-	place parquetfile.Place
+	place parquet.Place
 }
 
 func (s *joinSide) pieces(job *task.Job) ([]piece, error) {
@@ -112,15 +113,15 @@ func (s *joinSide) pieces(job *task.Job) ([]piece, error) {
 	if err := s.eachFile(job, func(input dataset.File, f warehouse.File) { inputs, files[input.Path] = append(inputs, input), f }); err != nil {
 		return nil, err
 	}
-	splits, err := parquetfile.Splits(job, inputs, s.target())
+	splits, err := parquet.Splits(job, inputs, s.target())
 	return lo.Map(splits, func(split task.Split, _ int) piece {
-		place := split.Place.(parquetfile.Place)
+		place := split.Place.(parquet.Place)
 		return piece{files[place.File.Path], place}
 	}), err
 }
 
 // bucket is the place of one task.
-type bucket struct{ Left, Right []parquetfile.Place }
+type bucket struct{ Left, Right []parquet.Place }
 
 func (j *bucketJoin) open(job *task.Job) (splits []task.Split, _ error) {
 	left, err := j.left.pieces(job)
@@ -128,7 +129,7 @@ func (j *bucketJoin) open(job *task.Job) (splits []task.Split, _ error) {
 		return nil, err
 	}
 	right, err := j.right.pieces(job)
-	number, place := func(p piece) int { return p.Bucket }, func(p piece, _ int) parquetfile.Place { return p.place }
+	number, place := func(p piece) int { return p.Bucket }, func(p piece, _ int) parquet.Place { return p.place }
 	lefts, rights := lo.GroupBy(left, number), lo.GroupBy(right, number)
 	for _, b := range slices.Sorted(maps.Keys(lefts)) {
 		partners := rights[b]
@@ -150,7 +151,7 @@ func (j *bucketJoin) restore(_ *task.Job, decode func(any) error) (task.Split, e
 
 func (j *bucketJoin) split(b bucket) task.Split {
 	split := task.Split{Place: b, Input: task.Input{Name: j.left.table.Name}}
-	side := func(s *joinSide, places []parquetfile.Place) operator.Side {
+	side := func(s *joinSide, places []parquet.Place) operator.Side {
 		side := operator.Side{Shape: s.shape, Key: s.key, InKeyOrder: s.table.Clustering.IsInKeyOrder()}
 		for _, place := range places {
 			part := place.Split(s.target())

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
 )

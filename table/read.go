@@ -10,13 +10,13 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/fsys"
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/internal/parquetfile"
+	"github.com/mr2/mr2/internal/format/parquet"
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
-	"github.com/mr2/mr2/internal/text"
 	"github.com/mr2/mr2/internal/warehouse"
 	"github.com/mr2/mr2/pipeline"
 )
@@ -34,7 +34,7 @@ func Read[T any](w *Warehouse, name string, options ...Option) pipeline.Source[T
 	switch {
 	case source.Fault != nil:
 	case !r.table.IsVirtual():
-		source.Schema, source.Home, source.Open, source.Restore, source.Detail = r.shape.Schema, r.home, r.open, parquetfile.Restorer(r.target()), r
+		source.Schema, source.Home, source.Open, source.Restore, source.Detail = r.shape.Schema, r.home, r.open, parquet.Restorer(r.target()), r
 	case len(r.where) > 0:
 		source.Fault = errors.New("a view or an external table has no partitions for Where to choose from: use In")
 	default:
@@ -46,10 +46,10 @@ func Read[T any](w *Warehouse, name string, options ...Option) pipeline.Source[T
 type reader struct {
 	*handle
 	// shape's fields have the names of the table's columns.
-	shape *codec.Shape
+	shape *schema.Shape
 }
 
-func (h *handle) shapeOf(row reflect.Type) (*codec.Shape, error) {
+func (h *handle) shapeOf(row reflect.Type) (*schema.Shape, error) {
 	available, chosen := h.table.AllColumns(), h.table.Columns
 	if len(h.columns) > 0 {
 		chosen = nil
@@ -61,11 +61,11 @@ func (h *handle) shapeOf(row reflect.Type) (*codec.Shape, error) {
 		}
 		available = chosen
 	}
-	schema, err := warehouse.SchemaOf(chosen)
+	columns, err := warehouse.SchemaOf(chosen)
 	if err != nil {
 		return nil, err
 	}
-	shape, err := codec.NewShape(row, schema, chosen[0].Name)
+	shape, err := schema.NewShape(row, columns, chosen[0].Name)
 	switch {
 	case err != nil:
 		return nil, err
@@ -82,12 +82,12 @@ func (h *handle) shapeOf(row reflect.Type) (*codec.Shape, error) {
 			return nil, fmt.Errorf("the field %s is not among the columns %q of table %s", f.Name, namesOf(available), h.table.Name)
 		}
 		c := available[found]
-		isText := f.Type.NonNull().Kind == codec.String && slices.Contains(h.table.PartitionColumns, c)
+		isText := f.Type.NonNull().Kind == schema.String && slices.Contains(h.table.PartitionColumns, c)
 		if shape.Leaves[i].Name = c.Name; !isText && columnTypeOf(f.Type) != c.Type {
 			return nil, fmt.Errorf("column %q of table %s is %s, and cannot be read as %s", c.Name, h.table.Name, c.Type, f.Type)
 		}
 	}
-	if name, repeated := codec.RepeatedName(shape.Leaves); repeated {
+	if name, repeated := schema.RepeatedName(shape.Leaves); repeated {
 		return nil, fmt.Errorf("two fields stand for the column %q", name)
 	}
 	shape.Fields, shape.IsScalar = shape.Leaves, false
@@ -134,8 +134,8 @@ func (r *reader) open(job *task.Job) ([]task.Split, error) {
 	if err := r.eachFile(job, func(input dataset.File, _ warehouse.File) { inputs = append(inputs, input) }); err != nil {
 		return nil, err
 	}
-	splits, err := parquetfile.Splits(job, inputs, r.target())
-	if err != nil || !job.InSQL || fsys.IsObject(r.warehouse.Dir) {
+	splits, err := parquet.Splits(job, inputs, r.target())
+	if err != nil || !job.InSQL || storage.IsObject(r.warehouse.Dir) {
 		return splits, err
 	}
 	return warehouse.ScanInSQL(job, splits, r.target())

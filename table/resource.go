@@ -13,13 +13,14 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/internal/operator"
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
-	"github.com/mr2/mr2/internal/spill"
+	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
 	"github.com/mr2/mr2/stage"
@@ -103,7 +104,7 @@ func piecesOf(file dataset.File) task.Split {
 			return err
 		}
 		defer opened.Close() //nolint:errcheck // It was only read.
-		return file.Scan(step.Task, opened, func(piece []byte) error { return step.Send(codec.RefOf(new(int64)), codec.RefOf(&piece)) })
+		return file.Scan(step.Task, opened, func(piece []byte) error { return step.Send(schema.RefOf(new(int64)), schema.RefOf(&piece)) })
 	}}
 }
 
@@ -112,7 +113,7 @@ type loadedFile struct{ blob *spill.Blob }
 func loadFile(job *task.Job) (task.Loader, error) {
 	loaded := &loadedFile{}
 	w := spill.NewStore(nil, job.Disk).NewWriter(make([]byte, resourceBuffer), make([]byte, resourceBuffer))
-	return task.Loader{Value: loaded, Add: func(piece codec.Ref) error { return w.Write(*piece.Bytes()) }, Done: func() (err error) {
+	return task.Loader{Value: loaded, Add: func(piece schema.Ref) error { return w.Write(*piece.Bytes()) }, Done: func() (err error) {
 		loaded.blob, err = w.Close()
 		return err
 	}}, nil
@@ -140,7 +141,7 @@ type RowsResource[T any] task.Handle
 
 type loadedRows struct {
 	*shuffle.Spool
-	shape *codec.Shape
+	shape *schema.Shape
 }
 
 // NewRowsResource returns the resource that [Warehouse.PutTable] made under this name. T is as for [Read].
@@ -153,11 +154,11 @@ func NewRowsResource[T any](w *Warehouse, name string) RowsResource[T] {
 	resource.Source = opaque.Open(Read[T](w, found.Table, In(Partition(warehouse.SpecOf(found.Partition)))))
 	resource.Fault = cmp.Or(err, resource.Source.Fault)
 	resource.Open = func(job *task.Job) (task.Loader, error) {
-		shape, err := codec.NewShape(resource.Source.Row, resource.Source.Schema, "")
+		shape, err := schema.NewShape(resource.Source.Row, resource.Source.Schema, "")
 		rows := shuffle.NewSpool(spill.NewStore(nil, job.Disk), make([]byte, resourceBuffer), make([]byte, resourceBuffer))
 		var encoded []byte
-		return task.Loader{Value: loadedRows{rows, shape}, Add: func(row codec.Ref) error {
-			encoded = shape.AppendValue(encoded[:0], row)
+		return task.Loader{Value: loadedRows{rows, shape}, Add: func(row schema.Ref) error {
+			encoded = codec.AppendValue(shape, encoded[:0], row)
 			return rows.Add(shuffle.Record{Value: encoded})
 		}, Done: func() error { return rows.Close(new(task.Figures)) }}, err
 	}
@@ -176,7 +177,7 @@ func (r RowsResource[T]) All(c stage.Task) iter.Seq[T] {
 		}
 		row := new(T)
 		err = rows.Replay(make([]byte, resourceBuffer), make([]byte, resourceBuffer), func(encoded shuffle.Record) error {
-			if rows.shape.DecodeValue(encoded.Value, codec.RefOf(row), &step.Task.Arena); !yield(*row) {
+			if codec.DecodeValue(rows.shape, encoded.Value, schema.RefOf(row), &step.Task.Arena); !yield(*row) {
 				return errStopped
 			}
 			return step.Task.Poll()

@@ -24,8 +24,9 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/fsys"
-	"github.com/mr2/mr2/internal/opaque"
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/storage"
+	"github.com/mr2/mr2/internal/storage/local"
 	"github.com/mr2/mr2/internal/warehouse"
 	"github.com/mr2/mr2/pipeline"
 )
@@ -52,8 +53,8 @@ func Open(dir string) (*Warehouse, error) { return OpenIn(pipeline.Storage{}, di
 
 // OpenIn is [Open] for a warehouse that may be in a store, such as s3://bucket/warehouse.
 // Jobs on its tables get the storage too.
-func OpenIn(storage pipeline.Storage, dir string) (*Warehouse, error) {
-	w := warehouse.Warehouse{FS: fsys.Mount(fsys.OS{}, opaque.Open(storage), os.TempDir()), Storage: opaque.Open(storage)}
+func OpenIn(store pipeline.Storage, dir string) (*Warehouse, error) {
+	w := warehouse.Warehouse{FS: storage.Mount(local.FS{}, opaque.Open(store), os.TempDir()), Storage: opaque.Open(store)}
 	var err error
 	if w.Dir, err = w.FS.Resolve(cmp.Or(dir, os.Getenv("MR2_WAREHOUSE"), "warehouse")); err != nil {
 		return nil, err

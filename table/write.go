@@ -8,12 +8,12 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/opaque"
-	"github.com/mr2/mr2/internal/parquetfile"
+	"github.com/mr2/mr2/internal/format/parquet"
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
-	"github.com/mr2/mr2/internal/text"
 	"github.com/mr2/mr2/internal/warehouse"
 	"github.com/mr2/mr2/pipeline"
 )
@@ -67,15 +67,15 @@ func (w *writer) bind(pairs task.Pairs) (task.Binding, error) {
 		return task.Binding{}, err
 	}
 	layout := dataset.Layout{
-		Key:   lo.Must(codec.NewShape(reflect.TypeFor[struct{}](), nil, "")),
-		Value: lo.Must(codec.NewShape(reflect.TypeFor[codec.Row](), c.to, "")),
+		Key:   lo.Must(schema.NewShape(reflect.TypeFor[struct{}](), nil, "")),
+		Value: lo.Must(schema.NewShape(reflect.TypeFor[schema.Row](), c.to, "")),
 	}
 	columns := dataset.Columns(layout.Key, layout.Value, true)
 	layout.Levels = lo.Map(columns[c.asText:], func(c dataset.Column, _ int) dataset.Level { return dataset.ColumnLevel(c, text.Style{}) })
 	if c := w.table.Clustering; c != nil && c.Ranged {
 		layout.Bound = lo.Must(clusterKey(layout.Value, c)).Append
 	}
-	layout.Format, err = parquetfile.NewFormat(parquetfile.Options{Compression: w.table.Compression, DecimalScale: parquetfile.DefaultDecimalScale}, columns[:c.asText])
+	layout.Format, err = parquet.NewFormat(parquet.Options{Compression: w.table.Compression, DecimalScale: parquet.DefaultDecimalScale}, columns[:c.asText])
 	return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
 		files, err := w.warehouse.Session(job).Writing(w.target, layout)
 		return converting{files, c}, err
@@ -90,7 +90,7 @@ type converting struct {
 
 func (d converting) NewWriter(step *task.Step) (task.Writer, error) {
 	rows, err := d.Destination.NewWriter(step)
-	return convertingWriter{rows, d.conversion.newConsumer(func(row *codec.Row) error { return rows.Accept(codec.RefOf(row), codec.RefOf(row)) })}, err
+	return convertingWriter{rows, d.conversion.newConsumer(func(row *schema.Row) error { return rows.Accept(schema.RefOf(row), schema.RefOf(row)) })}, err
 }
 
 type convertingWriter struct {
@@ -98,4 +98,4 @@ type convertingWriter struct {
 	accept task.ConsumerFunc
 }
 
-func (w convertingWriter) Accept(key, value codec.Ref) error { return w.accept(key, value) }
+func (w convertingWriter) Accept(key, value schema.Ref) error { return w.accept(key, value) }

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mr2/mr2/files"
-	"github.com/mr2/mr2/internal/splitter"
+	"github.com/mr2/mr2/internal/cli/splitter"
 )
 
 func newSplit() *cobra.Command {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/mr2/mr2/internal/testkit"
+	. "github.com/mr2/mr2/internal/testing/testkit"
 )
 
 // mr2 runs the command, and returns what it printed to both streams.

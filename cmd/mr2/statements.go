@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mr2/mr2/internal/console"
+	"github.com/mr2/mr2/internal/cli/console"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/sqlmode"

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/mr2/mr2/internal/testkit"
+	. "github.com/mr2/mr2/internal/testing/testkit"
 )
 
 func TestStreamRunsShippedCommandsOnTables(t *testing.T) {

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	. "github.com/mr2/mr2/internal/testkit"
+	. "github.com/mr2/mr2/internal/testing/testkit"
 )
 
 func TestRowsAreSortedByBothNumbers(t *testing.T) { InEachMode(t, testInMode) }

@@ -13,12 +13,15 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/mr2/mr2/internal/codec"
-	. "github.com/mr2/mr2/internal/testkit"
+	"github.com/mr2/mr2/internal/schema"
+	. "github.com/mr2/mr2/internal/testing/testkit"
 )
 
 func TestMain(m *testing.M) { Main(m, "500") }
 
-func shapeOf[T any]() *codec.Shape { return lo.Must(codec.NewShape(reflect.TypeFor[T](), nil, "key")) }
+func shapeOf[T any]() *schema.Shape {
+	return lo.Must(schema.NewShape(reflect.TypeFor[T](), nil, "key"))
+}
 
 // ordered checks, in both directions and behind a pointer, that bytes sort as values do and decode to equal ones.
 func ordered[T any](t *testing.T, values *rapid.Generator[T], compare func(a, b T) int) {
@@ -36,11 +39,11 @@ func ordered[T any](t *testing.T, values *rapid.Generator[T], compare func(a, b 
 		descending := rapid.Bool().Draw(t, "descending")
 		k := lo.Must(codec.NewKey(shapeOf[key](), []codec.SortColumn{{Descending: descending}}))
 		a, b := key{rapid.Ptr(values, true).Draw(t, "a"), 1}, key{rapid.Ptr(values, true).Draw(t, "b"), -1}
-		encoded := k.Append(make([]byte, 0, rapid.IntRange(0, 40).Draw(t, "room")), codec.RefOf(&a))
+		encoded := k.Append(make([]byte, 0, rapid.IntRange(0, 40).Draw(t, "room")), schema.RefOf(&a))
 		want := cmp.Or(lo.Ternary(descending, -1, 1)*compareKeys(a, b), 1)
-		Equal(t, bytes.Compare(encoded, k.Append(nil, codec.RefOf(&b))), want)
+		Equal(t, bytes.Compare(encoded, k.Append(nil, schema.RefOf(&b))), want)
 		var back key
-		k.Decode(encoded, codec.RefOf(&back), new(codec.Arena))
+		k.Decode(encoded, schema.RefOf(&back), new(schema.Arena))
 		Equal(t, []int{compareKeys(a, back), int(back.Next), len(k.Prefix(encoded, 1))}, []int{0, 1, len(encoded) - 2})
 	}))
 }
@@ -94,21 +97,21 @@ func TestValuesComeBackExactlyAndUnshared(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		v := value{rapid.Make[nested]().Draw(t, "v"), times.Draw(t, "time"), decimals.Draw(t, "price"), math.Float64frombits(rapid.Uint64().Draw(t, "bits"))}
 		shape, back, detached := shapeOf[value](), value{}, v
-		encoded := shape.AppendValue(nil, codec.RefOf(&v))
-		Equal(t, len(shape.DecodeValue(encoded, codec.RefOf(&back), new(codec.Arena))), 0)
+		encoded := codec.AppendValue(shape, nil, schema.RefOf(&v))
+		Equal(t, len(codec.DecodeValue(shape, encoded, schema.RefOf(&back), new(schema.Arena))), 0)
 		if !reflect.DeepEqual(back.Nested, v.Nested) || math.Float64bits(back.Bits) != math.Float64bits(v.Bits) {
 			t.Fatalf("got %v", back)
 		}
 		Equal(t, back.When.Format(time.RFC3339Nano), v.When.Format(time.RFC3339Nano))
 		Equal(t, back.Price.Equal(v.Price) && back.Price.Exponent() == v.Price.Exponent(), true)
 
-		codec.NewDetach(shape.Go)(codec.RefOf(&detached), new(codec.Arena))
+		schema.NewDetach(shape.Go)(schema.RefOf(&detached), new(schema.Arena))
 		clear(v.Nested.Raw)
 		clear(v.Nested.ByName)
 		if v.Nested.Inner != nil {
 			clear(v.Nested.Inner.List)
 		}
-		Equal(t, shape.AppendValue(nil, codec.RefOf(&detached)), encoded)
+		Equal(t, codec.AppendValue(shape, nil, schema.RefOf(&detached)), encoded)
 	})
 }
 
@@ -117,16 +120,16 @@ func BenchmarkCodec(b *testing.B) {
 		User string
 		Time int64
 	}
-	shape, arena, r, buffer := shapeOf[row](), new(codec.Arena), row{"user-00012345", 1_700_000_000_000}, make([]byte, 0, 64)
+	shape, arena, r, buffer := shapeOf[row](), new(schema.Arena), row{"user-00012345", 1_700_000_000_000}, make([]byte, 0, 64)
 	key := lo.Must(codec.NewKey(shape, nil))
 	b.Run("key", func(b *testing.B) {
 		for b.ReportAllocs(); b.Loop(); {
-			key.Decode(key.Append(buffer, codec.RefOf(&r)), codec.RefOf(&r), arena)
+			key.Decode(key.Append(buffer, schema.RefOf(&r)), schema.RefOf(&r), arena)
 		}
 	})
 	b.Run("value", func(b *testing.B) {
 		for b.ReportAllocs(); b.Loop(); {
-			shape.DecodeValue(shape.AppendValue(buffer, codec.RefOf(&r)), codec.RefOf(&r), arena)
+			codec.DecodeValue(shape, codec.AppendValue(shape, buffer, schema.RefOf(&r)), schema.RefOf(&r), arena)
 		}
 	})
 }

@@ -3,10 +3,12 @@ package codec
 import (
 	"reflect"
 	"unsafe"
+
+	"github.com/mr2/mr2/internal/schema"
 )
 
 // Merge folds the value at next into the value at total.
-type Merge func(total, next Ref)
+type Merge func(total, next schema.Ref)
 
 // Flat keeps values that hold no heap pointer in words outside the heap, and
 // merges them there. It serves one goroutine.
@@ -16,23 +18,23 @@ type Flat struct {
 	// Merge folds one stored value into another.
 	Merge Merge
 	size  uintptr
-	shape *Shape
+	shape *schema.Shape
 	merge Merge
 	// Records are merged in heap cells: user code must not see the words.
-	total, next, result Row
+	total, next, result schema.Row
 }
 
 // NewFlat returns nil if values of this shape can point into the heap.
-func NewFlat(shape *Shape, merge Merge) *Flat {
+func NewFlat(shape *schema.Shape, merge Merge) *Flat {
 	f := &Flat{size: shape.Go.Size(), shape: shape, merge: merge, Merge: merge}
 	if shape.Schema != nil {
 		for _, leaf := range shape.Leaves {
-			if leaf.Type.cellOffset == 0 {
+			if !leaf.Type.InBits() {
 				return nil
 			}
 		}
-		f.size = uintptr(len(shape.Leaves)) * cellSize
-		f.total, f.next, f.Merge = NewRow(shape.Schema), NewRow(shape.Schema), f.mergeRows
+		f.size = uintptr(len(shape.Leaves)) * schema.CellSize
+		f.total, f.next, f.Merge = schema.NewRow(shape.Schema), schema.NewRow(shape.Schema), f.mergeRows
 	} else if hasPointers(shape.Go) {
 		return nil
 	}
@@ -68,32 +70,34 @@ func (f *Flat) move(dst, src unsafe.Pointer) {
 }
 
 // Store copies the value at r to the words at dst.
-func (f *Flat) Store(dst *uint64, r Ref) { f.move(unsafe.Pointer(dst), f.shape.Base(r).p) }
+func (f *Flat) Store(dst *uint64, r schema.Ref) {
+	f.move(unsafe.Pointer(dst), f.shape.Base(r).Pointer())
+}
 
-func (f *Flat) mergeRows(total, next Ref) {
-	f.move(unsafe.Pointer(f.total.cells), total.p)
-	f.move(unsafe.Pointer(f.next.cells), next.p)
+func (f *Flat) mergeRows(total, next schema.Ref) {
+	f.move(unsafe.Pointer(unsafe.SliceData(f.total.Cells())), total.Pointer())
+	f.move(unsafe.Pointer(unsafe.SliceData(f.next.Cells())), next.Pointer())
 	f.result = f.total
-	f.merge(RefOf(&f.result), RefOf(&f.next))
-	f.move(total.p, unsafe.Pointer(f.result.cells))
+	f.merge(schema.RefOf(&f.result), schema.RefOf(&f.next))
+	f.move(total.Pointer(), unsafe.Pointer(unsafe.SliceData(f.result.Cells())))
 }
 
 // Load returns the stored value, valid until the next call.
-func (f *Flat) Load(stored *uint64) Ref {
+func (f *Flat) Load(stored *uint64) schema.Ref {
 	if f.shape.Schema == nil {
-		return RefOf(stored)
+		return schema.RefOf(stored)
 	}
-	f.move(unsafe.Pointer(f.total.cells), unsafe.Pointer(stored))
-	return RefOf(&f.total)
+	f.move(unsafe.Pointer(unsafe.SliceData(f.total.Cells())), unsafe.Pointer(stored))
+	return schema.RefOf(&f.total)
 }
 
 // Checked wraps a merge of records so that a result of another schema panics
 // before anything reads its cells.
-func (s *Shape) Checked(merge Merge) Merge {
+func Checked(s *schema.Shape, merge Merge) Merge {
 	if s.Schema == nil {
 		return merge
 	}
-	return func(total, next Ref) {
+	return func(total, next schema.Ref) {
 		merge(total, next)
 		if s.Owns(total) {
 			return

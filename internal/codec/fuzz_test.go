@@ -12,7 +12,8 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/mr2/mr2/internal/codec"
-	. "github.com/mr2/mr2/internal/testkit"
+	"github.com/mr2/mr2/internal/schema"
+	. "github.com/mr2/mr2/internal/testing/testkit"
 )
 
 // The decoders read only what the encoders wrote, under a checksum, so it is the values that are fuzzed.
@@ -34,12 +35,12 @@ func FuzzKeysAndValues(f *testing.F) {
 		a := row{s, n, x, decimal.New(n, int32(scale)), []byte(other), time.Unix(n>>30, n&0xFFFFFF).UTC()}
 		b := row{S: other, D: decimal.New(n>>3, int32(scale)+1)}
 		var fromKey, fromValue row
-		encoded := key.Append(make([]byte, 0, room), codec.RefOf(&a))
-		key.Decode(encoded, codec.RefOf(&fromKey), new(codec.Arena))
-		rest := shape.DecodeValue(shape.AppendValue(make([]byte, 0, room), codec.RefOf(&a)), codec.RefOf(&fromValue), new(codec.Arena))
+		encoded := key.Append(make([]byte, 0, room), schema.RefOf(&a))
+		key.Decode(encoded, schema.RefOf(&fromKey), new(schema.Arena))
+		rest := codec.DecodeValue(shape, codec.AppendValue(shape, make([]byte, 0, room), schema.RefOf(&a)), schema.RefOf(&fromValue), new(schema.Arena))
 		Equal(t, []any{fromKey, fromValue, len(rest)}, []any{a, a, 0})
 		if order := cmp.Or(strings.Compare(s, other), a.D.Cmp(b.D)); order != 0 {
-			Equal(t, bytes.Compare(encoded, key.Append(nil, codec.RefOf(&b))), lo.Ternary(descending, -order, order))
+			Equal(t, bytes.Compare(encoded, key.Append(nil, schema.RefOf(&b))), lo.Ternary(descending, -order, order))
 		}
 	})
 }

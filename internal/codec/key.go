@@ -1,8 +1,11 @@
+// Package codec has the two byte formats of the shuffle: keys, whose byte order is their sort order, and values.
 package codec
 
 import (
 	"fmt"
 	"slices"
+
+	"github.com/mr2/mr2/internal/schema"
 )
 
 // SortColumn is a leaf of a key's Shape with a direction.
@@ -12,14 +15,14 @@ type SortColumn struct {
 }
 
 type keyColumn struct {
-	Field
+	schema.Field
 	leaf int
 	mask byte // 0xFF if descending
 }
 
 // Key encodes keys of one Shape so that their byte order is their sort order.
 type Key struct {
-	Shape   *Shape
+	Shape   *schema.Shape
 	columns []keyColumn
 	quick   []quickColumn
 	// oneText is set if the key is one ascending string, at textOffset.
@@ -28,7 +31,7 @@ type Key struct {
 }
 
 // NewKey returns the codec that sorts by order, whose leaves are distinct, then by the other leaves ascending.
-func NewKey(shape *Shape, order []SortColumn) (*Key, error) {
+func NewKey(shape *schema.Shape, order []SortColumn) (*Key, error) {
 	k := &Key{Shape: shape}
 	used := make([]bool, len(shape.Leaves))
 	add := func(c SortColumn) {
@@ -38,13 +41,13 @@ func NewKey(shape *Shape, order []SortColumn) (*Key, error) {
 			column.mask = 0xFF
 		}
 		k.columns, used[c.Leaf] = append(k.columns, column), true
-		k.quick = append(k.quick, quickColumn{leaf.Offset, leaf.Type.Fast, int8(column.mask)})
+		k.quick = append(k.quick, quickColumn{shape.Slots[c.Leaf], int8(column.mask)})
 	}
 	for _, c := range order {
 		add(c)
 	}
 	for i, leaf := range shape.Leaves {
-		if leaf.Type.Contains(func(t *Type) bool { return t.Kind == Slice || t.Kind == Map }) {
+		if leaf.Type.Contains(func(t *schema.Type) bool { return t.Kind == schema.Slice || t.Kind == schema.Map }) {
 			return nil, fmt.Errorf("key column %q is %s: slices and maps have no order", leaf.Name, leaf.Type)
 		}
 		if !used[i] {
@@ -52,7 +55,7 @@ func NewKey(shape *Shape, order []SortColumn) (*Key, error) {
 		}
 	}
 	if len(k.quick) == 1 {
-		k.oneText, k.textOffset = k.quick[0].fast.IsText() && k.quick[0].mask == 0, k.quick[0].offset
+		k.oneText, k.textOffset = k.quick[0].Fast.IsText() && k.quick[0].mask == 0, k.quick[0].Offset
 	}
 	return k, nil
 }
@@ -66,7 +69,7 @@ func (k *Key) Order() []SortColumn {
 	return order
 }
 
-func appendColumns(dst []byte, columns []keyColumn, base Ref) []byte {
+func appendColumns(dst []byte, columns []keyColumn, base schema.Ref) []byte {
 	for i := range columns {
 		c, start := &columns[i], len(dst)
 		if dst = appendKey(dst, c.Type, base.Add(c.Offset)); c.mask != 0 {
@@ -76,12 +79,12 @@ func appendColumns(dst []byte, columns []keyColumn, base Ref) []byte {
 	return dst
 }
 
-func readColumns(src []byte, columns []keyColumn, base Ref, arena *Arena) {
+func readColumns(src []byte, columns []keyColumn, base schema.Ref, arena *schema.Arena) {
 	for i := range columns {
 		c, column := &columns[i], src
 		if c.mask != 0 {
-			arena.ascending = append(arena.ascending[:0], src[:skipKey(src, c.Type, c.mask)]...)
-			column = arena.ascending
+			arena.Ascending = append(arena.Ascending[:0], src[:skipKey(src, c.Type, c.mask)]...)
+			column = arena.Ascending
 			invert(column)
 		}
 		src = src[readKey(column, c.Type, base.Add(c.Offset), arena):]

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/mr2/mr2/internal/schema"
 )
 
 // The key format. A column's bytes sort as its values do and are never a prefix
@@ -38,28 +40,28 @@ const (
 	canonicalNaN = 0x7FF8000000000000
 )
 
-func appendKey(dst []byte, t *Type, r Ref) []byte {
+func appendKey(dst []byte, t *schema.Type, r schema.Ref) []byte {
 	switch t.Kind {
-	case Bool:
+	case schema.Bool:
 		if *r.Bool() {
 			return append(dst, 2)
 		}
 		return append(dst, 1)
-	case Int:
+	case schema.Int:
 		return appendInt(dst, t.Int(r))
-	case Uint:
+	case schema.Uint:
 		return appendUint(dst, t.Uint(r))
-	case Float:
+	case schema.Float:
 		return binary.BigEndian.AppendUint64(append(dst, presentTag), orderedBits(t.Float(r)))
-	case String:
-		return appendKeyString(dst, ViewBytes(r.Text()))
-	case Bytes:
+	case schema.String:
+		return appendKeyString(dst, schema.ViewBytes(r.Text()))
+	case schema.Bytes:
 		return appendKeyString(dst, *r.Bytes())
-	case Time:
+	case schema.Time:
 		return appendInt(appendInt(dst, r.Time().Unix()), int64(r.Time().Nanosecond()))
-	case Decimal:
+	case schema.Decimal:
 		return appendKeyDecimal(dst, *r.Decimal())
-	case Nullable:
+	case schema.Nullable:
 		elem, value, ok := t.Deref(r)
 		if !ok {
 			return append(dst, nullTag)
@@ -68,11 +70,11 @@ func appendKey(dst []byte, t *Type, r Ref) []byte {
 			dst = append(dst, presentTag)
 		}
 		return appendKey(dst, elem, value)
-	case Struct:
+	case schema.Struct:
 		for _, f := range t.Fields {
 			dst = appendKey(dst, f.Type, r.Add(f.Offset))
 		}
-	case Array:
+	case schema.Array:
 		for i := range t.Len(r) {
 			dst = appendKey(dst, t.Elem, t.Index(r, i))
 		}
@@ -121,12 +123,12 @@ const escapeShift = 3
 
 // readKeyString returns the string at the start of src, in src itself or in
 // the arena's scratch space, and its encoded length.
-func readKeyString(src []byte, arena *Arena) ([]byte, int) {
+func readKeyString(src []byte, arena *schema.Arena) ([]byte, int) {
 	text := src[:bytes.IndexByte(src, stringEnd)]
 	if bytes.IndexByte(text, escape) < 0 {
 		return text, len(text) + 1
 	}
-	plain := arena.scratch[:0]
+	plain := arena.Scratch[:0]
 	for i := 0; i < len(text); i++ {
 		b := text[i]
 		if b == escape {
@@ -135,7 +137,7 @@ func readKeyString(src []byte, arena *Arena) ([]byte, int) {
 		}
 		plain = append(plain, b)
 	}
-	arena.scratch = plain
+	arena.Scratch = plain
 	return plain, len(text) + 1
 }
 
@@ -173,16 +175,16 @@ func readKeyDecimal(src []byte) (decimal.Decimal, int) {
 }
 
 // readKey decodes the column at the start of src into r and returns its length.
-func readKey(src []byte, t *Type, r Ref, arena *Arena) (n int) {
+func readKey(src []byte, t *schema.Type, r schema.Ref, arena *schema.Arena) (n int) {
 	switch t.Kind {
-	case Bool:
+	case schema.Bool:
 		*r.Bool() = src[0] == 2
 		return 1
-	case Int, Uint:
+	case schema.Int, schema.Uint:
 		v, n := readInt(src)
 		t.SetUint(r, uint64(v))
 		return n
-	case Float:
+	case schema.Float:
 		ordered := binary.BigEndian.Uint64(src[1:])
 		if ordered&signBit == 0 {
 			ordered = ^ordered | signBit
@@ -191,22 +193,22 @@ func readKey(src []byte, t *Type, r Ref, arena *Arena) (n int) {
 		}
 		t.SetFloat(r, math.Float64frombits(ordered))
 		return 9
-	case String:
+	case schema.String:
 		text, n := readKeyString(src, arena)
 		r.SetText(arena.String(text))
 		return n
-	case Bytes:
+	case schema.Bytes:
 		text, n := readKeyString(src, arena)
 		*r.Bytes() = arena.Bytes(text)
 		return n
-	case Time:
+	case schema.Time:
 		seconds, n := readInt(src)
 		nanos, m := readInt(src[n:])
 		*r.Time() = time.Unix(seconds, nanos).UTC()
 		return n + m
-	case Decimal:
+	case schema.Decimal:
 		*r.Decimal(), n = readKeyDecimal(src)
-	case Nullable:
+	case schema.Nullable:
 		if src[0] == nullTag {
 			t.SetNull(r)
 			return 1
@@ -216,11 +218,11 @@ func readKey(src []byte, t *Type, r Ref, arena *Arena) (n int) {
 		}
 		elem, value := t.Fill(r)
 		n += readKey(src[n:], elem, value, arena)
-	case Struct:
+	case schema.Struct:
 		for _, f := range t.Fields {
 			n += readKey(src[n:], f.Type, r.Add(f.Offset), arena)
 		}
-	case Array:
+	case schema.Array:
 		for i := range t.Len(r) {
 			n += readKey(src[n:], t.Elem, t.Index(r, i), arena)
 		}
@@ -230,20 +232,20 @@ func readKey(src []byte, t *Type, r Ref, arena *Arena) (n int) {
 
 // skipKey returns the length of the column at the start of src, whose bytes are
 // inverted if mask is 0xFF.
-func skipKey(src []byte, t *Type, mask byte) (n int) {
+func skipKey(src []byte, t *schema.Type, mask byte) (n int) {
 	switch t.Kind {
-	case Bool:
+	case schema.Bool:
 		return 1
-	case Int, Uint:
+	case schema.Int, schema.Uint:
 		return skipInt(src[0])
-	case Float:
+	case schema.Float:
 		return 9
-	case String, Bytes:
+	case schema.String, schema.Bytes:
 		return bytes.IndexByte(src, stringEnd^mask) + 1
-	case Time:
+	case schema.Time:
 		n = skipInt(src[0])
 		return n + skipInt(src[n])
-	case Decimal:
+	case schema.Decimal:
 		switch src[0] ^ mask {
 		case zeroDecimal:
 			return 1
@@ -252,7 +254,7 @@ func skipKey(src []byte, t *Type, mask byte) (n int) {
 		}
 		n = 1 + skipInt(src[1])
 		return n + bytes.IndexByte(src[n:], stringEnd^mask) + 1
-	case Nullable:
+	case schema.Nullable:
 		if src[0]^mask == nullTag {
 			return 1
 		}
@@ -260,11 +262,11 @@ func skipKey(src []byte, t *Type, mask byte) (n int) {
 			n = 1
 		}
 		n += skipKey(src[n:], t.Elem, mask)
-	case Struct:
+	case schema.Struct:
 		for _, f := range t.Fields {
 			n += skipKey(src[n:], f.Type, mask)
 		}
-	case Array:
+	case schema.Array:
 		for range t.Go.Len() {
 			n += skipKey(src[n:], t.Elem, mask)
 		}

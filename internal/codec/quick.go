@@ -3,7 +3,8 @@ package codec
 import (
 	"math/bits"
 
-	"github.com/mr2/mr2/internal/memory"
+	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/schema"
 )
 
 // Most columns are short strings and 64-bit integers. These loops take them a
@@ -33,18 +34,18 @@ func getInt(in memory.Span, at int, mask uint64) (int64, int) {
 }
 
 // AppendValue encodes the value at r.
-func (s *Shape) AppendValue(dst []byte, r Ref) []byte {
+func AppendValue(s *schema.Shape, dst []byte, r schema.Ref) []byte {
 	base, out, at := s.Base(r), memory.SpanOf(dst), len(dst)
-	for i, c := range s.columns {
-		field, room := base.Add(c.offset), cap(dst)-at-quickRoom
+	for i, c := range s.Slots {
+		field, room := base.Add(c.Offset), cap(dst)-at-quickRoom
 		switch {
-		case c.fast == FastInt64 && room >= 0:
-			at = putInt(out, at, *At[int64](field), 0)
+		case c.Fast == schema.FastInt64 && room >= 0:
+			at = putInt(out, at, *schema.At[int64](field), 0)
 			continue
-		case c.fast == FastInt64Cell && room >= 0 && !At[Cell](field).IsNull():
-			at = putInt(out, at, int64(At[Cell](field).bits), 0)
+		case c.Fast == schema.FastInt64Cell && room >= 0 && !schema.At[schema.Cell](field).IsNull():
+			at = putInt(out, at, schema.Scalar[int64](schema.At[schema.Cell](field)), 0)
 			continue
-		case c.fast.IsText():
+		case c.Fast.IsText():
 			// A NULL's nil pointer is the end of a page.
 			if text, n := memory.SpanOfText(field.Text()), len(field.Text()); n <= min(room, maxQuickText) && text.CanPeek(n) {
 				out.PutByte(at, byte(n+1))
@@ -59,26 +60,25 @@ func (s *Shape) AppendValue(dst []byte, r Ref) []byte {
 }
 
 // DecodeValue reads an encoded value into r and returns what follows it.
-func (s *Shape) DecodeValue(src []byte, r Ref, arena *Arena) []byte {
+func DecodeValue(s *schema.Shape, src []byte, r schema.Ref, arena *schema.Arena) []byte {
 	base, in, at := s.Renew(r, arena, len(src)), memory.SpanOf(src), 0
 	if cap(src)-len(src) < memory.Slack {
 		return readFields(src, s.Leaves, base, arena)
 	}
-	for i, c := range s.columns {
-		switch field := base.Add(c.offset); {
-		case c.fast == FastInt64:
-			*At[int64](field), at = getInt(in, at, 0)
+	for i, c := range s.Slots {
+		switch field := base.Add(c.Offset); {
+		case c.Fast == schema.FastInt64:
+			*schema.At[int64](field), at = getInt(in, at, 0)
 			continue
-		case c.fast == FastInt64Cell && in.Byte(at) != nullTag:
-			At[Cell](field).pointer = present()
-			*At[int64](field.Add(bitsOffset)), at = getInt(in, at, 0)
+		case c.Fast == schema.FastInt64Cell && in.Byte(at) != nullTag:
+			var v int64
+			v, at = getInt(in, at, 0)
+			schema.SetScalar(schema.At[schema.Cell](field), v)
 			continue
-		case c.fast.IsText():
-			if n := int(in.Byte(at) - 1); n <= maxQuickText && n+memory.Slack <= len(arena.chunk)-arena.chunkUsed {
-				chunk := memory.SpanOf(arena.chunk)
-				chunk.Fill(arena.chunkUsed, in.From(at+1), n)
-				*At[string](field) = chunk.Text(arena.chunkUsed, n)
-				arena.chunkUsed, at = arena.chunkUsed+n, at+1+n
+		case c.Fast.IsText():
+			if n := int(in.Byte(at) - 1); n <= maxQuickText && n+memory.Slack <= arena.Room() {
+				arena.Tail().Fill(0, in.From(at+1), n)
+				*schema.At[string](field), at = arena.Take(n), at+1+n
 				continue
 			}
 		}
@@ -88,12 +88,12 @@ func (s *Shape) DecodeValue(src []byte, r Ref, arena *Arena) []byte {
 }
 
 // Append encodes the key at r.
-func (k *Key) Append(dst []byte, r Ref) []byte {
+func (k *Key) Append(dst []byte, r schema.Ref) []byte {
 	base, out, at := k.Shape.Base(r), memory.SpanOf(dst), len(dst)
 	for i, c := range k.quick {
-		field, room, mask := base.Add(c.offset), cap(dst)-at-quickRoom, uint64(c.mask)
+		field, room, mask := base.Add(c.Offset), cap(dst)-at-quickRoom, uint64(c.mask)
 		switch {
-		case c.fast.IsText():
+		case c.Fast.IsText():
 			text, n := memory.SpanOfText(field.Text()), len(field.Text())
 			if n > room || !text.CanPeek(n) {
 				break
@@ -111,11 +111,11 @@ func (k *Key) Append(dst []byte, r Ref) []byte {
 				at += n + 1
 				continue
 			}
-		case c.fast == FastInt64 && room >= 0:
-			at = putInt(out, at, *At[int64](field), mask)
+		case c.Fast == schema.FastInt64 && room >= 0:
+			at = putInt(out, at, *schema.At[int64](field), mask)
 			continue
-		case c.fast == FastInt64Cell && room >= 0 && !At[Cell](field).IsNull():
-			at = putInt(out, at, int64(At[Cell](field).bits), mask)
+		case c.Fast == schema.FastInt64Cell && room >= 0 && !schema.At[schema.Cell](field).IsNull():
+			at = putInt(out, at, schema.Scalar[int64](schema.At[schema.Cell](field)), mask)
 			continue
 		}
 		return appendColumns(dst[:at], k.columns[i:], base)
@@ -125,7 +125,7 @@ func (k *Key) Append(dst []byte, r Ref) []byte {
 
 // Short returns the encoding, of n bytes, of a key that is one ascending string
 // and takes under 16. For any other it may return an n of 0.
-func (k *Key) Short(r Ref) (first, second uint64, n int) {
+func (k *Key) Short(r schema.Ref) (first, second uint64, n int) {
 	if !k.oneText {
 		return 0, 0, 0
 	}
@@ -144,16 +144,16 @@ func (k *Key) Short(r Ref) (first, second uint64, n int) {
 }
 
 // Decode reads an encoded key into r.
-func (k *Key) Decode(src []byte, r Ref, arena *Arena) {
+func (k *Key) Decode(src []byte, r schema.Ref, arena *schema.Arena) {
 	base, in, at := k.Shape.Renew(r, arena, len(src)), memory.SpanOf(src), 0
 	if cap(src)-len(src) < memory.Slack {
 		readColumns(src, k.columns, base, arena)
 		return
 	}
 	for i, c := range k.quick {
-		switch field, mask := base.Add(c.offset), uint64(c.mask); {
-		case c.fast.IsText() && len(src)+memory.Slack <= len(arena.chunk)-arena.chunkUsed:
-			chunk, n, flags := memory.SpanOf(arena.chunk).From(arena.chunkUsed), -8, uint64(0)
+		switch field, mask := base.Add(c.Offset), uint64(c.mask); {
+		case c.Fast.IsText() && len(src)+memory.Slack <= arena.Room():
+			chunk, n, flags := arena.Tail(), -8, uint64(0)
 			for flags == 0 {
 				n += 8
 				word := in.Word(at+n) ^ mask
@@ -161,16 +161,17 @@ func (k *Key) Decode(src []byte, r Ref, arena *Arena) {
 				flags = needsEscape(word)
 			}
 			if n += firstFlag(flags); chunk.Byte(n) == stringEnd {
-				*At[string](field) = chunk.Text(0, n)
-				arena.chunkUsed, at = arena.chunkUsed+n, at+n+1
+				*schema.At[string](field) = arena.Take(n)
+				at += n + 1
 				continue
 			}
-		case c.fast == FastInt64:
-			*At[int64](field), at = getInt(in, at, mask)
+		case c.Fast == schema.FastInt64:
+			*schema.At[int64](field), at = getInt(in, at, mask)
 			continue
-		case c.fast == FastInt64Cell && in.Byte(at)^byte(mask) != nullTag:
-			At[Cell](field).pointer = present()
-			*At[int64](field.Add(bitsOffset)), at = getInt(in, at, mask)
+		case c.Fast == schema.FastInt64Cell && in.Byte(at)^byte(mask) != nullTag:
+			var v int64
+			v, at = getInt(in, at, mask)
+			schema.SetScalar(schema.At[schema.Cell](field), v)
 			continue
 		}
 		readColumns(src[at:], k.columns[i:], base, arena)
@@ -180,7 +181,6 @@ func (k *Key) Decode(src []byte, r Ref, arena *Arena) {
 
 // quickColumn is all that these loops need of a column.
 type quickColumn struct {
-	offset uintptr
-	fast   Fast
-	mask   int8 // -1 if descending
+	schema.Slot
+	mask int8 // -1 if descending
 }

@@ -6,13 +6,15 @@ import (
 	"time"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/mr2/mr2/internal/schema"
 )
 
 // The value format keeps what the key format makes canonical: float bits,
 // decimal scale, zone offset, and nil apart from empty. It lives only as long
 // as a job. Lengths are stored plus one, so that 0 is NULL or nil.
 
-func appendFields(dst []byte, fields []Field, base Ref) []byte {
+func appendFields(dst []byte, fields []schema.Field, base schema.Ref) []byte {
 	for i := range fields {
 		f := &fields[i]
 		switch field, t := base.Add(f.Offset), f.Type; {
@@ -20,8 +22,8 @@ func appendFields(dst []byte, fields []Field, base Ref) []byte {
 			dst = append(dst, nullTag)
 		case t.Fast.IsText():
 			dst = append(appendLength(dst, len(field.Text())), field.Text()...)
-		case t.Fast == FastInt64Cell:
-			dst = appendInt(dst, int64(At[Cell](field).bits))
+		case t.Fast == schema.FastInt64Cell:
+			dst = appendInt(dst, schema.Scalar[int64](schema.At[schema.Cell](field)))
 		default:
 			dst = appendValue(dst, t, field)
 		}
@@ -29,11 +31,11 @@ func appendFields(dst []byte, fields []Field, base Ref) []byte {
 	return dst
 }
 
-func readFields(src []byte, fields []Field, base Ref, arena *Arena) []byte {
+func readFields(src []byte, fields []schema.Field, base schema.Ref, arena *schema.Arena) []byte {
 	for i := range fields {
 		f := &fields[i]
 		switch field, t := base.Add(f.Offset), f.Type; {
-		case t.Fast == NotFast:
+		case t.Fast == schema.NotFast:
 			src = readValue(src, t, field, arena)
 		case src[0] == nullTag: // A new record's cells are NULL already.
 			src = src[1:]
@@ -44,7 +46,7 @@ func readFields(src []byte, fields []Field, base Ref, arena *Arena) []byte {
 		default:
 			_, field = t.Fill(field)
 			v, n := readInt(src)
-			*At[int64](field), src = v, src[n:]
+			*schema.At[int64](field), src = v, src[n:]
 		}
 	}
 	return src
@@ -60,40 +62,40 @@ func readLength(src []byte) (int, []byte) {
 	return int(n) - 1, src[size:]
 }
 
-func appendValue(dst []byte, t *Type, r Ref) []byte {
+func appendValue(dst []byte, t *schema.Type, r schema.Ref) []byte {
 	if t.IsNull(r) {
 		return append(dst, nullTag)
 	}
 	switch t.Kind {
-	case Bool, Int, Uint:
+	case schema.Bool, schema.Int, schema.Uint:
 		return appendKey(dst, t, r)
-	case Float:
+	case schema.Float:
 		return binary.LittleEndian.AppendUint64(dst, t.Uint(r))[:len(dst)+int(t.Size)]
-	case String:
+	case schema.String:
 		return append(appendLength(dst, len(r.Text())), r.Text()...)
-	case Bytes:
+	case schema.Bytes:
 		return append(appendLength(dst, len(*r.Bytes())), *r.Bytes()...)
-	case Time:
+	case schema.Time:
 		_, offset := r.Time().Zone()
 		return appendInt(appendKey(dst, t, r), int64(offset))
-	case Decimal:
+	case schema.Decimal:
 		d := r.Decimal()
 		magnitude := d.Coefficient().Bytes()
 		dst = appendInt(appendInt(dst, int64(d.Exponent())), int64(d.Sign()))
 		return append(appendLength(dst, len(magnitude)), magnitude...)
-	case Nullable:
+	case schema.Nullable:
 		elem, value, _ := t.Deref(r)
 		return appendValue(append(dst, presentTag), elem, value)
-	case Struct:
+	case schema.Struct:
 		for _, f := range t.Fields {
 			dst = appendValue(dst, f.Type, r.Add(f.Offset))
 		}
-	case Array, Slice:
+	case schema.Array, schema.Slice:
 		dst = appendLength(dst, t.Len(r))
 		for i := range t.Len(r) {
 			dst = appendValue(dst, t.Elem, t.Index(r, i))
 		}
-	case Map:
+	case schema.Map:
 		entries := t.Entries(r)
 		dst = appendLength(dst, len(entries))
 		for _, e := range entries {
@@ -103,53 +105,53 @@ func appendValue(dst []byte, t *Type, r Ref) []byte {
 	return dst
 }
 
-func readValue(src []byte, t *Type, r Ref, arena *Arena) []byte {
+func readValue(src []byte, t *schema.Type, r schema.Ref, arena *schema.Arena) []byte {
 	if t.AllowsNull() && src[0] == nullTag {
 		t.SetNull(r)
 		return src[1:]
 	}
 	var n int
 	switch t.Kind {
-	case Bool, Int, Uint:
+	case schema.Bool, schema.Int, schema.Uint:
 		return src[readKey(src, t, r, arena):]
-	case Float:
+	case schema.Float:
 		var word [8]byte
 		copy(word[:t.Size], src)
 		t.SetUint(r, binary.LittleEndian.Uint64(word[:]))
 		return src[t.Size:]
-	case String:
+	case schema.String:
 		n, src = readLength(src)
 		r.SetText(arena.String(src[:n]))
 		return src[n:]
-	case Bytes:
+	case schema.Bytes:
 		n, src = readLength(src)
 		*r.Bytes() = arena.Bytes(src[:n])
 		return src[n:]
-	case Time:
+	case schema.Time:
 		src = src[readKey(src, t, r, arena):]
 		offset, n := readInt(src)
 		if offset != 0 {
 			*r.Time() = r.Time().In(time.FixedZone("", int(offset)))
 		}
 		return src[n:]
-	case Decimal:
+	case schema.Decimal:
 		return readDecimal(src, r.Decimal())
-	case Nullable:
+	case schema.Nullable:
 		elem, value := t.Fill(r)
 		return readValue(src[1:], elem, value, arena)
-	case Struct:
+	case schema.Struct:
 		for _, f := range t.Fields {
 			src = readValue(src, f.Type, r.Add(f.Offset), arena)
 		}
-	case Array, Slice:
+	case schema.Array, schema.Slice:
 		n, src = readLength(src)
-		if t.Kind == Slice {
+		if t.Kind == schema.Slice {
 			t.Make(r, n)
 		}
 		for i := range n {
 			src = readValue(src, t.Elem, t.Index(r, i), arena)
 		}
-	case Map:
+	case schema.Map:
 		n, src = readLength(src)
 		t.Make(r, n)
 		e := t.NewEntry()

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"path/filepath"
 
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/storage"
 )
 
 const attemptsName = "attempts"
@@ -34,7 +34,7 @@ func (o *Output) Adopt(attempt, name string) {
 	o.transaction.syncs.Go(func() error {
 		if err := o.mkdir(filepath.Dir(to)); err != nil {
 			return err
-		} else if !fsys.IsObject(to) {
+		} else if !storage.IsObject(to) {
 			return o.FS.Rename(from, to)
 		}
 		// Renaming would copy it, so an empty object stands in for it until the commit does.
@@ -45,6 +45,6 @@ func (o *Output) Adopt(attempt, name string) {
 		o.adopted[to] = from
 		o.mu.Unlock()
 		_, err := o.FS.Stat(from)
-		return cmp.Or(err, fsys.WriteFile(o.FS, to, nil))
+		return cmp.Or(err, storage.WriteFile(o.FS, to, nil))
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/storage"
 )
 
 // ErrExists marks an output that its mode does not allow to be written.
@@ -37,7 +37,7 @@ const (
 )
 
 // contents lists a folder without its dot files, which belong to nobody's output.
-func contents(f fsys.FS, dir string) ([]fs.DirEntry, error) {
+func contents(f storage.FS, dir string) ([]fs.DirEntry, error) {
 	entries, err := f.ReadDir(dir)
 	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), ".") }), err
 }
@@ -49,14 +49,14 @@ func (m Mode) Check(o *Output) error {
 		return err
 	}
 	if m == FailIfPresent {
-		return fmt.Errorf("%w: %s is not empty, and the job may neither overwrite nor append", ErrExists, fsys.Spelled(o.Dir))
+		return fmt.Errorf("%w: %s is not empty, and the job may neither overwrite nor append", ErrExists, storage.Spelled(o.Dir))
 	}
-	marker, err := fsys.ReadFile(o.FS, filepath.Join(o.Dir, SuccessName))
+	marker, err := storage.ReadFile(o.FS, filepath.Join(o.Dir, SuccessName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if !bytes.HasPrefix(marker, []byte(successPrefix)) {
-		return fmt.Errorf("%w: %s holds files that mr2 did not write, so it is left alone", ErrExists, fsys.Spelled(o.Dir))
+		return fmt.Errorf("%w: %s holds files that mr2 did not write, so it is left alone", ErrExists, storage.Spelled(o.Dir))
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/storage"
 )
 
 // ControlName is the hidden folder in an output where jobs stage their files.
@@ -88,22 +88,22 @@ func relativeTo(dir, name string) []byte {
 }
 
 func resolve(dir string, name []byte) string {
-	if filepath.IsAbs(string(name)) || fsys.IsObject(string(name)) {
+	if filepath.IsAbs(string(name)) || storage.IsObject(string(name)) {
 		return string(name)
 	}
 	return filepath.Join(dir, string(name))
 }
 
 // writeJournal makes a whole file appear under name, durably.
-func writeJournal[T intent | commitRecord](f fsys.FS, name string, journal T) error {
+func writeJournal[T intent | commitRecord](f storage.FS, name string, journal T) error {
 	data, err := json.Marshal(journal)
 	if err != nil {
 		return err
 	}
-	if fsys.IsObject(name) { // An object appears whole.
-		return fsys.WriteFile(f, name, data)
+	if storage.IsObject(name) { // An object appears whole.
+		return storage.WriteFile(f, name, data)
 	}
-	if err := fsys.WriteFile(f, name+".tmp", data); err != nil {
+	if err := storage.WriteFile(f, name+".tmp", data); err != nil {
 		return err
 	}
 	if err := f.Rename(name+".tmp", name); err != nil {
@@ -113,8 +113,8 @@ func writeJournal[T intent | commitRecord](f fsys.FS, name string, journal T) er
 }
 
 // readJournal returns nil if there is no such file.
-func readJournal[T intent | commitRecord](f fsys.FS, name string) (*T, error) {
-	data, err := fsys.ReadFile(f, name)
+func readJournal[T intent | commitRecord](f storage.FS, name string) (*T, error) {
+	data, err := storage.ReadFile(f, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -126,13 +126,13 @@ func readJournal[T intent | commitRecord](f fsys.FS, name string) (*T, error) {
 	}
 	journal := new(T)
 	if err := json.Unmarshal(data, journal); err != nil {
-		return nil, fmt.Errorf("%s: %w: %w", name, fsys.ErrCorrupt, err)
+		return nil, fmt.Errorf("%s: %w: %w", name, storage.ErrCorrupt, err)
 	}
 	return journal, nil
 }
 
 // apply makes the renames. The old files are durably aside before a new one takes a name.
-func (in intent) apply(f fsys.FS, dir string) error {
+func (in intent) apply(f storage.FS, dir string) error {
 	for _, moves := range [][]Move{in.Retire, in.Install} {
 		if err := rename(f, dir, moves); err != nil {
 			return err
@@ -142,15 +142,15 @@ func (in intent) apply(f fsys.FS, dir string) error {
 }
 
 // undo reverses the renames that were made. It may be interrupted and run again.
-func (in intent) undo(f fsys.FS, dir string) error {
+func (in intent) undo(f storage.FS, dir string) error {
 	for _, moves := range [][]Move{in.Install, in.Retire} {
 		var back []Move
 		for _, m := range slices.Backward(moves) {
-			left, err := fsys.Exists(f, filepath.Join(dir, m.From))
+			left, err := storage.Exists(f, filepath.Join(dir, m.From))
 			if err != nil {
 				return err
 			}
-			arrived, err := fsys.Exists(f, filepath.Join(dir, m.To))
+			arrived, err := storage.Exists(f, filepath.Join(dir, m.To))
 			if err != nil {
 				return err
 			}
@@ -165,7 +165,7 @@ func (in intent) undo(f fsys.FS, dir string) error {
 	return nil
 }
 
-func rename(f fsys.FS, dir string, moves []Move) error {
+func rename(f storage.FS, dir string, moves []Move) error {
 	changed := map[string]bool{}
 	for _, m := range moves {
 		from, to := filepath.Join(dir, m.From), filepath.Join(dir, m.To)

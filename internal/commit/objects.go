@@ -11,7 +11,7 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/storage"
 )
 
 const copiesAtOnce = 16
@@ -44,8 +44,8 @@ func (o *Output) manifest(moves Moves) (spelled Moves, err error) {
 }
 
 // publish carries out a committed manifest. It may be interrupted and run again, because staged objects stay until it is done.
-func (in intent) publish(f fsys.FS, dir, work string) error {
-	store := fsys.StoreOf(f)
+func (in intent) publish(f storage.FS, dir, work string) error {
+	store := storage.StoreOf(f)
 	retire := func(m Move) (err error) {
 		from, to := filepath.Join(dir, m.From), filepath.Join(dir, m.To)
 		if !strings.HasPrefix(to, work) { // What would only be deleted there needs no copy.
@@ -72,20 +72,20 @@ func (in intent) publish(f fsys.FS, dir, work string) error {
 	return nil
 }
 
-func swapRecord(f fsys.FS, name string, record commitRecord, state string) error {
+func swapRecord(f storage.FS, name string, record commitRecord, state string) error {
 	before := lo.Must(json.Marshal(record))
 	record.State = state
-	return fsys.StoreOf(f).Swap(name, before, lo.Must(json.Marshal(record)))
+	return storage.StoreOf(f).Swap(name, before, lo.Must(json.Marshal(record)))
 }
 
 // decide reports whether a record commits its job. If it does not, it never will.
-func decide(f fsys.FS, name string) (bool, error) {
+func decide(f storage.FS, name string) (bool, error) {
 	for {
 		record, err := readJournal[commitRecord](f, name)
-		if record == nil || record.State != pending || !fsys.IsObject(name) {
+		if record == nil || record.State != pending || !storage.IsObject(name) {
 			return record != nil && record.State == committed, err
 		}
-		if err := swapRecord(f, name, *record, aborted); !errors.Is(err, fsys.ErrChanged) {
+		if err := swapRecord(f, name, *record, aborted); !errors.Is(err, storage.ErrChanged) {
 			return false, err
 		}
 	}

@@ -12,12 +12,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/storage"
 )
 
 // Output is one folder of a Transaction.
 type Output struct {
-	FS fsys.FS
+	FS storage.FS
 	// Dir is absolute, with links resolved.
 	Dir string
 
@@ -38,11 +38,11 @@ func (o *Output) open(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	made, err := fsys.MkdirAll(o.FS, dir)
+	made, err := storage.MkdirAll(o.FS, dir)
 	if o.made = append(o.made, made...); err != nil {
 		return err
 	}
-	if info, err := o.FS.Stat(dir); err != nil && (!fsys.IsObject(dir) || !errors.Is(err, fs.ErrNotExist)) { // A store has no empty folders.
+	if info, err := o.FS.Stat(dir); err != nil && (!storage.IsObject(dir) || !errors.Is(err, fs.ErrNotExist)) { // A store has no empty folders.
 		return err
 	} else if err == nil && !info.IsDir() {
 		return fmt.Errorf("%w: %s is a file, and an output is a folder", ErrExists, dir)
@@ -80,7 +80,7 @@ func (o *Output) mkdir(dir string) error {
 	if known {
 		return nil
 	}
-	if _, err := fsys.MkdirAll(o.FS, dir); err != nil {
+	if _, err := storage.MkdirAll(o.FS, dir); err != nil {
 		return err
 	}
 	o.mu.Lock()
@@ -101,7 +101,7 @@ func (o *Output) Staged(name string) string { return filepath.Join(o.work, stage
 // File is a staged file.
 type File struct {
 	io.Writer
-	file   fsys.Writer
+	file   storage.Writer
 	output *Output
 }
 
@@ -159,7 +159,7 @@ func (o *Output) Put(name string, data []byte) error {
 	if err := o.mkdir(filepath.Dir(o.Staged(name))); err != nil {
 		return err
 	}
-	return fsys.WriteFile(o.FS, o.Staged(name), data)
+	return storage.WriteFile(o.FS, o.Staged(name), data)
 }
 
 // syncFolders makes every entry made so far durable.
@@ -174,7 +174,7 @@ func (o *Output) syncFolders() error {
 // declare plans the renames and makes the intent durable. Nothing outside staging changes.
 func (o *Output) declare(record string) (intent, error) {
 	moves, err := o.policy.Plan(o)
-	if err == nil && fsys.IsObject(o.Dir) {
+	if err == nil && storage.IsObject(o.Dir) {
 		moves, err = o.manifest(moves)
 	}
 	if err != nil {

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/storage"
 )
 
 // Planner collects the Moves of one Output. Names are relative to the output.
@@ -41,7 +41,7 @@ func (p *Planner) Merge(dir string) error {
 	for _, entry := range staged {
 		name, present := filepath.Join(dir, entry.Name()), false
 		if entry.IsDir() {
-			present, err = fsys.Exists(p.FS, filepath.Join(p.Dir, name))
+			present, err = storage.Exists(p.FS, filepath.Join(p.Dir, name))
 		}
 		if present {
 			err = p.Merge(name)

@@ -8,11 +8,11 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/storage"
 )
 
 // Lock locks an output's folder against commits, and first settles what dead jobs left in it.
-func Lock(ctx context.Context, f fsys.FS, dir string) (io.Closer, error) {
+func Lock(ctx context.Context, f storage.FS, dir string) (io.Closer, error) {
 	lock, err := f.Lock(ctx, dir)
 	if err != nil {
 		return nil, err
@@ -26,7 +26,7 @@ func Lock(ctx context.Context, f fsys.FS, dir string) (io.Closer, error) {
 
 // Settled calls read while no output that dir is, or lies in, is halfway through a
 // commit. read is told which folder is locked for that, if any.
-func Settled(ctx context.Context, f fsys.FS, dir string, read func(locked string) error) error {
+func Settled(ctx context.Context, f storage.FS, dir string, read func(locked string) error) error {
 	dir, err := f.Resolve(dir)
 	if err != nil {
 		return err
@@ -39,16 +39,16 @@ func Settled(ctx context.Context, f fsys.FS, dir string, read func(locked string
 			}
 			defer release(lock)
 			return read(dir)
-		} else if err != nil && !errors.Is(err, fs.ErrNotExist) && !fsys.IsNotFolder(err) {
+		} else if err != nil && !errors.Is(err, fs.ErrNotExist) && !storage.IsNotFolder(err) {
 			return err
 		}
-		if filepath.Dir(dir) == dir || fsys.IsBucket(dir) {
+		if filepath.Dir(dir) == dir || storage.IsBucket(dir) {
 			return read("")
 		}
 	}
 }
 
-func recoverFolder(f fsys.FS, dir string) error {
+func recoverFolder(f storage.FS, dir string) error {
 	control := filepath.Join(dir, ControlName)
 	entries, err := f.ReadDir(control)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -62,7 +62,7 @@ func recoverFolder(f fsys.FS, dir string) error {
 			continue
 		}
 		// A job has an intent only while it has the lock that we have. In a store its own lock can outlast that one.
-		interrupted, err := fsys.Exists(f, filepath.Join(work, intentName))
+		interrupted, err := storage.Exists(f, filepath.Join(work, intentName))
 		var owner io.Closer
 		if err == nil {
 			owner, err = f.TryLock(work)
@@ -81,7 +81,7 @@ func recoverFolder(f fsys.FS, dir string) error {
 
 // settle finishes or undoes the commit staged in work, and removes work. It may
 // be interrupted and run again.
-func settle(f fsys.FS, dir, work string) error {
+func settle(f storage.FS, dir, work string) error {
 	if err := settleIntent(f, dir, work); err != nil {
 		return err
 	}
@@ -92,8 +92,8 @@ func settle(f fsys.FS, dir, work string) error {
 	}
 	for i := 0; record != nil && record.State == committed && i < len(record.Intents); i++ {
 		name, waits := resolve(work, record.Intents[i]), false
-		if fsys.IsObject(name) { // It is for whoever has that output's lock to carry out.
-			waits, err = fsys.Exists(f, name)
+		if storage.IsObject(name) { // It is for whoever has that output's lock to carry out.
+			waits, err = storage.Exists(f, name)
 		} else {
 			err = removeIntent(f, name)
 		}
@@ -104,7 +104,7 @@ func settle(f fsys.FS, dir, work string) error {
 	return f.RemoveAll(work)
 }
 
-func settleIntent(f fsys.FS, dir, work string) error {
+func settleIntent(f storage.FS, dir, work string) error {
 	name := filepath.Join(work, intentName)
 	declared, err := readJournal[intent](f, name)
 	if declared == nil {
@@ -115,10 +115,10 @@ func settleIntent(f fsys.FS, dir, work string) error {
 		return err
 	}
 	// Someone settling the record's folder may have removed both since we looked.
-	present, err := fsys.Exists(f, name)
-	if present && isCommitted && fsys.IsObject(dir) {
+	present, err := storage.Exists(f, name)
+	if present && isCommitted && storage.IsObject(dir) {
 		err = declared.publish(f, dir, work)
-	} else if present && !isCommitted && !fsys.IsObject(dir) {
+	} else if present && !isCommitted && !storage.IsObject(dir) {
 		err = declared.undo(f, dir)
 	}
 	if err != nil {
@@ -127,9 +127,9 @@ func settleIntent(f fsys.FS, dir, work string) error {
 	return removeIntent(f, name)
 }
 
-func removeIntent(f fsys.FS, name string) error {
+func removeIntent(f storage.FS, name string) error {
 	if filepath.Base(name) != intentName {
-		return fmt.Errorf("%w: a commit record points to %s", fsys.ErrCorrupt, name)
+		return fmt.Errorf("%w: a commit record points to %s", storage.ErrCorrupt, name)
 	}
 	if err := f.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -47,7 +47,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/storage"
 )
 
 // Policy decides what a commit does to an output's folder.
@@ -60,7 +60,7 @@ type Policy interface {
 
 // Transaction is one job's outputs.
 type Transaction struct {
-	fs     fsys.FS
+	fs     storage.FS
 	id     string
 	logger *slog.Logger
 	// attempt is set if another process commits.
@@ -75,7 +75,7 @@ type Transaction struct {
 }
 
 // Begin returns a transaction that syncs up to syncers files at once.
-func Begin(fs fsys.FS, id string, syncers int, logger *slog.Logger) *Transaction {
+func Begin(fs storage.FS, id string, syncers int, logger *slog.Logger) *Transaction {
 	t := &Transaction{fs: fs, id: id, logger: logger}
 	t.syncs.SetLimit(syncers)
 	return t
@@ -149,7 +149,7 @@ func (t *Transaction) Commit(ctx context.Context) error {
 		}
 		o.lock = lock
 	}
-	inStore := slices.IndexFunc(t.outputs, func(o *Output) bool { return fsys.IsObject(o.Dir) })
+	inStore := slices.IndexFunc(t.outputs, func(o *Output) bool { return storage.IsObject(o.Dir) })
 	record := filepath.Join(t.outputs[max(0, inStore)].work, recordName)
 	if inStore >= 0 {
 		if err := writeJournal(t.fs, record, t.record(record, pending)); err != nil {
@@ -167,7 +167,7 @@ func (t *Transaction) Commit(ctx context.Context) error {
 		return err
 	}
 	for i, o := range t.outputs {
-		if fsys.IsObject(o.Dir) {
+		if storage.IsObject(o.Dir) {
 			continue
 		}
 		if err := intents[i].apply(t.fs, o.Dir); err != nil {

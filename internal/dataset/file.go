@@ -12,7 +12,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -33,18 +33,18 @@ type File struct {
 }
 
 // Open opens the file, unless it has become another.
-func (f *File) Open(files fsys.FS) (fsys.Reader, error) {
+func (f *File) Open(files storage.FS) (storage.Reader, error) {
 	opened, err := f.open(files)
-	if err == nil && f.Aside != "" && fsys.IsObject(f.Path) {
-		return &following{Reader: opened, reopen: func() (fsys.Reader, error) { return f.open(files) }}, nil
+	if err == nil && f.Aside != "" && storage.IsObject(f.Path) {
+		return &following{Reader: opened, reopen: func() (storage.Reader, error) { return f.open(files) }}, nil
 	}
 	return opened, err
 }
 
 // following reads an object that may move aside, which unlike a file does not stay open.
 type following struct {
-	fsys.Reader
-	reopen func() (fsys.Reader, error)
+	storage.Reader
+	reopen func() (storage.Reader, error)
 	offset int64
 }
 
@@ -67,7 +67,7 @@ func (f *following) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (f *File) open(files fsys.FS) (fsys.Reader, error) {
+func (f *File) open(files storage.FS) (storage.Reader, error) {
 	opened, err := files.Open(f.Path)
 	for _, path := range []string{f.Aside, f.Path} { // A commit that fails moves it back.
 		if f.Aside != "" && errors.Is(err, fs.ErrNotExist) {
@@ -118,7 +118,7 @@ func (f *File) Scan(t *task.Task, opened io.Reader, visit func([]byte) error) er
 		}
 	}
 	if hash.Sum64() != *f.Checksum {
-		return fmt.Errorf("%w: the checksum of %s is not the catalog's", fsys.ErrCorrupt, filepath.Base(f.Path))
+		return fmt.Errorf("%w: the checksum of %s is not the catalog's", storage.ErrCorrupt, filepath.Base(f.Path))
 	}
 	return nil
 }

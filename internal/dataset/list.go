@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/mr2/mr2/internal/commit"
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -110,7 +110,7 @@ func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
 }
 
 func (l *lister) addFile(path string, listed fs.FileInfo) {
-	path = fsys.Spelled(path)
+	path = storage.Spelled(path)
 	file := File{Path: path, Size: listed.Size(), Modified: listed.ModTime(), listed: listed}
 	file.Input = task.Input{Name: path, Partition: PartitionOf(filepath.Dir(path))}
 	if !listed.Mode().IsRegular() {

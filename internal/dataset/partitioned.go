@@ -6,25 +6,27 @@ import (
 	"fmt"
 
 	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/format/json"
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
-	"github.com/mr2/mr2/internal/text"
 )
 
 // Level is one level of folders that rows are split by.
 type Level struct {
 	Name string
 	// Append writes a row's value as text, or reports false for NULL.
-	Append func(dst []byte, key, value codec.Ref, bases *Bases) ([]byte, bool, error)
+	Append func(dst []byte, key, value schema.Ref, bases *Bases) ([]byte, bool, error)
 }
 
 // ColumnLevel splits rows by a column.
 func ColumnLevel(c Column, style text.Style) Level {
-	return Level{c.Name, func(dst []byte, _, _ codec.Ref, bases *Bases) ([]byte, bool, error) {
+	return Level{c.Name, func(dst []byte, _, _ schema.Ref, bases *Bases) ([]byte, bool, error) {
 		if c.Type.IsNull(c.In(bases)) {
 			return dst, false, nil
 		}
-		dst, err := style.Append(dst, c.Type, c.In(bases))
+		dst, err := json.AppendField(&style, dst, c.Type, c.In(bases))
 		return dst, true, text.InColumn(c.Name, err)
 	}}
 }
@@ -59,7 +61,7 @@ const (
 	nullLength = 0xFFFF
 )
 
-func (w *partitionedWriter) Accept(key, value codec.Ref) (err error) {
+func (w *partitionedWriter) Accept(key, value schema.Ref) (err error) {
 	w.bases[0], w.bases[1] = w.Key.Base(key), w.Value.Base(value)
 	partition := w.next[:0]
 	for _, level := range w.Levels {
@@ -87,7 +89,7 @@ func (w *partitionedWriter) Accept(key, value codec.Ref) (err error) {
 		return err
 	}
 	start := len(w.block)
-	w.block = w.Value.AppendValue(w.Key.AppendValue(append(w.block, make([]byte, rowHeader)...), key), value)
+	w.block = codec.AppendValue(w.Value, codec.AppendValue(w.Key, append(w.block, make([]byte, rowHeader)...), key), value)
 	binary.LittleEndian.PutUint32(w.block[start:], uint32(len(w.block)-start))
 	return nil
 }
@@ -113,7 +115,7 @@ func (w *partitionedWriter) decode(partition []byte) []task.PartitionValue {
 }
 
 func (w *partitionedWriter) Close() error {
-	key, value, arena := codec.New(w.Key.Go), codec.New(w.Value.Go), &w.step.Task.Arena
+	key, value, arena := schema.New(w.Key.Go), schema.New(w.Value.Go), &w.step.Task.Arena
 	if err := w.endBlock(); err != nil {
 		return err
 	}
@@ -132,7 +134,7 @@ func (w *partitionedWriter) Close() error {
 			return w.lines.WriteRows(r.Value)
 		}
 		for rows := r.Value; len(rows) > 0; rows = rows[binary.LittleEndian.Uint32(rows):] {
-			w.Value.DecodeValue(w.Key.DecodeValue(rows[rowHeader:binary.LittleEndian.Uint32(rows)], key, arena), value, arena)
+			codec.DecodeValue(w.Value, codec.DecodeValue(w.Key, rows[rowHeader:binary.LittleEndian.Uint32(rows)], key, arena), value, arena)
 			if err := w.fileWriter.Accept(key, value); err != nil {
 				return err
 			}

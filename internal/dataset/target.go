@@ -7,14 +7,15 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/format/json"
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
-	"github.com/mr2/mr2/internal/text"
 )
 
 // Target is the row type that files are read into, for one job.
 type Target struct {
-	Shape *codec.Shape
+	Shape *schema.Shape
 	Style text.Style
 	// FromFolders fills the columns that a file's k=v folders name.
 	FromFolders bool
@@ -27,26 +28,26 @@ type Target struct {
 // Filler makes the rows of one file.
 type Filler struct {
 	// Row is the row being filled.
-	Row       codec.Ref
+	Row       schema.Ref
 	target    *Target
-	arena     *codec.Arena
+	arena     *schema.Arena
 	constants []constant
 	// plain is set if the row needs nothing before it is filled.
 	plain bool
 }
 
 type constant struct {
-	codec.Field
+	schema.Field
 	task.PartitionValue
 }
 
 // NewFiller checks the values of a file's folders against their columns.
-func (t *Target) NewFiller(file *File, arena *codec.Arena) (*Filler, error) {
-	f := &Filler{Row: codec.New(t.Shape.Go), target: t, arena: arena, plain: !t.FromFolders && t.Shape.Schema == nil}
+func (t *Target) NewFiller(file *File, arena *schema.Arena) (*Filler, error) {
+	f := &Filler{Row: schema.New(t.Shape.Go), target: t, arena: arena, plain: !t.FromFolders && t.Shape.Schema == nil}
 	if !t.FromFolders {
 		return f, nil
 	}
-	names := lo.Map(t.Shape.Leaves, func(leaf codec.Field, _ int) string { return leaf.Name })
+	names := lo.Map(t.Shape.Leaves, func(leaf schema.Field, _ int) string { return leaf.Name })
 	for _, level := range file.Input.Partition {
 		i, err := text.Match(level.Column, names)
 		if err != nil {
@@ -62,21 +63,21 @@ func (t *Target) NewFiller(file *File, arena *codec.Arena) (*Filler, error) {
 }
 
 // Unfilled returns those of fields that must come from the file itself.
-func (f *Filler) Unfilled(fields []codec.Field) []codec.Field {
-	return lo.Reject(fields, func(field codec.Field, _ int) bool {
+func (f *Filler) Unfilled(fields []schema.Field) []schema.Field {
+	return lo.Reject(fields, func(field schema.Field, _ int) bool {
 		return slices.ContainsFunc(f.constants, func(c constant) bool { return c.Name == field.Name })
 	})
 }
 
 // Begin starts a row whose encoding has this size, and returns its base.
-func (f *Filler) Begin(size int) codec.Ref {
+func (f *Filler) Begin(size int) schema.Ref {
 	if f.plain {
 		return f.Row
 	}
 	return f.begin(size)
 }
 
-func (f *Filler) begin(size int) codec.Ref {
+func (f *Filler) begin(size int) schema.Ref {
 	base := f.target.Shape.Renew(f.Row, f.arena, size)
 	if f.constants != nil {
 		_ = f.fillConstants(base) // NewFiller has tried the same values.
@@ -84,11 +85,11 @@ func (f *Filler) begin(size int) codec.Ref {
 	return base
 }
 
-func (f *Filler) fillConstants(base codec.Ref) (err error) {
+func (f *Filler) fillConstants(base schema.Ref) (err error) {
 	for _, c := range f.constants {
 		switch {
 		case !c.IsNull:
-			err = f.target.Style.Parse(codec.ViewBytes(c.Value), c.Type, base.Add(c.Offset), f.arena)
+			err = json.ParseField(&f.target.Style, schema.ViewBytes(c.Value), c.Type, base.Add(c.Offset), f.arena)
 		case c.Type.AllowsNull():
 			c.Type.SetNull(base.Add(c.Offset))
 		default:

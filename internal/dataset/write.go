@@ -7,28 +7,28 @@ import (
 	"io"
 	"path/filepath"
 
-	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/commit"
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
 // Column is a column of a pair's key or value.
 type Column struct {
-	codec.Field
+	schema.Field
 	// Side indexes Bases.
 	Side int
 }
 
 // Bases holds the base of a pair's key and of its value.
-type Bases [2]codec.Ref
+type Bases [2]schema.Ref
 
 // In returns the column's value.
-func (c *Column) In(bases *Bases) codec.Ref { return bases[c.Side&1].Add(c.Offset) }
+func (c *Column) In(bases *Bases) schema.Ref { return bases[c.Side&1].Add(c.Offset) }
 
 // Columns lists the key's columns and then the value's, with nested structs flattened or not.
-func Columns(key, value *codec.Shape, flat bool) (columns []Column) {
-	for side, shape := range []*codec.Shape{key, value} {
+func Columns(key, value *schema.Shape, flat bool) (columns []Column) {
+	for side, shape := range []*schema.Shape{key, value} {
 		fields := shape.Fields
 		if flat {
 			fields = shape.Leaves
@@ -42,11 +42,11 @@ func Columns(key, value *codec.Shape, flat bool) (columns []Column) {
 
 // DistinctNames returns an error if a format that names its columns could not tell two apart.
 func DistinctNames(columns []Column) error {
-	fields := make([]codec.Field, len(columns))
+	fields := make([]schema.Field, len(columns))
 	for i, c := range columns {
 		fields[i] = c.Field
 	}
-	if name, ok := codec.RepeatedName(fields); ok {
+	if name, ok := schema.RepeatedName(fields); ok {
 		return fmt.Errorf("the key and the value both have a column named %q", name)
 	}
 	return nil
@@ -73,12 +73,12 @@ type Format struct {
 
 // Layout says how a sink's pairs become files.
 type Layout struct {
-	Key, Value *codec.Shape
+	Key, Value *schema.Shape
 	Format     Format
 	// Levels, if any, send each row to a folder by its values.
 	Levels []Level
 	// Bound, if set, appends the key by which a value is known in its file's bounds.
-	Bound func(dst []byte, value codec.Ref) []byte
+	Bound func(dst []byte, value schema.Ref) []byte
 	// Name returns the path of a task's file for a partition, relative to the output.
 	Name func(partition []task.PartitionValue, task int) (string, error)
 }
@@ -173,7 +173,7 @@ func (w *fileWriter) Write(p []byte) (int, error) {
 	return w.file.Write(p)
 }
 
-func (w *fileWriter) Accept(key, value codec.Ref) error {
+func (w *fileWriter) Accept(key, value schema.Ref) error {
 	if w.rows++; w.Bound != nil {
 		file := &w.files[len(w.files)-1]
 		if file.Last = w.Bound(file.Last[:0], value); w.rows == 1 {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/operator"
+	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -180,7 +180,7 @@ func (c *chain) newSinkWriter(s *plan.Stage, index int) (*writing, error) {
 }
 
 // Accept counts a sink's pairs and blames it for its own errors.
-func (w *writing) Accept(key, value codec.Ref) error {
+func (w *writing) Accept(key, value schema.Ref) error {
 	t := w.step.Task
 	sender := t.Current
 	t.Current = w.step
@@ -196,7 +196,7 @@ func (w *writing) Accept(key, value codec.Ref) error {
 // fanOut sends each pair down several branches.
 type fanOut []task.Consumer
 
-func (f fanOut) Accept(key, value codec.Ref) error {
+func (f fanOut) Accept(key, value schema.Ref) error {
 	for _, branch := range f {
 		if err := branch.Accept(key, value); err != nil {
 			return err
@@ -208,10 +208,10 @@ func (f fanOut) Accept(key, value codec.Ref) error {
 // recordCheck keeps records of another schema from code that reads cells by offset.
 type recordCheck struct {
 	next       task.Consumer
-	key, value *codec.Shape // nil unless records
+	key, value *schema.Shape // nil unless records
 }
 
-func checkRecords(next task.Consumer, key, value *codec.Shape) task.Consumer {
+func checkRecords(next task.Consumer, key, value *schema.Shape) task.Consumer {
 	check := &recordCheck{next: next}
 	if key != nil && key.Schema != nil {
 		check.key = key
@@ -225,7 +225,7 @@ func checkRecords(next task.Consumer, key, value *codec.Shape) task.Consumer {
 	return check
 }
 
-func (r *recordCheck) Accept(key, value codec.Ref) error {
+func (r *recordCheck) Accept(key, value schema.Ref) error {
 	if r.key != nil && !r.key.Owns(key) {
 		if err := r.key.CheckRow(key); err != nil {
 			return fmt.Errorf("emitted key: %w", err)

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"errors"
 
-	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -18,9 +18,9 @@ func (c *chain) newCombiner(s *plan.Stage, from *task.Step) shuffle.Combiner {
 	stage.Name = "combiner of " + stage.Name
 	step := &task.Step{Task: c.task, Stage: &stage, Index: from.Index, IsCombiner: true}
 	var groups *shuffle.Groups
-	var write func([]byte, codec.Ref) error
+	var write func([]byte, schema.Ref) error
 	var encoded []byte
-	step.Next = checkRecords(task.ConsumerFunc(func(key, value codec.Ref) error {
+	step.Next = checkRecords(task.ConsumerFunc(func(key, value schema.Ref) error {
 		if groups == nil {
 			return errors.New("a combiner may emit only from Reduce")
 		}
@@ -30,7 +30,7 @@ func (c *chain) newCombiner(s *plan.Stage, from *task.Step) shuffle.Combiner {
 		return write(encoded, value)
 	}), spec.Key.Shape, spec.Values[0])
 	reducer := c.instantiate(&c.combiners, spec.Combiner, step, false)
-	return func(sorted *shuffle.Groups, out func([]byte, codec.Ref) error) error {
+	return func(sorted *shuffle.Groups, out func([]byte, schema.Ref) error) error {
 		groups, write = sorted, out
 		defer func() { groups = nil }()
 		return guard(step, func() error { return reducer.Reduce(sorted) })

@@ -16,9 +16,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/storage"
+	"github.com/mr2/mr2/internal/storage/local"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -39,9 +40,9 @@ type Config struct {
 	TaskTimeout time.Duration
 	// Grace is how long user code has to return once it is cancelled.
 	Grace time.Duration
-	FS    fsys.FS
+	FS    storage.FS
 	// Storage, if set, holds the paths that are not on FS.
-	Storage fsys.ObjectStore
+	Storage storage.ObjectStore
 
 	// Mode, if empty, follows the settings.
 	Mode plan.Mode
@@ -62,14 +63,14 @@ func (c Config) withDefaults(compiled *plan.Plan) Config {
 		c.Logger = slog.New(slog.DiscardHandler)
 	}
 	if c.FS == nil {
-		c.FS = fsys.OS{}
+		c.FS = local.FS{}
 	}
 	if compiled != nil {
 		for _, home := range compiled.Homes() {
 			c.Storage = cmp.Or(c.Storage, home.Storage)
 		}
 	}
-	c.FS = fsys.Mount(c.FS, c.Storage, c.scratchDir())
+	c.FS = storage.Mount(c.FS, c.Storage, c.scratchDir())
 	c.TaskTimeout = cmp.Or(c.TaskTimeout, defaultTaskTimeout)
 	c.Grace = cmp.Or(c.Grace, defaultGrace)
 	return c

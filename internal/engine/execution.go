@@ -11,7 +11,7 @@ import (
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/shuffle"
-	"github.com/mr2/mr2/internal/spill"
+	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/task"
 )
 

@@ -3,11 +3,12 @@ package engine
 import (
 	"errors"
 
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
-	"github.com/mr2/mr2/internal/spill"
+	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -21,7 +22,7 @@ const (
 // worker. Rows are stored until their task ends, so it can be retried.
 type feeder struct {
 	job    *task.Job
-	shape  *codec.Shape
+	shape  *schema.Shape
 	splits chan task.Split
 	// last tells, once, whether the first split is also the last.
 	last chan bool
@@ -63,7 +64,7 @@ func (d *driver) feed(s *plan.Stage) input {
 func (f *feeder) run(source *task.Source) error {
 	f.begin()
 	var stopped error
-	err := source.Stream(f.job.Context, func(row codec.Ref) error {
+	err := source.Stream(f.job.Context, func(row schema.Ref) error {
 		if stopped == nil {
 			stopped = f.add(row)
 		}
@@ -84,7 +85,7 @@ func (f *feeder) begin() {
 	f.rows, f.first = shuffle.NewSpool(f.store, f.buffer, f.pages), f.next
 }
 
-func (f *feeder) add(row codec.Ref) error {
+func (f *feeder) add(row schema.Ref) error {
 	if err := f.job.Context.Err(); err != nil {
 		return err
 	}
@@ -99,7 +100,7 @@ func (f *feeder) add(row codec.Ref) error {
 			return err
 		}
 	}
-	f.encoded = f.shape.AppendValue(f.encoded[:0], row)
+	f.encoded = codec.AppendValue(f.shape, f.encoded[:0], row)
 	if err := f.job.Pool.CheckRecord(int64(len(f.encoded))); err != nil {
 		return err
 	}
@@ -119,7 +120,7 @@ func (f *feeder) send(last bool) error {
 	f.sent = true
 	split := task.Split{Size: rows.Size(), Need: pool.Need{Buffers: 1}, Release: f.store.Free}
 	split.Read = func(step *task.Step) error {
-		t, row, position := step.Task, codec.New(shape.Go), first-1
+		t, row, position := step.Task, schema.New(shape.Go), first-1
 		step.Add(spills)
 		step.BytesIn += rows.Size()
 		buffer := t.Buffer()
@@ -130,8 +131,8 @@ func (f *feeder) send(last bool) error {
 		}
 		return rows.Replay(buffer, t.Pages, func(r shuffle.Record) error {
 			position++
-			shape.DecodeValue(r.Value, row, &t.Arena)
-			return step.Send(codec.RefOf(&position), row)
+			codec.DecodeValue(shape, r.Value, row, &t.Arena)
+			return step.Send(schema.RefOf(&position), row)
 		})
 	}
 	select {

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -60,10 +61,10 @@ func (l *labelled) outlet(label task.Label) (*task.Outlet, error) {
 
 func (l *labelled) newOutlet(route int) *task.Outlet {
 	shape := l.Plan.Labelled[route].ValueShape
-	outlet := &task.Outlet{Label: l.Plan.Routes[route].Label, Schema: shape.Schema, Slot: codec.New(shape.Go)}
+	outlet := &task.Outlet{Label: l.Plan.Routes[route].Label, Schema: shape.Schema, Slot: schema.New(shape.Go)}
 	key := binary.BigEndian.AppendUint16(nil, uint16(route))
-	add := checkRecords(task.ConsumerFunc(func(_, row codec.Ref) error {
-		l.encoded = shape.AppendValue(l.encoded[:0], row)
+	add := checkRecords(task.ConsumerFunc(func(_, row schema.Ref) error {
+		l.encoded = codec.AppendValue(shape, l.encoded[:0], row)
 		return l.rows.Add(shuffle.Record{Key: key, Value: l.encoded})
 	}), nil, shape)
 	outlet.Write = func() error { return add.Accept(outlet.Slot, outlet.Slot) }
@@ -77,7 +78,7 @@ func (l *labelled) deliver() error {
 	reclaim := l.task.Mark()
 	var sink *writing
 	var stage *plan.Stage
-	var row codec.Ref
+	var row schema.Ref
 	finish := func() {
 		if sink != nil {
 			l.call(sink.step, sink.Close)
@@ -87,13 +88,13 @@ func (l *labelled) deliver() error {
 	err := l.rows.Drain(func(r shuffle.Record) (err error) {
 		if next := l.Plan.Labelled[binary.BigEndian.Uint16(r.Key[:routeKeySize])]; next != stage {
 			finish()
-			stage, row = next, codec.New(next.ValueShape.Go)
+			stage, row = next, schema.New(next.ValueShape.Go)
 			l.task.Divide(stage.Binding.Need)
 			if sink, err = l.newSinkWriter(stage, l.spec.ordinal); err != nil {
 				return err
 			}
 		}
-		stage.ValueShape.DecodeValue(r.Value, row, &l.task.Arena)
+		codec.DecodeValue(stage.ValueShape, r.Value, row, &l.task.Arena)
 		return sink.Accept(row, row) // The key has no columns.
 	})
 	if err == nil {

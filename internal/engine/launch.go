@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -67,7 +67,7 @@ func (r *execution) launch(w work, group *sync.WaitGroup) error {
 var errNotUndone = errors.New("a failed attempt could not be undone")
 
 func (r *execution) retries(w work, err error, attempt int) bool {
-	hopeless := errors.Is(err, pool.ErrBudget) || errors.Is(err, fsys.ErrCorrupt) || errors.Is(err, errNotUndone)
+	hopeless := errors.Is(err, pool.ErrBudget) || errors.Is(err, storage.ErrCorrupt) || errors.Is(err, errNotUndone)
 	return err != nil && attempt < r.Config.Retries && !w.preparatory && !hopeless && r.job.Context.Err() == nil
 }
 

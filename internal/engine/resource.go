@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -32,7 +32,7 @@ func stageOf(resource *task.Resource) *plan.Stage {
 func (d *driver) fill(s *plan.Stage, open func(*plan.Stage) (input, error), loader task.Loader) error {
 	if stream := s.Node.Source.Stream; stream != nil {
 		d.job.Spent.Store(true)
-		return stream(d.job.Context, func(row codec.Ref) error {
+		return stream(d.job.Context, func(row schema.Ref) error {
 			if err := d.job.Context.Err(); err != nil {
 				return err
 			}
@@ -48,7 +48,7 @@ func (d *driver) fill(s *plan.Stage, open func(*plan.Stage) (input, error), load
 	for split := range in.splits {
 		var group sync.WaitGroup
 		err := d.launch(work{stage: s, index: index, need: split.Need, preparatory: true, body: func(step *task.Step) error {
-			step.Next = task.ConsumerFunc(func(_, row codec.Ref) error { return loader.Add(row) })
+			step.Next = task.ConsumerFunc(func(_, row schema.Ref) error { return loader.Add(row) })
 			return guard(step, func() error { return split.Read(step) })
 		}}, &group)
 		if err != nil {

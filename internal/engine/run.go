@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/pool"
 )
 
 // Run is one run of a plan. It keeps none of the job's data, so it may outlive the job.

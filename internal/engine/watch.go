@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/pool"
 	"github.com/mr2/mr2/internal/task"
 )
 

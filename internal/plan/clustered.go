@@ -3,15 +3,15 @@ package plan
 import (
 	"reflect"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/operator"
+	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
 
 // clustered returns a copy of a sink's node, with the mapper and the shuffle that its clustering asks for before it.
 func clustered(sink *Node) *Node {
-	c, row := sink.Sink.Clustering, reflect.TypeFor[codec.Row]()
+	c, row := sink.Sink.Clustering, reflect.TypeFor[schema.Row]()
 	keyed := &Node{Kind: Mapper, Name: "find buckets", Site: sink.Site, Inputs: sink.Inputs, Key: row, Value: row, KeySchema: c.Key, ValueSchema: c.Row, clusters: c}
 	sorted := &Node{
 		Kind: Reducer, Name: "sort buckets", Site: sink.Site, Inputs: []*Node{keyed}, Key: reflect.TypeFor[struct{}](), Value: row, clusters: c,
@@ -37,7 +37,7 @@ func (c *compiler) bindClustering(s *Stage) {
 
 func newRowEmitter(step *task.Step, _ bool) operator.Operator {
 	return operator.Operator{Reduce: func(groups *shuffle.Groups) error {
-		for row := codec.RefOf(new(codec.Row)); groups.NextGroup(); {
+		for row := schema.RefOf(new(schema.Row)); groups.NextGroup(); {
 			for groups.NextValue(row, row) {
 				if err := step.Send(row, row); err != nil { // The key has no columns.
 					return err

@@ -11,7 +11,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -45,7 +45,7 @@ type Stage struct {
 	// Binding is set for a Sink.
 	Binding task.Binding
 	// The shapes that a Sink asked for, or of a streamed Source's rows.
-	KeyShape, ValueShape *codec.Shape
+	KeyShape, ValueShape *schema.Shape
 }
 
 // Options are the job's settings that a plan depends on.
@@ -63,7 +63,7 @@ type compiler struct {
 	variants map[*Node]*Node
 	names    map[string]int
 	// offered holds the schema that a node's sink would like.
-	offered map[*Node]*codec.Schema
+	offered map[*Node]*schema.Columns
 	faults  []error
 }
 
@@ -74,7 +74,7 @@ func Compile(graph *Graph, options Options) (*Plan, error) {
 	}
 	c := &compiler{
 		Plan: &Plan{Graph: graph, Warnings: slices.Clone(graph.Notes)}, Options: options,
-		stages: map[*Node]*Stage{}, variants: map[*Node]*Node{}, names: map[string]int{}, offered: map[*Node]*codec.Schema{},
+		stages: map[*Node]*Stage{}, variants: map[*Node]*Node{}, names: map[string]int{}, offered: map[*Node]*schema.Columns{},
 	}
 	for _, sink := range graph.Sinks {
 		if sink.Sink != nil && sink.Sink.Schema != nil {
@@ -191,18 +191,18 @@ func (c *compiler) resolveSchemas(s *Stage) {
 	if offered := c.offered[node]; offered != nil && node.Key.Size() == 0 && node.Kind != Union {
 		inherited.ValueSchema = offered
 	}
-	if codec.IsRow(node.Key) {
+	if schema.IsRow(node.Key) {
 		s.KeySchema = cmp.Or(node.KeySchema, inherited.KeySchema)
 	}
-	if codec.IsRow(node.Value) {
+	if schema.IsRow(node.Value) {
 		s.ValueSchema = cmp.Or(node.ValueSchema, inherited.ValueSchema)
 	}
 }
 
 // shapeOf compiles the key or the value type of what a stage emits.
-func shapeOf(t reflect.Type, schema *codec.Schema, role string) (*codec.Shape, error) {
-	shape, err := codec.NewShape(t, schema, role)
-	if errors.Is(err, codec.ErrNoSchema) {
+func shapeOf(t reflect.Type, columns *schema.Columns, role string) (*schema.Shape, error) {
+	shape, err := schema.NewShape(t, columns, role)
+	if errors.Is(err, schema.ErrMissing) {
 		return nil, fmt.Errorf("its %ss are records with no schema: declare one with %s%sSchema", role, strings.ToUpper(role[:1]), role[1:])
 	} else if err != nil {
 		return nil, fmt.Errorf("%s type: %w", role, err)
@@ -212,7 +212,7 @@ func shapeOf(t reflect.Type, schema *codec.Schema, role string) (*codec.Shape, e
 
 // checkUnions finds united records of different schemas, which only a mapper can take.
 func (c *compiler) checkUnions(reader *Stage) {
-	differ := func(a, b *codec.Schema) bool { return a != nil && b != nil && !slices.Equal(a.Types, b.Types) }
+	differ := func(a, b *schema.Columns) bool { return a != nil && b != nil && !slices.Equal(a.Types, b.Types) }
 	for _, union := range reader.Inputs {
 		for _, input := range union.Inputs {
 			if union.Node.Kind == Union && (differ(input.KeySchema, union.KeySchema) || differ(input.ValueSchema, union.ValueSchema)) {
@@ -246,7 +246,7 @@ func (c *compiler) checkSource(s *Stage) {
 
 // pairsOf describes what from emits. If asked for their shapes, s keeps them.
 func (s *Stage) pairsOf(from *Stage) task.Pairs {
-	return task.Pairs{Key: from.Node.Key, Value: from.Node.Value, Shapes: func() (_, _ *codec.Shape, err error) {
+	return task.Pairs{Key: from.Node.Key, Value: from.Node.Value, Shapes: func() (_, _ *schema.Shape, err error) {
 		if s.KeyShape, err = shapeOf(from.Node.Key, from.KeySchema, "key"); err == nil {
 			s.ValueShape, err = shapeOf(from.Node.Value, from.ValueSchema, "value")
 		}
@@ -300,7 +300,7 @@ func (c *compiler) addRoutes() {
 		if rows.Name = route.Label.Name; route.Sink != nil {
 			rows.ValueSchema = route.Sink.Schema
 		}
-		if codec.IsRow(route.Label.Row) && route.Sink != nil && route.Sink.Fault == nil && rows.ValueSchema == nil {
+		if schema.IsRow(route.Label.Row) && route.Sink != nil && route.Sink.Fault == nil && rows.ValueSchema == nil {
 			c.fault(s, route.Site, errors.New("its rows are records, so its sink needs a schema"))
 			continue
 		}

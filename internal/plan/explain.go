@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/schema"
 )
 
 // Explain describes the plan for people.
@@ -66,10 +67,10 @@ func (s *Stage) details() []string {
 	return details
 }
 
-func typeName(t reflect.Type, schema *codec.Schema) string {
+func typeName(t reflect.Type, columns *schema.Columns) string {
 	switch {
-	case schema != nil:
-		return "record(" + schema.String() + ")"
+	case columns != nil:
+		return "record(" + columns.String() + ")"
 	case t == reflect.TypeFor[struct{}]():
 		return "none"
 	}

@@ -10,9 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/operator"
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/sortorder"
@@ -44,7 +45,7 @@ type Node struct {
 
 	// The types that the node emits.
 	Key, Value             reflect.Type
-	KeySchema, ValueSchema *codec.Schema
+	KeySchema, ValueSchema *schema.Columns
 
 	Source *task.Source
 	Label  string // of a Source

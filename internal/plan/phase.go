@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/base/pool"
 )
 
 // maxPaths bounds the routes from heads to shuffles and sinks, which double with

@@ -8,7 +8,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/operator"
+	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 )
 
@@ -93,7 +94,7 @@ func (c *compiler) compileShuffle(s *Stage) *Shuffle {
 	}
 	if len(c.faults) == before && !c.NoCombiners {
 		if out.Combiner = settings.Combiner; settings.Merge != nil {
-			out.Merge = out.Values[0].Checked(settings.Merge)
+			out.Merge = codec.Checked(out.Values[0], settings.Merge)
 		}
 	}
 	return out
@@ -156,7 +157,7 @@ func HashBy(names []string) Partitioner {
 	}}
 }
 
-func columnNames(shape *codec.Shape, leaves []int) string {
+func columnNames(shape *schema.Shape, leaves []int) string {
 	if len(leaves) == 0 {
 		return "no column"
 	}

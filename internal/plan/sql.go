@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -66,8 +67,8 @@ func (s *Shuffle) SQLColumns() (columns []SQLColumn) {
 	for _, c := range s.Key.Order() {
 		leaf := s.Key.Shape.Leaves[c.Leaf]
 		kind := leaf.Type.NonNull().Kind
-		types := map[codec.Kind]string{codec.Bool: "BOOLEAN", codec.Int: "BIGINT", codec.Uint: "UBIGINT", codec.Float: "DOUBLE", codec.Time: "TIMESTAMP"}
-		if columns = append(columns, SQLColumn{c, "k_" + leaf.Name, cmp.Or(types[kind], "BLOB")}); kind == codec.Time {
+		types := map[schema.Kind]string{schema.Bool: "BOOLEAN", schema.Int: "BIGINT", schema.Uint: "UBIGINT", schema.Float: "DOUBLE", schema.Time: "TIMESTAMP"}
+		if columns = append(columns, SQLColumn{c, "k_" + leaf.Name, cmp.Or(types[kind], "BLOB")}); kind == schema.Time {
 			columns = append(columns, SQLColumn{c, "ns_" + leaf.Name, "INTEGER"})
 		}
 	}

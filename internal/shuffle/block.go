@@ -12,9 +12,9 @@ import (
 	"github.com/samber/lo"
 	"github.com/zeebo/xxh3"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/fsys"
-	"github.com/mr2/mr2/internal/memory"
+	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -65,7 +65,7 @@ func eachBlock(blocks iter.Seq2[[]byte, error], visit func(blockHeader, []byte) 
 		var header blockHeader
 		n, err := binary.Decode(block[min(len(block), checksumSize):], binary.LittleEndian, &header)
 		if err != nil || binary.LittleEndian.Uint64(block) != xxh3.Hash(block[checksumSize:]) {
-			return fmt.Errorf("a block of the shuffle: %w: wrong checksum", fsys.ErrCorrupt)
+			return fmt.Errorf("a block of the shuffle: %w: wrong checksum", storage.ErrCorrupt)
 		}
 		if records, err = s2.Decode(records[:cap(records)], block[checksumSize+n:]); err != nil {
 			return err
@@ -98,7 +98,7 @@ func (e *Exchange) Import(t *task.Task, blocks iter.Seq2[[]byte, error]) error {
 // Cut writes what one task exported for sampled ranges again, now that the boundaries are known. It takes one share.
 func Cut(step *task.Step, partitions int, boundaries [][]byte, blocks iter.Seq2[[]byte, error]) (*Exchange, error) {
 	t := step.Task
-	e := NewExchange(t.Job, &Spec{Boundaries: boundaries, Values: make([]*codec.Shape, 1)}, partitions, 0, false, true)
+	e := NewExchange(t.Job, &Spec{Boundaries: boundaries, Values: make([]*schema.Shape, 1)}, partitions, 0, false, true)
 	t.Job.Defer(e.Free)
 	var w *Writer
 	reclaim := t.Mark()

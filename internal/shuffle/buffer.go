@@ -3,7 +3,7 @@ package shuffle
 import (
 	"math/bits"
 
-	"github.com/mr2/mr2/internal/memory"
+	"github.com/mr2/mr2/internal/base/memory"
 )
 
 // buffer holds stored records at the front of a region, and keeps room behind

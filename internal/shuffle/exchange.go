@@ -8,7 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/spill"
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -19,17 +20,17 @@ type Spec struct {
 	Group *codec.Projection
 	// Values holds the value's shape. A join has one for each side, and each
 	// value then starts with the number of its side.
-	Values []*codec.Shape
+	Values []*schema.Shape
 	Merge  codec.Merge
 
 	Hash       *codec.Projection
 	Boundaries [][]byte
 	Sampled    bool
-	Custom     func(key, value codec.Ref, partitions int) int
+	Custom     func(key, value schema.Ref, partitions int) int
 }
 
 // Combiner rewrites sorted groups of equal keys, passing what is left to write.
-type Combiner func(groups *Groups, write func(key []byte, value codec.Ref) error) error
+type Combiner func(groups *Groups, write func(key []byte, value schema.Ref) error) error
 
 // Exchange is one shuffle of one job.
 type Exchange struct {

@@ -1,8 +1,9 @@
 package shuffle
 
 import (
+	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/memory"
+	"github.com/mr2/mr2/internal/schema"
 )
 
 // flush turns the buffer into a run.
@@ -117,9 +118,9 @@ func (w *Writer) writePartition(out *segmentWriter, stream Stream) error {
 	tally.RecordsIn = 0
 	var written int64
 	groups := NewGroups(&tally, w.Spec, nil, stream)
-	err := w.combiner(groups, func(key []byte, value codec.Ref) error {
+	err := w.combiner(groups, func(key []byte, value schema.Ref) error {
 		written++
-		w.encoded = w.value.AppendValue(w.encoded[:0], value)
+		w.encoded = codec.AppendValue(w.value, w.encoded[:0], value)
 		return out.write(Record{key, w.encoded})
 	})
 	w.step.Combined += tally.RecordsIn - written
@@ -127,8 +128,8 @@ func (w *Writer) writePartition(out *segmentWriter, stream Stream) error {
 }
 
 func mergeGroups(spec *Spec) Combiner {
-	total, next := codec.New(spec.Values[0].Go), codec.New(spec.Values[0].Go)
-	return func(groups *Groups, write func([]byte, codec.Ref) error) error {
+	total, next := schema.New(spec.Values[0].Go), schema.New(spec.Values[0].Go)
+	return func(groups *Groups, write func([]byte, schema.Ref) error) error {
 		for groups.NextGroup() && groups.NextValue(total, next) {
 			if err := write(groups.EncodedKey(), total); err != nil {
 				return err

@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/memory"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -135,13 +136,13 @@ func (g *Groups) ByWholeKey() bool { return g.group == nil }
 
 // NextValue decodes the group's next value into value. With a merge function it
 // folds in all that have the same key, using spare.
-func (g *Groups) NextValue(value, spare codec.Ref) bool {
+func (g *Groups) NextValue(value, spare schema.Ref) bool {
 	encoded, ok := g.Next()
 	if !ok {
 		return false
 	}
 	t, shape := g.step.Task, g.Values[0]
-	shape.DecodeValue(encoded, value, &t.Arena)
+	codec.DecodeValue(shape, encoded, value, &t.Arena)
 	for g.Merge != nil {
 		r := g.peek()
 		if r == nil || string(r.Key) != string(g.latest.Key) {
@@ -153,7 +154,7 @@ func (g *Groups) NextValue(value, spare codec.Ref) bool {
 		}
 		g.take(r)
 		g.step.Combined++
-		shape.DecodeValue(r.Value, spare, &t.Arena)
+		codec.DecodeValue(shape, r.Value, spare, &t.Arena)
 		g.Merge(value, spare)
 	}
 	return true
@@ -163,4 +164,4 @@ func (g *Groups) NextValue(value, spare codec.Ref) bool {
 func (g *Groups) EncodedKey() []byte { return g.latest.Key }
 
 // DecodeKey reads EncodedKey into key.
-func (g *Groups) DecodeKey(key codec.Ref) { g.Key.Decode(g.latest.Key, key, &g.step.Task.Arena) }
+func (g *Groups) DecodeKey(key schema.Ref) { g.Key.Decode(g.latest.Key, key, &g.step.Task.Arena) }

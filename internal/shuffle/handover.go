@@ -1,7 +1,7 @@
 package shuffle
 
 import (
-	"github.com/mr2/mr2/internal/memory"
+	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/task"
 )
 

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"math"
 
-	"github.com/mr2/mr2/internal/memory"
+	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/task"
 )
 

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/mr2/mr2/internal/memory"
+	"github.com/mr2/mr2/internal/base/memory"
 )
 
 // entry stands for one record while it is sorted.

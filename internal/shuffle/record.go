@@ -24,7 +24,7 @@ package shuffle
 import (
 	"encoding/binary"
 
-	"github.com/mr2/mr2/internal/memory"
+	"github.com/mr2/mr2/internal/base/memory"
 )
 
 // Record is an encoded pair in borrowed memory.

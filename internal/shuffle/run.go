@@ -6,8 +6,8 @@ import (
 	"encoding/binary"
 	"sync"
 
-	"github.com/mr2/mr2/internal/memory"
-	"github.com/mr2/mr2/internal/spill"
+	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/task"
 )
 

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/mr2/mr2/internal/spill"
+	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/task"
 )
 

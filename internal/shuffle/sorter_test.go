@@ -12,10 +12,11 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/fsys"
-	"github.com/mr2/mr2/internal/pool"
-	"github.com/mr2/mr2/internal/spill"
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/shuffle/spill"
+	"github.com/mr2/mr2/internal/storage/local"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -24,7 +25,7 @@ func newStep(t testing.TB, memory int64) *task.Step {
 	p := lo.Must(pool.New(pool.Limits{Memory: memory, Workers: 1}))
 	t.Cleanup(lo.Must(p.Admit(context.Background(), 1)))
 	need := pool.Need{Buffers: task.OwnBuffers, Shares: 1}
-	slot, disk := lo.Must(p.Acquire(context.Background(), need, true)), spill.NewDisk(fsys.OS{}, t.TempDir(), 1)
+	slot, disk := lo.Must(p.Acquire(context.Background(), need, true)), spill.NewDisk(local.FS{}, t.TempDir(), 1)
 	running := task.New(context.Background(), &task.Job{Pool: p, Disk: disk}, slot, need)
 	t.Cleanup(func() {
 		running.End()
@@ -103,15 +104,15 @@ func BenchmarkMerge(b *testing.B) {
 }
 
 func BenchmarkCombine(b *testing.B) {
-	flat := codec.NewFlat(lo.Must(codec.NewShape(reflect.TypeFor[int64](), nil, "")), func(total, next codec.Ref) {
-		*codec.At[int64](total) += *codec.At[int64](next)
+	flat := codec.NewFlat(lo.Must(schema.NewShape(reflect.TypeFor[int64](), nil, "")), func(total, next schema.Ref) {
+		*schema.At[int64](total) += *schema.At[int64](next)
 	})
-	table, one := newTable(flat, make([]byte, 32<<20), 0, func([]byte, codec.Ref) error { return nil }), int64(1)
+	table, one := newTable(flat, make([]byte, 32<<20), 0, func([]byte, schema.Ref) error { return nil }), int64(1)
 	records := randomRecords(rand.New(rand.NewPCG(1, 1)), benchmarkRecords, "", "abcdefghij", 6)
 	for b.ReportAllocs(); b.Loop(); {
 		for _, r := range records {
 			start := len(table.keys)
-			if table.keys = append(table.keys, r.Key...); table.push(start, codec.RefOf(&one)) {
+			if table.keys = append(table.keys, r.Key...); table.push(start, schema.RefOf(&one)) {
 				lo.Must(table.combine())
 			}
 		}

@@ -1,7 +1,7 @@
 package shuffle
 
 import (
-	"github.com/mr2/mr2/internal/spill"
+	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/task"
 )
 

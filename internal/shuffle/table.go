@@ -6,8 +6,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/memory"
+	"github.com/mr2/mr2/internal/schema"
 )
 
 const (
@@ -38,7 +39,7 @@ const (
 type table struct {
 	flat   *codec.Flat
 	stride int
-	write  func(key []byte, value codec.Ref) error
+	write  func(key []byte, value schema.Ref) error
 	// paysOff turns false when keys repeat too rarely.
 	paysOff bool
 
@@ -59,7 +60,7 @@ type table struct {
 }
 
 // newTable returns nil if region is too small to be of use. write takes what the table drains.
-func newTable(flat *codec.Flat, region []byte, expected int, write func([]byte, codec.Ref) error) *table {
+func newTable(flat *codec.Flat, region []byte, expected int, write func([]byte, schema.Ref) error) *table {
 	longKeys := len(region) / 4 &^ 7
 	t := &table{flat: flat, stride: keyWords + flat.Words, write: write, paysOff: true}
 	t.longKeys, t.area = region[:0:longKeys], memory.As[uint64](region[longKeys:])
@@ -93,7 +94,7 @@ func (t *table) homeOf(first, second uint64, slots uint64) int {
 }
 
 // push adds the pair whose key was appended to keys from start, and reports whether the batch is full.
-func (t *table) push(start int, value codec.Ref) bool {
+func (t *table) push(start int, value schema.Ref) bool {
 	key := t.keys[start:]
 	if len(key) > maxInlineKey {
 		return t.pushWords(xxh3.Hash(key), longKeyTag, value) || len(t.keys) > maxBatchBytes
@@ -106,7 +107,7 @@ func (t *table) push(start int, value codec.Ref) bool {
 
 func lengthTag(n int) uint64 { return uint64(n+1) << 56 }
 
-func (t *table) pushWords(first, second uint64, value codec.Ref) bool {
+func (t *table) pushWords(first, second uint64, value schema.Ref) bool {
 	pair := memory.SpanOfWords(t.batch).From(8 * t.pending * t.stride)
 	*pair.Aligned(0), *pair.Aligned(8), t.ends[uint8(t.pending)] = first, second, len(t.keys)
 	t.flat.Store(pair.Aligned(8*keyWords), value)
@@ -194,7 +195,7 @@ func (t *table) probeBatch() {
 		for at := int(t.homes[i]); ; {
 			slot, second := slots.From(at), *pair.Aligned(8)
 			if *slot.Aligned(0) == *pair.Aligned(0) && (*slot.Aligned(8) == second && second != longKeyTag || t.holdsLongKey(*slot.Aligned(8), second, i)) {
-				t.flat.Merge(codec.RefOf(slot.Aligned(8*keyWords)), codec.RefOf(pair.Aligned(8*keyWords)))
+				t.flat.Merge(schema.RefOf(slot.Aligned(8*keyWords)), schema.RefOf(pair.Aligned(8*keyWords)))
 				break
 			}
 			if *slot.Aligned(8) == 0 {

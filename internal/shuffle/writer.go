@@ -8,8 +8,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/memory"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -18,7 +19,7 @@ type Writer struct {
 	*Exchange
 	step     *task.Step
 	origin   Origin
-	value    *codec.Shape
+	value    *schema.Shape
 	combiner Combiner
 	table    *table // nil when not combining at emit
 
@@ -83,7 +84,7 @@ func (e *Exchange) NewWriter(step *task.Step, origin Origin, combiner Combiner) 
 }
 
 // Accept implements task.Consumer.
-func (w *Writer) Accept(key, value codec.Ref) error {
+func (w *Writer) Accept(key, value schema.Ref) error {
 	if t := w.table; t != nil {
 		var full bool
 		if first, second, n := w.Key.Short(key); n > 0 && !w.sampling {
@@ -117,7 +118,7 @@ func (w *Writer) Accept(key, value codec.Ref) error {
 	if len(w.Values) > 1 {
 		stored = append(stored, byte(w.origin.Side))
 	}
-	return w.add(w.value.AppendValue(stored, value), keyLen, partition)
+	return w.add(codec.AppendValue(w.value, stored, value), keyLen, partition)
 }
 
 // tail returns room for a header at the end of the buffer, to encode a record
@@ -214,8 +215,8 @@ func (w *Writer) addSlowly(r Record, partition int) error {
 	return nil
 }
 
-func (w *Writer) addCombined(key []byte, value codec.Ref) error {
-	return w.add(w.value.AppendValue(append(w.tail(), key...), value), len(key), w.partitionOf(key))
+func (w *Writer) addCombined(key []byte, value schema.Ref) error {
+	return w.add(codec.AppendValue(w.value, append(w.tail(), key...), value), len(key), w.partitionOf(key))
 }
 
 func (w *Writer) combineBatch() error {

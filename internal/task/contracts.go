@@ -4,9 +4,9 @@ import (
 	"context"
 	"reflect"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/fsys"
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/sortorder"
 )
 
@@ -14,7 +14,7 @@ import (
 type Source struct {
 	Name   string
 	Row    reflect.Type
-	Schema *codec.Schema // of a source of records, if known
+	Schema *schema.Columns // of a source of records, if known
 	// Fault is a mistake in the source's arguments, reported with the plan's.
 	Fault error
 	// OneShot is set if a split cannot be read a second time.
@@ -27,7 +27,7 @@ type Source struct {
 	// A source has either Open, which cuts it into splits, or Stream, which
 	// reads all of it in order and leaves the cutting to the engine.
 	Open   func(job *Job) ([]Split, error)
-	Stream func(ctx context.Context, yield func(row codec.Ref) error) error
+	Stream func(ctx context.Context, yield func(row schema.Ref) error) error
 	// Restore, if set, makes a split again in another process. decode fills in a pointer to its Place.
 	Restore func(job *Job, decode func(place any) error) (Split, error)
 }
@@ -37,7 +37,7 @@ type Home struct {
 	// Settings apply unless the job has its own.
 	Settings map[string]string
 	// Storage, if set, is where it is.
-	Storage fsys.ObjectStore
+	Storage storage.ObjectStore
 	// Announce, if set, is called before any source opens, so that all can share one snapshot.
 	Announce func(job *Job)
 }
@@ -61,7 +61,7 @@ type Split struct {
 type Sink struct {
 	Name string
 	// Schema, if set, is given to a stage that emits records and declares none.
-	Schema *codec.Schema
+	Schema *schema.Columns
 	Fault  error
 	// OneShot is set if the rows of a failed task cannot be taken back.
 	OneShot bool
@@ -76,7 +76,7 @@ type Sink struct {
 
 // Clustering is the shuffle that gives a sink one task for each bucket.
 type Clustering struct {
-	Key, Row *codec.Schema
+	Key, Row *schema.Columns
 	// By are the first columns of Key, and choose the bucket.
 	By     []string
 	Order  []sortorder.Column
@@ -91,7 +91,7 @@ type Clustering struct {
 type Pairs struct {
 	Key, Value reflect.Type
 	// Shapes compiles the types. Records are then checked against their schemas.
-	Shapes func() (key, value *codec.Shape, err error)
+	Shapes func() (key, value *schema.Shape, err error)
 }
 
 // Binding is a sink that knows its rows.
@@ -154,9 +154,9 @@ func LabelOf(output HasLabel) Label { return output.ownLabel() }
 // Outlet is where one task writes the rows of one labelled output.
 type Outlet struct {
 	Label
-	Schema *codec.Schema
+	Schema *schema.Columns
 	// Write takes the row that was stored in Slot.
-	Slot  codec.Ref
+	Slot  schema.Ref
 	Write func() error
 }
 

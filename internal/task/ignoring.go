@@ -1,6 +1,8 @@
 package task
 
-import "github.com/mr2/mr2/internal/codec"
+import (
+	"github.com/mr2/mr2/internal/schema"
+)
 
 // Ignoring returns a sink that stores nothing and answers each pair with err, which may be nil.
 func Ignoring(name string, err error) *Sink {
@@ -12,6 +14,6 @@ func Ignoring(name string, err error) *Sink {
 type ignoring struct{ err error }
 
 func (i ignoring) NewWriter(*Step) (Writer, error) { return i, nil }
-func (i ignoring) Accept(_, _ codec.Ref) error     { return i.err }
+func (i ignoring) Accept(_, _ schema.Ref) error    { return i.err }
 func (ignoring) Close() error                      { return nil }
 func (ignoring) Settle(bool) error                 { return nil }

@@ -11,17 +11,17 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/commit"
-	"github.com/mr2/mr2/internal/fsys"
-	"github.com/mr2/mr2/internal/pool"
-	"github.com/mr2/mr2/internal/spill"
+	"github.com/mr2/mr2/internal/shuffle/spill"
+	"github.com/mr2/mr2/internal/storage"
 )
 
 // Job is the environment of one run of a plan.
 type Job struct {
 	Context   context.Context
 	ID        string
-	FS        fsys.FS
+	FS        storage.FS
 	Logger    *slog.Logger
 	Pool      *pool.Pool
 	Disk      *spill.Disk

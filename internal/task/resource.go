@@ -3,7 +3,7 @@ package task
 import (
 	"fmt"
 
-	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/schema"
 )
 
 // Resource is a side input that is loaded once for a job.
@@ -18,7 +18,7 @@ type Resource struct {
 // Loader builds the value of a Resource.
 type Loader struct {
 	Value any
-	Add   func(row codec.Ref) error
+	Add   func(row schema.Ref) error
 	// Done, if set, is called after the last row.
 	Done func() error
 }

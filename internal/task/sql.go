@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/schema"
 )
 
 // Database is a job's SQL engine.
@@ -12,12 +12,12 @@ type Database interface {
 	// Mentions lists the names that a query takes for tables.
 	Mentions(query string) ([]string, error)
 	// Store runs a query, which can read the views, and returns splits of its rows.
-	Store(views []View, query string, args []any, shape *codec.Shape) ([]Split, error)
+	Store(views []View, query string, args []any, shape *schema.Shape) ([]Split, error)
 	// Explain adds a query to the job's summary.
 	Explain(query string, args []any) error
 	// Read runs a query of few rows, with a column for each field. It calls begin for
 	// the base of each row, and then end.
-	Read(step *Step, query string, args []any, fields []codec.Field, begin func() codec.Ref, end func() error) error
+	Read(step *Step, query string, args []any, fields []schema.Field, begin func() schema.Ref, end func() error) error
 }
 
 // View is a name for a query.

@@ -3,26 +3,26 @@ package task
 import (
 	"fmt"
 
-	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/schema"
 )
 
 // Consumer takes pairs. They are valid only during the call.
 type Consumer interface {
-	Accept(key, value codec.Ref) error
+	Accept(key, value schema.Ref) error
 }
 
 // ConsumerFunc is a function as a Consumer.
-type ConsumerFunc func(key, value codec.Ref) error
+type ConsumerFunc func(key, value schema.Ref) error
 
 // Accept implements Consumer.
-func (f ConsumerFunc) Accept(key, value codec.Ref) error { return f(key, value) }
+func (f ConsumerFunc) Accept(key, value schema.Ref) error { return f(key, value) }
 
 // Stage is what a task knows of one node of the plan.
 type Stage struct {
 	ID   int
 	Name string
 	// The schemas of emitted records; nil for other types.
-	KeySchema, ValueSchema *codec.Schema
+	KeySchema, ValueSchema *schema.Columns
 }
 
 // Step is one stage within one task.
@@ -47,7 +47,7 @@ func (t *Task) NewStep(stage *Stage, index int) *Step {
 }
 
 // Send passes a pair on. An error sticks to the task, so ignoring it loses nothing.
-func (s *Step) Send(key, value codec.Ref) error {
+func (s *Step) Send(key, value schema.Ref) error {
 	if s.Task.attention.Load() {
 		if err := s.Task.attend(); err != nil {
 			return err

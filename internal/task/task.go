@@ -6,9 +6,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/pool"
-	"github.com/mr2/mr2/internal/spill"
+	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/shuffle/spill"
 )
 
 // OwnBuffers is how many buffers a Task takes for itself.
@@ -31,7 +31,7 @@ type Task struct {
 	attention atomic.Bool
 	Context   context.Context
 	Job       *Job
-	Arena     codec.Arena
+	Arena     schema.Arena
 	// Pages is scratch space for reading and writing blobs.
 	Pages []byte
 	// Current is the step whose code is running, to blame for a panic.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -31,9 +31,9 @@ const (
 
 // Warehouse is the place of a warehouse, which need not exist yet.
 type Warehouse struct {
-	FS fsys.FS
+	FS storage.FS
 	// Storage, if set, is mounted in FS.
-	Storage fsys.ObjectStore
+	Storage storage.ObjectStore
 	// Dir is resolved.
 	Dir string
 }
@@ -74,7 +74,7 @@ func decode[T Table | Project](data []byte) (*T, error) {
 		return nil, fmt.Errorf("it has format version %d and needs a newer mr2", version)
 	}
 	if string(header)+"\n" != fmt.Sprintf(headerFormat, formatVersion, xxh3.Hash(body)) {
-		return nil, fmt.Errorf("%w: wrong checksum", fsys.ErrCorrupt)
+		return nil, fmt.Errorf("%w: wrong checksum", storage.ErrCorrupt)
 	}
 	entry := new(T)
 	return entry, json.Unmarshal(body, entry)
@@ -82,7 +82,7 @@ func decode[T Table | Project](data []byte) (*T, error) {
 
 // load returns nil if there is no such file.
 func load[T Table | Project](w Warehouse, name string) (*T, error) {
-	data, err := fsys.ReadFile(w.FS, filepath.Join(w.Dir, name))
+	data, err := storage.ReadFile(w.FS, filepath.Join(w.Dir, name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -110,7 +110,7 @@ func (w Warehouse) Read(ctx context.Context, read func(*Catalog) error) error {
 	lock, err := commit.Lock(ctx, w.FS, w.Dir)
 	if err == nil {
 		defer lock.Close() //nolint:errcheck // The lock ends whatever it returns.
-	} else if present, statErr := fsys.Exists(w.FS, w.Dir); present || statErr != nil {
+	} else if present, statErr := storage.Exists(w.FS, w.Dir); present || statErr != nil {
 		return err
 	}
 	return read(w.newCatalog())
@@ -130,7 +130,7 @@ func (c *Catalog) Table(name string) (*Table, error) {
 		c.tables[name] = t
 	}
 	if t == nil {
-		return nil, fmt.Errorf("table %s %w in %s", name, ErrNotFound, fsys.Spelled(c.Dir))
+		return nil, fmt.Errorf("table %s %w in %s", name, ErrNotFound, storage.Spelled(c.Dir))
 	}
 	return t, nil
 }
@@ -174,7 +174,7 @@ func (c *Catalog) Resource(name string) (Resource, error) {
 	}
 	resource, ok := project.Resources[strings.ToLower(name)]
 	if !ok {
-		return Resource{}, fmt.Errorf("resource %q %w in %s", name, ErrNotFound, fsys.Spelled(c.Dir))
+		return Resource{}, fmt.Errorf("resource %q %w in %s", name, ErrNotFound, storage.Spelled(c.Dir))
 	}
 	return resource, nil
 }

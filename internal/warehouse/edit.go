@@ -18,7 +18,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/commit"
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/storage"
 )
 
 // editing is the policy of a change: edit changes the entries that it gets from
@@ -64,7 +64,7 @@ func replace[T Table | Project](e *editing, p *commit.Planner, name string, afte
 	slices.Sort(gone)
 	for _, file := range gone {
 		// One that was lost must not keep its table from being replaced.
-		if present, err := fsys.Exists(e.FS, filepath.Join(e.Dir, file)); err != nil {
+		if present, err := storage.Exists(e.FS, filepath.Join(e.Dir, file)); err != nil {
 			return err
 		} else if present {
 			p.RetireTo(file, filepath.Join(trashFolder, trashName(file)))

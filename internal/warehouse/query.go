@@ -7,11 +7,11 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/fsys"
-	"github.com/mr2/mr2/internal/parquetfile"
-	"github.com/mr2/mr2/internal/pool"
+	"github.com/mr2/mr2/internal/format/parquet"
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -75,7 +75,7 @@ func (s *Session) behind(c *Catalog, query string) ([]*Table, error) {
 }
 
 // Query runs a query on the snapshot, and returns splits of its rows.
-func (s *Session) Query(query string, args []any, shape *codec.Shape) ([]task.Split, error) {
+func (s *Session) Query(query string, args []any, shape *schema.Shape) ([]task.Split, error) {
 	snapshot, err := s.Snapshot()
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (s *Session) verify(tables []*Table) error {
 	var files []dataset.File
 	for _, t := range tables {
 		s.reads = append(s.reads, read{t.Name, func(Spec) bool { return true }})
-		if fsys.IsObject(s.Dir) && !t.IsVirtual() || t.External != nil && fsys.IsObject(t.External.Location) {
+		if storage.IsObject(s.Dir) && !t.IsVirtual() || t.External != nil && storage.IsObject(t.External.Location) {
 			return fmt.Errorf("table %s is in an object store, and a query reads only this machine's files", t.Name)
 		}
 		for partition, stored := range t.Partitions {
@@ -142,14 +142,14 @@ func (s *Session) views(tables []*Table) (views []task.View, err error) {
 func ScanInSQL(job *task.Job, splits []task.Split, target *dataset.Target) ([]task.Split, error) {
 	db, err := job.Database()
 	for i := 0; i < len(splits) && err == nil; i++ {
-		place := splits[i].Place.(parquetfile.Place)
-		scan := func(filler *dataset.Filler) (query string, args []any, fields []codec.Field) {
+		place := splits[i].Place.(parquet.Place)
+		scan := func(filler *dataset.Filler) (query string, args []any, fields []schema.Field) {
 			fields = filler.Unfilled(target.Shape.Fields)
-			return "SELECT " + cmp.Or(listOf(fields, func(f codec.Field) string { return task.Identifier(f.Name) }), "1") +
+			return "SELECT " + cmp.Or(listOf(fields, func(f schema.Field) string { return task.Identifier(f.Name) }), "1") +
 					" FROM read_parquet(?, hive_partitioning = false) WHERE file_row_number >= ? AND file_row_number < ?",
 				[]any{exactly(whereIs(job.FS, place.File)), place.FirstRow, place.FirstRow + place.Rows}, fields
 		}
-		if filler, bad := target.NewFiller(&place.File, new(codec.Arena)); i == 0 && bad == nil {
+		if filler, bad := target.NewFiller(&place.File, new(schema.Arena)); i == 0 && bad == nil {
 			query, args, _ := scan(filler)
 			_ = db.Explain(query, args) // The scan itself reports what is wrong.
 		}
@@ -162,9 +162,9 @@ func ScanInSQL(job *task.Job, splits []task.Split, target *dataset.Target) ([]ta
 				if args[0] == tried {
 					break
 				}
-				err = db.Read(step, query, args, fields, func() codec.Ref { return filler.Begin(int(place.Size / max(1, place.Rows))) }, func() error {
+				err = db.Read(step, query, args, fields, func() schema.Ref { return filler.Begin(int(place.Size / max(1, place.Rows))) }, func() error {
 					defer func() { position++ }()
-					return step.Send(codec.RefOf(&position), filler.Row)
+					return step.Send(schema.RefOf(&position), filler.Row)
 				})
 				again, tried = err != nil && position == place.FirstRow, args[0] // A commit may have moved the file just then.
 			}

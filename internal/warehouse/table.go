@@ -23,11 +23,11 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/parquetfile"
+	"github.com/mr2/mr2/internal/format/parquet"
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
-	"github.com/mr2/mr2/internal/text"
 )
 
 // The errors that callers tell apart.
@@ -115,16 +115,16 @@ func TableName(name string) (string, error) {
 }
 
 // SchemaOf returns the schema of records with these columns.
-func SchemaOf(columns []Column) (*codec.Schema, error) {
-	names, types := make([]string, len(columns)), make([]codec.ColumnType, len(columns))
+func SchemaOf(columns []Column) (*schema.Columns, error) {
+	names, types := make([]string, len(columns)), make([]schema.ColumnType, len(columns))
 	for i, c := range columns {
 		var err error
-		if types[i], err = codec.ParseColumnType(c.Type); err != nil {
+		if types[i], err = schema.ParseColumnType(c.Type); err != nil {
 			return nil, text.InColumn(c.Name, err)
 		}
 		names[i] = c.Name
 	}
-	return codec.NewSchema(names, types)
+	return schema.NewColumns(names, types)
 }
 
 // AllColumns returns the columns and then the partition columns.
@@ -151,7 +151,7 @@ func (t *Table) validate() error {
 	case e != nil && e.Format != "csv" && (e.Header || e.Separator != ""):
 		return errors.New("only csv has a header or a separator")
 	}
-	return errors.Join(err, parquetfile.CheckCompression(t.Compression), t.Clustering.validate(t.Columns))
+	return errors.Join(err, parquet.CheckCompression(t.Compression), t.Clustering.validate(t.Columns))
 }
 
 // MaxBuckets is the most buckets that a table may have.
@@ -249,8 +249,8 @@ func (t *Table) PathOf(values map[string]string) (string, error) {
 		if len(folder) > dataset.MaxNameLength {
 			return "", fmt.Errorf("the value of %q makes a folder's name of %d bytes, and the limit is %d", c.Name, len(folder), dataset.MaxNameLength)
 		}
-		cell := lo.Must(codec.NewShape(reflect.TypeFor[codec.Row](), lo.Must(SchemaOf([]Column{c})), "")).Fields[0].Type
-		if err := new(text.Style).Parse([]byte(value), cell, codec.RefOf(new(codec.Cell)), new(codec.Arena)); err != nil {
+		cell := lo.Must(schema.NewShape(reflect.TypeFor[schema.Row](), lo.Must(SchemaOf([]Column{c})), "")).Fields[0].Type
+		if err := new(text.Style).Parse([]byte(value), cell, schema.RefOf(new(schema.Cell)), new(schema.Arena)); err != nil {
 			return "", text.InColumn(c.Name, err)
 		}
 		folders = append(folders, folder)

@@ -16,7 +16,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/commit"
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/storage"
 )
 
 const (
@@ -40,7 +40,7 @@ func (c *Catalog) lease(ctx context.Context, id string) (io.Closer, error) {
 		return nil, nil
 	}
 	dir := filepath.Join(c.Dir, readersFolder, id)
-	if _, err := fsys.MkdirAll(c.FS, dir); errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+	if _, err := storage.MkdirAll(c.FS, dir); errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
 		return nil, nil // A reader that may not write gets an error if a file goes.
 	} else if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (w Warehouse) leased() (files []string, _ error) {
 		if ended != nil {
 			err = errors.Join(ended.Close(), w.FS.RemoveAll(dir))
 		} else if err == nil {
-			list, err = fsys.ReadFile(w.FS, filepath.Join(dir, leaseFile))
+			list, err = storage.ReadFile(w.FS, filepath.Join(dir, leaseFile))
 		}
 		if err != nil {
 			return nil, err

@@ -11,9 +11,9 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/fsys"
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -77,7 +77,7 @@ func (t *Table) externalView(job *task.Job) (task.View, error) {
 }
 
 // whereIs returns the path that a file has at this moment.
-func whereIs(files fsys.FS, f dataset.File) string {
+func whereIs(files storage.FS, f dataset.File) string {
 	if _, err := files.Stat(f.Path); errors.Is(err, fs.ErrNotExist) {
 		return f.Aside
 	}
@@ -107,8 +107,8 @@ func (w Warehouse) storedView(t *Table) task.View {
 }
 
 // Select returns a query of a view or an external table, for rows that match any of the filters.
-func (t *Table) Select(shape *codec.Shape, filters []Spec) (query string, args []any) {
-	query = "SELECT " + listOf(shape.Fields, func(f codec.Field) string { return task.Identifier(f.Name) }) + " FROM " + task.Identifier(t.Name)
+func (t *Table) Select(shape *schema.Shape, filters []Spec) (query string, args []any) {
+	query = "SELECT " + listOf(shape.Fields, func(f schema.Field) string { return task.Identifier(f.Name) }) + " FROM " + task.Identifier(t.Name)
 	if len(filters) == 0 || slices.ContainsFunc(filters, func(s Spec) bool { return len(s) == 0 }) {
 		return query, nil
 	}

@@ -1,0 +1,168 @@
+package pool
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mr2/mr2/internal/base/memory"
+)
+
+const (
+	minBuffer = 16 << 10
+	maxBuffer = 256 << 10
+	// minShare is the least workspace, in buffers, that a sorter can work with.
+	minShare = 4
+)
+
+// Need is what a task, or a part of one, must have to run.
+type Need struct {
+	// Buffers counts I/O buffers in the workspace, of Slot.BufferSize each.
+	Buffers int
+	// Shares counts sorters, which divide the rest of the workspace evenly.
+	Shares int
+	// Heap is what libraries such as compressors allocate, in bytes.
+	Heap  int64
+	Files int
+}
+
+// Plus returns the need of two parts that run together.
+func (n Need) Plus(other Need) Need {
+	return Need{n.Buffers + other.Buffers, n.Shares + other.Shares, n.Heap + other.Heap, n.Files + other.Files}
+}
+
+// Max returns the need of two parts that run one after the other.
+func (n Need) Max(other Need) Need {
+	return Need{max(n.Buffers, other.Buffers), max(n.Shares, other.Shares), max(n.Heap, other.Heap), max(n.Files, other.Files)}
+}
+
+type region struct {
+	bytes []byte
+	dense bool
+}
+
+// Slot is one running task's worker, memory and files.
+type Slot struct {
+	// Workspace is memory outside the heap, with stale contents.
+	Workspace  []byte
+	BufferSize int
+
+	pool         *Pool
+	dense        bool
+	bytes, files int64
+	hasReserve   atomic.Bool
+	vacate       sync.Once
+}
+
+// Acquire waits for a slot that meets need. dense says that the task will
+// likely use much of its workspace.
+func (p *Pool) Acquire(ctx context.Context, need Need, dense bool) (*Slot, error) {
+	units := int64(max(1, need.Buffers+minShare*need.Shares))
+	bufferSize := min(maxBuffer, max(minBuffer, (p.workspace-need.Heap)/max(32, 2*units)/minBuffer*minBuffer))
+	least := need.Heap + units*bufferSize
+	if least > p.work {
+		budget := 2 * least
+		if least > maxWorkspace {
+			budget *= 2
+		}
+		return nil, p.tooSmall("a task's working memory", least, budget)
+	}
+	s := &Slot{pool: p, dense: dense && need.Shares > 0, BufferSize: int(bufferSize)}
+	s.bytes, s.files = max(least, p.workspace), int64(min(need.Files, p.taskFileCap))
+	if err := p.workers.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	if err := p.working.Acquire(ctx, s.bytes); err != nil {
+		p.workers.Release(1)
+		return nil, err
+	}
+	if err := p.taskFiles.Acquire(ctx, s.files); err != nil {
+		p.working.Release(s.bytes)
+		p.workers.Release(1)
+		return nil, err
+	}
+	if dense {
+		p.addBallast()
+	}
+	var err error
+	if s.Workspace, err = p.takeRegion(int(s.bytes-need.Heap), s.dense); err != nil {
+		s.Vacate()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (p *Pool) addBallast() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ballast == nil {
+		p.ballast = make([]byte, min(maxBallast, p.Memory/8))
+	}
+}
+
+// takeRegion reuses an idle workspace, whose pages are faulted in already.
+func (p *Pool) takeRegion(size int, dense bool) ([]byte, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i := slices.IndexFunc(p.idle, func(r region) bool { return len(r.bytes) == size && r.dense == dense }); i >= 0 {
+		found := p.idle[i]
+		p.idle = slices.Delete(p.idle, i, i+1)
+		return found.bytes, nil
+	}
+	p.dropIdle() // Idle regions are outside the accounts, so none may stay beside a new one.
+	return memory.Map(size, dense)
+}
+
+func (p *Pool) dropIdle() {
+	for _, r := range p.idle {
+		memory.Unmap(r.bytes)
+	}
+	p.idle = nil
+}
+
+// AllowRecord checks that a record too large for the workspace fits the budget,
+// and waits for the pool's reserve.
+func (s *Slot) AllowRecord(ctx context.Context, size int64) error {
+	if err := s.pool.CheckRecord(size); err != nil {
+		return err
+	}
+	if s.hasReserve.Load() {
+		return nil
+	}
+	if err := s.pool.reserve.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	s.hasReserve.Store(true)
+	return nil
+}
+
+// Vacate gives the slot's place to others but leaves its workspace mapped, for
+// a task that was abandoned and may still be running.
+func (s *Slot) Vacate() {
+	s.vacate.Do(s.giveBack)
+}
+
+func (s *Slot) giveBack() {
+	if s.hasReserve.Swap(false) {
+		s.pool.reserve.Release(1)
+	}
+	s.pool.taskFiles.Release(s.files)
+	s.pool.working.Release(s.bytes)
+	s.pool.workers.Release(1)
+}
+
+// Release ends the slot. Nothing may touch its workspace afterwards.
+func (s *Slot) Release() {
+	kept := false
+	s.vacate.Do(func() {
+		s.pool.mu.Lock()
+		s.pool.idle = append(s.pool.idle, region{s.Workspace, s.dense})
+		s.pool.mu.Unlock()
+		s.giveBack()
+		kept = true
+	})
+	if !kept {
+		memory.Unmap(s.Workspace)
+	}
+}

@@ -1,0 +1,102 @@
+// Package operator connects users' typed stages to the untyped engine.
+package operator
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/shuffle"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// Running is any stage's context. Only this package can implement it.
+type Running interface{ currentStep() *task.Step }
+
+type running struct{ step *task.Step }
+
+func (r *running) currentStep() *task.Step { return r.step }
+
+// StepOf returns the step behind a context.
+func StepOf(r Running) *task.Step { return r.currentStep() }
+
+// Context is the storage of stage.Context. The pair is copied into it so that
+// taking its address allocates nothing.
+type Context[K, V any] struct {
+	running
+	key   K
+	value V
+}
+
+// NewContext returns the context of a step.
+func NewContext[K, V any](step *task.Step) *Context[K, V] {
+	return &Context[K, V]{running: running{step}}
+}
+
+// Emit sends a pair to the next step.
+func (c *Context[K, V]) Emit(key K, value V) error {
+	c.key, c.value = key, value
+	return c.step.Send(schema.RefOf(&c.key), schema.RefOf(&c.value))
+}
+
+// Blank returns T's zero value or, for a record, a row of NULLs. It panics for
+// a record without a schema; what names the missing setting.
+func Blank[T any](step *task.Step, columns *schema.Columns, what string) (blank T) {
+	if columns != nil {
+		*schema.At[schema.Row](schema.RefOf(&blank)) = step.Task.Arena.Row(columns)
+	} else if schema.IsRow(reflect.TypeFor[T]()) {
+		panic(fmt.Sprintf("cannot make a record without a schema: declare it with %s", what))
+	}
+	return blank
+}
+
+// Values is the storage of stage.Values.
+type Values[K, V any] struct {
+	step         *task.Step
+	groups       *shuffle.Groups
+	key          K
+	value, spare V
+	ranged       bool
+	// sameKey is set if key stands for every record of a group, and nobody can change it.
+	sameKey bool
+}
+
+// Reduce calls reduce for each group.
+func Reduce[K, V any](step *task.Step, groups *shuffle.Groups, reduce func(K, *Values[K, V]) error) error {
+	values := &Values[K, V]{step: step, groups: groups, sameKey: groups.ByWholeKey() && schema.NewDetach(reflect.TypeFor[K]()) == nil}
+	for groups.NextGroup() {
+		values.ranged = false
+		groups.DecodeKey(schema.RefOf(&values.key))
+		if err := reduce(values.key, values); err != nil {
+			return step.Fail(err)
+		}
+	}
+	return groups.Err()
+}
+
+var errSecondPass = errors.New("a group's values were ranged over twice: they stream, so keep those that you need again")
+
+// Begin starts the group's one pass.
+func (v *Values[K, V]) Begin() bool {
+	if v.ranged {
+		_ = v.step.Fail(errSecondPass) // It sticks to the task.
+		return false
+	}
+	v.ranged = true
+	return true
+}
+
+// Next returns the group's next value.
+func (v *Values[K, V]) Next() (V, bool) {
+	ok := v.groups.NextValue(schema.RefOf(&v.value), schema.RefOf(&v.spare))
+	return v.value, ok
+}
+
+// Key returns the whole key of the latest value.
+func (v *Values[K, V]) Key() K {
+	if !v.sameKey && v.step.Task.Poll() == nil { // The memory of a task that has ended is gone.
+		v.groups.DecodeKey(schema.RefOf(&v.key))
+	}
+	return v.key
+}

@@ -1,0 +1,193 @@
+package delimited
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/mr2/mr2/internal/format/json"
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
+)
+
+// fields cuts a record at its separators.
+type fields struct {
+	*Dialect
+	rest     []byte
+	done     bool
+	unquoted []byte
+}
+
+func (f *fields) next() (field []byte, quoted bool, err error) {
+	if f.Syntax == CSV && len(f.rest) > 0 && f.rest[0] == '"' {
+		field, err = f.nextQuoted()
+		return field, true, err
+	}
+	var end int
+	if len(f.Separator) == 1 {
+		end = bytes.IndexByte(f.rest, f.Separator[0])
+	} else {
+		end = bytes.Index(f.rest, schema.ViewBytes(f.Separator))
+	}
+	if f.done = end < 0; f.done {
+		return f.rest, false, nil
+	}
+	field, f.rest = f.rest[:end], f.rest[end+len(f.Separator):]
+	return field, false, nil
+}
+
+func (f *fields) nextQuoted() ([]byte, error) {
+	f.unquoted = f.unquoted[:0]
+	for rest := f.rest[1:]; ; rest = rest[1:] {
+		end := bytes.IndexByte(rest, '"')
+		if end < 0 {
+			return nil, fmt.Errorf("the quote of %s is not closed", text.Quote(f.rest))
+		}
+		if f.unquoted, rest = append(f.unquoted, rest[:end]...), rest[end+1:]; len(rest) > 0 && rest[0] == '"' {
+			f.unquoted = append(f.unquoted, '"')
+			continue
+		}
+		if f.done = len(rest) == 0; !f.done {
+			var separated bool
+			if f.rest, separated = bytes.CutPrefix(rest, schema.ViewBytes(f.Separator)); !separated {
+				return nil, fmt.Errorf("found %s after a closing quote, expected %q", text.Quote(rest), f.Separator)
+			}
+		}
+		return f.unquoted, nil
+	}
+}
+
+// Cut calls visit with each field of a record: its text, valid during the call, and how the record spells it.
+func (d *Dialect) Cut(record []byte, visit func(text, spelled []byte)) error {
+	for f := (fields{Dialect: d, rest: record}); !f.done; {
+		spelled := f.rest
+		field, _, err := f.next()
+		if err != nil {
+			return err
+		} else if !f.done {
+			spelled = spelled[:len(spelled)-len(f.rest)-len(d.Separator)]
+		}
+		visit(field, spelled)
+	}
+	return nil
+}
+
+// isBlank reports whether a record has nothing but spaces, separators and empty quotes.
+func (d *Dialect) isBlank(record []byte) bool {
+	if len(record) > 0 && record[0] > '"' && (d.Separator == "" || record[0] != d.Separator[0]) {
+		return false
+	}
+	cutset := " \t" + d.Separator
+	if d.Syntax == CSV {
+		cutset += `"`
+	}
+	return len(bytes.Trim(record, cutset)) == 0
+}
+
+// delimitedParser fills rows from the fields of records.
+type delimitedParser struct {
+	fields
+	// columns has one for each field. A field whose column has no type is not wanted.
+	columns []schema.Field
+	style   *text.Style
+	arena   *schema.Arena
+	decoded bool
+}
+
+func (p *delimitedParser) parse(record []byte, base schema.Ref) error {
+	suspect := p.decoded || !p.Binary && !utf8.Valid(record)
+	p.rest, p.done = record, false
+	for i := range p.columns {
+		c := &p.columns[i]
+		r := base.Add(c.Offset)
+		if p.done {
+			if !p.Ragged {
+				return p.wrongCount(record)
+			}
+			if c.Type != nil {
+				c.Type.SetNull(r)
+			}
+			continue
+		}
+		field, quoted, err := p.next()
+		switch {
+		case err != nil || c.Type == nil:
+		case suspect && c.Type.NonNull().Kind != schema.Bytes && checkEncoding(field, p.decoded) != nil:
+			err = checkEncoding(field, p.decoded)
+		default:
+			err = p.store(field, quoted, c.Type, r)
+		}
+		if err != nil {
+			return p.explain(record, &text.ColumnError{Column: c.Name, Number: i + 1, Err: err})
+		}
+	}
+	if !p.done && !p.Ragged {
+		return p.wrongCount(record)
+	}
+	return nil
+}
+
+func (p *delimitedParser) store(field []byte, quoted bool, t *schema.Type, r schema.Ref) error {
+	if (!quoted || p.QuotedNull) && string(field) == p.Null && t.AllowsNull() {
+		t.SetNull(r)
+		return nil
+	} else if t.Fast.IsText() {
+		r.SetText(p.arena.String(field))
+		return nil
+	}
+	kind := t.NonNull().Kind
+	if trimmed := bytes.TrimSpace(field); kind != schema.String && kind != schema.Bytes && (len(trimmed) == 0 || string(trimmed) == p.Null) {
+		if !t.AllowsNull() {
+			return fmt.Errorf("%s is no %s: %w", text.Quote(field), t, text.ErrNull)
+		}
+		t.SetNull(r)
+		return nil
+	}
+	return json.ParseField(p.style, field, t, r, p.arena)
+}
+
+// checkEncoding finds bytes that are not UTF-8 or, in decoded text, that the decoder replaced.
+func checkEncoding(field []byte, decoded bool) error {
+	if decoded && bytes.ContainsRune(field, utf8.RuneError) {
+		return fmt.Errorf("%s has bytes that are not in the file's character set", text.Quote(field))
+	}
+	if !utf8.Valid(field) {
+		return fmt.Errorf(`%s is not UTF-8; name the file's character set, such as "windows-1252", or "binary" to keep the bytes`, text.Quote(field))
+	}
+	return nil
+}
+
+// explain prefers a wrong number of fields to the bad value that it caused.
+func (p *delimitedParser) explain(record []byte, bad *text.ColumnError) error {
+	if n, ok := p.count(record); ok && n != len(p.columns) && !p.Ragged {
+		return p.wrongCount(record)
+	}
+	fields := strings.Split(strings.ReplaceAll(string(record), `"`, ""), p.Separator)
+	if i, _ := text.Match(bad.Column, fields); i >= 0 && !p.Header && !errors.Is(bad, text.ErrNull) {
+		return fmt.Errorf("%w; is this line a header?", bad)
+	}
+	return bad
+}
+
+func (p *delimitedParser) count(record []byte) (n int, ok bool) {
+	for p.rest, p.done = record, false; !p.done; n++ {
+		if _, _, err := p.next(); err != nil {
+			return 0, false
+		}
+	}
+	return n, true
+}
+
+func (p *delimitedParser) wrongCount(record []byte) error {
+	n, ok := p.count(record)
+	if !ok {
+		return fmt.Errorf("found more than the %d fields expected in %s", len(p.columns), text.Quote(record))
+	}
+	missing := ""
+	if n < len(p.columns) {
+		missing = fmt.Sprintf(", so column %d (%s) is missing", n+1, p.columns[n].Name)
+	}
+	return fmt.Errorf("found %d fields in %s, expected %d%s%s", n, text.Quote(record), len(p.columns), missing, p.SeparatorHint(record, n))
+}

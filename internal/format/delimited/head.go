@@ -1,0 +1,170 @@
+package delimited
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
+)
+
+const (
+	utf8Mark = "\xEF\xBB\xBF"
+	// headSize is how much of a file shows how its lines end.
+	headSize = 16 << 10
+)
+
+// head is what the start of a file says about all of it.
+type head struct {
+	newline []byte
+	// decoded is set if the text was converted from another character set.
+	decoded bool
+	// names is the header, and dataStart the offset after it.
+	names     []string
+	dataStart int64
+}
+
+func hasUTF16Mark(start []byte) bool {
+	return bytes.HasPrefix(start, []byte{0xFF, 0xFE}) || bytes.HasPrefix(start, []byte{0xFE, 0xFF})
+}
+
+// readHead starts the scanner on a whole file, and leaves it at the first row.
+func (s *scanner) readHead(file io.Reader, columns []schema.Field) (h head, _ error) {
+	peeker := bufio.NewReaderSize(file, 16)
+	start, err := peeker.Peek(2)
+	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a cut-off file.
+		return h, fmt.Errorf("the file is damaged, cut off or unreadable: %w", err)
+	}
+	s.source, s.newline = peeker, []byte(cmp.Or(s.Terminator, "\n"))
+	if h.decoded = s.Charset != nil || hasUTF16Mark(start); h.decoded {
+		s.source = transform.NewReader(peeker, unicode.BOMOverride(cmp.Or(s.Charset, unicode.UTF8).NewDecoder()))
+	}
+	for !s.eof && len(s.unread) < headSize && !bytes.Contains(s.unread, s.newline) {
+		if err := s.fill(); err != nil {
+			return h, err
+		}
+	}
+	first := s.unread[:min(len(s.unread), headSize-1)]
+	if s.Terminator == "" && !bytes.Contains(s.unread[:min(len(s.unread), headSize)], s.newline) && bytes.IndexByte(first, '\r') >= 0 {
+		s.newline = []byte{'\r'}
+	}
+	if bytes.HasPrefix(s.unread, []byte(utf8Mark)) {
+		s.advance(len(utf8Mark))
+	}
+	for range s.SkipLines {
+		if _, more, err := s.next(false); err != nil || !more {
+			return h, err
+		}
+	}
+	if err = nil; s.Header {
+		h.names, err = s.readHeader(columns)
+	}
+	h.newline, h.dataStart = s.newline, s.offset
+	return h, err
+}
+
+// nextFilled returns the next record that is not blank, or nil.
+func (s *scanner) nextFilled() ([]byte, error) {
+	for {
+		record, more, err := s.next(s.Syntax == CSV)
+		if err != nil || !more || !s.isBlank(record) {
+			return record, err
+		}
+	}
+}
+
+func (d *Dialect) splitNames(record []byte) (names []string, err error) {
+	for f := (fields{Dialect: d, rest: record}); !f.done && len(names) <= schema.MaxColumns; {
+		name, _, err := f.next()
+		if err != nil {
+			return nil, fmt.Errorf("in the header: %w", err)
+		}
+		names = append(names, string(name))
+	}
+	if len(names) > schema.MaxColumns {
+		return nil, fmt.Errorf("the header has more than the limit of %d columns", schema.MaxColumns)
+	}
+	return names, nil
+}
+
+// linesSearched is how far below a bad header the real one is looked for.
+const linesSearched = 20
+
+func (s *scanner) readHeader(columns []schema.Field) ([]string, error) {
+	record, err := s.nextFilled()
+	if err != nil || record == nil {
+		return nil, err
+	}
+	record = bytes.Clone(record)
+	if !s.eof && !bytes.Contains(s.unread, s.newline) && len(s.unread) < len(s.buffer) {
+		if err := s.fill(); err != nil {
+			return nil, err
+		}
+	}
+	firstRow, _, _ := bytes.Cut(bytes.TrimLeft(s.unread, "\r\n"), s.newline)
+	if s.followHeader(record, firstRow); s.Verbatim {
+		return []string{string(record)}, nil
+	}
+	names, mismatch := s.matchNames(record, columns)
+	if mismatch == nil {
+		return names, nil
+	}
+	if s.LooseHeader && len(names) == len(columns) && !s.headerFollows(columns) {
+		return lo.Map(columns, func(c schema.Field, _ int) string { return c.Name }), nil
+	}
+	line, hint := s.lines, s.SeparatorHint(record, len(names))
+	defer func() { s.lines = line }()
+	for range linesSearched {
+		later, err := s.nextFilled()
+		if err != nil || later == nil {
+			break
+		}
+		if _, err := s.matchNames(later, columns); err == nil {
+			return nil, fmt.Errorf("%w; line %d looks like the header, so skip the %d above it", mismatch, s.lines, s.lines-1)
+		}
+	}
+	return nil, fmt.Errorf("%w%s", mismatch, hint)
+}
+
+// headerFollows looks among the next lines without taking them.
+func (s *scanner) headerFollows(columns []schema.Field) bool {
+	return slices.ContainsFunc(lo.Slice(bytes.SplitN(s.unread, s.newline, linesSearched+1), 0, linesSearched), func(line []byte) bool {
+		_, err := s.matchNames(line, columns)
+		return err == nil
+	})
+}
+
+func (d *Dialect) matchNames(record []byte, columns []schema.Field) ([]string, error) {
+	names, err := d.splitNames(record)
+	if err == nil {
+		_, err = arrange(columns, names)
+	}
+	return names, err
+}
+
+// arrange returns the column for each name of a header, or a zero one for a name that is not wanted.
+func arrange(columns []schema.Field, names []string) ([]schema.Field, error) {
+	arranged := make([]schema.Field, len(names))
+	for _, column := range columns {
+		i, err := text.Match(column.Name, names)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("in the header: %w", err)
+		case i < 0:
+			return nil, fmt.Errorf("the header %s has no column %q", text.Quote([]byte(strings.Join(names, ", "))), column.Name)
+		case arranged[i].Type != nil:
+			return nil, fmt.Errorf("the header's %q stands for both %q and %q", names[i], arranged[i].Name, column.Name)
+		}
+		arranged[i] = column
+	}
+	return arranged, nil
+}

@@ -1,0 +1,193 @@
+package delimited
+
+import (
+	"bytes"
+	"unicode/utf8"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/base/byteset"
+	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/schema"
+)
+
+// Strings are cut from a copy of a window of the text, which a kept one pins.
+// A kept record also pins those of its neighbours.
+const (
+	windowSize       = 14 << 10
+	recordWindowSize = 6 << 10
+)
+
+// quickParser reads the usual rows: it finds the delimiters of a whole window at
+// once, and then only cuts. A row that is unusual or wrong is left to the
+// general parser, which starts it again.
+type quickParser struct {
+	general    *delimitedParser
+	columns    []quickField
+	others     []int // the columns that general must convert
+	delimiters *byteset.Set
+	size       int
+	separator  byte
+	copies     bool
+	// NULL's text, of up to eight bytes, or else a length that no field has.
+	nullWord, nullMask uint64
+	nullSize           int
+
+	window       []byte
+	text, copied memory.Span
+	// marks are the places of the delimiters from at on.
+	marks, places []uint16
+	at            int
+}
+
+type quickField struct {
+	offset uintptr
+	fast   schema.Fast
+	// start and end are where the field of the latest row lies, if it is not fast.
+	start, end int32
+	quoted     bool
+}
+
+// newQuickParser returns nil if the dialect does not suit one.
+func newQuickParser(p *delimitedParser, h *head, records bool) *quickParser {
+	if len(p.Separator) > 1 || len(p.Null) > 8 || h.decoded || p.Verbatim || p.QuotedNull || p.Terminator != "" || string(h.newline) != "\n" ||
+		p.MaxRecord < windowSize || len(p.columns) == 0 {
+		return nil
+	}
+	q := &quickParser{general: p, size: lo.Ternary(records, recordWindowSize, windowSize), separator: (p.Separator + "\n")[0], nullSize: len(p.Null)}
+	q.delimiters = byteset.Of(q.separator, '\n', '\r', lo.Ternary[byte](p.Syntax == CSV, '"', '\n'))
+	q.nullMask, _ = memory.Masks(q.nullSize)
+	q.nullWord = memory.SpanOf(append([]byte(p.Null), make([]byte, 8)...)).Word(0)
+	for i, c := range p.columns {
+		field := quickField{offset: c.Offset}
+		if c.Type != nil {
+			if field.fast = c.Type.Fast; field.fast == schema.NotFast {
+				q.others = append(q.others, i)
+			}
+		}
+		q.columns, q.copies = append(q.columns, field), q.copies || field.fast.IsText()
+	}
+	return q
+}
+
+// load takes whole lines from the start of unread, and returns how many bytes
+// that is. If ok is false, they are for the general parser.
+func (q *quickParser) load(unread []byte) (size int, ok bool) {
+	window := unread[:max(0, min(len(unread), q.size, cap(unread)-byteset.Block))]
+	window = window[:bytes.LastIndexByte(window, '\n')+1]
+	if len(window) == 0 || !q.general.Binary && !utf8.Valid(window) {
+		return len(window), false
+	}
+	if len(q.places) < len(window) {
+		q.places = make([]uint16, min(q.size, 2*len(window)))
+	}
+	if q.copies {
+		q.copied = memory.SpanOfText(string(window))
+	}
+	q.window, q.text, q.marks, q.at = window, memory.SpanOf(window), q.delimiters.Find(window, q.places), 0
+	return len(window), true
+}
+
+// skipTo moves on to a line that starts inside the window.
+func (q *quickParser) skipTo(at int) {
+	for q.at = at; int(q.marks[0]) < at; {
+		q.marks = q.marks[1:]
+	}
+}
+
+// cut fills the fast columns of the next row and returns the mark of its newline, or -1.
+// The window ends with one, so the marks cannot run out before it is met.
+func (q *quickParser) cut(base schema.Ref) int {
+	text, marks, start, next := q.text, q.marks, q.at, 0
+	for i := range q.columns {
+		c, end := &q.columns[i], int(marks[next])
+		after, quoted := end, false
+		if text.Byte(end) == '"' {
+			if end != start || text.Byte(int(marks[next+1])) != '"' || marks[next+2] != marks[next+1]+1 {
+				return -1
+			}
+			start, end, after, next, quoted = start+1, int(marks[next+1]), int(marks[next+2]), next+2, true
+		}
+		if delimiter := text.Byte(after); i < len(q.columns)-1 {
+			if next++; delimiter != q.separator {
+				return -1
+			}
+		} else if delimiter != '\n' {
+			if next++; delimiter != '\r' || text.Byte(after+1) != '\n' {
+				return -1
+			}
+		}
+		switch r, n := base.Add(c.offset), end-start; {
+		case c.fast == schema.FastString:
+			*schema.At[string](r) = q.copied.Text(start, n)
+		case c.fast == schema.NotFast:
+			c.start, c.end, c.quoted = int32(start), int32(end), quoted
+		case n == q.nullSize && text.Word(start)&q.nullMask == q.nullWord && !quoted:
+			if c.fast == schema.FastInt64 { // A new record's cells are NULL already.
+				return -1
+			}
+		case c.fast == schema.FastStringCell:
+			*schema.At[string](r) = q.copied.Text(start, n)
+		default:
+			var negative int
+			if text.Byte(start) == '-' {
+				negative = 1
+			}
+			start, n = start+negative, n-negative
+			v, bad := eightDigits(text.Word(start), (n-1)&7+1)
+			if n > 8 {
+				low, lowBad := eightDigits(text.Word(end-8), 8)
+				v, bad = v*1e8+low, bad|lowBad
+			}
+			if bad != 0 || uint(n-1) >= 16 {
+				return -1
+			} else if signed := int64(v) ^ -int64(negative) + int64(negative); c.fast == schema.FastInt64 {
+				*schema.At[int64](r) = signed
+			} else {
+				schema.SetScalar(schema.At[schema.Cell](r), signed)
+			}
+		}
+		start = after + 1
+	}
+	return next
+}
+
+// eightDigits reads the first n bytes of word, 1 to 8, as a number. bad is 0 if they are digits.
+func eightDigits(word uint64, n int) (v, bad uint64) {
+	digits := (word ^ '0'*lowBits) << (uint(-8*n) & 63)
+	v = (digits * (10<<8 + 1) >> 8) & 0x00FF00FF00FF00FF
+	v = (v * (100<<16 + 1) >> 16) & 0x0000FFFF0000FFFF
+	return v * (10000<<32 + 1) >> 32, (digits | (digits + (0x80-10)*lowBits)) & highBits
+}
+
+func (q *quickParser) convertOthers(base schema.Ref) bool {
+	for _, i := range q.others {
+		c := &q.columns[i]
+		if q.general.store(q.window[c.start:c.end], c.quoted, q.general.columns[i].Type, base.Add(c.offset)) != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// readQuickly sends rows that start before end, until the window ends or one is unusual.
+func (r *reader) readQuickly(q *quickParser, end int64) (err error) {
+	step, s := r.step, &r.scanner
+	first, origin, rowSize := q.at, s.offset-int64(q.at), len(q.window)*len(q.columns)/len(q.marks)
+	r.linesPassed = s.lines
+	for limit := int(min(int64(len(q.window)), end-origin)); q.at < limit; r.linesPassed++ {
+		base := r.filler.Begin(rowSize)
+		last := q.cut(base)
+		if last < 0 || q.others != nil && !q.convertOthers(base) {
+			break
+		}
+		r.position = origin + int64(q.at)
+		q.at, q.marks = int(q.marks[last])+1, q.marks[last+1:]
+		if err = step.Send(schema.RefOf(&r.position), r.filler.Row); err != nil {
+			break
+		}
+	}
+	s.advance(q.at - first)
+	s.lines, step.BytesIn = r.linesPassed, step.BytesIn+int64(q.at-first)
+	return err
+}

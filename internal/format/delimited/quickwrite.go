@@ -1,0 +1,107 @@
+package delimited
+
+import (
+	"math/bits"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/base/byteset"
+	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/schema"
+)
+
+const (
+	lowBits  = 0x0101010101010101
+	highBits = 0x8080808080808080
+)
+
+// quickWriter writes rows of strings and integers without looking at them, and then
+// counts the line's delimiters. If there are too many, the general code starts again.
+type quickWriter struct {
+	columns    []quickColumn
+	delimiters *byteset.Set
+	// A string of NULL's size and first byte might be NULL's text.
+	nullSize  int
+	nullFirst byte
+}
+
+type quickColumn struct {
+	offset     uintptr
+	fast       schema.Fast
+	side, ends byte
+}
+
+// newQuickWriter returns nil if the dialect or a column does not suit one.
+func newQuickWriter(d *Dialect, columns []dataset.Column) *quickWriter {
+	if len(d.Separator) != 1 || d.Terminator != "" || d.Spreadsheet || d.Verbatim || strings.ContainsAny(d.Null, "0123456789") {
+		return nil
+	}
+	q := &quickWriter{nullSize: len(d.Null), nullFirst: (d.Null + "\n")[0]}
+	q.delimiters = byteset.Of(d.Separator[0], '\n', '\r', lo.Ternary[byte](d.Syntax == CSV, '"', '\n'))
+	for _, c := range columns {
+		if c.Type.Fast == schema.NotFast {
+			return nil
+		}
+		q.columns = append(q.columns, quickColumn{c.Offset, c.Type.Fast, byte(c.Side), d.Separator[0]})
+	}
+	q.columns[len(columns)-1].ends = '\n'
+	return q
+}
+
+// format writes a row behind line and returns its end, or -1.
+func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
+	out, at, limit := memory.SpanOf(line), len(line), cap(line)-byteset.Block-2*memory.Slack
+	for _, c := range q.columns {
+		r := row[c.side&1].Add(c.offset)
+		if c.fast.IsText() {
+			// A NULL's nil pointer is the end of a page.
+			text, n := memory.SpanOfText(r.Text()), len(r.Text())
+			if at+n > limit || !text.CanPeek(n) || n == q.nullSize && (n == 0 || text.Byte(0) == q.nullFirst) {
+				return -1
+			}
+			out.Fill(at, text, n)
+			at += n
+		} else {
+			v := *schema.At[int64](r)
+			if c.fast == schema.FastInt64Cell {
+				if v = schema.Scalar[int64](schema.At[schema.Cell](r)); schema.At[schema.Cell](r).IsNull() {
+					return -1
+				}
+			}
+			size := uint64(v ^ v>>63 - v>>63)
+			if at > limit || size >= 1e16 {
+				return -1
+			}
+			out.PutByte(at, '-')
+			at -= int(v >> 63)
+			if size < 1e8 {
+				at = putDigits(out, at, spell(size))
+			} else {
+				at = putDigits(out, at, spell(size/1e8)) + 8
+				out.PutWord(at-8, spell(size%1e8)|'0'*lowBits)
+			}
+		}
+		out.PutByte(at, c.ends)
+		at++
+	}
+	return at
+}
+
+// spell returns the eight digits of v, one in each byte and the first lowest.
+func spell(v uint64) uint64 {
+	high := v * 109951163 >> 40 // v / 10,000
+	v = high | (v-high*10000)<<32
+	high = v * 10486 >> 20 & 0x0000007F0000007F
+	v = high | (v-high*100)<<16
+	high = v * 103 >> 10 & 0x000F000F000F000F
+	return high | (v-high*10)<<8
+}
+
+// putDigits leaves out leading zeros.
+func putDigits(out memory.Span, at int, digits uint64) int {
+	zeros := uint(bits.TrailingZeros64(digits|1<<56)) & 56
+	out.PutWord(at, (digits|'0'*lowBits)>>zeros)
+	return at + 8 - int(zeros/8)
+}

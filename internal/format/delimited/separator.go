@@ -1,0 +1,49 @@
+package delimited
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// likelierSeparator returns the usual separator, other than ours, that a record has most of, and how often.
+func (d *Dialect) likelierSeparator(record []byte) (string, int) {
+	count := func(separator string) int { return bytes.Count(record, []byte(separator)) }
+	others := slices.DeleteFunc([]string{",", ";", "\t", "|"}, func(s string) bool { return strings.HasPrefix(d.Separator, s) })
+	best := slices.MaxFunc(others, func(a, b string) int { return count(a) - count(b) })
+	return best, count(best)
+}
+
+// followHeader takes the separator from a header that lacks the default one, where
+// the first row agrees. A space that both have after each separator is part of it.
+func (d *Dialect) followHeader(header, firstRow []byte) {
+	if d.FixedSeparator {
+		return
+	}
+	agree := func(separator string, n int) bool {
+		return n > 0 && bytes.Count(header, []byte(separator)) == n && bytes.Count(firstRow, []byte(separator)) >= n
+	}
+	if other, n := d.likelierSeparator(header); !bytes.Contains(header, []byte(d.Separator)) && agree(other, n) {
+		d.Separator = other
+	}
+	if agree(d.Separator+" ", bytes.Count(header, []byte(d.Separator))) {
+		d.Separator += " "
+	}
+	d.FixedSeparator = true
+}
+
+// SeparatorHint explains a record that came out as the wrong fields.
+func (d *Dialect) SeparatorHint(record []byte, found int) string {
+	switch other, n := d.likelierSeparator(record); {
+	case bytes.HasPrefix(record, []byte("PAR1")):
+		return "; the file may be Parquet"
+	case bytes.IndexByte(record, 0) >= 0:
+		return "; it holds zero bytes, so the character set may be UTF-16"
+	case n >= found:
+		return fmt.Sprintf("; the separator may be %q rather than %q", other, d.Separator)
+	case d.Syntax == Delimited && found > 1 && bytes.Contains(record, []byte(d.Separator+`"`)):
+		return "; plain delimited text has no quoting, so read a file with quotes as CSV (in tunnel, -cf true)"
+	}
+	return ""
+}

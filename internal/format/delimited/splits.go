@@ -1,0 +1,210 @@
+package delimited
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// assumedRatio turns the size of a compressed file into that of its rows.
+const assumedRatio = 4
+
+// file is one input file during a job. A split owns the records that start in it.
+type file struct {
+	dataset.File
+	// Dialect is the file's own, since its header can change it.
+	*Dialect
+	target      *dataset.Target
+	compression Compression
+	window      int64
+	consumed    atomic.Bool // of a pipe
+
+	// head is nil if one task reads all of the file, and the head with it.
+	head      *head
+	splitSize int64
+	// startsQuoted says, for each split of CSV, whether its first line is inside a quoted field.
+	startsQuoted []bool
+
+	mu          sync.Mutex
+	linesBefore []int64 // each split, counted only when a message needs it
+}
+
+func readNeed() pool.Need { return pool.Need{Buffers: 1, Files: 1} }
+
+// Splits cuts files into the work of map tasks. Only plain, uncompressed text can be cut.
+func Splits(job *task.Job, inputs []dataset.File, d *Dialect, target *dataset.Target) (splits []task.Split, err error) {
+	for _, input := range inputs {
+		f := &file{File: input, Dialect: new(*d), target: target, splitSize: evenSplitSize(input.Size, job.SplitSize)}
+		f.compression, _ = CompressionOf(f.Path)
+		if err := f.inspect(job); err != nil {
+			return nil, err
+		}
+		if f.Size < 0 {
+			job.Spent.Store(true)
+		}
+		for i := range f.splitCount() {
+			splits = append(splits, f.split(i))
+		}
+	}
+	return splits, nil
+}
+
+func (f *file) split(i int) task.Split {
+	tally := f.target.NewTally()
+	split := task.Split{Size: f.Size, Input: f.Input, Need: readNeed().Plus(pool.Need{Heap: f.compression.readHeap + f.window})}
+	split.Read, split.Place = func(step *task.Step) error { return f.read(step, i, tally) }, f.place(i)
+	switch {
+	case f.head != nil:
+		split.Size = min(f.splitSize, f.Size-int64(i)*f.splitSize)
+	case f.Size < 0:
+		split.Size = task.BytesPerReducer
+	case f.compression.Extension != "":
+		split.Size *= assumedRatio
+	}
+	return split
+}
+
+// evenSplitSize adjusts a large split size so that a file has a multiple of four
+// equal splits. Then its last one does not run alone while other workers idle.
+func evenSplitSize(fileSize, about int64) int64 {
+	const group, large = 4, 8 << 20
+	if about < large || fileSize/about < group {
+		return about
+	}
+	count := (fileSize/about + group/2) / group * group
+	return (fileSize + count - 1) / count
+}
+
+func (f *file) splitCount() int {
+	if f.head == nil {
+		return 1
+	}
+	return int((f.Size + f.splitSize - 1) / f.splitSize)
+}
+
+// using runs work on the open file, with a scanner that has no source yet.
+func (f *file) using(t *task.Task, work func(opened io.ReaderAt, s *scanner) error) error {
+	opened, err := f.Open(t.Job.FS)
+	if err != nil {
+		return err
+	}
+	return errors.Join(work(opened, &scanner{Dialect: f.Dialect, task: t, buffer: t.Buffer()}), opened.Close())
+}
+
+func (f *file) inspect(job *task.Job) error {
+	if f.compression.Extension == zstdExtension && f.Size > 0 {
+		opened, err := f.Open(job.FS)
+		if err != nil {
+			return err
+		}
+		// Later frames may want more than the first, so allow what is usual where it fits.
+		f.window = max(zstdWindow(opened), min(8<<20, job.Pool.Workspace()/2))
+		return opened.Close()
+	}
+	if f.window = 0; f.compression.Extension == zstdExtension {
+		f.window = job.Pool.Workspace() / 2
+	}
+	if f.Size <= f.splitSize || f.compression.Extension != "" || f.Charset != nil || len(f.Terminator) > 1 {
+		return nil
+	}
+	err := job.Parallel(1, readNeed(), func(t *task.Task, _ int) error {
+		return f.using(t, func(opened io.ReaderAt, s *scanner) error {
+			filler, err := f.target.NewFiller(&f.File, &t.Arena)
+			if err != nil {
+				return err
+			}
+			h, err := s.readHead(io.NewSectionReader(opened, 0, f.Size), filler.Unfilled(f.target.Shape.Leaves))
+			if err != nil {
+				return fmt.Errorf("%s, line %d: %w", f.Path, max(1, s.lines), err)
+			}
+			if !h.decoded && h.newline != nil {
+				f.head = &h
+			}
+			return nil
+		})
+	})
+	if err == nil && f.head != nil && f.Syntax == CSV {
+		err = f.findQuotes(job)
+	}
+	return err
+}
+
+// seek starts the scanner at the first line that begins in split i, and returns the split's end.
+func (f *file) seek(s *scanner, opened io.ReaderAt, i int) (end int64, err error) {
+	start := int64(i) * f.splitSize
+	end = min(f.Size, start+f.splitSize)
+	s.newline, s.offset = f.head.newline, max(start-1, f.head.dataStart)
+	s.source = io.NewSectionReader(opened, s.offset, f.Size-s.offset)
+	if start > f.head.dataStart {
+		err = s.skipLine(end)
+	}
+	return end, err
+}
+
+// findQuotes makes splitting CSV exact. A line starts either inside a quoted
+// field or not, so each split is scanned both ways at once, and chaining the
+// outcomes tells which way each one really starts.
+func (f *file) findQuotes(job *task.Job) error {
+	outcomes := make([]struct{ fromOutside, fromInside bool }, f.splitCount()-1)
+	err := job.Parallel(len(outcomes), readNeed(), func(t *task.Task, i int) error {
+		return f.using(t, func(opened io.ReaderAt, s *scanner) error {
+			outside, inside := false, true
+			end, err := f.seek(s, opened, i)
+			for more := true; more && err == nil && s.offset < end; {
+				var line []byte
+				start := s.offset
+				if line, more, err = s.next(false); err != nil {
+					return fmt.Errorf("%s, line %d: %w", f.Path, f.lineAt(opened, start, t.Pages), err)
+				}
+				if bytes.IndexByte(line, '"') >= 0 {
+					outside, inside = endsInQuotes(line, f.Separator, outside), endsInQuotes(line, f.Separator, inside)
+				}
+			}
+			outcomes[i].fromOutside, outcomes[i].fromInside = outside, inside
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	f.startsQuoted = []bool{false}
+	for i, outcome := range outcomes {
+		f.startsQuoted = append(f.startsQuoted, f.startsQuoted[i] && outcome.fromInside || !f.startsQuoted[i] && outcome.fromOutside)
+	}
+	return nil
+}
+
+// lineAt returns the number of the line at offset, or 0 if the file cannot be read.
+func (f *file) lineAt(opened io.ReaderAt, offset int64, buffer []byte) int64 {
+	var failure error
+	count := func(start, end int64) (lines int64) {
+		for ; start < end && failure == nil; start += int64(len(buffer)) {
+			chunk := buffer[:min(int64(len(buffer)), end-start)]
+			_, err := opened.ReadAt(chunk, start)
+			lines, failure = lines+int64(bytes.Count(chunk, f.head.newline)), cmp.Or(failure, err)
+		}
+		return lines
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.linesBefore == nil {
+		f.linesBefore = []int64{0}
+	}
+	split := offset / f.splitSize
+	for known := int64(len(f.linesBefore)) - 1; known < split; known++ {
+		lines := f.linesBefore[known] + count(known*f.splitSize, (known+1)*f.splitSize)
+		if failure != nil {
+			return 0
+		}
+		f.linesBefore = append(f.linesBefore, lines)
+	}
+	return 1 + f.linesBefore[split] + count(split*f.splitSize, offset)
+}

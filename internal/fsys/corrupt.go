@@ -1,6 +1,0 @@
-package fsys
-
-import "errors"
-
-// ErrCorrupt marks stored bytes that are not what was written.
-var ErrCorrupt = errors.New("data is corrupt")

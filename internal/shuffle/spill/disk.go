@@ -1,0 +1,133 @@
+// Package spill keeps byte sequences that outlive a task: in memory while the
+// budget allows, and in a few nameless scratch files when it does not.
+//
+// On disk, data is cut into pages that each end in a checksum, so any range can
+// be read and verified without knowing what it holds. Pages are not compressed:
+// the key and value formats are compact already, and even a light compressor
+// costs more than the page cache does.
+package spill
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/mr2/mr2/internal/storage"
+)
+
+const (
+	pageSize    = 4096
+	pagePayload = pageSize - 8
+)
+
+// Disk is one job's scratch files. They are created when first needed.
+type Disk struct {
+	fs  storage.FS
+	dir string
+
+	mu     sync.Mutex
+	files  []*scratchFile
+	limit  int
+	closed bool
+}
+
+type scratchFile struct {
+	storage.Scratch
+	end     atomic.Int64
+	writers int // guarded by Disk.mu
+}
+
+// NewDisk returns a Disk of at most limit files in dir.
+func NewDisk(fs storage.FS, dir string, limit int) *Disk {
+	return &Disk{fs: fs, dir: dir, limit: limit}
+}
+
+// join picks a file to write. File systems serialize the writers of one file,
+// so each gets its own as far as the limit allows.
+func (d *Disk) join() (*scratchFile, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return nil, errors.New("the job has ended")
+	}
+	var best *scratchFile
+	for _, file := range d.files {
+		if best == nil || file.writers < best.writers {
+			best = file
+		}
+	}
+	if best == nil || best.writers > 0 && len(d.files) < d.limit {
+		created, err := d.fs.CreateScratch(d.dir)
+		if err != nil {
+			return nil, d.writeError(err)
+		}
+		best = &scratchFile{Scratch: created}
+		d.files = append(d.files, best)
+	}
+	best.writers++
+	return best, nil
+}
+
+func (d *Disk) leave(file *scratchFile) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	file.writers--
+}
+
+func (d *Disk) writeError(err error) error {
+	return fmt.Errorf("spilling to the scratch folder %s: %w", d.dir, err)
+}
+
+// Close deletes the files.
+func (d *Disk) Close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, file := range d.files {
+		_ = file.Close() // Nothing in it is needed any more.
+	}
+	d.files, d.closed = nil, true
+}
+
+func pagesFor(size int64) int64 { return (size + pagePayload - 1) / pagePayload }
+
+// checksum covers the page's place too, which catches a misdirected write.
+func checksum(page []byte, offset int64) uint64 {
+	return xxh3.Hash(page[:pagePayload]) ^ uint64(offset)
+}
+
+// write appends data, which pages must have room for, and returns its offset.
+func (f *scratchFile) write(data, pages []byte) (int64, error) {
+	pages = pages[:pagesFor(int64(len(data)))*pageSize]
+	offset := f.end.Add(int64(len(pages))) - int64(len(pages))
+	for at := 0; at < len(pages); at += pageSize {
+		page := pages[at : at+pageSize]
+		n := copy(page[:pagePayload], data)
+		clear(page[n:pagePayload])
+		data = data[n:]
+		binary.LittleEndian.PutUint64(page[pagePayload:], checksum(page, offset+int64(at)))
+	}
+	_, err := f.WriteAt(pages, offset)
+	return offset, err
+}
+
+// read fills dst from skip bytes into the data that starts at offset.
+func (f *scratchFile) read(dst []byte, offset, skip int64, pages []byte) error {
+	offset, skip = offset+skip/pagePayload*pageSize, skip%pagePayload
+	for len(dst) > 0 {
+		batch := pages[:min(pagesFor(skip+int64(len(dst))), int64(len(pages)/pageSize))*pageSize]
+		if _, err := f.ReadAt(batch, offset); err != nil {
+			return fmt.Errorf("reading the spill file %s: %w", f.Name(), err)
+		}
+		for ; len(batch) > 0; batch, offset, skip = batch[pageSize:], offset+pageSize, 0 {
+			if binary.LittleEndian.Uint64(batch[pagePayload:]) != checksum(batch, offset) {
+				return fmt.Errorf("spill file %s: %w: wrong checksum at offset %d", f.Name(), storage.ErrCorrupt, offset)
+			}
+			dst = dst[copy(dst, batch[skip:pagePayload]):]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+// Package storage is the one door to files, so that tests can inject faults.
+package storage
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"syscall"
+)
+
+// FS is a file system with the host's path syntax.
+type FS interface {
+	Open(name string) (Reader, error)
+	// Create makes a file that must not exist yet.
+	Create(name string) (Writer, error)
+	// CreateScratch makes a file in dir that vanishes with its last handle,
+	// even if the process is killed.
+	CreateScratch(dir string) (Scratch, error)
+	Stat(name string) (fs.FileInfo, error)
+	// Resolve returns the one name of a path: absolute and, as far as it exists, without links.
+	Resolve(name string) (string, error)
+	// ReadDir returns a folder's entries sorted by name.
+	ReadDir(name string) ([]fs.DirEntry, error)
+	Mkdir(name string) error
+	Rename(from, to string) error
+	// Remove deletes a file or an empty folder.
+	Remove(name string) error
+	RemoveAll(name string) error
+	// SyncDir makes a folder's entries durable.
+	SyncDir(name string) error
+	// Lock waits for an exclusive lock on a folder, which ends with Close or the process.
+	Lock(ctx context.Context, dir string) (io.Closer, error)
+	// TryLock returns nil at once if someone holds the lock.
+	TryLock(dir string) (io.Closer, error)
+}
+
+// Reader is a file open for reading.
+type Reader interface {
+	io.ReadCloser
+	io.ReaderAt
+	Stat() (fs.FileInfo, error)
+}
+
+// Writer is a new file.
+type Writer interface {
+	io.WriteCloser
+	Sync() error
+}
+
+// Scratch is a nameless temporary file.
+type Scratch interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Name() string
+	// Discard frees a range that will not be read again, where the system can.
+	Discard(offset, length int64)
+}
+
+// Exists reports whether name is there.
+func Exists(f FS, name string) (bool, error) {
+	_, err := f.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// MkdirAll makes dir and its parents, and returns those that it made, outermost first.
+func MkdirAll(f FS, dir string) (made []string, err error) {
+	err = f.Mkdir(dir)
+	if errors.Is(err, fs.ErrNotExist) && filepath.Dir(dir) != dir {
+		if made, err = MkdirAll(f, filepath.Dir(dir)); err != nil {
+			return made, err
+		}
+		err = f.Mkdir(dir)
+	}
+	switch {
+	case err == nil:
+		return append(made, dir), nil
+	case errors.Is(err, fs.ErrExist):
+		return made, nil
+	}
+	return made, err
+}
+
+// ReadFile returns a whole file.
+func ReadFile(f FS, name string) ([]byte, error) {
+	file, err := f.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(file)
+	return data, errors.Join(err, file.Close())
+}
+
+// WriteFile creates a file and syncs its contents, but not its folder.
+func WriteFile(f FS, name string, data []byte) error {
+	file, err := f.Create(name)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
+}
+
+// IsNotFolder reports whether err says that a path goes through a file.
+func IsNotFolder(err error) bool { return errors.Is(err, syscall.ENOTDIR) }

@@ -1,0 +1,99 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// ObjectStore is an FS of objects. Folders are only the prefixes of their names, so an empty one
+// does not exist. Rename is for one object, and is no single step. Locks are leases.
+type ObjectStore interface {
+	FS
+	Copy(from, to string) error
+	// Swap replaces a small object in one step, or returns ErrChanged unless it holds before.
+	Swap(name string, before, after []byte) error
+	// Spooling returns the store with uploads held in a folder's scratch files until they are sent.
+	Spooling(dir string) ObjectStore
+}
+
+// ErrChanged is the error of a Swap that came second.
+var ErrChanged = errors.New("someone else has changed it")
+
+const objectScheme = "s3:"
+
+// IsObject reports whether a path is in a store. Cleaning leaves s3:/bucket of s3://bucket, and both count.
+func IsObject(name string) bool {
+	return strings.HasPrefix(name, objectScheme) && strings.HasPrefix(filepath.ToSlash(name), objectScheme+"/")
+}
+
+// SplitObject returns the parts of a path in a store.
+func SplitObject(name string) (bucket, key string) {
+	bucket, key, _ = strings.Cut(path.Clean(filepath.ToSlash(name)[len(objectScheme):])[1:], "/")
+	return bucket, key
+}
+
+// IsBucket reports whether a path is a whole bucket, which has no folder above it.
+func IsBucket(name string) bool { return IsObject(name) && !IsObject(filepath.Dir(name)) }
+
+// Spelled returns a path as people write it.
+func Spelled(name string) string {
+	if !IsObject(name) {
+		return name
+	}
+	return objectScheme + "//" + path.Join(SplitObject(name))
+}
+
+type mounted struct {
+	FS
+	store ObjectStore
+}
+
+// Mount returns local with a store, which may be nil, for the paths that are in one.
+func Mount(local FS, store ObjectStore, scratch string) FS {
+	if store != nil {
+		store = store.Spooling(scratch)
+	}
+	return mounted{local, store}
+}
+
+// StoreOf returns the store of an FS on which an operation on an object has succeeded.
+func StoreOf(f FS) ObjectStore { return f.(mounted).store }
+
+func route[T any](m mounted, name string, operation func(FS, string) (T, error)) (none T, _ error) {
+	if !IsObject(name) {
+		return operation(m.FS, name)
+	} else if m.store == nil {
+		return none, fmt.Errorf("%s is in an object store: pass s3.Storage() to job.Storage or table.OpenIn", Spelled(name))
+	}
+	return operation(m.store, name)
+}
+
+func (m mounted) do(name string, operation func(FS, string) error) error {
+	_, err := route(m, name, func(f FS, name string) (struct{}, error) { return struct{}{}, operation(f, name) })
+	return err
+}
+
+func (m mounted) Open(name string) (Reader, error)           { return route(m, name, FS.Open) }
+func (m mounted) Create(name string) (Writer, error)         { return route(m, name, FS.Create) }
+func (m mounted) Stat(name string) (fs.FileInfo, error)      { return route(m, name, FS.Stat) }
+func (m mounted) Resolve(name string) (string, error)        { return route(m, name, FS.Resolve) }
+func (m mounted) ReadDir(name string) ([]fs.DirEntry, error) { return route(m, name, FS.ReadDir) }
+func (m mounted) TryLock(dir string) (io.Closer, error)      { return route(m, dir, FS.TryLock) }
+func (m mounted) Mkdir(name string) error                    { return m.do(name, FS.Mkdir) }
+func (m mounted) Remove(name string) error                   { return m.do(name, FS.Remove) }
+func (m mounted) RemoveAll(name string) error                { return m.do(name, FS.RemoveAll) }
+func (m mounted) SyncDir(name string) error                  { return m.do(name, FS.SyncDir) }
+
+func (m mounted) Rename(from, to string) error {
+	return m.do(from, func(f FS, from string) error { return f.Rename(from, to) })
+}
+
+func (m mounted) Lock(ctx context.Context, dir string) (io.Closer, error) {
+	return route(m, dir, func(f FS, dir string) (io.Closer, error) { return f.Lock(ctx, dir) })
+}
