@@ -36,6 +36,7 @@ import (
 	"github.com/mr2/mr2/internal/format/parquet"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/stage"
 )
 
@@ -200,7 +201,10 @@ type BadRow struct {
 // "rejected rows" in the group "files". One more fails the job, as does a damaged file.
 // For no limit, pass math.MaxInt64.
 func Reject(output stage.Output[BadRow], limit int64) Option {
-	return setting("Reject", reading, func(s *settings) { s.rejects, s.maxRejects = &output, limit })
+	return newOption("Reject", reading, func(s *settings) error {
+		s.rejects, s.maxRejects = &output, limit
+		return task.CheckHandle(output, task.LabelOf(output).Handle)
+	})
 }
 
 // ErrExists is wrapped by the error for an output folder that holds files, when

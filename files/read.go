@@ -22,32 +22,35 @@ import (
 
 // ReadLines reads each line, without its end and with its bytes as they are.
 func ReadLines(path string, options ...Option) pipeline.Source[string] {
-	return newSource[string](readLines, delimited.Lines, path, options)
+	return newSource[string](readLines, delimited.Lines, path, options, textReader)
 }
 
 // ReadTSV reads plain delimited text, which has no quoting.
 func ReadTSV[T any](path string, options ...Option) pipeline.Source[T] {
-	return newSource[T](readTSV, delimited.Delimited, path, options)
+	return newSource[T](readTSV, delimited.Delimited, path, options, textReader)
 }
 
 // ReadCSV reads CSV by RFC 4180. A quote inside a field that does not start with one is kept as text.
 func ReadCSV[T any](path string, options ...Option) pipeline.Source[T] {
-	return newSource[T](readCSV, delimited.CSV, path, options)
+	return newSource[T](readCSV, delimited.CSV, path, options, textReader)
 }
 
 // ReadJSON reads JSON Lines: one object on each line. Members are matched as
 // [Header] matches names. An absent one is NULL, if its column can be.
 func ReadJSON[T any](path string, options ...Option) pipeline.Source[T] {
-	return newSource[T](readJSON, delimited.JSON, path, options)
+	return newSource[T](readJSON, delimited.JSON, path, options, textReader)
 }
 
 // ReadParquet reads only the columns of T, matched as [Header] matches names, in
 // parallel by row group.
 func ReadParquet[T any](path string, options ...Option) pipeline.Source[T] {
-	return newSource[T](readParquet, delimited.Lines, path, options)
+	return newSource[T](readParquet, delimited.Lines, path, options, func(*settings) dataset.Reader { return parquet.Reader{} })
 }
 
-func newSource[T any](u use, syntax delimited.Syntax, path string, options []Option) pipeline.Source[T] {
+func textReader(s *settings) dataset.Reader { return &s.dialect }
+
+// newSource is handed its format, so that a program links only those that it names.
+func newSource[T any](u use, syntax delimited.Syntax, path string, options []Option, format func(*settings) dataset.Reader) pipeline.Source[T] {
 	s, fault := configure(u, syntax, options)
 	source := &task.Source{Name: "read " + path, Row: reflect.TypeFor[T](), Schema: s.schema}
 	if len(s.paths) > 0 {
@@ -71,16 +74,9 @@ func newSource[T any](u use, syntax delimited.Syntax, path string, options []Opt
 		if err != nil {
 			return nil, err
 		}
-		target := s.target(shape)
-		if u == readParquet {
-			return parquet.Splits(job, inputs, target)
-		}
-		return delimited.Splits(job, inputs, &s.dialect, target)
+		return format(s).Splits(job, inputs, s.target(shape))
 	}
-	source.Restore = delimited.Restorer(&s.dialect, s.target(shape))
-	if u == readParquet {
-		source.Restore = parquet.Restorer(s.target(shape))
-	}
+	source.Restore = dataset.Restorer(format(s), s.target(shape))
 	return pipeline.Source[T](opaque.Wrap(source))
 }
 

@@ -15,33 +15,41 @@ import (
 
 // WriteLines writes the one column of each pair as a line, to dir/part-00000.txt and so on.
 func WriteLines(dir string, options ...Option) pipeline.Sink {
-	return newSink(writeLines, delimited.Lines, ".txt", dir, options)
+	return newSink(writeLines, delimited.Lines, ".txt", dir, options, textFormat)
 }
 
 // WriteTSV writes plain delimited text to dir/part-00000.tsv and so on. It has no
 // quoting, so a value that holds the separator or a line break fails the job.
 func WriteTSV(dir string, options ...Option) pipeline.Sink {
-	return newSink(writeTSV, delimited.Delimited, ".tsv", dir, options)
+	return newSink(writeTSV, delimited.Delimited, ".tsv", dir, options, textFormat)
 }
 
 // WriteCSV writes CSV by RFC 4180, with LF line ends, to dir/part-00000.csv and so on.
 func WriteCSV(dir string, options ...Option) pipeline.Sink {
-	return newSink(writeCSV, delimited.CSV, ".csv", dir, options)
+	return newSink(writeCSV, delimited.CSV, ".csv", dir, options, textFormat)
 }
 
 // WriteJSON writes JSON Lines to dir/part-00000.jsonl and so on. Bytes are base64,
 // and NaN and the infinities are strings. A string must be UTF-8.
 func WriteJSON(dir string, options ...Option) pipeline.Sink {
-	return newSink(writeJSON, delimited.JSON, ".jsonl", dir, options)
+	return newSink(writeJSON, delimited.JSON, ".jsonl", dir, options, textFormat)
 }
 
 // WriteParquet writes dir/part-00000.parquet and so on. A time must be whole
 // microseconds, a string UTF-8, and a decimal must fit [DecimalScale].
 func WriteParquet(dir string, options ...Option) pipeline.Sink {
-	return newSink(writeParquet, delimited.Lines, ".parquet", dir, options)
+	return newSink(writeParquet, delimited.Lines, ".parquet", dir, options, func(s *settings, columns []dataset.Column) (dataset.Format, error) {
+		return parquet.NewFormat(parquet.Options{Compression: s.compression, DecimalScale: s.decimalScale}, columns)
+	})
 }
 
-func newSink(u use, syntax delimited.Syntax, extension, dir string, options []Option) pipeline.Sink {
+type formatter func(*settings, []dataset.Column) (dataset.Format, error)
+
+func textFormat(s *settings, columns []dataset.Column) (dataset.Format, error) {
+	return delimited.NewFormat(s.dialect, s.style, columns)
+}
+
+func newSink(u use, syntax delimited.Syntax, extension, dir string, options []Option, format formatter) pipeline.Sink {
 	s, fault := configure(u, syntax, options)
 	faults := []error{fault, s.validateSplitting()}
 	if dir == "" {
@@ -56,19 +64,19 @@ func newSink(u use, syntax delimited.Syntax, extension, dir string, options []Op
 	}
 	sink := &task.Sink{Name: "write " + dir, Schema: s.schema, Shared: true, Fault: errors.Join(faults...)}
 	sink.Bind = func(pairs task.Pairs) (task.Binding, error) {
-		layout, err := s.layout(u, extension, pairs)
+		layout, err := s.layout(u, extension, pairs, format)
 		if err != nil {
 			return task.Binding{}, err
 		}
 		return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
-			output, err := job.Commit.Add(job.Context, dir, s.mode)
-			return &dataset.Destination{Layout: layout, Output: output}, err
+			output, err := job.Outputs.Add(job.Context, dir, s.mode)
+			return &dataset.Destination{Layout: layout, Output: output, Context: job.Context}, err
 		}}, nil
 	}
 	return pipeline.Sink(opaque.Wrap(sink))
 }
 
-func (s *settings) layout(u use, extension string, pairs task.Pairs) (_ *dataset.Layout, err error) {
+func (s *settings) layout(u use, extension string, pairs task.Pairs, format formatter) (_ *dataset.Layout, err error) {
 	layout := &dataset.Layout{Name: dataset.Namer(s.hive, extension, s.dialect.Compression.Extension)}
 	if layout.Key, layout.Value, err = pairs.Shapes(); err != nil {
 		return nil, err
@@ -80,10 +88,6 @@ func (s *settings) layout(u use, extension string, pairs task.Pairs) (_ *dataset
 	if layout.Levels, columns, err = s.bindLevels(pairs, columns); err != nil {
 		return nil, err
 	}
-	if u == writeParquet {
-		layout.Format, err = parquet.NewFormat(parquet.Options{Compression: s.compression, DecimalScale: s.decimalScale}, columns)
-	} else {
-		layout.Format, err = delimited.NewFormat(s.dialect, s.style, columns)
-	}
+	layout.Format, err = format(s, columns)
 	return layout, err
 }

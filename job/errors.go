@@ -2,6 +2,7 @@ package job
 
 import (
 	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/storage"
 )
@@ -15,6 +16,12 @@ var (
 	ErrTimeout = engine.ErrTimeout
 	// ErrBudget marks something that cannot fit in [Memory]. The message names the budget that it needs.
 	ErrBudget = pool.ErrBudget
+	// ErrCommitted marks an error after the commit point. The files and tables are
+	// committed, so running the job again would append their rows twice.
+	ErrCommitted = commit.ErrCommitted
+	// ErrInDoubt marks an error that hides whether the job committed, as when a store stops
+	// answering at the commit point. The outputs are all old or all new: look before you retry.
+	ErrInDoubt = commit.ErrInDoubt
 	// ErrCorrupt marks stored data that failed its checksum.
 	ErrCorrupt = storage.ErrCorrupt
 )

@@ -17,7 +17,8 @@ import (
 )
 
 // Run runs a pipeline and commits its outputs together. After an error they are
-// as they were. The result is nil only if the job could not start, because of a
+// as they were, unless it is [ErrCommitted] or [ErrInDoubt].
+// The result is nil only if the job could not start, because of a
 // fault in the pipeline or the options.
 func Run(ctx context.Context, p pipeline.Pipeline, options ...Option) (*Result, error) {
 	running, err := Submit(ctx, p, options...)
@@ -39,7 +40,7 @@ func Collect[K, V any](ctx context.Context, b pipeline.Builder[K, V], options ..
 // the pipeline or the options. The job stops when ctx ends, so give a job that
 // should outlive a request a context that does.
 func Submit(ctx context.Context, p pipeline.Pipeline, options ...Option) (*Running, error) {
-	run, err := engine.Start(ctx, opaque.Open(p), configure(options))
+	run, err := configure(options).Start(ctx, opaque.Open(p))
 	if err != nil {
 		return nil, err
 	}

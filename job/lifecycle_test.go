@@ -19,7 +19,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/files"
-	"github.com/mr2/mr2/internal/engine"
+	"github.com/mr2/mr2/internal/runtime/runmode"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
@@ -193,7 +193,7 @@ func TestCodeThatIgnoresCancellationIsAbandoned(t *testing.T) {
 		late <- c.Emit(1, 1)
 		return nil
 	}))
-	_, err := job.Run(ctx, stuck.To(files.WriteTSV(out)), Configure(func(c *engine.Config) { c.Grace = 20 * time.Millisecond }))
+	_, err := job.Run(ctx, stuck.To(files.WriteTSV(out)), Configure(func(c *runmode.Options) { c.Grace = 20 * time.Millisecond }))
 	Fails(t, err, "ignored cancellation", "lifecycle_test.go")
 	close(release)
 	Fails(t, <-late, "canceled")

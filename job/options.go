@@ -10,16 +10,17 @@ import (
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/engine"
+	"github.com/mr2/mr2/internal/runtime/runmode"
 	"github.com/mr2/mr2/pipeline"
 )
 
 // Option sets how a job runs. A later option overrides an earlier one, and a
 // number that is zero asks for the default.
-type Option opaque.Box[func(*engine.Config)]
+type Option opaque.Box[func(*runmode.Options)]
 
-func option(set func(*engine.Config)) Option { return Option(opaque.Wrap(set)) }
+func option(set func(*runmode.Options)) Option { return Option(opaque.Wrap(set)) }
 
-func configure(options []Option) (config engine.Config) {
+func configure(options []Option) (config runmode.Options) {
 	for _, o := range options {
 		if set := opaque.Open(o); set != nil {
 			set(&config)
@@ -32,35 +33,37 @@ func configure(options []Option) (config engine.Config) {
 // spills or fewer workers run. It must be at least 1 MiB, and a record may take
 // up to a twelfth of it. The default is 1 GiB, or a quarter of what the machine
 // or container allows if that is less.
-func Memory(bytes int64) Option { return option(func(c *engine.Config) { c.Limits.Memory = bytes }) }
+func Memory(bytes int64) Option { return option(func(c *runmode.Options) { c.Limits.Memory = bytes }) }
 
 // Workers sets how many tasks run at once, as far as the memory gives each
 // 4 MiB. The default is GOMAXPROCS.
-func Workers(n int) Option { return option(func(c *engine.Config) { c.Limits.Workers = n }) }
+func Workers(n int) Option { return option(func(c *runmode.Options) { c.Limits.Workers = n }) }
 
 // OpenFiles caps the files that are open at once. It must be at least 8. The
 // default is 1,024, or half of the process's limit if that is less.
-func OpenFiles(n int) Option { return option(func(c *engine.Config) { c.Limits.Files = n }) }
+func OpenFiles(n int) Option { return option(func(c *runmode.Options) { c.Limits.Files = n }) }
 
 // Scratch sets the folder for spills, which must exist. The default is $TMPDIR,
 // else /var/tmp on Linux, else the system's temporary folder.
-func Scratch(dir string) Option { return option(func(c *engine.Config) { c.Scratch = dir }) }
+func Scratch(dir string) Option { return option(func(c *runmode.Options) { c.Scratch = dir }) }
 
 // Storage lets the job's paths name objects in a store, such as one of package s3.
 func Storage(storage pipeline.Storage) Option {
-	return option(func(c *engine.Config) { c.Storage = opaque.Open(storage) })
+	return option(func(c *runmode.Options) { c.Storage = opaque.Open(storage) })
 }
 
 // Logger receives the job's events. By default there are none.
-func Logger(logger *slog.Logger) Option { return option(func(c *engine.Config) { c.Logger = logger }) }
+func Logger(logger *slog.Logger) Option {
+	return option(func(c *runmode.Options) { c.Logger = logger })
+}
 
 // Name names the job in its log, summary and page.
-func Name(name string) Option { return option(func(c *engine.Config) { c.Name = name }) }
+func Name(name string) Option { return option(func(c *runmode.Options) { c.Name = name }) }
 
 // Retries runs a failed task up to n more times. Its rows and counters count
 // once. The default is none.
 func Retries(n int) Option {
-	return option(func(c *engine.Config) {
+	return option(func(c *runmode.Options) {
 		if c.Retries = n; n < 0 {
 			c.Faults = append(c.Faults, fmt.Errorf("the number of retries is %d, and cannot be negative", n))
 		}
@@ -70,7 +73,7 @@ func Retries(n int) Option {
 // TaskTimeout fails a task that for this long neither reads, emits nor calls
 // Progress. The default is ten minutes.
 func TaskTimeout(timeout time.Duration) Option {
-	return option(func(c *engine.Config) {
+	return option(func(c *runmode.Options) {
 		if c.TaskTimeout = timeout; timeout < 0 {
 			c.Faults = append(c.Faults, fmt.Errorf("the task timeout is %s, and cannot be negative", timeout))
 		}
@@ -86,7 +89,7 @@ type Pool opaque.Box[*pool.Pool]
 // NewPool returns a pool sized by [Memory], [Workers] and [OpenFiles].
 func NewPool(limits ...Option) (*Pool, error) {
 	config := configure(limits)
-	if !reflect.DeepEqual(config, engine.Config{Limits: config.Limits}) {
+	if !reflect.DeepEqual(config, runmode.Options{Config: engine.Config{Limits: config.Limits}}) {
 		return nil, errors.New("a pool takes only the options Memory, Workers and OpenFiles")
 	}
 	shared, err := pool.New(config.Limits)
@@ -98,7 +101,7 @@ func NewPool(limits ...Option) (*Pool, error) {
 
 // InPool runs the job within a pool, in place of limits of its own.
 func InPool(p *Pool) Option {
-	return option(func(c *engine.Config) {
+	return option(func(c *runmode.Options) {
 		if p == nil || opaque.Open(*p) == nil {
 			c.Faults = append(c.Faults, errors.New("the pool was not made by NewPool"))
 			return

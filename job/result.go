@@ -14,7 +14,7 @@ import (
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/internal/runtime/sqlplan"
 )
 
 // Status is where a job stands.
@@ -56,12 +56,14 @@ type Result struct {
 	Elapsed   time.Duration `json:"elapsed"`
 
 	// Memory and Workers are those of the job's pool.
-	Memory      int64             `json:"memory"`
-	Workers     int               `json:"workers"`
-	Retries     int               `json:"retries"`
-	TaskTimeout time.Duration     `json:"taskTimeout"`
-	SplitSize   int64             `json:"splitSize"`
-	Settings    map[string]string `json:"settings,omitempty"`
+	Memory      int64         `json:"memory"`
+	Workers     int           `json:"workers"`
+	Retries     int           `json:"retries"`
+	TaskTimeout time.Duration `json:"taskTimeout"`
+	SplitSize   int64         `json:"splitSize"`
+	// Scratch is the folder that the job has spilled to, and empty if it has not.
+	Scratch  string            `json:"scratch,omitempty"`
+	Settings map[string]string `json:"settings,omitempty"`
 
 	// Engine ran the tasks: "lot", which is mr2's own, "sql" or "spark". EngineReason says why.
 	Engine       string `json:"engine"`
@@ -154,9 +156,9 @@ func resultOf(run *engine.Run) *Result {
 		Submitted: snapshot.Submitted, Elapsed: now.Sub(snapshot.Submitted),
 		Memory: config.Pool.Memory, Workers: config.Pool.Workers, Retries: config.Retries, TaskTimeout: config.TaskTimeout,
 		SplitSize: cmp.Or(run.Plan.SplitSize, plan.DefaultSplitSize), Settings: maps.Clone(run.Plan.Settings),
-		Plan: run.Plan.Explain(), Warnings: slices.Clone(run.Plan.Warnings), Counters: map[string]map[string]int64{},
+		Plan: sqlplan.Explain(run.Plan), Warnings: slices.Concat(run.Plan.Warnings, snapshot.Warnings), Scratch: snapshot.Scratch, Counters: map[string]map[string]int64{},
 		Engine: snapshot.Engine, EngineReason: snapshot.Reason,
-		Queries: lo.Map(snapshot.Queries, func(q task.Query, _ int) Query { return Query{Stage: q.Stage, SQL: q.SQL, Plan: q.Plan} }),
+		Queries: lo.Map(snapshot.Queries, func(q engine.Query, _ int) Query { return Query{Stage: q.Stage, SQL: q.SQL, Plan: q.Plan} }),
 	}
 	for id, s := range run.Plan.Stages {
 		f, progress := snapshot.Stages[id], snapshot.Progress[id]
@@ -195,6 +197,14 @@ func (r *Result) String() string {
 	}
 	fmt.Fprintf(&text, "engine %s: %s\n", r.Engine, r.EngineReason)
 	fmt.Fprintf(&text, "memory %s, workers %d, retries %d, splits of %s\n", pool.Size(r.Memory), r.Workers, r.Retries, pool.Size(r.SplitSize))
+	if r.Scratch != "" {
+		fmt.Fprintf(&text, "spilled to %s\n", r.Scratch)
+	}
+	for _, warning := range r.Warnings {
+		if !strings.Contains(r.Plan, warning) {
+			fmt.Fprintf(&text, "warning: %s\n", warning)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.Settings)) {
 		fmt.Fprintf(&text, "%s=%s\n", name, r.Settings[name])
 	}

@@ -164,7 +164,7 @@ func (q *queue) Abort(context.Context) error  { return nil }
 
 func (q *queue) NewWriter(step *task.Step) (task.Writer, error) {
 	t := step.Task
-	store := t.Job.NewStore()
+	store := t.Env.NewStore()
 	return &queueWriter{queue: q, step: step, part: part{shuffle.NewSpool(store, t.Buffer(), t.Pages), store}}, nil
 }
 
@@ -177,21 +177,27 @@ type queueWriter struct {
 
 func (w *queueWriter) Accept(key, value schema.Ref) error {
 	w.encoded = codec.AppendValue(w.queue.value, codec.AppendValue(w.queue.key, w.encoded[:0], key), value)
-	if err := w.step.Task.Job.Pool.CheckRecord(int64(len(w.encoded))); err != nil {
+	if err := w.step.Task.Env.Pool.CheckRecord(int64(len(w.encoded))); err != nil {
 		return err
 	}
 	return w.rows.Add(shuffle.Record{Value: w.encoded})
 }
 
-func (w *queueWriter) Close() error { return w.rows.Close(&w.step.Figures) }
+func (w *queueWriter) Close() (task.Part, error) {
+	return task.Part{Held: w.part}, w.rows.Close(&w.step.Figures)
+}
 
-func (w *queueWriter) Settle(keep bool) error {
-	w.queue.update(func() {
-		if keep && w.queue.parts != nil {
-			w.queue.parts[w.step.Index] = w.part
+func (w *queueWriter) Discard() error {
+	w.store.Free()
+	return nil
+}
+
+func (q *queue) Keep(index int, written task.Part) {
+	q.update(func() {
+		if p := written.Held.(part); q.parts != nil {
+			q.parts[index] = p
 		} else {
-			w.store.Free()
+			p.store.Free()
 		}
 	})
-	return nil
 }

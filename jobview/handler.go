@@ -15,6 +15,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/engine"
+	"github.com/mr2/mr2/internal/runtime/runmode"
 	"github.com/mr2/mr2/job"
 )
 
@@ -33,7 +34,7 @@ func NewHandler(history int) *Handler { return &Handler{history: max(0, history)
 
 // Watch returns the option that puts a job on the page.
 func (h *Handler) Watch() job.Option {
-	return job.Option(opaque.Wrap(func(c *engine.Config) {
+	return job.Option(opaque.Wrap(func(c *runmode.Options) {
 		c.Observers = append(c.Observers, func(run *engine.Run) { h.observe(new(job.Running(opaque.Wrap(run)))) })
 	}))
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/stage"
 )
 
@@ -42,7 +43,7 @@ func newBuilder[K, V any](node *plan.Node) Builder[K, V] {
 // From starts a chain. Each row's key is its position: the byte offset in a
 // text file, and elsewhere the row's number from 0.
 func From[T any](source Source[T]) Builder[int64, T] {
-	node := &plan.Node{Kind: plan.Source, Source: opaque.Open(source)}
+	node := &plan.Node{Kind: plan.Source, Source: task.Typed[T](opaque.Open(source))}
 	if node.Source == nil {
 		node.Faults = faultHere(errors.New("the source is a zero value"))
 	} else {
@@ -57,6 +58,10 @@ func faultHere(err error) []plan.Fault { return []plan.Fault{{Site: plan.Here(),
 func (b Builder[K, V]) last() *plan.Node {
 	if b.node == nil {
 		return newBuilder[K, V](&plan.Node{Kind: plan.Source, Faults: faultHere(errors.New("the builder is a zero value: start with From"))}).node
+	}
+	if key, value := reflect.TypeFor[K](), reflect.TypeFor[V](); b.node.Key != key || b.node.Value != value {
+		fault := fmt.Errorf("a builder of (%s, %s) was converted to one of (%s, %s)", b.node.Key, b.node.Value, key, value)
+		return newBuilder[K, V](&plan.Node{Kind: plan.Source, Name: b.node.Name, Faults: faultHere(fault)}).node
 	}
 	return b.node
 }

@@ -107,13 +107,11 @@ func (w *collecting[T]) Accept(key, value schema.Ref) error {
 	return nil
 }
 
-func (w *collecting[T]) Close() error { return nil }
+func (w *collecting[T]) Close() (task.Part, error) { return task.Part{Held: w.rows}, nil }
+func (w *collecting[T]) Discard() error            { return nil }
 
-func (w *collecting[T]) Settle(keep bool) error {
-	if c := w.collector; keep {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.byTask[w.step.Index] = w.rows
-	}
-	return nil
+func (c *collector[T]) Keep(index int, part task.Part) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.byTask[index] = part.Held.([]T)
 }

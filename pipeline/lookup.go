@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/schema"
@@ -23,24 +24,27 @@ const holdStep = 32 << 10
 
 // NewLookup returns a lookup of a source's rows by key. Two rows with one key fail the job.
 func NewLookup[K comparable, T any](source Source[T], key func(row T) K) Lookup[K, T] {
-	from := opaque.Open(source)
+	from := task.Typed[T](opaque.Open(source))
 	if from == nil || key == nil {
 		return Lookup[K, T](task.NewHandle(&task.Resource{Name: "lookup", Fault: errors.New("the source or the key function is missing")}))
 	}
-	resource := &task.Resource{Name: "lookup of " + from.Name, Source: from, Fault: from.Fault}
+	resource := &task.Resource{Name: "lookup of " + from.Name, Source: from, Fault: from.Fault, Handle: reflect.TypeFor[Lookup[K, T]]()}
 	if from.Rejects != nil {
 		resource.Fault = errors.New("a lookup's source cannot have a reject output")
 	}
 	resource.Open = func(job *task.Job) (task.Loader, error) {
 		rows, size, held := map[K]T{}, int64(0), int64(0)
-		job.Defer(func() { job.Pool.Unhold(held) })
+		job.Defer(func() { job.Pool.Unpin(held) })
 		measure, receiver, arena := codec.NewMeasure(reflect.TypeFor[T]()), newReceiver[struct{}, T](), new(schema.Arena)
 		return task.Loader{Value: rows, Add: func(r schema.Ref) error {
 			// A Go map takes up to twice the size of its entries.
 			size += 2*int64(reflect.TypeFor[K]().Size()+reflect.TypeFor[T]().Size()) + int64(measure(r))
-			for ; held < size; held += holdStep {
-				if !job.Pool.Hold(holdStep) {
+			for held < size {
+				held += holdStep
+				if err := job.Pool.Pin(holdStep); errors.Is(err, pool.ErrBudget) {
 					return job.Pool.CannotHold("a lookup's first part", size)
+				} else if err != nil {
+					return err
 				}
 			}
 			_, row := receiver.own(r, r, arena)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/runtime/sqlplan"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/stage"
 )
@@ -66,7 +67,7 @@ func (p Pipeline) Output(output stage.Labelled, sink Sink) Pipeline {
 		}
 		route := plan.Route{Label: task.LabelOf(output), Sink: opaque.Open(sink), Site: plan.Here()}
 		g.Routes = append(slices.Clip(g.Routes), route)
-		return nil
+		return task.CheckHandle(output, route.Label.Handle)
 	})
 }
 
@@ -80,6 +81,8 @@ func (p Pipeline) Using(resources ...Resource) Pipeline {
 		for _, resource := range resources {
 			if resource == nil || task.ResourceOf(resource) == nil {
 				return errors.New("a resource is a zero value")
+			} else if err := task.CheckHandle(resource, task.ResourceOf(resource).Handle); err != nil {
+				return err
 			}
 			g.Resources = lo.Uniq(append(slices.Clip(g.Resources), task.ResourceOf(resource)))
 		}
@@ -115,5 +118,5 @@ func (p Pipeline) Explain() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return compiled.Explain(), nil
+	return sqlplan.Explain(compiled), nil
 }

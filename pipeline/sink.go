@@ -78,6 +78,9 @@ func (d *userDestination[K, V]) NewWriter(step *task.Step) (task.Writer, error) 
 	return &userWriter[K, V]{writer: writer, arena: &step.Task.Arena, receiver: d.prototype}, err
 }
 
+// Keep has nothing to do, since the transaction has the rows already.
+func (d *userDestination[K, V]) Keep(int, task.Part) {}
+
 type userWriter[K, V any] struct {
 	writer Writer[K, V]
 	arena  *schema.Arena
@@ -89,14 +92,14 @@ func (w *userWriter[K, V]) Accept(key, value schema.Ref) error {
 	return w.writer.Write(w.own(key, value, w.arena))
 }
 
-func (w *userWriter[K, V]) Close() error {
+func (w *userWriter[K, V]) Close() (task.Part, error) {
 	w.closed = true
-	return w.writer.Close()
+	return task.Part{}, w.writer.Close()
 }
 
-func (w *userWriter[K, V]) Settle(bool) error {
+func (w *userWriter[K, V]) Discard() error {
 	if !w.closed {
-		_ = w.Close() // The task has failed with an error of its own.
+		_ = w.writer.Close() // The task has failed with an error of its own.
 	}
 	return nil
 }

@@ -118,25 +118,25 @@ func NewSource[T any](name string, plan func(ctx context.Context) ([]Split[T], e
 		splits, err := plan(job.Context)
 		return lo.Map(splits, func(split Split[T], i int) task.Split {
 			return task.Split{
-				Size: cmp.Or(split.Size, task.BytesPerReducer), Input: task.Input{Name: split.Name}, Place: splitPlace{i, len(splits), split.Name},
+				Size: cmp.Or(split.Size, task.BytesPerReducer), Input: task.Input{Name: split.Name}, Descriptor: splitDescriptor{i, len(splits), split.Name},
 				Read: func(step *task.Step) error { return split.Read(step.Task.Context, rowSender(step, prototype, 0)) },
 			}
 		}), err
 	}
 	source.Restore = func(job *task.Job, decode func(any) error) (task.Split, error) {
-		var place splitPlace
+		var descriptor splitDescriptor
 		splits, err := source.Open(job)
-		if err = cmp.Or(err, decode(&place)); err != nil {
+		if err = cmp.Or(err, decode(&descriptor)); err != nil {
 			return task.Split{}, err
-		} else if len(splits) != place.Of || splits[place.Index].Place != place {
+		} else if len(splits) != descriptor.Of || splits[descriptor.Index].Descriptor != descriptor {
 			return task.Split{}, errors.New("the source has other splits here than where the job began")
 		}
-		return splits[place.Index], nil
+		return splits[descriptor.Index], nil
 	}
 	return Source[T](opaque.Wrap(source))
 }
 
-type splitPlace struct {
+type splitDescriptor struct {
 	Index, Of int
 	Name      string
 }

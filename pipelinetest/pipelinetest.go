@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/mr2/mr2/internal/base/opaque"
-	"github.com/mr2/mr2/internal/engine"
+	"github.com/mr2/mr2/internal/runtime/runmode"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
@@ -26,11 +26,11 @@ import (
 func Diff(ctx context.Context, p pipeline.Pipeline, options ...job.Option) string {
 	for _, run := range []struct {
 		prefix    string
-		configure func(*engine.Config)
+		configure func(*runmode.Options)
 	}{
 		{"", nil},
-		{"with spills forced: ", func(c *engine.Config) { c.ForceSpills = true }},
-		{"with the combiners off: ", func(c *engine.Config) { c.NoCombiners = true }},
+		{"with spills forced: ", func(c *runmode.Options) { c.ForceSpills = true }},
+		{"with the combiners off: ", func(c *runmode.Options) { c.NoCombiners = true }},
 	} {
 		_, err := job.Run(ctx, p, append(slices.Clip(options), job.Option(opaque.Wrap(run.configure)))...)
 		if differs := new(mismatch); errors.As(err, &differs) {

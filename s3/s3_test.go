@@ -1,6 +1,7 @@
 package s3_test
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -145,7 +146,8 @@ func (d dying) change(change func() error) error {
 	return change()
 }
 
-func (d dying) Spooling(string) storage.ObjectStore { return d }
+func (d dying) For(context.Context, string) storage.ObjectStore { return d }
+func (d dying) Lasting() storage.ObjectStore                    { return d }
 func (d dying) Copy(from, to string) error {
 	return d.change(func() error { return d.ObjectStore.Copy(from, to) })
 }

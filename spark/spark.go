@@ -9,18 +9,17 @@
 package spark
 
 import (
-	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"maps"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 
 	"github.com/mr2/mr2/internal/base/opaque"
-	"github.com/mr2/mr2/internal/engine"
+	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/runtime/runmode"
+	"github.com/mr2/mr2/internal/runtime/spark"
 	"github.com/mr2/mr2/job"
+	"github.com/mr2/mr2/pipeline"
 )
 
 // Config says where a job runs, and how a worker builds the same pipeline.
@@ -43,32 +42,30 @@ type Config struct {
 // Use returns the option that runs a job on Spark. A source or sink that exists only in this process, such
 // as a slice, is a fault of the plan. So is a source of your own that is not replayable.
 func Use(config Config) job.Option {
-	config.Args, config.Settings = slices.Clone(config.Args), maps.Clone(config.Settings)
-	return job.Option(opaque.Wrap(func(c *engine.Config) { c.Cluster = cluster{config} }))
+	cluster := spark.Runtime{
+		Master: config.Master, Pipeline: config.Pipeline, Args: slices.Clone(config.Args),
+		Settings: maps.Clone(config.Settings), Submit: config.Submit, Binary: config.Binary,
+	}
+	return job.Option(opaque.Wrap(func(c *runmode.Options) { c.Cluster = cluster }))
 }
 
-type cluster struct{ Config }
+// Pipelines has, by name, the functions that build a program's pipelines. Each must return the same plan on every machine.
+type Pipelines map[string]func(args []string) (pipeline.Pipeline, error)
 
-func (cluster) Name() string { return "spark" }
-
-func (c cluster) submit() (string, error) {
-	name := "spark-submit"
-	if home := os.Getenv("SPARK_HOME"); home != "" {
-		name = filepath.Join(home, "bin", name)
+// Serve runs one task if Spark started this process, and then reports true: main should end, with a status other than 0
+// after an error. Otherwise it returns at once. Of the options, a worker uses [job.Storage], [job.Scratch] and [job.Logger].
+func Serve(ctx context.Context, pipelines Pipelines, options ...job.Option) (served bool, err error) {
+	var config runmode.Options
+	for _, o := range options {
+		if set := opaque.Open(o); set != nil {
+			set(&config)
+		}
 	}
-	path, err := exec.LookPath(cmp.Or(c.Submit, name))
-	if err != nil {
-		return "", fmt.Errorf("spark-submit was not found: install Spark 4, and set SPARK_HOME or the PATH: %w", err)
-	}
-	return path, nil
-}
-
-func (c cluster) Check() error {
-	if os.Getenv(workerVariable) != "" {
-		return errors.New("this process is a worker, and would start Spark again: call spark.Serve first in main")
-	} else if c.Pipeline == "" {
-		return errors.New("the spark.Config names no pipeline")
-	}
-	_, err := c.submit()
-	return err
+	return spark.Serve(ctx, config.Config, func(name string, args []string) (*plan.Graph, error) {
+		if pipelines[name] == nil {
+			return nil, fmt.Errorf("the worker has no pipeline %q: it has %q", name, slices.Sorted(maps.Keys(pipelines)))
+		}
+		p, err := pipelines[name](args)
+		return opaque.Open(p), err
+	})
 }

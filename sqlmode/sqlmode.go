@@ -16,9 +16,10 @@ import (
 	"slices"
 
 	"github.com/mr2/mr2/internal/base/opaque"
-	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/runtime/duckdb"
+	"github.com/mr2/mr2/internal/runtime/runmode"
+	"github.com/mr2/mr2/internal/runtime/sqlplan"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
@@ -41,13 +42,15 @@ const (
 	SQL Mode = "sql"
 	// Hybrid tries SQL, and starts again as Lot if DuckDB fails or cannot be used. It does not after an
 	// error in your code, nor once it has read an iterator, a pipe or a source that is not
-	// replayable, or has begun to stream results.
+	// replayable, has opened such a sink, or has begun to stream results.
 	Hybrid Mode = "hybrid"
 )
 
 // Use gives a job DuckDB, and its mode. In any mode it can then read queries, views and external tables.
 func Use(mode Mode) job.Option {
-	return job.Option(opaque.Wrap(func(c *engine.Config) { c.Mode, c.OpenDatabase = plan.Mode(mode), duckdb.Open }))
+	return job.Option(opaque.Wrap(func(c *runmode.Options) {
+		c.Mode, c.SQL, c.Services = sqlplan.Mode(mode), duckdb.Runtime{}, append(c.Services, duckdb.Offer)
+	}))
 }
 
 func inner(w *table.Warehouse) (warehouse.Warehouse, error) {
@@ -83,13 +86,13 @@ func Query[T any](w *table.Warehouse, query string, args ...any) pipeline.Source
 	place, _ := inner(w) // Describe has checked it.
 	if err == nil {
 		err = place.Read(context.Background(), func(c *warehouse.Catalog) (err error) {
-			source.Home, err = c.Home()
+			source.Catalog, err = c.ForJobs()
 			return err
 		})
 	}
 	if source.Fault = err; err == nil {
 		source.Schema = shape.Schema
-		source.Home.Announce = func(job *task.Job) { place.Session(job).WantQuery(query) }
+		source.Catalog.Enlist = func(job *task.Job) { place.Session(job).WantQuery(query) }
 		source.Open = func(job *task.Job) ([]task.Split, error) { return place.Session(job).Query(query, args, shape) }
 	}
 	return pipeline.Source[T](opaque.Wrap(source))
@@ -98,12 +101,12 @@ func Query[T any](w *table.Warehouse, query string, args ...any) pipeline.Source
 // Explain is [pipeline.Pipeline.Explain] for the mode [SQL], followed by DuckDB's plan for each
 // shuffle. Its plans for queries and scans depend on the files, so they are in a job's result.
 func Explain(ctx context.Context, p pipeline.Pipeline) (string, error) {
-	compiled, err := plan.Compile(opaque.Open(p.Set(plan.ModeSetting, string(SQL))), plan.Options{})
+	compiled, err := plan.Compile(opaque.Open(p.Set(sqlplan.ModeSetting, string(SQL))), plan.Options{})
 	if err != nil {
 		return "", err
 	}
 	queries, err := duckdb.ExplainSorts(ctx, compiled)
-	text := compiled.Explain()
+	text := sqlplan.Explain(compiled)
 	for _, q := range queries {
 		text += fmt.Sprintf("\nDuckDB's plan for %q:\n%s", q.Stage, q.Plan)
 	}

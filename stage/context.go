@@ -47,7 +47,7 @@ func (c *Context[K, V]) Context() context.Context { return operator.StepOf(c).Ta
 
 // Setting returns a setting of the job, or "" if it is not set.
 func (c *Context[K, V]) Setting(name string) string {
-	return operator.StepOf(c).Task.Job.Settings[name]
+	return operator.StepOf(c).Task.Env.Settings[name]
 }
 
 // TaskIndex returns the task's number within its stage, from 0. A reducer's is its partition.

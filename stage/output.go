@@ -22,7 +22,7 @@ type Labelled interface {
 
 // NewOutput returns the output with this label.
 func NewOutput[T any](label string) Output[T] {
-	return Output[T](task.NewLabelled(task.Label{Name: label, Row: reflect.TypeFor[T]()}))
+	return Output[T](task.NewLabelled(task.Label{Name: label, Row: reflect.TypeFor[T](), Handle: reflect.TypeFor[Output[T]]()}))
 }
 
 // Label returns the output's label.
@@ -37,7 +37,7 @@ func (o Output[T]) Write(c Task, row T) error {
 	if step.IsCombiner {
 		return step.Fail(errors.New("a combiner may not write an output, because it runs any number of times"))
 	}
-	outlet, err := step.Task.Outlet(task.LabelOf(o))
+	outlet, err := step.Task.Outlet(task.Label{Name: o.Label(), Row: reflect.TypeFor[T]()})
 	if err != nil {
 		return step.Fail(err)
 	}
@@ -49,7 +49,7 @@ func (o Output[T]) Write(c Task, row T) error {
 // output's sink, or any other type's zero value. It panics if the label has no sink.
 func (o Output[T]) NewRow(c Task) T {
 	step := operator.StepOf(c)
-	outlet, err := step.Task.Outlet(task.LabelOf(o))
+	outlet, err := step.Task.Outlet(task.Label{Name: o.Label(), Row: reflect.TypeFor[T]()})
 	if err != nil {
 		panic(err)
 	}

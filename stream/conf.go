@@ -14,6 +14,7 @@
 package stream
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -73,7 +74,7 @@ func (c Conf) Pipeline() pipeline.Pipeline {
 	}
 	schema := record.Schema(opaque.Wrap(lo.FromPtr(opaque.Open(c.Output)).Schema))
 	j := &streamJob{Conf: c, protocol: p, wholeLines: schema.Len() == 0}
-	job := j.lastStage().ValueSchema(lo.Ternary(j.wholeLines, "line:string", schema.String())).To(c.Output)
+	job := j.lastStage().ValueSchema(cmp.Or(schema.String(), "line:string")).To(c.Output)
 	for name, value := range c.Settings {
 		job = job.Set(name, value)
 	}

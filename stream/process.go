@@ -66,7 +66,7 @@ var notInName = regexp.MustCompile(`[^A-Za-z0-9]`)
 
 func environment(c stage.Task, t *task.Task, own []string) []string {
 	env := os.Environ()
-	for name, value := range t.Job.Settings {
+	for name, value := range t.Env.Settings {
 		env = append(env, notInName.ReplaceAllString(name, "_")+"="+value)
 	}
 	input := t.Input.Name
@@ -192,7 +192,7 @@ func (p *process) cut(partial *[]byte, chunk []byte, visit func([]byte) error) e
 			}
 		}
 	}
-	return cmp.Or(p.task.Job.Pool.CheckRecord(int64(len(*partial))), p.stage.Progress())
+	return cmp.Or(p.task.Env.Pool.CheckRecord(int64(len(*partial))), p.stage.Progress())
 }
 
 func (p *process) takeLine(line []byte) error {
@@ -211,10 +211,10 @@ func (p *process) report(line []byte) error {
 		if amount, err := strconv.ParseInt(strings.TrimSpace(fields[len(fields)-1]), 10, 64); err == nil && len(fields) == 3 {
 			p.stage.Counter(fields[0], fields[1]).Add(amount)
 		} else {
-			p.task.Job.Logger.Warn("a command's counter is not GROUP,NAME,AMOUNT", "command", p.command.Args[0], "line", text)
+			p.task.Env.Logger.Warn("a command's counter is not GROUP,NAME,AMOUNT", "command", p.command.Args[0], "line", text)
 		}
 	} else if !strings.HasPrefix(text, "reporter:status:") {
-		p.task.Job.Logger.Info("standard error", "command", p.command.Args[0], "task", p.stage.TaskIndex(), "line", text)
+		p.task.Env.Logger.Info("standard error", "command", p.command.Args[0], "task", p.stage.TaskIndex(), "line", text)
 		p.tail = append(append(p.tail, text...), '\n')
 		p.tail = p.tail[max(0, len(p.tail)-stderrTail):]
 	}

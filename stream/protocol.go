@@ -65,8 +65,13 @@ func newProtocol(settings map[string]string) (p protocol, err error) {
 	var names, columns []string
 	for i, f := range flags {
 		names = append(names, fmt.Sprint("field", i+1))
-		columns = append(columns, names[i]+lo.Ternary(strings.Contains(f, "n"), ":bigint", ":string"))
-		p.order = append(p.order, lo.Ternary(strings.Contains(f, "r"), sortorder.Desc, sortorder.Asc)(names[i]))
+		columns, p.order = append(columns, names[i]+":string"), append(p.order, sortorder.Asc(names[i]))
+		if strings.Contains(f, "n") {
+			columns[i] = names[i] + ":bigint"
+		}
+		if strings.Contains(f, "r") {
+			p.order[i] = sortorder.Desc(names[i])
+		}
 	}
 	p.key, p.partitionBy = record.MustParse(strings.Join(columns, ",")), names[:count("num.key.fields.for.partition", len(names), len(names))]
 	return p, err

@@ -61,7 +61,10 @@ func newConversion(pairs task.Pairs, t *warehouse.Table, columns []warehouse.Col
 // asText makes strings of the columns from first on.
 func asText(columns []warehouse.Column, first int) []warehouse.Column {
 	return lo.Map(columns, func(c warehouse.Column, i int) warehouse.Column {
-		return warehouse.Column{Name: c.Name, Type: lo.Ternary(i < first, c.Type, "string")}
+		if i >= first {
+			c.Type = "string"
+		}
+		return c
 	})
 }
 

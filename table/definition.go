@@ -105,7 +105,10 @@ func (d Definition) stored() (*warehouse.Table, error) {
 
 func orderOf(c *warehouse.Clustering) []sortorder.Column {
 	return lo.Map(c.Sort, func(s warehouse.SortColumn, _ int) sortorder.Column {
-		return lo.Ternary(s.Descending, sortorder.Desc, sortorder.Asc)(s.Name)
+		if s.Descending {
+			return sortorder.Desc(s.Name)
+		}
+		return sortorder.Asc(s.Name)
 	})
 }
 

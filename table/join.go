@@ -48,15 +48,15 @@ func join[L, R, K, V any](
 ) pipeline.Builder[K, V] {
 	source := &task.Source{Name: "buckets", Row: reflect.TypeFor[operator.Match[L, R]]()}
 	j := &bucketJoin{outer: outer, merge: operator.MergeJoin[L, R]}
-	if source.Fault = j.check(opaque.Open(left), opaque.Open(right)); source.Fault == nil && isNil {
+	if source.Fault = j.check(task.Typed[L](opaque.Open(left)), task.Typed[R](opaque.Open(right))); source.Fault == nil && isNil {
 		source.Fault = errors.New("the join's function is nil")
 	}
 	if source.Fault == nil {
-		homes := []*task.Home{j.left.home, j.right.home}
+		catalogs := []*task.Catalog{j.left.catalog, j.right.catalog}
 		source.Name, source.Open, source.Restore = fmt.Sprintf("buckets of %s and %s", j.left.table.Name, j.right.table.Name), j.open, j.restore
-		source.Home = &task.Home{Settings: homes[0].Settings, Storage: cmp.Or(homes[0].Storage, homes[1].Storage), Announce: func(job *task.Job) {
-			homes[0].Announce(job)
-			homes[1].Announce(job)
+		source.Catalog = &task.Catalog{Settings: catalogs[0].Settings, Storage: cmp.Or(catalogs[0].Storage, catalogs[1].Storage), Enlist: func(job *task.Job) {
+			catalogs[0].Enlist(job)
+			catalogs[1].Enlist(job)
 		}}
 	}
 	return pipeline.AddMapper(pipeline.From(pipeline.Source[operator.Match[L, R]](opaque.Wrap(source))), stage.MapFunc(match)).Named("join")
@@ -88,7 +88,10 @@ func (s *joinSide) bind(source *task.Source) (err error) {
 func (s *joinSide) scheme() string {
 	c := s.table.Clustering
 	types := lo.Map(s.key.Shape.Leaves, func(f schema.Field, _ int) string { return columnTypeOf(f.Type) })
-	return fmt.Sprintf("(%s) into %s", strings.Join(types, ", "), lo.Ternary(c.Ranged, "ranges", fmt.Sprint(c.Buckets, " buckets")))
+	if c.Ranged {
+		return fmt.Sprintf("(%s) into ranges", strings.Join(types, ", "))
+	}
+	return fmt.Sprintf("(%s) into %d buckets", strings.Join(types, ", "), c.Buckets)
 }
 
 func (j *bucketJoin) check(left, right *task.Source) error {
@@ -104,7 +107,7 @@ func (j *bucketJoin) check(left, right *task.Source) error {
 // piece is a part of one of a bucket's files.
 type piece struct {
 	warehouse.File
-	place parquet.Place
+	rowGroups parquet.RowGroups
 }
 
 func (s *joinSide) pieces(job *task.Job) ([]piece, error) {
@@ -113,15 +116,15 @@ func (s *joinSide) pieces(job *task.Job) ([]piece, error) {
 	if err := s.eachFile(job, func(input dataset.File, f warehouse.File) { inputs, files[input.Path] = append(inputs, input), f }); err != nil {
 		return nil, err
 	}
-	splits, err := parquet.Splits(job, inputs, s.target())
+	splits, err := parquet.Reader{}.Splits(job, inputs, s.target())
 	return lo.Map(splits, func(split task.Split, _ int) piece {
-		place := split.Place.(parquet.Place)
-		return piece{files[place.File.Path], place}
+		rowGroups := split.Descriptor.(parquet.RowGroups)
+		return piece{files[rowGroups.File.Path], rowGroups}
 	}), err
 }
 
-// bucket is the place of one task.
-type bucket struct{ Left, Right []parquet.Place }
+// bucket describes one task.
+type bucket struct{ Left, Right []parquet.RowGroups }
 
 func (j *bucketJoin) open(job *task.Job) (splits []task.Split, _ error) {
 	left, err := j.left.pieces(job)
@@ -129,7 +132,7 @@ func (j *bucketJoin) open(job *task.Job) (splits []task.Split, _ error) {
 		return nil, err
 	}
 	right, err := j.right.pieces(job)
-	number, place := func(p piece) int { return p.Bucket }, func(p piece, _ int) parquet.Place { return p.place }
+	number, rowGroups := func(p piece) int { return p.Bucket }, func(p piece, _ int) parquet.RowGroups { return p.rowGroups }
 	lefts, rights := lo.GroupBy(left, number), lo.GroupBy(right, number)
 	for _, b := range slices.Sorted(maps.Keys(lefts)) {
 		partners := rights[b]
@@ -138,7 +141,7 @@ func (j *bucketJoin) open(job *task.Job) (splits []task.Split, _ error) {
 				return slices.ContainsFunc(lefts[b], func(l piece) bool { return bytes.Compare(l.First, r.Last) <= 0 && bytes.Compare(r.First, l.Last) <= 0 })
 			})
 		}
-		splits = append(splits, j.split(bucket{lo.Map(lefts[b], place), lo.Map(partners, place)}))
+		splits = append(splits, j.split(bucket{lo.Map(lefts[b], rowGroups), lo.Map(partners, rowGroups)}))
 	}
 	return splits, err
 }
@@ -150,11 +153,11 @@ func (j *bucketJoin) restore(_ *task.Job, decode func(any) error) (task.Split, e
 }
 
 func (j *bucketJoin) split(b bucket) task.Split {
-	split := task.Split{Place: b, Input: task.Input{Name: j.left.table.Name}}
-	side := func(s *joinSide, places []parquet.Place) operator.Side {
+	split := task.Split{Descriptor: b, Input: task.Input{Name: j.left.table.Name}}
+	side := func(s *joinSide, groups []parquet.RowGroups) operator.Side {
 		side := operator.Side{Shape: s.shape, Key: s.key, InKeyOrder: s.table.Clustering.IsInKeyOrder()}
-		for _, place := range places {
-			part := place.Split(s.target())
+		for _, rowGroups := range groups {
+			part := rowGroups.Split(s.target())
 			side.Splits, split.Size, split.Need = append(side.Splits, part), split.Size+part.Size, split.Need.Max(part.Need)
 		}
 		return side

@@ -65,7 +65,7 @@ type handle struct {
 	warehouse warehouse.Warehouse
 	table     *warehouse.Table
 	specs     []warehouse.Spec
-	home      *task.Home
+	catalog   *task.Catalog
 }
 
 func (w *Warehouse) newHandle(name string, writes bool, options []Option) (*handle, error) {
@@ -91,10 +91,10 @@ func (w *Warehouse) newHandle(name string, writes bool, options []Option) (*hand
 				return nil, err
 			}
 		}
-		if h.home, err = c.Home(); err != nil || writes {
-			return h, err
+		h.catalog, err = c.ForJobs()
+		if h.catalog.Enlist = func(job *task.Job) { h.warehouse.Session(job).WantTable(name) }; writes {
+			h.catalog.Enlist = func(job *task.Job) { h.warehouse.Session(job).WillWrite(h.table) }
 		}
-		h.home.Announce = func(job *task.Job) { h.warehouse.Session(job).WantTable(name) }
-		return h, nil
+		return h, err
 	})
 }

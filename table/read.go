@@ -34,11 +34,11 @@ func Read[T any](w *Warehouse, name string, options ...Option) pipeline.Source[T
 	switch {
 	case source.Fault != nil:
 	case !r.table.IsVirtual():
-		source.Schema, source.Home, source.Open, source.Restore, source.Detail = r.shape.Schema, r.home, r.open, parquet.Restorer(r.target()), r
+		source.Schema, source.Catalog, source.Open, source.Restore, source.Detail = r.shape.Schema, r.catalog, r.open, dataset.Restorer(parquet.Reader{}, r.target()), r
 	case len(r.where) > 0:
 		source.Fault = errors.New("a view or an external table has no partitions for Where to choose from: use In")
 	default:
-		source.Schema, source.Home, source.Open = r.shape.Schema, r.home, r.query
+		source.Schema, source.Catalog, source.Open = r.shape.Schema, r.catalog, r.query
 	}
 	return pipeline.Source[T](opaque.Wrap(source))
 }
@@ -134,11 +134,15 @@ func (r *reader) open(job *task.Job) ([]task.Split, error) {
 	if err := r.eachFile(job, func(input dataset.File, _ warehouse.File) { inputs = append(inputs, input) }); err != nil {
 		return nil, err
 	}
-	splits, err := parquet.Splits(job, inputs, r.target())
-	if err != nil || !job.InSQL || storage.IsObject(r.warehouse.Dir) {
-		return splits, err
+	return parquet.Reader{}.Splits(job, inputs, r.target())
+}
+
+// ScanWith implements warehouse.Scannable.
+func (r *reader) ScanWith(db warehouse.Database, files storage.FS, split task.Split, explain bool) task.Split {
+	if groups, ok := split.Descriptor.(parquet.RowGroups); ok && !storage.IsObject(r.warehouse.Dir) {
+		split.Read = warehouse.Scan(db, files, groups, r.target(), explain)
 	}
-	return warehouse.ScanInSQL(job, splits, r.target())
+	return split
 }
 
 func (r *reader) query(job *task.Job) ([]task.Split, error) {

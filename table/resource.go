@@ -67,7 +67,7 @@ type FileResource task.Handle
 // NewFileResource returns the resource that [Warehouse.PutFile] stored under this name.
 func NewFileResource(w *Warehouse, name string) FileResource {
 	source := &task.Source{Name: name, Row: reflect.TypeFor[[]byte]()}
-	resource := &task.Resource{Name: name, Source: source, Open: loadFile}
+	resource := &task.Resource{Name: name, Source: source, Open: loadFile, Handle: reflect.TypeFor[FileResource]()}
 	find := func(c *warehouse.Catalog) (dataset.File, error) {
 		found, err := c.Resource(name)
 		if err == nil && found.File == nil {
@@ -75,11 +75,11 @@ func NewFileResource(w *Warehouse, name string) FileResource {
 		}
 		return c.ResourceInput(lo.FromPtr(found.File)), err
 	}
-	source.Home, resource.Fault = fetch(context.Background(), w, func(c *warehouse.Catalog) (*task.Home, error) {
+	source.Catalog, resource.Fault = fetch(context.Background(), w, func(c *warehouse.Catalog) (*task.Catalog, error) {
 		want := func(c *warehouse.Catalog) error { return lo.T2(find(c)).B }
-		home, err := c.Home()
-		home.Announce = func(job *task.Job) { c.Session(job).Want(want) }
-		return home, cmp.Or(err, want(c))
+		catalog, err := c.ForJobs()
+		catalog.Enlist = func(job *task.Job) { c.Session(job).Want(want) }
+		return catalog, cmp.Or(err, want(c))
 	})
 	source.Open = func(job *task.Job) ([]task.Split, error) {
 		snapshot, err := w.inner().Session(job).Snapshot()
@@ -98,8 +98,8 @@ func NewFileResource(w *Warehouse, name string) FileResource {
 }
 
 func piecesOf(file dataset.File) task.Split {
-	return task.Split{Size: file.Size, Need: pool.Need{Files: 1}, Place: file, Read: func(step *task.Step) error {
-		opened, err := file.Open(step.Task.Job.FS)
+	return task.Split{Size: file.Size, Need: pool.Need{Files: 1}, Descriptor: file, Read: func(step *task.Step) error {
+		opened, err := file.Open(step.Task.Env.FS)
 		if err != nil {
 			return err
 		}
@@ -139,14 +139,14 @@ func (r FileResource) Open(c stage.Task) (io.Reader, error) {
 // has declared it. To find rows by a key, use [pipeline.NewLookup] instead.
 type RowsResource[T any] task.Handle
 
-type loadedRows struct {
+type loadedRows[T any] struct {
 	*shuffle.Spool
 	shape *schema.Shape
 }
 
 // NewRowsResource returns the resource that [Warehouse.PutTable] made under this name. T is as for [Read].
 func NewRowsResource[T any](w *Warehouse, name string) RowsResource[T] {
-	resource := &task.Resource{Name: name}
+	resource := &task.Resource{Name: name, Handle: reflect.TypeFor[RowsResource[T]]()}
 	found, err := fetch(context.Background(), w, func(c *warehouse.Catalog) (warehouse.Resource, error) { return c.Resource(name) })
 	if err == nil && found.File != nil {
 		err = errors.New("it is a file, not a table")
@@ -157,7 +157,7 @@ func NewRowsResource[T any](w *Warehouse, name string) RowsResource[T] {
 		shape, err := schema.NewShape(resource.Source.Row, resource.Source.Schema, "")
 		rows := shuffle.NewSpool(spill.NewStore(nil, job.Disk), make([]byte, resourceBuffer), make([]byte, resourceBuffer))
 		var encoded []byte
-		return task.Loader{Value: loadedRows{rows, shape}, Add: func(row schema.Ref) error {
+		return task.Loader{Value: loadedRows[T]{rows, shape}, Add: func(row schema.Ref) error {
 			encoded = codec.AppendValue(shape, encoded[:0], row)
 			return rows.Add(shuffle.Record{Value: encoded})
 		}, Done: func() error { return rows.Close(new(task.Figures)) }}, err
@@ -171,7 +171,7 @@ var errStopped = errors.New("the loop has ended")
 func (r RowsResource[T]) All(c stage.Task) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		step := operator.StepOf(c)
-		rows, err := task.Loaded[loadedRows](step, task.ResourceOf(r))
+		rows, err := task.Loaded[loadedRows[T]](step, task.ResourceOf(r))
 		if err != nil {
 			return
 		}

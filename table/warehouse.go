@@ -54,7 +54,7 @@ func Open(dir string) (*Warehouse, error) { return OpenIn(pipeline.Storage{}, di
 // OpenIn is [Open] for a warehouse that may be in a store, such as s3://bucket/warehouse.
 // Jobs on its tables get the storage too.
 func OpenIn(store pipeline.Storage, dir string) (*Warehouse, error) {
-	w := warehouse.Warehouse{FS: storage.Mount(local.FS{}, opaque.Open(store), os.TempDir()), Storage: opaque.Open(store)}
+	w := warehouse.Warehouse{FS: storage.Mount(context.Background(), local.FS{}, opaque.Open(store), os.TempDir()), Storage: opaque.Open(store)}
 	var err error
 	if w.Dir, err = w.FS.Resolve(cmp.Or(dir, os.Getenv("MR2_WAREHOUSE"), "warehouse")); err != nil {
 		return nil, err

@@ -31,7 +31,7 @@ func Write(w *Warehouse, name string, options ...Option) pipeline.Sink {
 	}
 	if sink.Fault == nil {
 		sink.Schema, sink.Fault = warehouse.SchemaOf(writer.given)
-		sink.Home, sink.Bind, sink.Clustering = writer.home, writer.bind, writer.clustering()
+		sink.Catalog, sink.Bind, sink.Clustering = writer.catalog, writer.bind, writer.clustering()
 	}
 	return pipeline.Sink(opaque.Wrap(sink))
 }

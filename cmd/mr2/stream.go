@@ -184,7 +184,11 @@ func runStream(command *cobra.Command, args []string) (err error) {
 		return err
 	}
 	log := slog.NewTextHandler(command.ErrOrStderr(), nil)
-	result, err := f.run(command, f.conf.Pipeline(), lo.Ternary(f.verbose, job.Logger(slog.New(log)), job.Option{}))
+	var logging job.Option
+	if f.verbose {
+		logging = job.Logger(slog.New(log))
+	}
+	result, err := f.run(command, f.conf.Pipeline(), logging)
 	if err != nil {
 		return err
 	} else if f.verbose {

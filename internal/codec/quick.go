@@ -2,14 +2,15 @@ package codec
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/schema"
 )
 
 // Most columns are short strings and 64-bit integers. These loops take them a
-// word at a time and make no calls, so their state stays in registers. At the
-// first column that is anything else, they hand the rest to the general code.
+// word at a time. At the first
+// column that is anything else, they hand the rest to the general code.
 
 const (
 	// maxQuickText has a length of one byte in the value format.
@@ -33,6 +34,14 @@ func getInt(in memory.Span, at int, mask uint64) (int64, int) {
 	return int64((bits.ReverseBytes64(in.Word(at+1))^mask^sign)>>uint(64-8*n) ^ sign), at + 1 + n
 }
 
+// withRoom makes sure that a caller who reuses its buffer gets the quick path next time.
+func withRoom(encoded []byte) []byte {
+	if cap(encoded)-len(encoded) >= quickRoom {
+		return encoded
+	}
+	return slices.Grow(encoded, quickRoom)
+}
+
 // AppendValue encodes the value at r.
 func AppendValue(s *schema.Shape, dst []byte, r schema.Ref) []byte {
 	base, out, at := s.Base(r), memory.SpanOf(dst), len(dst)
@@ -46,15 +55,14 @@ func AppendValue(s *schema.Shape, dst []byte, r schema.Ref) []byte {
 			at = putInt(out, at, schema.Scalar[int64](schema.At[schema.Cell](field)), 0)
 			continue
 		case c.Fast.IsText():
-			// A NULL's nil pointer is the end of a page.
-			if text, n := memory.SpanOfText(field.Text()), len(field.Text()); n <= min(room, maxQuickText) && text.CanPeek(n) {
+			if n := len(field.Text()); n <= min(room, maxQuickText) && !memory.SpanOfText(field.Text()).IsNil() {
 				out.PutByte(at, byte(n+1))
-				out.Fill(at+1, text, n)
+				out.PutText(at+1, field.Text())
 				at += 1 + n
 				continue
 			}
 		}
-		return appendFields(dst[:at], s.Leaves[i:], base)
+		return withRoom(appendFields(dst[:at], s.Leaves[i:], base))
 	}
 	return dst[:at]
 }
@@ -95,12 +103,12 @@ func (k *Key) Append(dst []byte, r schema.Ref) []byte {
 		switch {
 		case c.Fast.IsText():
 			text, n := memory.SpanOfText(field.Text()), len(field.Text())
-			if n > room || !text.CanPeek(n) {
+			if n > room || text.IsNil() {
 				break
 			}
 			var escapes uint64
 			for j := 0; j < n; j += 16 {
-				first, second := text.Peek(j), text.Peek(j+8)
+				first, second := text.From(j).Words(min(n-j, 16))
 				out.PutWord(at+j, first^mask)
 				out.PutWord(at+j+8, second^mask)
 				inFirst, inSecond := memory.Masks(min(n-j, 16))
@@ -118,7 +126,7 @@ func (k *Key) Append(dst []byte, r schema.Ref) []byte {
 			at = putInt(out, at, schema.Scalar[int64](schema.At[schema.Cell](field)), mask)
 			continue
 		}
-		return appendColumns(dst[:at], k.columns[i:], base)
+		return withRoom(appendColumns(dst[:at], k.columns[i:], base))
 	}
 	return dst[:at]
 }
@@ -131,12 +139,13 @@ func (k *Key) Short(r schema.Ref) (first, second uint64, n int) {
 	}
 	field := k.Shape.Base(r).Add(k.textOffset).Text()
 	text, n := memory.SpanOfText(field), len(field)
-	if n >= 15 || !text.CanPeek(n) {
+	if n >= 15 || text.IsNil() {
 		return 0, 0, 0
 	}
 	inFirst, inSecond := memory.Masks(n)
 	endFirst, endSecond := memory.Masks(n + 1)
-	if first, second = text.Peek(0)|^inFirst, text.Peek(8)|^inSecond; needsEscape(first)|needsEscape(second) != 0 {
+	first, second = text.Words(n)
+	if first, second = first|^inFirst, second|^inSecond; needsEscape(first)|needsEscape(second) != 0 {
 		return 0, 0, 0
 	}
 	const ends = stringEnd * lowBits

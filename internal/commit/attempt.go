@@ -1,7 +1,7 @@
 package commit
 
 import (
-	"cmp"
+	"context"
 	"path/filepath"
 
 	"github.com/mr2/mr2/internal/storage"
@@ -9,42 +9,41 @@ import (
 
 const attemptsName = "attempts"
 
-// StageOnly makes the transaction that of one attempt at a task in another process.
-// Commit then only makes its files durable, in a folder of its own, for the job to Adopt.
-func (t *Transaction) StageOnly(attempt string) { t.attempt = attempt }
-
-// IsAttempt reports whether StageOnly was called.
-func (t *Transaction) IsAttempt() bool { return t.attempt != "" }
-
-func (o *Output) openAttempt(dir string) (err error) {
-	o.Dir, err = o.FS.Resolve(dir)
-	o.work = filepath.Join(o.Dir, ControlName, o.transaction.id, attemptsName, o.transaction.attempt)
-	return err
+// Attempt stages the files of one attempt at a task, in another process than its job's.
+type Attempt struct {
+	staging
+	name string
 }
 
+// BeginAttempt returns an attempt with a name of its own.
+func BeginAttempt(fs storage.FS, job string, syncers int) *Attempt {
+	a := &Attempt{staging{fs: fs, id: job}, NewJobID()}
+	a.syncs.SetLimit(syncers)
+	return a
+}
+
+// Add implements Outputs. The job's own process has made the folder and applies the policy.
+func (a *Attempt) Add(_ context.Context, dir string, _ Policy) (*Output, error) {
+	return a.add(func(o *Output) (err error) {
+		o.Dir, err = o.FS.Resolve(dir)
+		o.Attempt, o.work = a.name, filepath.Join(o.Dir, ControlName, a.id, attemptsName, a.name)
+		return err
+	})
+}
+
+// Commit implements Outputs. It only makes the files durable, for the job to Adopt.
+func (a *Attempt) Commit(context.Context) error { return a.flush() }
+
+// Close implements Outputs. Files that are not adopted go with the job's staging folder.
+func (a *Attempt) Close() { _ = a.end() } // A failed sync matters only to Commit.
+
 // Adopt stages an attempt's file, in the background. A failure fails the commit.
-// The files of attempts that are not adopted go with the staging folder.
 func (o *Output) Adopt(attempt, name string) {
 	from, to := filepath.Join(o.work, attemptsName, attempt, stagedName, name), o.Staged(name)
-	o.transaction.mu.RLock()
-	defer o.transaction.mu.RUnlock()
-	if o.transaction.ended {
-		return
-	}
-	o.transaction.syncs.Go(func() error {
+	o.staging.inBackground(func() error {
 		if err := o.mkdir(filepath.Dir(to)); err != nil {
 			return err
-		} else if !storage.IsObject(to) {
-			return o.FS.Rename(from, to)
 		}
-		// Renaming would copy it, so an empty object stands in for it until the commit does.
-		o.mu.Lock()
-		if o.adopted == nil {
-			o.adopted = map[string]string{}
-		}
-		o.adopted[to] = from
-		o.mu.Unlock()
-		_, err := o.FS.Stat(from)
-		return cmp.Or(err, storage.WriteFile(o.FS, to, nil))
+		return committerOf(o.FS, o.Dir).adopt(o, from, to)
 	})
 }

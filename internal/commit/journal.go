@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"path/filepath"
-	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/storage"
 )
@@ -88,29 +88,13 @@ func relativeTo(dir, name string) []byte {
 }
 
 func resolve(dir string, name []byte) string {
-	if filepath.IsAbs(string(name)) || storage.IsObject(string(name)) {
+	if storage.IsAbs(string(name)) {
 		return string(name)
 	}
 	return filepath.Join(dir, string(name))
 }
 
-// writeJournal makes a whole file appear under name, durably.
-func writeJournal[T intent | commitRecord](f storage.FS, name string, journal T) error {
-	data, err := json.Marshal(journal)
-	if err != nil {
-		return err
-	}
-	if storage.IsObject(name) { // An object appears whole.
-		return storage.WriteFile(f, name, data)
-	}
-	if err := storage.WriteFile(f, name+".tmp", data); err != nil {
-		return err
-	}
-	if err := f.Rename(name+".tmp", name); err != nil {
-		return err
-	}
-	return f.SyncDir(filepath.Dir(name))
-}
+func encode[T intent | commitRecord](journal T) []byte { return lo.Must(json.Marshal(journal)) }
 
 // readJournal returns nil if there is no such file.
 func readJournal[T intent | commitRecord](f storage.FS, name string) (*T, error) {
@@ -129,56 +113,4 @@ func readJournal[T intent | commitRecord](f storage.FS, name string) (*T, error)
 		return nil, fmt.Errorf("%s: %w: %w", name, storage.ErrCorrupt, err)
 	}
 	return journal, nil
-}
-
-// apply makes the renames. The old files are durably aside before a new one takes a name.
-func (in intent) apply(f storage.FS, dir string) error {
-	for _, moves := range [][]Move{in.Retire, in.Install} {
-		if err := rename(f, dir, moves); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// undo reverses the renames that were made. It may be interrupted and run again.
-func (in intent) undo(f storage.FS, dir string) error {
-	for _, moves := range [][]Move{in.Install, in.Retire} {
-		var back []Move
-		for _, m := range slices.Backward(moves) {
-			left, err := storage.Exists(f, filepath.Join(dir, m.From))
-			if err != nil {
-				return err
-			}
-			arrived, err := storage.Exists(f, filepath.Join(dir, m.To))
-			if err != nil {
-				return err
-			}
-			if arrived && !left {
-				back = append(back, Move{m.To, m.From})
-			}
-		}
-		if err := rename(f, dir, back); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func rename(f storage.FS, dir string, moves []Move) error {
-	changed := map[string]bool{}
-	for _, m := range moves {
-		from, to := filepath.Join(dir, m.From), filepath.Join(dir, m.To)
-		if err := f.Rename(from, to); err != nil {
-			return err
-		}
-		changed[filepath.Dir(from)], changed[filepath.Dir(to)] = true, true
-	}
-	for _, folder := range slices.Sorted(maps.Keys(changed)) {
-		// A folder that was itself renamed afterwards is synced through its new parent.
-		if err := f.SyncDir(folder); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
 }

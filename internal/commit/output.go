@@ -20,8 +20,10 @@ type Output struct {
 	FS storage.FS
 	// Dir is absolute, with links resolved.
 	Dir string
+	// Attempt is set if the files are staged for another process to Adopt.
+	Attempt string
 
-	transaction *Transaction
+	staging     *staging
 	policy      Policy
 	work        string
 	made        []string
@@ -42,13 +44,13 @@ func (o *Output) open(ctx context.Context, dir string) error {
 	if o.made = append(o.made, made...); err != nil {
 		return err
 	}
-	if info, err := o.FS.Stat(dir); err != nil && (!storage.IsObject(dir) || !errors.Is(err, fs.ErrNotExist)) { // A store has no empty folders.
+	if info, err := o.FS.Stat(dir); err != nil && !errors.Is(err, fs.ErrNotExist) { // A store has no empty folders.
 		return err
 	} else if err == nil && !info.IsDir() {
 		return fmt.Errorf("%w: %s is a file, and an output is a folder", ErrExists, dir)
 	}
 	o.Dir = dir
-	if err := o.transaction.overlap(o.Dir); err != nil {
+	if err := o.staging.overlap(o.Dir); err != nil {
 		return err
 	}
 	lock, err := Lock(ctx, o.FS, o.Dir)
@@ -59,7 +61,7 @@ func (o *Output) open(ctx context.Context, dir string) error {
 	if err := o.policy.Check(o); err != nil {
 		return err
 	}
-	o.work = filepath.Join(o.Dir, ControlName, o.transaction.id)
+	o.work = filepath.Join(o.Dir, ControlName, o.staging.id)
 	for _, name := range []string{stagedName, retiredName} {
 		if err := o.mkdir(filepath.Join(o.work, name)); err != nil {
 			return err
@@ -101,13 +103,15 @@ func (o *Output) Staged(name string) string { return filepath.Join(o.work, stage
 // File is a staged file.
 type File struct {
 	io.Writer
-	file   storage.Writer
-	output *Output
+	file    storage.Writer
+	output  *Output
+	name    string
+	syncing sync.WaitGroup
 }
 
 // Create stages a new file. Its name is relative to the output.
 func (o *Output) Create(name string) (*File, error) {
-	t := o.transaction
+	t := o.staging
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	if t.ended {
@@ -120,32 +124,41 @@ func (o *Output) Create(name string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &File{file, file, o}, nil
+	return &File{Writer: file, file: file, output: o, name: name}, nil
 }
 
 // Finish syncs and closes the file in the background. A failure fails the commit.
 func (f *File) Finish() {
-	t := f.output.transaction
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	if t.ended {
-		f.Abandon()
-		return
+	file := f.file
+	f.file, f.Writer = nil, nil
+	f.syncing.Add(1)
+	if !f.output.staging.inBackground(func() error {
+		defer f.syncing.Done()
+		return errors.Join(file.Sync(), file.Close())
+	}) {
+		_ = file.Close() // It goes with the staging folder.
+		f.syncing.Done()
 	}
-	t.syncs.Go(func() error { return errors.Join(f.file.Sync(), f.file.Close()) })
 }
 
-// Abandon closes a file that will be removed.
-func (f *File) Abandon() { _ = f.file.Close() }
+// Abandon closes a file that will be removed, unless it is finished.
+func (f *File) Abandon() {
+	if f.file != nil {
+		_ = f.file.Close()
+	}
+}
 
 // Unstage removes the file of a failed attempt, and the folders that it alone was in.
-func (o *Output) Unstage(name string) error {
-	o.transaction.mu.Lock() // No task may be about to create a file in a folder that goes.
-	defer o.transaction.mu.Unlock()
-	if o.transaction.ended {
+func (f *File) Unstage() error {
+	f.syncing.Wait() // Or its upload could land on that of the next attempt.
+	o, name := f.output, f.name
+	o.staging.mu.Lock() // No task may be about to create a file in a folder that goes.
+	defer o.staging.mu.Unlock()
+	if o.staging.ended {
 		return nil
 	}
-	if err := o.FS.Remove(o.Staged(name)); err != nil {
+	// An object appears only once it is finished.
+	if err := o.FS.Remove(o.Staged(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	for dir := filepath.Dir(name); dir != "." && o.FS.Remove(o.Staged(dir)) == nil; dir = filepath.Dir(dir) {
@@ -165,32 +178,32 @@ func (o *Output) Put(name string, data []byte) error {
 // syncFolders makes every entry made so far durable.
 func (o *Output) syncFolders() error {
 	for _, dir := range slices.Sorted(maps.Keys(o.folders)) {
-		o.transaction.syncs.Go(func() error { return o.FS.SyncDir(dir) })
+		o.staging.syncs.Go(func() error { return o.FS.SyncDir(dir) })
 	}
 	clear(o.folders)
-	return o.transaction.syncs.Wait()
+	return o.staging.syncs.Wait()
 }
 
-// declare plans the renames and makes the intent durable. Nothing outside staging changes.
-func (o *Output) declare(record string) (intent, error) {
+// declare plans the moves and makes the intent durable. Nothing outside staging changes.
+func (o *Output) declare(record string) (Moves, error) {
+	c := committerOf(o.FS, o.Dir)
 	moves, err := o.policy.Plan(o)
-	if err == nil && storage.IsObject(o.Dir) {
-		moves, err = o.manifest(moves)
+	if err == nil {
+		moves, err = c.spell(o, moves)
 	}
-	if err != nil {
-		return intent{}, err
+	if err == nil {
+		err = o.syncFolders()
 	}
-	if err := o.syncFolders(); err != nil {
-		return intent{}, err
+	if err == nil {
+		err = c.put(filepath.Join(o.work, intentName), encode(intent{formatVersion, relativeTo(o.work, record), moves}))
 	}
-	declared := intent{Version: formatVersion, Record: relativeTo(o.work, record), Moves: moves}
-	return declared, writeJournal(o.FS, filepath.Join(o.work, intentName), declared)
+	return moves, err
 }
 
 // lockPatience bounds the wait of a job that only wants to tidy up.
 const lockPatience = 10 * time.Second
 
-func (o *Output) close() (err error) {
+func (o *Output) close(f storage.FS) (err error) {
 	defer func() {
 		release(o.alive)
 		release(o.lock)
@@ -198,16 +211,16 @@ func (o *Output) close() (err error) {
 	if o.work == "" {
 		return nil
 	}
-	if err = settle(o.FS, o.Dir, o.work); err != nil {
-		err = settle(o.FS, o.Dir, o.work) // A passing fault should not leave a mix behind.
+	if err = settle(f, o.Dir, o.work); err != nil {
+		err = settle(f, o.Dir, o.work) // A passing fault should not leave a mix behind.
 	}
 	if err == nil && o.lock == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
 		defer cancel()
-		o.lock, err = o.FS.Lock(ctx, o.Dir)
+		o.lock, err = f.Lock(ctx, o.Dir)
 	}
 	if err == nil {
-		_ = o.FS.Remove(filepath.Join(o.Dir, ControlName)) // Fails while other jobs stage here.
+		_ = f.Remove(filepath.Join(o.Dir, ControlName)) // Fails while other jobs stage here.
 	}
 	return err
 }

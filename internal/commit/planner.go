@@ -14,7 +14,7 @@ type Planner struct {
 }
 
 func (p *Planner) inWork(elements ...string) string {
-	return filepath.Join(ControlName, p.transaction.id, filepath.Join(elements...))
+	return filepath.Join(ControlName, p.staging.id, filepath.Join(elements...))
 }
 
 // Retire takes a file or folder away, to be deleted once the commit holds.

@@ -24,30 +24,6 @@ func Lock(ctx context.Context, f storage.FS, dir string) (io.Closer, error) {
 	return lock, nil
 }
 
-// Settled calls read while no output that dir is, or lies in, is halfway through a
-// commit. read is told which folder is locked for that, if any.
-func Settled(ctx context.Context, f storage.FS, dir string, read func(locked string) error) error {
-	dir, err := f.Resolve(dir)
-	if err != nil {
-		return err
-	}
-	for ; ; dir = filepath.Dir(dir) {
-		if info, err := f.Stat(filepath.Join(dir, ControlName)); err == nil && info.IsDir() {
-			lock, err := Lock(ctx, f, dir)
-			if err != nil {
-				return err
-			}
-			defer release(lock)
-			return read(dir)
-		} else if err != nil && !errors.Is(err, fs.ErrNotExist) && !storage.IsNotFolder(err) {
-			return err
-		}
-		if filepath.Dir(dir) == dir || storage.IsBucket(dir) {
-			return read("")
-		}
-	}
-}
-
 func recoverFolder(f storage.FS, dir string) error {
 	control := filepath.Join(dir, ControlName)
 	entries, err := f.ReadDir(control)
@@ -91,13 +67,8 @@ func settle(f storage.FS, dir, work string) error {
 		return err
 	}
 	for i := 0; record != nil && record.State == committed && i < len(record.Intents); i++ {
-		name, waits := resolve(work, record.Intents[i]), false
-		if storage.IsObject(name) { // It is for whoever has that output's lock to carry out.
-			waits, err = storage.Exists(f, name)
-		} else {
-			err = removeIntent(f, name)
-		}
-		if err != nil || waits {
+		name := resolve(work, record.Intents[i])
+		if gone, err := committerOf(f, name).dismiss(name); err != nil || !gone {
 			return err
 		}
 	}
@@ -110,16 +81,17 @@ func settleIntent(f storage.FS, dir, work string) error {
 	if declared == nil {
 		return err
 	}
-	isCommitted, err := decide(f, resolve(work, declared.Record))
+	record := resolve(work, declared.Record)
+	isCommitted, err := committerOf(f, record).decide(record)
 	if err != nil {
 		return err
 	}
 	// Someone settling the record's folder may have removed both since we looked.
 	present, err := storage.Exists(f, name)
-	if present && isCommitted && storage.IsObject(dir) {
-		err = declared.publish(f, dir, work)
-	} else if present && !isCommitted && !storage.IsObject(dir) {
-		err = declared.undo(f, dir)
+	if present && isCommitted {
+		err = committerOf(f, dir).finish(dir, work, declared.Moves)
+	} else if present {
+		err = committerOf(f, dir).undo(dir, declared.Moves)
 	}
 	if err != nil {
 		return err

@@ -24,13 +24,8 @@
 // it. Without the record the renames are undone, which is also what a job does
 // when it fails. With the record only step 4 is left.
 //
-// # Object stores
-//
-// A store has no rename, so an output there skips step 2. Its intent is a manifest
-// that is carried out, by copying, after the commit point, and again by whoever
-// finds it left. The record is then in the store too. It is put as pending before
-// step 1, and a conditional put makes it committed or, in recovery, aborted. So a job
-// that was taken for dead cannot commit after all.
+// That is the course on a file system. Each kind of storage has a committer, which may put step 2
+// after the commit point instead, as that of an object store does.
 package commit
 
 import (
@@ -43,9 +38,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/storage"
 )
@@ -60,57 +54,37 @@ type Policy interface {
 
 // Transaction is one job's outputs.
 type Transaction struct {
-	fs     storage.FS
-	id     string
+	staging
 	logger *slog.Logger
-	// attempt is set if another process commits.
-	attempt string
-	// syncs run while tasks go on writing, which hides most of their cost.
-	syncs errgroup.Group
-
-	// mu is held for reading while staging changes, and for writing to end it.
-	mu      sync.RWMutex
-	outputs []*Output
-	ended   bool
 }
 
 // Begin returns a transaction that syncs up to syncers files at once.
 func Begin(fs storage.FS, id string, syncers int, logger *slog.Logger) *Transaction {
-	t := &Transaction{fs: fs, id: id, logger: logger}
+	t := &Transaction{staging{fs: fs, id: id}, logger}
 	t.syncs.SetLimit(syncers)
 	return t
 }
 
-var errEnded = errors.New("the job has ended")
-
-// Add prepares staging in dir, which it creates if need be.
+// Add implements Outputs. It creates dir if need be.
 func (t *Transaction) Add(ctx context.Context, dir string, policy Policy) (*Output, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.ended {
-		return nil, errEnded
-	}
-	o := &Output{transaction: t, FS: t.fs, policy: policy, folders: map[string]bool{}}
-	if t.IsAttempt() {
-		t.outputs = append(t.outputs, o)
-		return o, o.openAttempt(dir)
-	}
-	err := o.open(ctx, dir)
-	// Another job that gave up on the same new folder may have removed it just now.
-	for tries := 0; errors.Is(err, fs.ErrNotExist) && tries < 10; tries++ {
-		err = o.open(ctx, dir)
-	}
-	t.outputs = append(t.outputs, o)
-	return o, err
+	return t.add(func(o *Output) error {
+		o.policy = policy
+		err := o.open(ctx, dir)
+		// Another job that gave up on the same new folder may have removed it just now.
+		for tries := 0; errors.Is(err, fs.ErrNotExist) && tries < 10; tries++ {
+			err = o.open(ctx, dir)
+		}
+		return err
+	})
 }
 
 // overlap refuses a folder that is, holds or lies in another output.
-func (t *Transaction) overlap(dir string) error {
+func (s *staging) overlap(dir string) error {
 	inside := func(inner, outer string) bool {
 		relative, err := filepath.Rel(outer, inner)
 		return err == nil && filepath.IsLocal(relative)
 	}
-	for _, other := range t.outputs {
+	for _, other := range s.outputs {
 		if inside(dir, other.Dir) || inside(other.Dir, dir) {
 			return fmt.Errorf("the outputs %s and %s overlap", other.Dir, dir)
 		}
@@ -118,83 +92,49 @@ func (t *Transaction) overlap(dir string) error {
 	return nil
 }
 
-// end stops staging and waits for the files' syncs.
-func (t *Transaction) end() error {
-	t.mu.Lock()
-	t.ended = true
-	t.mu.Unlock()
-	return t.syncs.Wait()
-}
-
-// Commit publishes every output. After an error the old outputs are whole, or
-// will be once they are recovered, and the caller must still Close.
-func (t *Transaction) Commit(ctx context.Context) error {
-	if err := t.end(); err != nil || len(t.outputs) == 0 {
+// Commit publishes every output. After an error other than ErrCommitted and ErrInDoubt
+// the old outputs are whole, or will be once they are recovered.
+func (t *Transaction) Commit(ctx context.Context) (err error) {
+	if err := t.flush(); err != nil || len(t.outputs) == 0 {
 		return err
 	}
 	// One order for all jobs keeps their locks from deadlocking.
 	slices.SortFunc(t.outputs, func(a, b *Output) int { return strings.Compare(a.Dir, b.Dir) })
 	for _, o := range t.outputs {
-		if err := o.syncFolders(); err != nil {
+		if o.lock, err = Lock(ctx, t.fs, o.Dir); err != nil {
 			return err
 		}
 	}
-	if t.IsAttempt() {
-		return nil
-	}
+	keeper := lo.FindOrElse(t.outputs, t.outputs[0], func(o *Output) bool { return committerOf(t.fs, o.Dir).fences() })
+	name, record := filepath.Join(keeper.work, recordName), commitRecord{Version: formatVersion}
 	for _, o := range t.outputs {
-		lock, err := Lock(ctx, t.fs, o.Dir)
-		if err != nil {
-			return err
-		}
-		o.lock = lock
+		record.Intents = append(record.Intents, relativeTo(keeper.work, filepath.Join(o.work, intentName)))
 	}
-	inStore := slices.IndexFunc(t.outputs, func(o *Output) bool { return storage.IsObject(o.Dir) })
-	record := filepath.Join(t.outputs[max(0, inStore)].work, recordName)
-	if inStore >= 0 {
-		if err := writeJournal(t.fs, record, t.record(record, pending)); err != nil {
-			return err
-		}
+	if err := committerOf(t.fs, name).propose(name, record); err != nil {
+		return err
 	}
-	intents := make([]intent, len(t.outputs))
+	moves := make([]Moves, len(t.outputs))
 	for i, o := range t.outputs {
-		var err error
-		if intents[i], err = o.declare(record); err != nil {
+		if moves[i], err = o.declare(name); err != nil {
 			return err
 		}
 	}
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
+	lasting := storage.Lasting(t.fs) // From here on, cancelling could only leave a mix for longer.
 	for i, o := range t.outputs {
-		if storage.IsObject(o.Dir) {
-			continue
-		}
-		if err := intents[i].apply(t.fs, o.Dir); err != nil {
+		if err := committerOf(lasting, o.Dir).prepare(o.Dir, moves[i]); err != nil {
 			return err
 		}
 	}
-	if inStore >= 0 {
-		return t.commitInStore(record)
-	}
-	return t.writeRecord(record)
-}
-
-func (t *Transaction) record(name, state string) commitRecord {
-	record := commitRecord{Version: formatVersion, State: state}
-	for _, o := range t.outputs {
-		record.Intents = append(record.Intents, relativeTo(filepath.Dir(name), filepath.Join(o.work, intentName)))
-	}
-	return record
-}
-
-// writeRecord is the commit point. After an error the record is gone again.
-func (t *Transaction) writeRecord(name string) error {
-	if err := writeJournal(t.fs, name, t.record(name, committed)); err != nil {
-		if removeErr := t.fs.Remove(name); removeErr != nil && !errors.Is(removeErr, fs.ErrNotExist) {
-			return fmt.Errorf("the outputs are all old or all new, but which is unknown: %w", errors.Join(err, removeErr))
-		}
+	if err := committerOf(lasting, name).commit(name, record); err != nil {
 		return err
+	}
+	for i, o := range t.outputs {
+		if err := committerOf(lasting, o.Dir).finish(o.Dir, o.work, moves[i]); err != nil {
+			return fmt.Errorf("%w, and the next read or write by mr2 finishes putting its outputs in place: %w", ErrCommitted, err)
+		}
 	}
 	return nil
 }
@@ -203,18 +143,16 @@ func (t *Transaction) writeRecord(name string) error {
 // it cannot remove, the next job to use the folder does.
 func (t *Transaction) Close() {
 	_ = t.end() // A failed sync matters only to Commit.
-	if t.IsAttempt() {
-		return
-	}
+	lasting := storage.Lasting(t.fs)
 	for _, o := range t.outputs {
-		err := o.close()
+		err := o.close(lasting)
 		if err != nil {
 			t.logger.Warn("an output's staging folder is left for the next job to settle", "folder", o.Dir, "error", err)
 		}
 	}
 	for _, o := range slices.Backward(t.outputs) {
 		for _, dir := range slices.Backward(o.made) {
-			_ = t.fs.Remove(dir) // Succeeds only where nothing was committed.
+			_ = lasting.Remove(dir) // Succeeds only where nothing was committed.
 		}
 	}
 	t.outputs = nil

@@ -24,8 +24,8 @@ type File struct {
 	Input task.Input
 	// Modified is zero for a file that never changes.
 	Modified time.Time
-	// Aside, if set, is where the file goes when a commit replaces it.
-	Aside string
+	// RetiredPath, if set, is where the file goes when a commit replaces it.
+	RetiredPath string
 	// Checksum, if set, is the XXH3 of the whole file.
 	Checksum *uint64
 
@@ -35,7 +35,7 @@ type File struct {
 // Open opens the file, unless it has become another.
 func (f *File) Open(files storage.FS) (storage.Reader, error) {
 	opened, err := f.open(files)
-	if err == nil && f.Aside != "" && storage.IsObject(f.Path) {
+	if err == nil && f.RetiredPath != "" && storage.IsObject(f.Path) {
 		return &following{Reader: opened, reopen: func() (storage.Reader, error) { return f.open(files) }}, nil
 	}
 	return opened, err
@@ -69,8 +69,8 @@ func (f *following) Read(p []byte) (int, error) {
 
 func (f *File) open(files storage.FS) (storage.Reader, error) {
 	opened, err := files.Open(f.Path)
-	for _, path := range []string{f.Aside, f.Path} { // A commit that fails moves it back.
-		if f.Aside != "" && errors.Is(err, fs.ErrNotExist) {
+	for _, path := range []string{f.RetiredPath, f.Path} { // A commit that fails moves it back.
+		if f.RetiredPath != "" && errors.Is(err, fs.ErrNotExist) {
 			opened, err = files.Open(path)
 		}
 	}

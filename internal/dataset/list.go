@@ -32,8 +32,8 @@ type lister struct {
 	files []File
 	// complete is set on meeting a job's marker, which shows that no files is no mistake.
 	complete bool
-	// settled is the folder whose commits are held off.
-	settled string
+	// locked is set while commits are held off.
+	locked bool
 }
 
 const globCharacters = "*?["
@@ -55,12 +55,13 @@ func (l *lister) addPath(path string) error {
 }
 
 func (l *lister) settle(path string, list func() error) error {
-	if l.settled != "" {
+	if l.locked {
 		return list()
 	}
-	return commit.Settled(l.job.Context, l.job.FS, path, func(locked string) error {
-		l.settled = locked
-		defer func() { l.settled = "" }()
+	before := len(l.files)
+	return commit.Settled(l.job.Context, l.job.FS, path, func(locked bool) error {
+		l.files, l.locked = l.files[:before], locked
+		defer func() { l.locked = false }()
 		return list()
 	})
 }
@@ -87,7 +88,7 @@ func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
 	if err != nil {
 		return err
 	}
-	if l.settled == "" && len(above) > 0 && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == commit.ControlName }) {
+	if !l.locked && len(above) > 0 && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == commit.ControlName || e.Name() == commit.SuccessName }) {
 		return l.settle(path, func() error { return l.add(path, pattern, above[:0]) })
 	}
 	for _, entry := range entries {

@@ -114,16 +114,16 @@ func (w *partitionedWriter) decode(partition []byte) []task.PartitionValue {
 	return values
 }
 
-func (w *partitionedWriter) Close() error {
+func (w *partitionedWriter) Close() (task.Part, error) {
 	key, value, arena := schema.New(w.Key.Go), schema.New(w.Value.Go), &w.step.Task.Arena
 	if err := w.endBlock(); err != nil {
-		return err
+		return task.Part{}, err
 	}
 	w.partition = w.partition[:0]
 	err := w.sorter.Drain(func(r shuffle.Record) error {
 		if !bytes.Equal(r.Key, w.partition) {
 			w.partition = append(w.partition[:0], r.Key...)
-			if err := w.fileWriter.Close(); err != nil {
+			if err := w.endFile(); err != nil {
 				return err
 			}
 			if err := w.begin(w.decode(r.Key)); err != nil {
@@ -142,7 +142,7 @@ func (w *partitionedWriter) Close() error {
 		return nil
 	})
 	if err != nil {
-		return err
+		return task.Part{}, err
 	}
 	return w.fileWriter.Close()
 }

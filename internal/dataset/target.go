@@ -13,6 +13,19 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
+// Reader is a file format's side of a source.
+type Reader interface {
+	// Splits cuts files into the work of map tasks.
+	Splits(job *task.Job, files []File, target *Target) ([]task.Split, error)
+	// Restore makes a split again. decode fills in a pointer to its descriptor.
+	Restore(decode func(descriptor any) error, target *Target) (task.Split, error)
+}
+
+// Restorer returns the task.Source.Restore of a reader.
+func Restorer(r Reader, target *Target) func(*task.Job, func(any) error) (task.Split, error) {
+	return func(_ *task.Job, decode func(any) error) (task.Split, error) { return r.Restore(decode, target) }
+}
+
 // Target is the row type that files are read into, for one job.
 type Target struct {
 	Shape *schema.Shape

@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -88,18 +89,6 @@ func (l *Layout) Need() pool.Need {
 	return l.Format.Need.Plus(pool.Need{Files: 1, Shares: min(1, len(l.Levels))})
 }
 
-// Written is a finished file.
-type Written struct {
-	Name      string
-	Partition []task.PartitionValue
-	Size      int64
-	// Rows is not counted for a LineEncoder with Levels.
-	Rows     int64
-	Checksum uint64
-	// First and Last are the Bound of those rows.
-	First, Last []byte
-}
-
 // Hash computes the checksum of a file as it is written.
 type Hash interface {
 	io.Writer
@@ -110,13 +99,24 @@ type Hash interface {
 type Destination struct {
 	*Layout
 	Output *commit.Output
-	// NewHash and Keep, if set, checksum each file and receive those of a successful task.
+	// Context is the job's.
+	Context context.Context
+	// NewHash and Record, if set, checksum each file and receive those of a successful task.
 	NewHash func() Hash
-	Keep    func(task int, files []Written)
+	Record  func(task int, files []task.StagedFile)
 }
 
-// Files returns d, also through a type that embeds it.
-func (d *Destination) Files() *Destination { return d }
+// Keep implements task.Destination.
+func (d *Destination) Keep(index int, part task.Part) {
+	for _, file := range part.Files {
+		if file.Attempt != "" {
+			d.Output.Adopt(file.Attempt, file.Name)
+		}
+	}
+	if d.Record != nil {
+		d.Record(index, part.Files)
+	}
+}
 
 // NewWriter implements task.Destination.
 func (d *Destination) NewWriter(step *task.Step) (task.Writer, error) {
@@ -125,7 +125,7 @@ func (d *Destination) NewWriter(step *task.Step) (task.Writer, error) {
 		return newPartitionedWriter(w), nil
 	}
 	if err := w.begin(nil); err != nil {
-		return nil, errors.Join(err, w.Settle(false))
+		return nil, errors.Join(err, w.Discard())
 	}
 	return w, nil
 }
@@ -137,10 +137,11 @@ type fileWriter struct {
 	encoder Encoder
 	bases   Bases
 
-	files []Written
-	file  *commit.File // the last of files, while it is open
-	hash  Hash
-	rows  int64
+	files  []task.StagedFile
+	staged []*commit.File
+	file   *commit.File // the last of files, while it is open
+	hash   Hash
+	rows   int64
 }
 
 func (w *fileWriter) begin(partition []task.PartitionValue) error {
@@ -156,7 +157,8 @@ func (w *fileWriter) begin(partition []task.PartitionValue) error {
 	if w.file, err = w.Output.Create(name); err != nil {
 		return err
 	}
-	w.files, w.rows = append(w.files, Written{Name: name, Partition: partition}), 0
+	w.files, w.rows = append(w.files, task.StagedFile{Name: name, Attempt: w.Output.Attempt, Partition: partition}), 0
+	w.staged = append(w.staged, w.file)
 	if w.NewHash != nil {
 		w.hash = w.NewHash()
 	}
@@ -184,7 +186,12 @@ func (w *fileWriter) Accept(key, value schema.Ref) error {
 	return w.encoder.Write(&w.bases)
 }
 
-func (w *fileWriter) Close() error {
+func (w *fileWriter) Close() (task.Part, error) {
+	err := w.endFile()
+	return task.Part{Files: w.files}, err
+}
+
+func (w *fileWriter) endFile() error {
 	if w.file == nil {
 		return nil
 	}
@@ -200,15 +207,11 @@ func (w *fileWriter) Close() error {
 	return nil
 }
 
-func (w *fileWriter) Settle(keep bool) (err error) {
-	if w.file != nil {
-		w.file.Abandon()
-	}
-	if keep && w.Keep != nil {
-		w.Keep(w.step.Index, w.files)
-	}
-	for i := 0; !keep && i < len(w.files) && w.step.Task.Job.Context.Err() == nil; i++ { // A failed job drops all staging.
-		err = errors.Join(err, w.Output.Unstage(w.files[i].Name))
+func (w *fileWriter) Discard() (err error) {
+	for _, file := range w.staged {
+		if file.Abandon(); w.Context.Err() == nil { // A failed job drops all staging.
+			err = errors.Join(err, file.Unstage())
+		}
 	}
 	return err
 }

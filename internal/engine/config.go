@@ -1,9 +1,8 @@
-// Package engine runs a plan on this machine.
+// Package engine runs a plan in a Runtime, and commits what it wrote.
 //
-// A Run has a supervisor, which executes no stage and so is never stuck, and a
-// driver, which opens sources and sinks and then starts each task as the pool
-// makes room. Tasks start in the plan's order, and a reducer's start once its
-// shuffle is complete. The supervisor alone commits.
+// A Run has a supervisor, which executes no user code and so is never stuck, and a
+// driver, which opens sources and sinks and then hands the runtime each phase in the
+// plan's order, a reducer's once its shuffle is complete. The supervisor alone commits.
 package engine
 
 import (
@@ -20,7 +19,6 @@ import (
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/storage/local"
-	"github.com/mr2/mr2/internal/task"
 )
 
 const (
@@ -44,12 +42,8 @@ type Config struct {
 	// Storage, if set, holds the paths that are not on FS.
 	Storage storage.ObjectStore
 
-	// Mode, if empty, follows the settings.
-	Mode plan.Mode
-	// OpenDatabase, if set, starts the SQL engine of one execution.
-	OpenDatabase func(job *task.Job, scratch string) (Database, error)
-	// Cluster, if set, runs the tasks elsewhere.
-	Cluster Cluster
+	// Services are called with each job before it begins, to offer what its sources may ask for.
+	Services []func(*Job)
 	// ForceSpills and NoCombiners must not change a correct job's result.
 	ForceSpills, NoCombiners bool
 	// Observers are called with each run before it begins, and again when it has ended.
@@ -66,11 +60,10 @@ func (c Config) withDefaults(compiled *plan.Plan) Config {
 		c.FS = local.FS{}
 	}
 	if compiled != nil {
-		for _, home := range compiled.Homes() {
-			c.Storage = cmp.Or(c.Storage, home.Storage)
+		for _, catalog := range compiled.Catalogs() {
+			c.Storage = cmp.Or(c.Storage, catalog.Storage)
 		}
 	}
-	c.FS = storage.Mount(c.FS, c.Storage, c.scratchDir())
 	c.TaskTimeout = cmp.Or(c.TaskTimeout, defaultTaskTimeout)
 	c.Grace = cmp.Or(c.Grace, defaultGrace)
 	return c
@@ -80,9 +73,6 @@ func (c Config) validate() error {
 	faults := slices.Clip(c.Faults)
 	if c.Pool != nil && c.Limits != (pool.Limits{}) {
 		faults = append(faults, errors.New("a job in a pool takes its memory, workers and open files from the pool"))
-	}
-	if c.Cluster != nil {
-		faults = append(faults, c.Cluster.Check())
 	}
 	if c.Scratch != "" {
 		if info, err := c.FS.Stat(c.Scratch); err != nil {
@@ -94,8 +84,8 @@ func (c Config) validate() error {
 	return errors.Join(faults...)
 }
 
-// scratchDir avoids Linux's /tmp, which is often memory, unless TMPDIR says otherwise.
-func (c Config) scratchDir() string {
+// ScratchDir avoids Linux's /tmp, which is often memory, unless TMPDIR says otherwise.
+func (c Config) ScratchDir() string {
 	const onDisk = "/var/tmp"
 	if c.Scratch == "" && runtime.GOOS == "linux" && os.Getenv("TMPDIR") == "" {
 		if info, err := os.Stat(onDisk); err == nil && info.Mode()&os.ModeSticky != 0 {

@@ -1,15 +1,15 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
-	"sync"
-	"sync/atomic"
 
-	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/exec"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -23,207 +23,170 @@ type input struct {
 	size  int64
 }
 
-// driver starts tasks. It numbers them as it goes, so no number depends on timing.
+// driver hands out rounds. It numbers and sizes them as it goes, so nothing of that depends on timing.
 type driver struct {
-	*execution
-	inputs map[*plan.Stage]input
-	groups map[*plan.Phase]*sync.WaitGroup
+	*Job
+	session Session
+	inputs  map[*plan.Stage]input
+	// waits has what awaits the end of each round.
+	waits []func()
+	// shuffles has the size of each that a round has been given, and records how many the complete ones got.
+	shuffles map[int]Size
+	records  map[int]int64
 	// started counts the tasks of each stage, by ID, and launched those of the job.
 	started  []int
 	launched int
 }
 
-func (r *execution) newDriver() *driver {
-	return &driver{execution: r, inputs: map[*plan.Stage]input{}, groups: map[*plan.Phase]*sync.WaitGroup{}, started: make([]int, len(r.Plan.Stages))}
+func newDriver(j *Job, session Session) *driver {
+	return &driver{Job: j, session: session, inputs: map[*plan.Stage]input{}, shuffles: map[int]Size{}, records: map[int]int64{}, started: make([]int, len(j.Plan.Stages))}
 }
 
-func (r *execution) drive() error {
-	d := r.newDriver()
-	if r.job.InSQL {
-		if _, err := r.openDatabase(); err != nil {
-			return err
-		}
-	}
-	for _, home := range r.Plan.Homes() {
-		if home.Announce != nil {
-			home.Announce(r.job)
-		}
+func (d *driver) drive() error {
+	for _, catalog := range d.Plan.Catalogs() {
+		catalog.Enlist(d.Job.Job)
 	}
 	// Sources come first, so that a missing input leaves no trace at an output.
-	for _, open := range []func(*plan.Stage) error{d.openSource, d.openSink} {
-		for _, s := range r.Plan.Stages {
-			d.prepare(s)
-			if err := protect(func() error { return open(s) }); err != nil {
-				return fmt.Errorf("stage %q: %w", s.Name, err)
-			}
+	err := d.openEach(plan.Source, d.openSource)
+	if err == nil {
+		err = d.OpenSinks()
+	}
+	for i := 0; i < len(d.Plan.Resources) && err == nil; i++ {
+		err = d.loadResource(d.Plan.Resources[i])
+	}
+	for i := 0; i < len(d.Plan.Phases) && err == nil; i++ {
+		err = d.runPhase(d.Plan.Phases[i])
+	}
+	return err
+}
+
+func (j *Job) openEach(kind plan.Kind, open func(*plan.Stage) error) error {
+	for _, s := range j.Plan.Stages {
+		if j.PrepareFor(s); s.Node.Kind != kind {
+			continue
 		}
-	}
-	if r.Config.Cluster != nil {
-		return d.driveCluster()
-	}
-	for _, resource := range r.Plan.Resources {
-		if err := d.load(resource, d.open); err != nil {
-			return err
-		}
-	}
-	d.openExchanges()
-	for _, phase := range r.Plan.Phases {
-		if err := d.startPhase(phase); err != nil {
-			return err
+		if err := exec.Protect(func() error { return open(s) }); err != nil {
+			return fmt.Errorf("stage %q: %w", s.Name, err)
 		}
 	}
 	return nil
 }
 
-// prepare blames s for the work that is done in parallel from now on.
-func (d *driver) prepare(s *plan.Stage) {
-	d.job.Opening = s.Name
-	d.job.Parallel = func(n int, need pool.Need, body func(*task.Task, int) error) error {
-		return d.parallel(s, n, need, body)
+func (d *driver) openSource(s *plan.Stage) error {
+	splits, err := d.splitsOf(s.Node.Source)
+	if s.Node.Source.Stream != nil {
+		d.inputs[s] = d.feed(s)
+		return d.Context.Err()
 	}
-}
-
-func (d *driver) openSource(s *plan.Stage) (err error) {
-	if s.Node.Kind == plan.Source {
-		d.inputs[s], err = d.open(s)
-	}
-	return err
-}
-
-func (d *driver) open(s *plan.Stage) (input, error) {
-	source := s.Node.Source
-	if source.Stream != nil || source.OneShot {
-		d.job.Spent.Store(true)
-	}
-	if source.Stream != nil {
-		return d.feed(s), d.job.Context.Err()
-	}
-	splits, err := source.Open(d.job)
 	if len(splits) == 0 { // Setup and Cleanup run even so.
-		splits = []task.Split{emptySplit()}
+		splits = []task.Split{task.EmptySplit()}
 	}
-	opened := input{splits: slices.Values(splits), count: len(splits)}
-	for _, split := range splits {
-		opened.size += split.Size
-	}
-	return opened, err
-}
-
-func emptySplit() task.Split { return task.Split{Read: func(*task.Step) error { return nil }} }
-
-func (d *driver) openSink(s *plan.Stage) error {
-	if s.Node.Kind != plan.Sink {
-		return nil
-	}
-	destination, err := s.Binding.Open(d.job)
-	if transaction, ok := destination.(task.Transactional); ok && err == nil {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.users = append(d.users, namedTransaction{transaction, s.Name})
-	}
-	d.destinations[s.ID] = destination
+	d.inputs[s] = input{slices.Values(splits), len(splits), lo.SumBy(splits, func(split task.Split) int64 { return split.Size })}
 	return err
 }
 
-// openExchanges sizes each shuffle by the sources before it.
-func (d *driver) openExchanges() {
-	sizes := make([]int64, len(d.Plan.Stages))
+// splitsOf returns none for a source that streams.
+func (d *driver) splitsOf(source *task.Source) (splits []task.Split, err error) {
+	if source.Stream == nil {
+		splits, err = source.Open(d.Job.Job)
+	}
+	if source.Stream != nil || source.OneShot || slices.ContainsFunc(splits, func(split task.Split) bool { return split.OneShot }) {
+		d.unrepeatable.Store(true)
+	}
+	return splits, err
+}
+
+func (d *driver) loadResource(resource *task.Resource) error {
+	d.PrepareFor(stageOf(resource))
+	splits, err := d.splitsOf(resource.Source)
+	if err != nil {
+		return fmt.Errorf("resource %q: %w", resource.Name, err)
+	}
+	return d.session.Load(resource, splits)
+}
+
+func (d *driver) runPhase(phase *plan.Phase) error {
+	head := phase.Head.Stage
+	for _, before := range phase.After {
+		d.waits[before.Number]()
+	}
+	if err := d.Context.Err(); err != nil {
+		return err
+	}
+	if size, shuffled := d.shuffles[head.ID]; shuffled {
+		d.Logger.Debug("shuffle complete", "stage", head.Name, "partitions", size.Partitions)
+		d.records[head.ID] = d.record.recordsInto(head)
+		d.inputs[head] = input{splits: slices.Values(slices.Repeat([]task.Split{{Size: size.Bytes / int64(size.Partitions)}}, size.Partitions)), count: size.Partitions}
+	}
+	round, sizes := Round{Phase: phase, Tasks: d.tasksOf(phase), Shuffles: map[int]Size{}}, d.estimate()
+	for _, v := range phase.Vertices {
+		if id := v.Stage.ID; v.Stage.Shuffle != nil {
+			round.Shuffles[id], d.shuffles[id] = sizes[id], sizes[id]
+		}
+	}
+	for _, later := range d.Plan.Phases[phase.Number:] {
+		d.record.expect(later, cmp.Or(sizes[later.Head.Stage.ID].Partitions, d.inputs[later.Head.Stage].count))
+	}
+	d.PrepareFor(head)
+	wait, err := d.session.Run(round)
+	d.waits = append(d.waits, wait)
+	return cmp.Or(err, d.Context.Err())
+}
+
+// estimate sizes each shuffle that is still open by the stages before it. United branches add up, which in a
+// loop would double a size in each round. So what passes a complete shuffle counts for no more than the
+// job's sources, unless its records show that it has grown.
+func (d *driver) estimate() map[int]Size {
+	sizes, bytes := map[int]Size{}, make([]int64, len(d.Plan.Stages))
+	sources := lo.SumBy(lo.Values(d.inputs), func(in input) int64 { return in.size })
 	for _, s := range d.Plan.Stages {
 		size := d.inputs[s].size
 		for _, in := range s.Inputs {
-			size = min(size+sizes[in.ID], 1<<60)
+			size = min(size+bytes[in.ID], 1<<60)
 		}
-		if sizes[s.ID] = size; s.Shuffle == nil {
+		if s.Shuffle != nil {
+			partitions := int(max(1, min(maxDefaultReducers, (size+task.BytesPerReducer-1)/task.BytesPerReducer)))
+			sizes[s.ID] = cmp.Or(d.shuffles[s.ID], Size{cmp.Or(s.Shuffle.Partitions, partitions), size})
+		}
+		if records, complete := d.records[s.ID]; complete {
+			size = min(size, max(sources, task.SizeOfRows(int(records))))
+		}
+		bytes[s.ID] = size
+	}
+	return sizes
+}
+
+func (d *driver) tasksOf(phase *plan.Phase) iter.Seq[Task] {
+	in := d.inputs[phase.Head.Stage]
+	return func(yield func(Task) bool) {
+		count := 0
+		for split := range in.splits {
+			if count++; in.count == 0 {
+				d.record.expect(phase, count)
+			}
+			if !yield(Task{d.nextSpec(phase), split}) {
+				return
+			}
+		}
+	}
+}
+
+// nextSpec numbers a task, once each sink that holds tasks back lets it start.
+func (d *driver) nextSpec(phase *plan.Phase) exec.Spec {
+	spec := exec.Spec{Phase: phase.Number, Ordinal: d.launched}
+	d.launched++
+	for _, v := range phase.Vertices {
+		id := v.Stage.ID
+		if paced, ok := d.destinations[id].(task.Paced); ok {
+			paced.AwaitTurn(d.Context, d.started[id])
+			d.unrepeatable.Store(true)
+		}
+		if v.IsShuffle() { // A shuffle's records are ordered by the task that wrote them.
+			spec.Indexes = append(spec.Indexes, spec.Indexes[0])
 			continue
 		}
-		partitions := s.Shuffle.Partitions
-		if partitions == 0 {
-			partitions = int(max(1, min(maxDefaultReducers, (size+task.BytesPerReducer-1)/task.BytesPerReducer)))
-		}
-		d.openExchange(s, partitions, size, d.job.InSQL)
+		spec.Indexes = append(spec.Indexes, d.started[id])
+		d.started[id]++
 	}
-	for _, phase := range d.Plan.Phases {
-		d.record.expect(phase, d.inputs[phase.Head.Stage].count)
-	}
-}
-
-// openExchange is told whether the records will be sorted by someone else.
-func (d *driver) openExchange(s *plan.Stage, partitions int, size int64, handedOn bool) {
-	exchange := shuffle.NewExchange(d.job, &s.Shuffle.Spec, partitions, size, s.Shuffle.Combiner != nil, handedOn)
-	d.job.Defer(exchange.Free)
-	d.exchanges[s.ID], d.inputs[s] = exchange, input{count: partitions, size: size}
-}
-
-func (d *driver) startPhase(phase *plan.Phase) error {
-	d.groups[phase] = new(sync.WaitGroup)
-	head := phase.Head.Stage
-	in := d.inputs[head]
-	if head.Shuffle == nil {
-		for split := range in.splits {
-			if in.count == 0 {
-				d.record.expect(phase, 1)
-			}
-			if err := d.startTask(phase, split); err != nil {
-				return err
-			}
-		}
-		return d.job.Context.Err()
-	}
-	for _, before := range phase.After {
-		d.groups[before].Wait()
-	}
-	if err := d.job.Context.Err(); err != nil {
-		return err
-	}
-	exchange := d.exchanges[head.ID]
-	if exchange.Seal(); d.job.InSQL {
-		if err := d.sortInSQL(head, exchange); err != nil {
-			return fmt.Errorf("stage %q: %w", head.Name, err)
-		}
-	}
-	d.job.Logger.Debug("shuffle complete", "stage", head.Name, "partitions", in.count)
-	var finished atomic.Int64
-	release := func() {
-		if finished.Add(1) == int64(in.count) {
-			exchange.Free()
-		}
-	}
-	for range in.count {
-		if err := d.startTask(phase, task.Split{Size: in.size / int64(in.count), Release: release}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (d *driver) startTask(phase *plan.Phase, split task.Split) error {
-	phase.Head.Walk(func(v *plan.Vertex) {
-		if paced, ok := d.destinations[v.Stage.ID].(task.Paced); ok {
-			paced.AwaitTurn(d.job.Context, d.started[v.Stage.ID])
-		}
-	})
-	return d.launch(d.workOf(d.nextTask(phase, split)), d.groups[phase])
-}
-
-func (d *driver) nextTask(phase *plan.Phase, split task.Split) *taskSpec {
-	spec := &taskSpec{phase: phase, split: split, indexes: map[*plan.Vertex]int{}, ordinal: d.launched}
-	d.launched++
-	phase.Head.Walk(func(v *plan.Vertex) {
-		if v != phase.Head && v.Stage.Shuffle != nil { // A shuffle's records are ordered by the task that wrote them.
-			spec.indexes[v] = spec.indexes[phase.Head]
-			return
-		}
-		spec.indexes[v] = d.started[v.Stage.ID]
-		d.started[v.Stage.ID]++
-	})
 	return spec
-}
-
-func (d *driver) workOf(spec *taskSpec) work {
-	phase, split := spec.phase, spec.split
-	return work{
-		stage: phase.Head.Stage, index: spec.indexes[phase.Head], size: split.Size, release: split.Release,
-		need: d.withLabelled(phase.Need.Plus(split.Need)),
-		body: func(step *task.Step) error { return d.runTask(spec, step) },
-	}
 }

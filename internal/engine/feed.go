@@ -5,6 +5,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/exec"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
@@ -36,17 +37,19 @@ type feeder struct {
 
 // feed starts reading a stream, and waits for its first split.
 func (d *driver) feed(s *plan.Stage) input {
-	f := &feeder{job: d.job, shape: s.ValueShape, splits: make(chan task.Split), last: make(chan bool, 1)}
+	f := &feeder{job: d.Job.Job, shape: s.ValueShape, splits: make(chan task.Split), last: make(chan bool, 1)}
 	f.buffer, f.pages = make([]byte, feedBuffer), make([]byte, feedBuffer)
 	d.watch.spawn(&activity{stage: s}, func() error {
 		defer close(f.splits)
 		defer close(f.last)
-		err := protect(func() error { return f.run(s.Node.Source) })
-		if err != nil {
-			err = &task.Error{Stage: s.Name, Task: int(f.first / task.RowsPerSplit(d.job.SplitSize)), Err: err}
-			d.fail(err) // before the driver takes the closed channel for the end
-		}
-		return err
+		err := exec.ErrGoexit
+		defer func() { // before the driver takes the closed channel for the end
+			if err != nil {
+				d.fail(&task.Error{Stage: s.Name, Task: int(f.first / task.RowsPerSplit(d.SplitSize)), Err: err})
+			}
+		}()
+		err = exec.Protect(func() error { return f.run(s.Node.Source) })
+		return nil
 	})
 	opened := input{size: assumedStreamSize, splits: func(yield func(task.Split) bool) {
 		for split := range f.splits {

@@ -6,6 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/exec"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -31,8 +34,14 @@ type Snapshot struct {
 	Attempts []Attempt
 	// Engine is what runs the tasks, and Reason says why.
 	Engine, Reason string
-	Queries        []task.Query
+	Queries        []Query
+	// Scratch is the folder that the job has spilled to, if any.
+	Scratch  string
+	Warnings []string
 }
+
+// Query is a statement that ran for a stage, with the plan that its engine made.
+type Query struct{ Stage, SQL, Plan string }
 
 // Progress counts a stage's tasks. Fused stages share their tasks, and so their time.
 type Progress struct {
@@ -54,6 +63,8 @@ type recorder struct {
 	running map[*task.Task]bool
 	// fused lists, for the head of each phase, the stages in its tasks.
 	fused map[*plan.Stage][]int
+	// expected is how many tasks each phase has, as far as that is known.
+	expected map[*plan.Phase]int
 }
 
 func newRecorder(p *plan.Plan) *recorder {
@@ -61,11 +72,11 @@ func newRecorder(p *plan.Plan) *recorder {
 	r.state.Submitted, r.state.Progress = time.Now(), make([]Progress, len(p.Stages))
 	r.restart("", "")
 	for _, phase := range p.Phases {
-		phase.Head.Walk(func(v *plan.Vertex) {
-			if v == phase.Head || v.Stage.Shuffle == nil {
+		for _, v := range phase.Vertices {
+			if !v.IsShuffle() {
 				r.fused[phase.Head.Stage] = append(r.fused[phase.Head.Stage], v.Stage.ID)
 			}
-		})
+		}
 	}
 	return r
 }
@@ -75,18 +86,40 @@ func (r *recorder) restart(engine, reason string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	stages := len(r.state.Progress)
+	r.expected = map[*plan.Phase]int{}
 	r.state = Snapshot{State: r.state.State, Totals: task.NewTotals(stages), Progress: make([]Progress, stages), Engine: engine, Reason: reason}
 }
 
 // maxQueries bounds the statements that a summary shows.
 const maxQueries = 1000
 
-func (r *recorder) noteQuery(q task.Query) {
+// NoteQuery adds a statement to the job's summary.
+func (j *Job) NoteQuery(q Query) {
+	r := j.record
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.state.Queries) < maxQueries {
 		r.state.Queries = append(r.state.Queries, q)
 	}
+}
+
+func (r *recorder) noteSpill(dir, warning string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state.Scratch, r.state.Warnings = dir, lo.Compact([]string{warning})
+}
+
+// recordsInto returns how many records the finished tasks have sent to a stage.
+func (r *recorder) recordsInto(s *plan.Stage) (records int64) {
+	for _, in := range s.Inputs {
+		if in.Node.Kind == plan.Union { // It has no code to count in.
+			records += r.recordsInto(in)
+		}
+		r.mu.Lock()
+		records += r.state.Stages[in.ID].RecordsOut
+		r.mu.Unlock()
+	}
+	return records
 }
 
 func (r *recorder) start() {
@@ -107,12 +140,13 @@ func (r *recorder) expect(phase *plan.Phase, tasks int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, id := range r.fused[phase.Head.Stage] {
-		r.state.Progress[id].Tasks += tasks
+		r.state.Progress[id].Tasks += tasks - r.expected[phase]
 	}
+	r.expected[phase] = tasks
 }
 
 // beginTask returns the function that records the attempt's end and returns its duration.
-func (r *recorder) beginTask(t *task.Task, head *plan.Stage, index, number int) func(error) time.Duration {
+func (r *recorder) beginTask(t *task.Task, head *plan.Stage, index, number int) func(*exec.Result, error) time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	start, place := time.Now(), len(r.state.Attempts)
@@ -120,7 +154,7 @@ func (r *recorder) beginTask(t *task.Task, head *plan.Stage, index, number int) 
 	if place < maxAttempts {
 		r.state.Attempts = append(r.state.Attempts, Attempt{Stage: head.ID, Index: index, Number: number, Start: start})
 	}
-	return func(err error) time.Duration {
+	return func(result *exec.Result, err error) time.Duration {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		end := time.Now()
@@ -133,7 +167,7 @@ func (r *recorder) beginTask(t *task.Task, head *plan.Stage, index, number int) 
 			attempt.End, attempt.Err, attempt.Records = end, err, t.RecordsRead()
 		}
 		if err == nil {
-			t.Report(&r.state.Totals)
+			r.state.Add(result.Totals)
 			r.countDone(head, end.Sub(start))
 		}
 		return end.Sub(start)
@@ -147,18 +181,15 @@ func (r *recorder) countDone(head *plan.Stage, elapsed time.Duration) {
 	}
 }
 
-// addRemote records a task that ran in another process.
-func (r *recorder) addRemote(head *plan.Stage, done *report) {
+// Record notes the attempts at a task that ran in another process, and its totals if the last succeeded.
+func (j *Job) Record(head *plan.Stage, attempts []Attempt, totals *task.Totals) {
+	r := j.record
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, a := range done.Attempts {
-		if len(r.state.Attempts) < maxAttempts {
-			r.state.Attempts = append(r.state.Attempts, a.local())
-		}
-	}
-	if done.Err == nil {
-		r.state.Add(done.Totals)
-		last := done.Attempts[len(done.Attempts)-1]
+	r.state.Attempts = append(r.state.Attempts, lo.Slice(attempts, 0, maxAttempts-len(r.state.Attempts))...)
+	if totals != nil {
+		last := attempts[len(attempts)-1]
+		r.state.Add(*totals)
 		r.countDone(head, last.End.Sub(last.Start))
 	}
 }

@@ -9,12 +9,12 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-// load opens a resource and reads its source into it, one split after another.
-func (d *driver) load(resource *task.Resource, open func(*plan.Stage) (input, error)) error {
-	loader, err := resource.Open(d.job)
+// Load reads a resource into this process, one split after another.
+func (j *Job) Load(resource *task.Resource, splits []task.Split) error {
+	loader, err := resource.Open(j.Job)
 	if err == nil {
-		d.job.Resources[resource] = loader.Value
-		err = d.fill(stageOf(resource), open, loader)
+		j.Resources[resource] = loader.Value
+		err = j.fill(resource, splits, loader)
 	}
 	if err == nil && loader.Done != nil {
 		err = loader.Done()
@@ -26,36 +26,27 @@ func (d *driver) load(resource *task.Resource, open func(*plan.Stage) (input, er
 }
 
 func stageOf(resource *task.Resource) *plan.Stage {
-	return &plan.Stage{Stage: task.Stage{Name: resource.Name}, Node: &plan.Node{Source: resource.Source}}
+	return &plan.Stage{Stage: task.Stage{Name: resource.Name}}
 }
 
-func (d *driver) fill(s *plan.Stage, open func(*plan.Stage) (input, error), loader task.Loader) error {
-	if stream := s.Node.Source.Stream; stream != nil {
-		d.job.Spent.Store(true)
-		return stream(d.job.Context, func(row schema.Ref) error {
-			if err := d.job.Context.Err(); err != nil {
+func (j *Job) fill(resource *task.Resource, splits []task.Split, loader task.Loader) error {
+	if stream := resource.Source.Stream; stream != nil {
+		return stream(j.Context, func(row schema.Ref) error {
+			if err := j.Context.Err(); err != nil {
 				return err
 			}
 			return loader.Add(row)
 		})
 	}
-	d.prepare(s)
-	in, err := open(s)
-	if err != nil {
-		return err
-	}
-	index := 0
-	for split := range in.splits {
+	for index, split := range splits {
 		var group sync.WaitGroup
-		err := d.launch(work{stage: s, index: index, need: split.Need, preparatory: true, body: func(step *task.Step) error {
+		if err := j.launch(&group, preparatory(stageOf(resource), index, split.Need, func(step *task.Step) error {
 			step.Next = task.ConsumerFunc(func(_, row schema.Ref) error { return loader.Add(row) })
-			return guard(step, func() error { return split.Read(step) })
-		}}, &group)
-		if err != nil {
+			return split.Read(step)
+		})); err != nil {
 			return err
 		}
 		group.Wait()
-		index++
 	}
-	return d.job.Context.Err()
+	return j.Context.Err()
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/commit"
+	"github.com/mr2/mr2/internal/exec"
 	"github.com/mr2/mr2/internal/plan"
 )
 
@@ -21,11 +22,11 @@ type Run struct {
 	record *recorder
 }
 
-func newRun(id string, graph *plan.Graph, config Config) (*Run, error) {
-	compiled, err := plan.Compile(graph, plan.Options{Retries: config.Retries > 0, NoCombiners: config.NoCombiners, Cluster: config.Cluster != nil})
+func newRun(id string, graph *plan.Graph, config Config, check func(*plan.Plan) error) (*Run, error) {
+	compiled, err := plan.Compile(graph, plan.Options{Retries: config.Retries > 0, NoCombiners: config.NoCombiners})
 	config = config.withDefaults(compiled)
 	if err == nil {
-		config.Mode, err = config.chooseMode(compiled)
+		err = check(compiled)
 	}
 	if err = errors.Join(err, config.validate()); err == nil && config.Pool == nil {
 		config.Pool, err = pool.New(config.Limits)
@@ -37,16 +38,35 @@ func newRun(id string, graph *plan.Graph, config Config) (*Run, error) {
 	return &Run{ID: id, Plan: compiled, Config: config, done: make(chan struct{}), record: newRecorder(compiled)}, nil
 }
 
-// Start checks the plan and the options, and begins to run. The pipeline is read no further.
-func Start(ctx context.Context, graph *plan.Graph, config Config) (*Run, error) {
-	r, err := newRun(commit.NewJobID(), graph, config)
+// Start checks the plan and the options, and begins to run. choose returns the runtimes to try, which
+// have passed their Check. The pipeline is read no further.
+func Start(ctx context.Context, graph *plan.Graph, config Config, choose func(*plan.Plan) ([]Choice, error)) (*Run, error) {
+	var choices []Choice
+	r, err := newRun(commit.NewJobID(), graph, config, func(p *plan.Plan) (err error) {
+		choices, err = choose(p)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
 	ctx, r.kill = context.WithCancelCause(ctx)
 	r.notify()
-	go r.supervise(ctx)
+	go r.supervise(ctx, choices)
 	return r, nil
+}
+
+// Work does a part of a job that another process runs and commits. It returns once the files that work staged are durable.
+func Work(ctx context.Context, id string, graph *plan.Graph, config Config, check func(*plan.Plan) error, work func(*Job) error) ([]Attempt, error) {
+	r, err := newRun(id, graph, config, check)
+	if err != nil {
+		return nil, fmt.Errorf("on a worker: %w", err)
+	}
+	j := r.newJob(ctx)
+	defer j.cancel(context.Canceled)
+	err = j.supervise(func(syncers int) commit.Outputs { return commit.BeginAttempt(j.FS, id, syncers) }, func() error {
+		return j.watch.run(&activity{}, func() error { return work(j) })
+	})
+	return r.Snapshot().Attempts, err
 }
 
 func (r *Run) notify() {
@@ -64,23 +84,41 @@ func (r *Run) Kill() { r.kill(ErrKilled) }
 // Done is closed when the run has ended and holds nothing any more.
 func (r *Run) Done() <-chan struct{} { return r.done }
 
-func (r *Run) supervise(ctx context.Context) {
+func (r *Run) supervise(ctx context.Context, choices []Choice) {
 	defer close(r.done)
 	defer r.notify()
-	logger := r.Config.Logger
+	logger, err, stopped := r.Config.Logger, exec.ErrGoexit, false
+	defer func() {
+		r.kill(context.Canceled)
+		switch elapsed := r.record.finish(err, stopped); {
+		case stopped:
+			logger.Info("job stopped", "cause", err, "elapsed", elapsed)
+		case err != nil:
+			logger.Error("job failed", "error", err, "elapsed", elapsed)
+		default:
+			logger.Info("job succeeded", "elapsed", elapsed)
+		}
+	}()
 	logger.Info("job submitted", "name", r.Config.Name, "stages", len(r.Plan.Stages))
 	for _, warning := range r.Plan.Warnings {
 		logger.Warn(warning)
 	}
-	last, err := r.executeInMode(ctx)
-	stopped := last.wasStopped(err)
-	r.kill(context.Canceled)
-	switch elapsed := r.record.finish(err, stopped); {
-	case stopped:
-		logger.Info("job stopped", "cause", err, "elapsed", elapsed)
-	case err != nil:
-		logger.Error("job failed", "error", err, "elapsed", elapsed)
-	default:
-		logger.Info("job succeeded", "elapsed", elapsed)
+	stopped, err = r.try(ctx, choices[0], choices[1:])
+}
+
+// try runs the plan in one runtime, and starts again in the next if that gives way.
+func (r *Run) try(ctx context.Context, choice Choice, others []Choice) (stopped bool, _ error) {
+	r.record.restart(choice.Name(), choice.Reason)
+	j := r.newJob(ctx)
+	err := j.runIn(choice)
+	if err == nil || !errors.Is(err, choice.GiveWay) || ctx.Err() != nil || !j.watch.isIdle() {
+		return j.wasStopped(err), err
 	}
+	next := others[0]
+	if j.unrepeatable.Load() {
+		return false, fmt.Errorf("%w; the job cannot fall back to %s, since it has used a source or sink that is not replayable, or streamed rows", err, next.Name())
+	}
+	r.Config.Logger.Warn("falling back to the engine "+next.Name(), "cause", err)
+	next.Reason += fmt.Sprint(", and ", err)
+	return r.try(ctx, next, others[1:])
 }

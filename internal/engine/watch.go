@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 	"sync"
 	"time"
 
 	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/exec"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -22,6 +22,8 @@ const (
 
 // ErrTimeout marks a task that gave no sign of life.
 var ErrTimeout = errors.New("task timed out")
+
+var errAbandoned = errors.New("abandoned")
 
 // activity is a goroutine of the job that may run user code.
 type activity struct {
@@ -45,7 +47,10 @@ type attempt struct {
 // watch keeps track of a job's goroutines, times out silent tasks, and gives up
 // on code that ignores cancellation.
 type watch struct {
-	run *execution
+	ctx    context.Context
+	config *Config
+	// fail is given the error, or nil, of each activity that ends.
+	fail func(error)
 	// idle is closed when the last activity ends.
 	idle chan struct{}
 
@@ -53,20 +58,19 @@ type watch struct {
 	activities map[*activity]bool
 }
 
-func newWatch(r *execution) *watch {
-	return &watch{run: r, idle: make(chan struct{}), activities: map[*activity]bool{}}
+func newWatch(ctx context.Context, config *Config, fail func(error)) *watch {
+	return &watch{ctx: ctx, config: config, fail: fail, idle: make(chan struct{}), activities: map[*activity]bool{}}
 }
 
-// spawn runs work on a new goroutine. Its error fails the job. Only the first
-// call may come from outside an activity.
+// spawn runs work on a new goroutine. Only run and activities may call it.
 func (w *watch) spawn(a *activity, work func() error) {
 	w.mu.Lock()
 	w.activities[a] = true
 	w.mu.Unlock()
 	go func() {
-		err := errGoexit
+		err := exec.ErrGoexit
 		defer func() {
-			w.run.fail(err)
+			w.fail(err)
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			if delete(w.activities, a); len(w.activities) == 0 {
@@ -78,7 +82,7 @@ func (w *watch) spawn(a *activity, work func() error) {
 		w.mu.Lock()
 		a.goroutine = header
 		w.mu.Unlock()
-		err = protect(work)
+		err = exec.Protect(work)
 	}()
 }
 
@@ -94,13 +98,14 @@ func (w *watch) setAttempt(a *activity, current *attempt) {
 	a.attempt = current
 }
 
-// wait returns when every activity has ended, or with the stacks of those that
+// run spawns the first activity. It returns when every one has ended, or with the stacks of those that
 // outlasted the grace period.
-func (w *watch) wait() error {
-	config := w.run.Config
+func (w *watch) run(a *activity, work func() error) error {
+	w.spawn(a, work)
+	config := w.config
 	ticker := time.NewTicker(max(time.Millisecond, min(maxTick, config.TaskTimeout/4)))
 	defer ticker.Stop()
-	stopping := w.run.job.Context.Done()
+	stopping := w.ctx.Done()
 	var graceOver <-chan time.Time
 	for {
 		select {
@@ -121,7 +126,7 @@ func (w *watch) wait() error {
 func (w *watch) poke(now time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	config := w.run.Config
+	config := w.config
 	for a := range w.activities {
 		current := a.attempt
 		if current == nil {
@@ -141,7 +146,7 @@ func (w *watch) poke(now time.Time) {
 		}
 		// With retries the task gets the grace period to return and start over.
 		if config.Retries == 0 || silence > config.TaskTimeout+config.Grace {
-			w.run.fail(context.Cause(current.task.Context))
+			w.fail(context.Cause(current.task.Context))
 		}
 	}
 }
@@ -156,7 +161,7 @@ func (w *watch) abandon() error {
 			a.slot.Vacate()
 		}
 		if a.stage != nil || len(w.activities) == 1 { // Otherwise the driver only waits for them.
-			stuck = append(stuck, a.blame(fmt.Errorf("abandoned, because it ignored cancellation for %s", w.run.Config.Grace), stacks))
+			stuck = append(stuck, a.blame(fmt.Errorf("%w, because it ignored cancellation for %s", errAbandoned, w.config.Grace), stacks))
 		}
 	}
 	return errors.Join(stuck...)
@@ -182,29 +187,4 @@ func allStacks() []byte {
 			return buffer[:n]
 		}
 	}
-}
-
-var errGoexit = errors.New("user code ended its goroutine with runtime.Goexit")
-
-// panicError is a recovered panic.
-type panicError struct {
-	cause error
-	stack string
-}
-
-func (p *panicError) Error() string { return p.cause.Error() + "\n" + p.stack }
-func (p *panicError) Unwrap() error { return p.cause }
-
-// protect turns a panic in work into a *panicError.
-func protect(work func() error) (err error) {
-	defer func() {
-		switch value := recover().(type) {
-		case nil:
-		case error:
-			err = &panicError{fmt.Errorf("panic: %w", value), string(debug.Stack())}
-		default:
-			err = &panicError{fmt.Errorf("panic: %v", value), string(debug.Stack())}
-		}
-	}()
-	return work()
 }

@@ -18,7 +18,8 @@ import (
 // ErrInvalid marks a pipeline that cannot run.
 var ErrInvalid = errors.New("invalid pipeline")
 
-var errDriverOnly = errors.New("the source exists only in this process, which a cluster cannot reach: put its rows in files or a table")
+// ErrOneShot is the fault of a source whose tasks may have to run again.
+var ErrOneShot = errors.New("tasks may be retried, and the source cannot be read twice: mark it Replayable if it can")
 
 // DefaultSplitSize is about how much input a map task reads.
 const DefaultSplitSize = 16 << 20
@@ -52,8 +53,6 @@ type Stage struct {
 type Options struct {
 	Retries     bool
 	NoCombiners bool
-	// Cluster is set if other processes run the tasks.
-	Cluster bool
 }
 
 type compiler struct {
@@ -91,45 +90,56 @@ func Compile(graph *Graph, options Options) (*Plan, error) {
 	for _, resource := range graph.Resources {
 		if resource.Fault != nil {
 			c.faults = append(c.faults, fmt.Errorf("resource %q: %w", resource.Name, resource.Fault))
-		} else if c.Cluster && resource.Source.Restore == nil {
-			c.faults = append(c.faults, fmt.Errorf("resource %q: %w", resource.Name, errDriverOnly))
 		}
 	}
 	if c.faults == nil {
 		c.inheritSettings()
 		c.cutPhases()
 	}
-	switch len(c.faults) {
-	case 0:
-		return c.Plan, nil
-	case 1:
-		return nil, fmt.Errorf("%w: %w", ErrInvalid, c.faults[0])
+	if c.faults != nil {
+		return nil, Invalid(c.faults)
 	}
-	return nil, fmt.Errorf("%w, with %d faults:\n%w", ErrInvalid, len(c.faults), errors.Join(c.faults...))
+	return c.Plan, nil
 }
 
-// Homes lists those of the plan's sources, sinks and resources.
-func (p *Plan) Homes() (homes []*task.Home) {
+// Invalid returns the error that lists a plan's faults, or nil for none.
+func Invalid(faults []error) error {
+	switch len(faults) {
+	case 0:
+		return nil
+	case 1:
+		return fmt.Errorf("%w: %w", ErrInvalid, faults[0])
+	}
+	return fmt.Errorf("%w, with %d faults:\n%w", ErrInvalid, len(faults), errors.Join(faults...))
+}
+
+// Fault blames the stage and a line that declared it.
+func (s *Stage) Fault(site Site, err error) error {
+	return fmt.Errorf("stage %q (%s): %w", s.Name, site, err)
+}
+
+// Catalogs lists those of the plan's sources, sinks and resources.
+func (p *Plan) Catalogs() (catalogs []*task.Catalog) {
 	for _, s := range p.Stages {
-		homes = append(homes, lo.FromPtr(s.Node.Source).Home, lo.FromPtr(s.Node.Sink).Home)
+		catalogs = append(catalogs, lo.FromPtr(s.Node.Source).Catalog, lo.FromPtr(s.Node.Sink).Catalog)
 	}
 	for _, resource := range p.Resources {
-		homes = append(homes, lo.FromPtr(resource.Source).Home)
+		catalogs = append(catalogs, lo.FromPtr(resource.Source).Catalog)
 	}
-	return lo.Compact(homes)
+	return lo.Compact(catalogs)
 }
 
 func (c *compiler) inheritSettings() {
 	graph := *c.Graph
-	for _, home := range c.Homes() {
-		graph.Settings = lo.Assign(home.Settings, graph.Settings)
+	for _, catalog := range c.Catalogs() {
+		graph.Settings = lo.Assign(catalog.Settings, graph.Settings)
 	}
 	c.Graph = &graph
 }
 
 func (c *compiler) fault(s *Stage, site Site, err error) {
 	if err != nil {
-		c.faults = append(c.faults, fmt.Errorf("stage %q (%s): %w", s.Name, site, err))
+		c.faults = append(c.faults, s.Fault(site, err))
 	}
 }
 
@@ -137,7 +147,7 @@ func (c *compiler) add(node *Node) *Stage {
 	if s, ok := c.stages[node]; ok {
 		return s
 	}
-	if node.Sink != nil && node.Sink.Clustering != nil && node.Inputs[0].clusters == nil {
+	if node.Sink != nil && node.Sink.Clustering != nil && node.Inputs[0].Clusters == nil {
 		return c.add(clustered(node))
 	}
 	s := &Stage{Node: node, Inputs: lo.Map(node.Inputs, func(input *Node, _ int) *Stage { return c.add(input) })}
@@ -228,11 +238,8 @@ func (c *compiler) checkSource(s *Stage) {
 		return
 	}
 	c.fault(s, s.Node.Site, source.Fault)
-	if source.Fault == nil && source.Restore == nil && c.Cluster {
-		c.fault(s, s.Node.Site, errDriverOnly)
-	}
-	if source.OneShot && (c.Retries || c.Cluster) {
-		c.fault(s, s.Node.Site, errors.New("tasks may be retried, and the source cannot be read twice: mark it Replayable if it can"))
+	if source.OneShot && c.Retries {
+		c.fault(s, s.Node.Site, ErrOneShot)
 	}
 	if source.Stream != nil { // The engine stores its rows until a task takes them.
 		var err error
@@ -262,9 +269,6 @@ func (c *compiler) bindSink(s, from *Stage) {
 	if sink == nil || sink.Fault != nil {
 		c.fault(s, s.Node.Site, lo.FromPtrOr(sink, task.Sink{Fault: errors.New("the sink is a zero value")}).Fault)
 		return
-	}
-	if !sink.Shared && c.Cluster {
-		c.fault(s, s.Node.Site, errors.New("the sink exists only in this process, which a cluster cannot reach: write files or a table"))
 	}
 	if sink.Clustering != nil && s.Inputs == nil {
 		c.fault(s, s.Node.Site, errors.New("a clustered table needs a shuffle, which a labelled output has not: write it with To"))

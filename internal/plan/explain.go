@@ -8,14 +8,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/schema"
 )
 
-// Explain describes the plan for people.
-func (p *Plan) Explain() string {
+// Explain describes the plan for people. more returns further details of a stage.
+func (p *Plan) Explain(more func(*Stage) []string) string {
 	var text strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
 	for _, s := range p.Stages {
@@ -24,11 +25,8 @@ func (p *Plan) Explain() string {
 			from = " from " + strings.Join(lo.Map(s.Inputs, func(in *Stage, _ int) string { return fmt.Sprint(in.ID + 1) }), ", ")
 		}
 		line("%d. %s %q%s", s.ID+1, s.Node.Kind, s.Name, from)
-		for _, detail := range s.details() {
+		for _, detail := range append(s.details(), more(s)...) {
 			line("     %s", detail)
-		}
-		if mode, _ := p.Mode(); mode != Lot && s.Shuffle != nil {
-			line("     %s", s.SQL())
 		}
 	}
 	for _, resource := range p.Resources {
@@ -80,11 +78,14 @@ func typeName(t reflect.Type, columns *schema.Columns) string {
 func (s *Shuffle) describe() []string {
 	shape := s.Key.Shape
 	order := lo.Map(s.Key.Order(), func(c codec.SortColumn, _ int) string {
-		return shape.Leaves[c.Leaf].Name + lo.Ternary(c.Descending, " desc", " asc")
+		if c.Descending {
+			return shape.Leaves[c.Leaf].Name + " desc"
+		}
+		return shape.Leaves[c.Leaf].Name + " asc"
 	})
 	tasks := "as many tasks as the input needs"
 	if s.Partitions > 0 {
-		tasks = fmt.Sprintf("%d task%s", s.Partitions, lo.Ternary(s.Partitions == 1, "", "s"))
+		tasks = english.Plural(s.Partitions, "task", "")
 	}
 	details := []string{
 		"sort by " + cmp.Or(strings.Join(order, ", "), "no column"),

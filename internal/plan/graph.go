@@ -54,8 +54,8 @@ type Node struct {
 	// Need is what the stage takes from its task.
 	Need    pool.Need
 	Shuffle Settings
-	// clusters is set on the stages that the plan puts before a clustered sink.
-	clusters *task.Clustering
+	// Clusters is set on the stages that the plan puts before a clustered sink.
+	Clusters *task.Clustering
 }
 
 // Settings describe a shuffle.

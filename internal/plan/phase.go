@@ -13,7 +13,11 @@ const maxPaths = 100_000
 
 // Phase is a set of tasks: a source or a reducer, and all that is fused to it.
 type Phase struct {
-	Head *Vertex
+	// Number is the phase's place in the plan.
+	Number int
+	Head   *Vertex
+	// Vertices has the head and all that follows it, parents first.
+	Vertices []*Vertex
 	// Need leaves out the splits' own and the labelled outputs'.
 	Need pool.Need
 	// After lists the phases that write the head's shuffle.
@@ -23,6 +27,8 @@ type Phase struct {
 // Vertex is a stage on one path through a phase. A leaf is a sink, or the
 // shuffle before a stage of a later phase.
 type Vertex struct {
+	// Number is the vertex's place in its phase.
+	Number   int
 	Stage    *Stage
 	Children []*Vertex
 	// Input is which of the stage's sides the path enters by.
@@ -31,13 +37,15 @@ type Vertex struct {
 	Port int
 }
 
-// Walk visits v and everything after it, parents first.
-func (v *Vertex) Walk(visit func(*Vertex)) {
-	visit(v)
+func (p *Phase) list(v *Vertex) {
+	v.Number, p.Vertices = len(p.Vertices), append(p.Vertices, v)
 	for _, child := range v.Children {
-		child.Walk(visit)
+		p.list(child)
 	}
 }
+
+// IsShuffle reports whether the vertex is the shuffle before a stage of a later phase.
+func (v *Vertex) IsShuffle() bool { return v.Number > 0 && v.Stage.Shuffle != nil }
 
 func (s *Stage) isHead() bool { return s.Node.Kind == Source || s.Shuffle != nil }
 
@@ -49,7 +57,7 @@ func (c *compiler) cutPhases() {
 	paths := 0
 	for _, s := range c.Stages {
 		if s.isHead() {
-			phases[s] = &Phase{Head: &Vertex{Stage: s}, Need: s.Node.Need}
+			phases[s] = &Phase{Number: len(c.Phases), Head: &Vertex{Stage: s}, Need: s.Node.Need}
 			c.Phases = append(c.Phases, phases[s])
 		}
 		for input, side := range s.sides() {
@@ -72,6 +80,9 @@ func (c *compiler) cutPhases() {
 		if s.Shuffle != nil {
 			phases[s].Need.Shares++
 		}
+	}
+	for _, phase := range c.Phases {
+		phase.list(phase.Head)
 	}
 }
 

@@ -93,7 +93,7 @@ func (c *compiler) compileShuffle(s *Stage) *Shuffle {
 		out.Partitions = partitioning.Partitions
 	}
 	if len(c.faults) == before && !c.NoCombiners {
-		if out.Combiner = settings.Combiner; settings.Merge != nil {
+		if out.Combiner, out.HasCombiner = settings.Combiner, settings.Combiner != nil; settings.Merge != nil {
 			out.Merge = codec.Checked(out.Values[0], settings.Merge)
 		}
 	}

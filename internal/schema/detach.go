@@ -2,7 +2,12 @@ package schema
 
 import (
 	"reflect"
+	"runtime/debug"
+	"strings"
+	"sync"
 	"unsafe"
+
+	"github.com/samber/lo"
 )
 
 // Detach replaces everything changeable that the value at r shares with its
@@ -11,7 +16,8 @@ type Detach func(r Ref, arena *Arena)
 
 // NewDetach returns nil if assigning a t already copies all of it. Types that
 // the codec cannot store are copied as far as their storable fields go;
-// interfaces, channels and the like stay shared.
+// interfaces, channels and the like stay shared. So do the unexported pointers
+// of a library's types, whose meaning may lie in their address.
 func NewDetach(t reflect.Type) Detach {
 	if IsRow(t) {
 		return detachRow
@@ -24,9 +30,29 @@ func NewDetach(t reflect.Type) Detach {
 	}
 	var parts []detachPart
 	for f := range t.Fields() {
-		parts = append(parts, detachPart{f.Offset, NewDetach(f.Type)})
+		if f.IsExported() || isOwn(f.PkgPath) || !holdsPointer(f.Type) {
+			parts = append(parts, detachPart{f.Offset, NewDetach(f.Type)})
+		}
 	}
 	return detachParts(parts)
+}
+
+// isOwn reports whether a package is part of the program, and not of a library.
+func isOwn(packagePath string) bool {
+	return packagePath == "main" || mainModule() != "" && strings.HasPrefix(strings.TrimSuffix(packagePath, "_test")+"/", mainModule()+"/")
+}
+
+var mainModule = sync.OnceValue(func() string {
+	info, _ := debug.ReadBuildInfo()
+	return lo.FromPtr(info).Main.Path
+})
+
+// holdsPointer is false for a slice of plain values, such as the digits of a big.Int. A struct's fields are judged one by one.
+func holdsPointer(t reflect.Type) bool {
+	if t.Kind() == reflect.Slice || t.Kind() == reflect.Array {
+		return t.Elem().Kind() > reflect.Complex128 && t.Elem().Kind() != reflect.String
+	}
+	return t.Kind() != reflect.Struct
 }
 
 func detachRow(r Ref, arena *Arena) {

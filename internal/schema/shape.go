@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 	"unsafe"
 )
 
@@ -138,4 +139,33 @@ func (s *Shape) String() string {
 		columns[i] = leaf.Name + ":" + leaf.Type.String()
 	}
 	return strings.Join(columns, ",")
+}
+
+// maxDescribed is how many characters of a value a message shows.
+const maxDescribed = 200
+
+// Describe spells the value at r for a message, cut to a sane length.
+func (s *Shape) Describe(r Ref) string {
+	columns := make([]string, min(len(s.Leaves), maxDescribed))
+	for i, leaf := range s.Leaves[:len(columns)] {
+		switch t, value, present := leaf.Type.Deref(s.Base(r).Add(leaf.Offset)); {
+		case !present:
+			columns[i] = "NULL"
+		case t.Kind == String || t.Kind == Bytes:
+			columns[i] = fmt.Sprintf("%.*q", maxDescribed, value.Text())
+		default:
+			columns[i] = fmt.Sprint(t.reflected(value))
+		}
+		if !s.IsScalar {
+			columns[i] = leaf.Name + "=" + columns[i]
+		}
+	}
+	text := strings.Join(columns, ", ")
+	if utf8.RuneCountInString(text) > maxDescribed {
+		text = fmt.Sprintf("%.*s...", maxDescribed, text)
+	}
+	if s.IsScalar {
+		return text
+	}
+	return "(" + text + ")"
 }

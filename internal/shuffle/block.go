@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/klauspost/compress/s2"
-	"github.com/samber/lo"
 	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/base/memory"
@@ -27,29 +26,27 @@ const (
 	checksumSize = 8
 )
 
-// Export passes the records to send in blocks. Those for sampled ranges are all in partition 0 until they are Cut.
-func (e *Exchange) Export(poll func() error, send func(partition int, block []byte) error) error {
+// Export passes the records to send in blocks. Those for sampled ranges are all in partition 0 until Repartition.
+func (o Output) Export(send func(partition int, block []byte) error) error {
 	var records, compressed, block []byte
-	for writer, o := range e.outputs {
-		s, header, partition := e.NewScanner(writer), blockHeader{Port: uint32(o.Port), Task: uint32(o.Task)}, 0
-		for more := true; more; {
-			var err error
-			if more, err = s.Next(); err != nil {
+	s, header, partition := o.scan(nil), blockHeader{Port: uint32(o.Port), Task: uint32(o.Task)}, 0
+	for more := true; more; {
+		var err error
+		if more, err = s.Next(); err != nil {
+			return err
+		}
+		if len(records) > 0 && (!more || s.Partition != partition || len(records) >= blockTarget) {
+			compressed = s2.Encode(compressed[:cap(compressed)], records)
+			block, _ = binary.Append(append(block[:0], make([]byte, checksumSize)...), binary.LittleEndian, header) // Its size is fixed.
+			block = append(block, compressed...)
+			binary.LittleEndian.PutUint64(block, xxh3.Hash(block[checksumSize:]))
+			if err := send(partition, block); err != nil {
 				return err
 			}
-			if len(records) > 0 && (!more || s.Partition != partition || len(records) >= blockTarget) {
-				compressed = s2.Encode(compressed[:cap(compressed)], records)
-				block, _ = binary.Append(append(block[:0], make([]byte, checksumSize)...), binary.LittleEndian, header) // Its size is fixed.
-				block = append(block, compressed...)
-				binary.LittleEndian.PutUint64(block, xxh3.Hash(block[checksumSize:]))
-				if err := cmp.Or(poll(), send(partition, block)); err != nil {
-					return err
-				}
-				records, header.Sequence, header.Largest = records[:0], header.Sequence+1, 0
-			}
-			if more {
-				records, partition, header.Largest = AppendStored(records, s.Record), s.Partition, max(header.Largest, uint32(s.size()))
-			}
+			records, header.Sequence, header.Largest = records[:0], header.Sequence+1, 0
+		}
+		if more {
+			records, partition, header.Largest = AppendStored(records, s.Record), s.Partition, max(header.Largest, uint32(s.size()))
 		}
 	}
 	return nil
@@ -77,68 +74,55 @@ func eachBlock(blocks iter.Seq2[[]byte, error], visit func(blockHeader, []byte) 
 	return nil
 }
 
-// Import fills an exchange that has had no writer with the blocks of one partition, in any order. It takes one buffer.
-func (e *Exchange) Import(t *task.Task, blocks iter.Seq2[[]byte, error]) error {
+// Import stores the blocks of one partition, which may come in any order. It takes one buffer.
+// The caller frees the result, even after an error.
+func Import(t *task.Task, blocks iter.Seq2[[]byte, error]) (Sorted, error) {
 	headers, buffer := map[*run]blockHeader{}, t.Buffer()
-	e.sortEarly, e.imported = false, true
+	imported := &Runs{Intake: &Intake{store: t.Env.NewStore()}}
 	err := eachBlock(blocks, func(header blockHeader, records []byte) error {
-		w := e.store.NewWriter(buffer, t.Pages)
+		w := imported.store.NewWriter(buffer, t.Pages)
 		err := w.Write(records)
 		blob, closeErr := w.Close()
 		headers[&run{segment: segment{blob: blob, end: blob.Size(), largest: int(header.Largest)}}] = header
 		return cmp.Or(err, closeErr, t.Poll())
 	})
-	e.runs = slices.SortedFunc(maps.Keys(headers), func(a, b *run) int {
+	imported.runs = slices.SortedFunc(maps.Keys(headers), func(a, b *run) int {
 		x, y := headers[a], headers[b]
 		return cmp.Or(cmp.Compare(x.Port, y.Port), cmp.Compare(x.Task, y.Task), cmp.Compare(x.Sequence, y.Sequence))
 	})
-	return err
+	return imported, err
 }
 
-// Cut writes what one task exported for sampled ranges again, now that the boundaries are known. It takes one share.
-func Cut(step *task.Step, partitions int, boundaries [][]byte, blocks iter.Seq2[[]byte, error]) (*Exchange, error) {
+// Repartition writes what tasks exported for sampled ranges again, now that the boundaries are known,
+// and passes on each task's output. It takes one share.
+func Repartition(step *task.Step, partitions int, boundaries [][]byte, blocks iter.Seq2[[]byte, error], visit func(Output) error) error {
 	t := step.Task
-	e := NewExchange(t.Job, &Spec{Boundaries: boundaries, Values: make([]*schema.Shape, 1)}, partitions, 0, false, true)
-	t.Job.Defer(e.Free)
+	in := NewIntake(t.Env, &Spec{Boundaries: boundaries, Values: make([]*schema.Shape, 1)}, partitions, false)
+	defer in.Free()
 	var w *Writer
 	reclaim := t.Mark()
 	finish := func() error {
 		if reclaim(); w == nil {
 			return nil
+		} else if err := w.Close(); err != nil {
+			return err
 		}
-		return cmp.Or(w.Close(), w.Settle(true))
+		return visit(w.Output())
 	}
 	err := eachBlock(blocks, func(header blockHeader, records []byte) (err error) {
 		if origin := (Origin{Port: int(header.Port), Task: int(header.Task)}); w == nil || w.origin != origin {
 			err = finish()
-			w = e.NewWriter(step, origin, nil)
+			w = in.NewWriter(step, origin, nil)
 		}
 		for len(records) > 0 && err == nil {
 			var r Record
-			r, records = CutStored(records)
+			r, records = NextStored(records)
 			err = w.addSlowly(r, w.partitionOf(r.Key))
 		}
 		return cmp.Or(err, t.Poll())
 	})
-	return e, cmp.Or(err, finish())
+	if err != nil {
+		return err
+	}
+	return finish()
 }
-
-// Sample is a sampled key, for another process.
-type Sample struct {
-	Priority uint64
-	Key      []byte
-}
-
-// Samples returns those that may still count.
-func (e *Exchange) Samples() []Sample {
-	e.sampler.prune()
-	return lo.Map(e.sampler.samples, func(s sample, _ int) Sample { return Sample{s.priority, s.key} })
-}
-
-// AddSamples takes in those of another process.
-func (e *Exchange) AddSamples(samples []Sample) {
-	e.sampler.add(lo.Map(samples, func(s Sample, _ int) sample { return sample{s.Priority, s.Key} })...)
-}
-
-// Ranges returns the boundaries that Seal chose, and whether blocks must be Cut by them.
-func (e *Exchange) Ranges() ([][]byte, bool) { return e.boundaries, e.samples() }

@@ -13,7 +13,7 @@ func (w *Writer) flush() error {
 	}
 	defer w.buffer.reset()
 	defer clear(w.offsets)
-	if w.sortEarly {
+	if w.presorted {
 		return w.flushSorted()
 	}
 	return w.flushScattered()

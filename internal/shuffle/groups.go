@@ -165,3 +165,13 @@ func (g *Groups) EncodedKey() []byte { return g.latest.Key }
 
 // DecodeKey reads EncodedKey into key.
 func (g *Groups) DecodeKey(key schema.Ref) { g.Key.Decode(g.latest.Key, key, &g.step.Task.Arena) }
+
+// Locate names the latest key for an error's message, or is empty before the first.
+func (g *Groups) Locate() string {
+	if len(g.latest.Key) == 0 {
+		return ""
+	}
+	key := schema.New(g.Key.Shape.Go)
+	g.DecodeKey(key)
+	return "key " + g.Key.Shape.Describe(key)
+}

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/task"
@@ -25,16 +26,53 @@ const (
 type sampler struct {
 	size      int
 	threshold uint64
-	samples   []sample
+	samples   []Sample
 }
 
-type sample struct {
-	priority uint64
-	key      []byte
+// Sample is a sampled key.
+type Sample struct {
+	Priority uint64
+	Key      []byte
 }
 
-func newSampler(ranges int) sampler {
-	return sampler{size: min(maxSamples, samplesPerRange*ranges), threshold: math.MaxUint64}
+// Sampler chooses a shuffle's ranges from the samples of its tasks. A nil one has none to choose.
+type Sampler struct {
+	ranges int
+	mu     sync.Mutex
+	kept   sampler
+}
+
+// NewSampler returns nil unless the shuffle has several sampled ranges.
+func NewSampler(spec *Spec, ranges int) *Sampler {
+	if !spec.Sampled || ranges == 1 {
+		return nil
+	}
+	return &Sampler{ranges: ranges, kept: sampler{size: min(maxSamples, samplesPerRange*ranges), threshold: math.MaxUint64}}
+}
+
+// Add takes in one task's samples. Tasks may call it at the same time.
+func (s *Sampler) Add(samples []Sample) {
+	if s != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.kept.add(samples...)
+	}
+}
+
+// forTask returns a sampler that passes over what can no longer count.
+func (s *Sampler) forTask() sampler {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return sampler{size: s.kept.size, threshold: s.kept.threshold}
+}
+
+// Boundaries returns the first key of each range but the first, and drops the samples.
+func (s *Sampler) Boundaries() [][]byte {
+	if s == nil {
+		return nil
+	}
+	defer func() { s.kept.samples = nil }()
+	return s.kept.boundaries(s.ranges)
 }
 
 // priorityOf is a bijection, so no two positions tie.
@@ -44,7 +82,7 @@ func priorityOf(position uint64) uint64 {
 	return position ^ position>>32
 }
 
-func (s *sampler) add(samples ...sample) {
+func (s *sampler) add(samples ...Sample) {
 	if s.samples = append(s.samples, samples...); len(s.samples) >= 2*s.size {
 		s.prune()
 	}
@@ -52,20 +90,20 @@ func (s *sampler) add(samples ...sample) {
 
 func (s *sampler) prune() {
 	if len(s.samples) > s.size {
-		slices.SortFunc(s.samples, func(a, b sample) int { return cmp.Compare(a.priority, b.priority) })
+		slices.SortFunc(s.samples, func(a, b Sample) int { return cmp.Compare(a.Priority, b.Priority) })
 		s.samples = slices.Delete(s.samples, s.size, len(s.samples))
-		s.threshold = min(s.threshold, s.samples[s.size-1].priority)
+		s.threshold = min(s.threshold, s.samples[s.size-1].Priority)
 	}
 }
 
-// boundaries returns the first key of each range but the first. Each range takes
+// boundaries gives each range
 // its share of what the earlier ones left, so a hot key does not empty its
 // neighbours. With few distinct keys there are fewer boundaries.
 func (s *sampler) boundaries(ranges int) [][]byte {
 	s.prune()
 	keys := make([][]byte, len(s.samples))
 	for i, sample := range s.samples {
-		keys[i] = sample.key
+		keys[i] = sample.Key
 	}
 	slices.SortFunc(keys, bytes.Compare)
 	var boundaries [][]byte
@@ -82,9 +120,9 @@ func (s *sampler) boundaries(ranges int) [][]byte {
 	return boundaries
 }
 
-// cut gives a sorted run its directory. For each boundary the index leads to
+// writeDirectory gives a sorted run its directory. For each boundary the index leads to
 // within indexStep bytes, and a short scan finds the place.
-func (r *run) cut(t *task.Task, boundaries [][]byte, partitions int, directory *spill.Writer, indexBuffer, scanBuffer []byte) error {
+func (r *run) writeDirectory(t *task.Task, boundaries [][]byte, partitions int, directory *spill.Writer, indexBuffer, scanBuffer []byte) error {
 	index := cursor{buffer: indexBuffer, rest: r.index}
 	err := index.advance(t.Pages)
 	offsets := make([]int64, 1, partitions+1)

@@ -25,8 +25,8 @@ func newStep(t testing.TB, memory int64) *task.Step {
 	p := lo.Must(pool.New(pool.Limits{Memory: memory, Workers: 1}))
 	t.Cleanup(lo.Must(p.Admit(context.Background(), 1)))
 	need := pool.Need{Buffers: task.OwnBuffers, Shares: 1}
-	slot, disk := lo.Must(p.Acquire(context.Background(), need, true)), spill.NewDisk(local.FS{}, t.TempDir(), 1)
-	running := task.New(context.Background(), &task.Job{Pool: p, Disk: disk}, slot, need)
+	slot, disk := lo.Must(p.Acquire(context.Background(), need, true)), spill.NewDisk(local.FS{}, t.TempDir(), 1, func() {})
+	running := task.New(context.Background(), &task.Env{Pool: p, Disk: disk}, slot, need)
 	t.Cleanup(func() {
 		running.End()
 		disk.Close()

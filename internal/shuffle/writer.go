@@ -14,9 +14,9 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-// Writer takes one task's pairs into an Exchange.
+// Writer takes one task's pairs into an Intake.
 type Writer struct {
-	*Exchange
+	*Intake
 	step     *task.Step
 	origin   Origin
 	value    *schema.Shape
@@ -52,31 +52,29 @@ const (
 )
 
 // NewWriter takes one share of the step's task. combiner may be nil.
-func (e *Exchange) NewWriter(step *task.Step, origin Origin, combiner Combiner) *Writer {
-	w := &Writer{Exchange: e, step: step, origin: origin, value: e.Values[origin.Side], combiner: combiner}
-	w.hashesKey = e.Hash != nil && e.Hash.IsKey()
+func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *Writer {
+	w := &Writer{Intake: in, step: step, origin: origin, value: in.Values[origin.Side], combiner: combiner}
+	w.hashesKey = in.Hash != nil && in.Hash.IsKey()
 	var region []byte
 	w.staging, region = step.Task.Share()
-	if w.sampling = e.samples(); w.sampling {
+	if w.sampling = in.sampler != nil; w.sampling {
 		w.indexStaging, region = region[:indexStagingSize], region[indexStagingSize:]
 		w.position = uint64(origin.Port)<<54 + uint64(origin.Task)<<34
-		e.mu.Lock()
-		w.sampler = sampler{size: e.sampler.size, threshold: e.sampler.threshold}
-		e.mu.Unlock()
+		w.sampler = in.sampler.forTask()
 	}
-	if flat := e.newFlat(); flat != nil {
+	if flat := in.newFlat(); flat != nil {
 		half := len(region) / 2 &^ (entrySize - 1)
-		w.table, region = newTable(flat, region[half:], int(e.distinct.Load()), w.addCombined), region[:half]
-	} else if e.Merge != nil {
-		w.combiner = mergeGroups(e.Spec)
+		w.table, region = newTable(flat, region[half:], int(in.distinct.Load()), w.addCombined), region[:half]
+	} else if in.Merge != nil {
+		w.combiner = mergeGroups(in.Spec)
 	}
-	if e.sortEarly {
+	if in.presorted {
 		w.buffer = newBuffer(region, 1, sortOverhead+partitionSize)
 	} else {
-		region = region[:min(len(region), 2*max(minScatter, e.Partitions*segmentTarget))]
+		region = region[:min(len(region), 2*max(minScatter, in.Partitions*segmentTarget))]
 		w.buffer = newBuffer(region, 2, partitionSize)
 	}
-	if w.offsets = make([]int64, e.Partitions+1); e.Sampled { // The ranges are not known yet.
+	if w.offsets = make([]int64, in.Partitions+1); in.Sampled { // The ranges are not known yet.
 		w.offsets = w.offsets[:2]
 	}
 	w.partitions = memory.As[uint32](region)
@@ -136,7 +134,7 @@ func (w *Writer) sample(key []byte) {
 			w.sampled = make([]byte, 0, 2*maxSampleKey)
 		}
 		w.sampled = append(w.sampled, group...)
-		w.sampler.add(sample{priority, w.sampled[len(w.sampled)-len(group):]})
+		w.sampler.add(Sample{priority, w.sampled[len(w.sampled)-len(group):]})
 	}
 }
 
@@ -168,7 +166,7 @@ func HashPartition(columns []byte, partitions int) int {
 func (w *Writer) add(stored []byte, keyLen, partition int) error {
 	b := &w.buffer
 	valueLen := len(stored) - shortHeader - keyLen
-	if max(keyLen, valueLen) >= longMark || !b.fits(len(stored)) { // One that fits has not moved.
+	if max(keyLen, valueLen) >= longMark || !b.fits(len(stored)) || &stored[0] != &b.bytes[b.used] {
 		return w.addSlowly(Record{stored[shortHeader : shortHeader+keyLen], stored[shortHeader+keyLen:]}, partition)
 	}
 	stored[0], stored[1] = byte(keyLen), byte(valueLen)
@@ -235,7 +233,7 @@ func (w *Writer) stopCombining() error {
 	return t.drain()
 }
 
-// Close implements task.Writer.
+// Close is called after the last pair. The runs of an attempt that fails are freed with the rest.
 func (w *Writer) Close() error {
 	if w.table != nil {
 		if err := w.combineBatch(); err != nil {
@@ -250,13 +248,8 @@ func (w *Writer) Close() error {
 	return w.flush()
 }
 
-// Settle implements task.Writer. A failed attempt's runs are freed with the rest.
-func (w *Writer) Settle(keep bool) error {
-	if keep {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.outputs = append(w.outputs, output{w.origin, w.runs})
-		w.Exchange.sampler.add(w.sampler.samples...)
-	}
-	return nil
+// Output returns what was written, after Close.
+func (w *Writer) Output() Output {
+	w.sampler.prune()
+	return Output{Origin: w.origin, Samples: w.sampler.samples, intake: w.Intake, runs: w.runs}
 }

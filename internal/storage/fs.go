@@ -110,3 +110,6 @@ func WriteFile(f FS, name string, data []byte) error {
 
 // IsNotFolder reports whether err says that a path goes through a file.
 func IsNotFolder(err error) bool { return errors.Is(err, syscall.ENOTDIR) }
+
+// ErrCorrupt marks stored bytes that are not what was written.
+var ErrCorrupt = errors.New("data is corrupt")

@@ -18,8 +18,10 @@ type ObjectStore interface {
 	Copy(from, to string) error
 	// Swap replaces a small object in one step, or returns ErrChanged unless it holds before.
 	Swap(name string, before, after []byte) error
-	// Spooling returns the store with uploads held in a folder's scratch files until they are sent.
-	Spooling(dir string) ObjectStore
+	// For returns the store whose requests end with ctx, and whose uploads wait in a scratch folder.
+	For(ctx context.Context, scratch string) ObjectStore
+	// Lasting returns the store for tidying up. Once the context has ended, it goes on for as long as it gets prompt answers.
+	Lasting() ObjectStore
 }
 
 // ErrChanged is the error of a Swap that came second.
@@ -55,15 +57,29 @@ type mounted struct {
 }
 
 // Mount returns local with a store, which may be nil, for the paths that are in one.
-func Mount(local FS, store ObjectStore, scratch string) FS {
+func Mount(ctx context.Context, local FS, store ObjectStore, scratch string) FS {
 	if store != nil {
-		store = store.Spooling(scratch)
+		store = store.For(ctx, scratch)
 	}
 	return mounted{local, store}
 }
 
-// StoreOf returns the store of an FS on which an operation on an object has succeeded.
-func StoreOf(f FS) ObjectStore { return f.(mounted).store }
+// StoreOf returns the store that a path is in, if f has one.
+func StoreOf(f FS, name string) (ObjectStore, bool) {
+	m, _ := f.(mounted)
+	return m.store, m.store != nil && IsObject(name)
+}
+
+// Lasting returns f with the Lasting form of its store.
+func Lasting(f FS) FS {
+	if m, ok := f.(mounted); ok && m.store != nil {
+		return mounted{m.FS, m.store.Lasting()}
+	}
+	return f
+}
+
+// IsAbs reports whether a path does not depend on the folder that it is seen from.
+func IsAbs(name string) bool { return filepath.IsAbs(name) || IsObject(name) }
 
 func route[T any](m mounted, name string, operation func(FS, string) (T, error)) (none T, _ error) {
 	if !IsObject(name) {

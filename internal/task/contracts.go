@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 
 	"github.com/mr2/mr2/internal/base/pool"
@@ -21,25 +22,41 @@ type Source struct {
 	OneShot bool
 	// Rejects, if set, is a labelled output that the source writes bad rows to.
 	Rejects *Label
-	Home    *Home
+	Catalog *Catalog
 	// Detail is what else the package that made the source knows of it.
 	Detail any
 	// A source has either Open, which cuts it into splits, or Stream, which
 	// reads all of it in order and leaves the cutting to the engine.
 	Open   func(job *Job) ([]Split, error)
 	Stream func(ctx context.Context, yield func(row schema.Ref) error) error
-	// Restore, if set, makes a split again in another process. decode fills in a pointer to its Place.
-	Restore func(job *Job, decode func(place any) error) (Split, error)
+	// Restore, if set, makes a split again in another process. decode fills in a pointer to its Descriptor.
+	Restore func(job *Job, decode func(descriptor any) error) (Split, error)
 }
 
-// Home is what a source or sink brings to its job from where it lives, such as a warehouse.
-type Home struct {
+// Typed returns the source or, if a conversion has given it another row type than its own, one with that fault.
+func Typed[T any](source *Source) *Source {
+	if row := reflect.TypeFor[T](); source != nil && source.Row != row {
+		return &Source{Name: source.Name, Row: row, Fault: fmt.Errorf("the source has rows of %s, and was converted to one of %s", source.Row, row)}
+	}
+	return source
+}
+
+// CheckHandle returns an error if a public value was made as one generic type and converted to another.
+func CheckHandle(value any, made reflect.Type) error {
+	if t := reflect.Indirect(reflect.ValueOf(value)).Type(); made != nil && t != made && t.PkgPath() == made.PkgPath() && t.ConvertibleTo(made) {
+		return fmt.Errorf("a %s was converted to a %s", made, t)
+	}
+	return nil
+}
+
+// Catalog is what a source or sink brings to its job from the catalog that lists it, such as a warehouse's.
+type Catalog struct {
 	// Settings apply unless the job has its own.
 	Settings map[string]string
-	// Storage, if set, is where it is.
+	// Storage, if set, is where its files are.
 	Storage storage.ObjectStore
-	// Announce, if set, is called before any source opens, so that all can share one snapshot.
-	Announce func(job *Job)
+	// Enlist tells the catalog what the job will use, before anything opens, so that all can share one snapshot.
+	Enlist func(job *Job)
 }
 
 // Split is the input of one map task.
@@ -51,11 +68,16 @@ type Split struct {
 	Need  pool.Need
 	// Read sends (position, row) pairs that the receiver may keep.
 	Read func(step *Step) error
-	// Place is plain data for Source.Restore.
-	Place any
+	// Descriptor is plain data for Source.Restore.
+	Descriptor any
+	// OneShot is set if not even a new run could read it again.
+	OneShot bool
 	// Release, if set, is called when no attempt needs the split any more.
 	Release func()
 }
+
+// EmptySplit returns a split of no rows.
+func EmptySplit() Split { return Split{Read: func(*Step) error { return nil }} }
 
 // Sink describes an output. It is immutable and does no I/O until a Binding opens.
 type Sink struct {
@@ -65,7 +87,7 @@ type Sink struct {
 	Fault  error
 	// OneShot is set if the rows of a failed task cannot be taken back.
 	OneShot bool
-	Home    *Home
+	Catalog *Catalog
 	// Shared is set if other processes can write its files.
 	Shared bool
 	// Clustering, if set, puts a shuffle before the sink, which then gets its rows with no key.
@@ -105,6 +127,29 @@ type Binding struct {
 type Destination interface {
 	// NewWriter is called by each task, whose number is step.Index.
 	NewWriter(step *Step) (Writer, error)
+	// Keep takes what a task that succeeded wrote, in this process or another. Tasks' parts come at the same time.
+	Keep(task int, part Part)
+}
+
+// Part is what one attempt wrote to one sink.
+type Part struct {
+	Files []StagedFile
+	// Held is what a sink that is not Shared keeps in this process.
+	Held any
+}
+
+// StagedFile is a finished file that waits for the commit.
+type StagedFile struct {
+	Name string
+	// Attempt is set if another process staged it.
+	Attempt   string
+	Partition []PartitionValue
+	Size      int64
+	// Rows is not counted for lines of text in partitions.
+	Rows     int64
+	Checksum uint64
+	// First and Last bound the rows, where the sink asked for that.
+	First, Last []byte
 }
 
 // Transactional is a Destination that commits outside the job's file commit, after it.
@@ -124,15 +169,17 @@ type Paced interface {
 type Writer interface {
 	Consumer
 	// Close is called after the last pair, unless the attempt has failed.
-	Close() error
-	// Settle is always called last. Without keep, the pairs must vanish.
-	Settle(keep bool) error
+	Close() (Part, error)
+	// Discard is called last if the attempt has failed. The pairs must vanish.
+	Discard() error
 }
 
 // Label names a labelled output that stages write to.
 type Label struct {
 	Name string
 	Row  reflect.Type
+	// Handle is the public type that the label was made as.
+	Handle reflect.Type
 }
 
 // HasLabel is implemented only by types that are defined as Labelled.

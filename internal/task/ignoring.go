@@ -15,5 +15,6 @@ type ignoring struct{ err error }
 
 func (i ignoring) NewWriter(*Step) (Writer, error) { return i, nil }
 func (i ignoring) Accept(_, _ schema.Ref) error    { return i.err }
-func (ignoring) Close() error                      { return nil }
-func (ignoring) Settle(bool) error                 { return nil }
+func (ignoring) Close() (Part, error)              { return Part{}, nil }
+func (ignoring) Discard() error                    { return nil }
+func (ignoring) Keep(int, Part)                    {}

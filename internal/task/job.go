@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/samber/lo"
 
@@ -17,33 +16,31 @@ import (
 	"github.com/mr2/mr2/internal/storage"
 )
 
-// Job is the environment of one run of a plan.
-type Job struct {
-	Context   context.Context
-	ID        string
-	FS        storage.FS
-	Logger    *slog.Logger
-	Pool      *pool.Pool
-	Disk      *spill.Disk
-	Settings  map[string]string
-	SplitSize int64
-	// Commit stages the job's files.
-	Commit *commit.Transaction
+// Env is what a running task may use. It does not change once tasks run.
+type Env struct {
+	FS       storage.FS
+	Logger   *slog.Logger
+	Pool     *pool.Pool
+	Disk     *spill.Disk
+	Settings map[string]string
+	// Resources holds the value of each declared side input.
+	Resources map[*Resource]any
 	// ForceSpills makes every sorter tiny and keeps nothing in memory.
 	ForceSpills bool
+}
+
+// Job is what sources, sinks and resources are opened with. No task sees it.
+type Job struct {
+	*Env
+	Context   context.Context
+	ID        string
+	SplitSize int64
+	// Outputs stages the job's files.
+	Outputs commit.Outputs
 	// Opening names the stage whose source or sink is being opened.
 	Opening string
-	// Parallel runs n pieces of preparatory work on the pool's workers.
+	// Parallel runs n pieces of that stage's preparatory work on the pool's workers.
 	Parallel func(n int, need pool.Need, work func(t *Task, i int) error) error
-	// Database returns the job's SQL engine, to the goroutine that opens sources. InSQL says that it is to do what it can.
-	Database func() (Database, error)
-	InSQL    bool
-	// NoteQuery adds a statement to the job's summary.
-	NoteQuery func(Query)
-	// Spent is set once the job has read or delivered something that a second run could not.
-	Spent atomic.Bool
-	// Resources holds the value of each declared side input, loaded before any task runs.
-	Resources map[*Resource]any
 
 	mu       sync.Mutex
 	shared   map[any]any
@@ -51,11 +48,11 @@ type Job struct {
 }
 
 // NewStore returns a store under the job's budget. The caller frees it.
-func (j *Job) NewStore() *spill.Store {
-	if j.ForceSpills {
-		return spill.NewStore(nil, j.Disk)
+func (e *Env) NewStore() *spill.Store {
+	if e.ForceSpills {
+		return spill.NewStore(nil, e.Disk)
 	}
-	return spill.NewStore(j.Pool, j.Disk)
+	return spill.NewStore(e.Pool, e.Disk)
 }
 
 // Defer runs release when the job ends, however it does.

@@ -2,6 +2,7 @@ package task
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/mr2/mr2/internal/schema"
 )
@@ -10,6 +11,8 @@ import (
 type Resource struct {
 	Name  string
 	Fault error
+	// Handle is the public type that the resource was made as.
+	Handle reflect.Type
 	// Source is read whole into the Loader.
 	Source *Source
 	Open   func(job *Job) (Loader, error)
@@ -42,9 +45,9 @@ func ResourceOf(d Declarable) *Resource { return d.declared() }
 
 // Loaded returns the value of a resource, or fails the task if the job did not declare it.
 func Loaded[T any](step *Step, resource *Resource) (T, error) {
-	value, ok := step.Task.Job.Resources[resource].(T)
+	value, ok := step.Task.Env.Resources[resource].(T)
 	if !ok {
-		return value, step.Fail(fmt.Errorf("the resource %q was not declared: pass it to Using", resource.Name))
+		return value, step.Fail(fmt.Errorf("the resource %q was not declared, or not with this type: pass it to Using", resource.Name))
 	}
 	return value, nil
 }

@@ -30,7 +30,7 @@ var errEnded = errors.New("the task has ended")
 type Task struct {
 	attention atomic.Bool
 	Context   context.Context
-	Job       *Job
+	Env       *Env
 	Arena     schema.Arena
 	// Pages is scratch space for reading and writing blobs.
 	Pages []byte
@@ -71,8 +71,8 @@ type PartitionValue struct {
 }
 
 // New returns a task whose slot meets need, OwnBuffers included.
-func New(ctx context.Context, job *Job, slot *pool.Slot, need pool.Need) *Task {
-	t := &Task{Context: ctx, Job: job, slot: slot}
+func New(ctx context.Context, env *Env, slot *pool.Slot, need pool.Need) *Task {
+	t := &Task{Context: ctx, Env: env, slot: slot}
 	t.Divide(need)
 	t.Pages = t.Buffer()
 	return t
@@ -96,7 +96,7 @@ func (t *Task) Buffer() []byte { return t.take(t.slot.BufferSize) }
 func (t *Task) Share() (buffer, rest []byte) {
 	share := t.take(t.share)
 	buffer, rest = share[:t.slot.BufferSize], share[t.slot.BufferSize:]
-	if t.Job.ForceSpills {
+	if t.Env.ForceSpills {
 		rest = rest[:forcedShare:forcedShare]
 	}
 	return buffer, rest
@@ -115,7 +115,7 @@ func (t *Task) AllowRecord(size int) error {
 
 // NewStore returns a store that is freed when the task ends.
 func (t *Task) NewStore() *spill.Store {
-	store := t.Job.NewStore()
+	store := t.Env.NewStore()
 	t.stores = append(t.stores, store)
 	return store
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -105,8 +106,17 @@ type Catalog struct {
 
 func (w Warehouse) newCatalog() *Catalog { return &Catalog{Warehouse: w, tables: map[string]*Table{}} }
 
+// within returns the warehouse whose requests to its store end with ctx.
+func (w Warehouse) within(ctx context.Context) Warehouse {
+	if w.Storage != nil {
+		w.FS = storage.Mount(ctx, w.FS, w.Storage, os.TempDir())
+	}
+	return w
+}
+
 // Read calls read while nothing commits.
 func (w Warehouse) Read(ctx context.Context, read func(*Catalog) error) error {
+	w = w.within(ctx)
 	lock, err := commit.Lock(ctx, w.FS, w.Dir)
 	if err == nil {
 		defer lock.Close() //nolint:errcheck // The lock ends whatever it returns.
@@ -160,10 +170,10 @@ func (c *Catalog) Project() (_ *Project, err error) {
 	return c.project, err
 }
 
-// Home returns what a job takes from the warehouse.
-func (c *Catalog) Home() (*task.Home, error) {
+// ForJobs returns what a job takes from the warehouse.
+func (c *Catalog) ForJobs() (*task.Catalog, error) {
 	project, err := c.Project()
-	return &task.Home{Settings: lo.FromPtr(project).Settings, Storage: c.Storage}, err
+	return &task.Catalog{Settings: lo.FromPtr(project).Settings, Storage: c.Storage}, err
 }
 
 // Resource returns a resource, or an error that wraps ErrNotFound.
@@ -182,7 +192,7 @@ func (c *Catalog) Resource(name string) (Resource, error) {
 func (w Warehouse) input(folder string, f File, input task.Input) dataset.File {
 	name := path.Join(folder, f.Name)
 	return dataset.File{
-		Path: filepath.Join(w.Dir, name), Aside: filepath.Join(w.Dir, trashFolder, trashName(name)), Size: f.Size, Checksum: &f.Checksum, Input: input,
+		Path: filepath.Join(w.Dir, name), RetiredPath: filepath.Join(w.Dir, trashFolder, trashName(name)), Size: f.Size, Checksum: &f.Checksum, Input: input,
 	}
 }
 

@@ -86,6 +86,7 @@ func (w Warehouse) Change(ctx context.Context, edit func(*Catalog) error) error 
 }
 
 func (w Warehouse) change(ctx context.Context, stage func(*commit.Output) error, edit func(*Catalog) error) error {
+	w = w.within(ctx)
 	policy := &editing{Warehouse: w, edit: edit}
 	transaction := commit.Begin(w.FS, commit.NewJobID(), 1, slog.New(slog.DiscardHandler))
 	defer func() {

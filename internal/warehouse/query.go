@@ -9,7 +9,6 @@ import (
 
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/format/parquet"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
@@ -19,9 +18,7 @@ import (
 const maxViewDepth = 64
 
 // Behind returns the tables that a query reads, each after those that it reads itself.
-func (c *Catalog) Behind(db interface {
-	Mentions(string) ([]string, error)
-}, query string) (tables []*Table, _ error) {
+func (c *Catalog) Behind(db Database, query string) (tables []*Table, _ error) {
 	var visit func(query string, depth int) error
 	visit = func(query string, depth int) error {
 		names, err := db.Mentions(query)
@@ -67,7 +64,7 @@ func (s *Session) WantQuery(query string) {
 }
 
 func (s *Session) behind(c *Catalog, query string) ([]*Table, error) {
-	db, err := s.job.Database()
+	db, err := DatabaseOf(s.job)
 	if err != nil {
 		return nil, err
 	}
@@ -87,9 +84,9 @@ func (s *Session) Query(query string, args []any, shape *schema.Shape) ([]task.S
 	if err != nil {
 		return nil, err
 	}
-	db, _ := s.job.Database() // behind has opened it.
+	db, _ := DatabaseOf(s.job) // behind has opened it.
 	// DuckDB fails if a commit moves a file aside meanwhile. The views then differ, and it tries again.
-	for tried := []task.View(nil); ; {
+	for tried := []View(nil); ; {
 		views, viewErr := s.views(tables)
 		if viewErr != nil || err != nil && reflect.DeepEqual(views, tried) {
 			return nil, cmp.Or(viewErr, err)
@@ -126,8 +123,8 @@ func (s *Session) verify(tables []*Table) error {
 	})
 }
 
-func (s *Session) views(tables []*Table) (views []task.View, err error) {
-	views = make([]task.View, len(tables))
+func (s *Session) views(tables []*Table) (views []View, err error) {
+	views = make([]View, len(tables))
 	for i := 0; i < len(tables) && err == nil; i++ {
 		if tables[i].External != nil {
 			views[i], err = tables[i].externalView(s.job)
@@ -136,40 +133,4 @@ func (s *Session) views(tables []*Table) (views []task.View, err error) {
 		}
 	}
 	return views, err
-}
-
-// ScanInSQL has the SQL engine read the splits of a table's files.
-func ScanInSQL(job *task.Job, splits []task.Split, target *dataset.Target) ([]task.Split, error) {
-	db, err := job.Database()
-	for i := 0; i < len(splits) && err == nil; i++ {
-		place := splits[i].Place.(parquet.Place)
-		scan := func(filler *dataset.Filler) (query string, args []any, fields []schema.Field) {
-			fields = filler.Unfilled(target.Shape.Fields)
-			return "SELECT " + cmp.Or(listOf(fields, func(f schema.Field) string { return task.Identifier(f.Name) }), "1") +
-					" FROM read_parquet(?, hive_partitioning = false) WHERE file_row_number >= ? AND file_row_number < ?",
-				[]any{exactly(whereIs(job.FS, place.File)), place.FirstRow, place.FirstRow + place.Rows}, fields
-		}
-		if filler, bad := target.NewFiller(&place.File, new(schema.Arena)); i == 0 && bad == nil {
-			query, args, _ := scan(filler)
-			_ = db.Explain(query, args) // The scan itself reports what is wrong.
-		}
-		splits[i].Read = func(step *task.Step) error {
-			filler, err := target.NewFiller(&place.File, &step.Task.Arena)
-			position, tried := place.FirstRow, any(nil)
-			step.Task.Locate = func() string { return fmt.Sprintf("%s, row %d", place.File.Path, position+1) }
-			for again := err == nil; again; {
-				query, args, fields := scan(filler)
-				if args[0] == tried {
-					break
-				}
-				err = db.Read(step, query, args, fields, func() schema.Ref { return filler.Begin(int(place.Size / max(1, place.Rows))) }, func() error {
-					defer func() { position++ }()
-					return step.Send(schema.RefOf(&position), filler.Row)
-				})
-				again, tried = err != nil && position == place.FirstRow, args[0] // A commit may have moved the file just then.
-			}
-			return err
-		}
-	}
-	return splits, err
 }

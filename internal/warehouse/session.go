@@ -29,6 +29,9 @@ type Session struct {
 
 	output *commit.Output
 	writes []*write
+	// planned are the tables to write, and tableIDs which those were when staging began.
+	planned  []*Table
+	tableIDs map[string]string
 }
 
 type read struct {
@@ -44,7 +47,7 @@ func (w Warehouse) Session(job *task.Job) *Session {
 		s := &Session{editing: editing{Warehouse: Warehouse{FS: job.FS, Dir: w.Dir}}, job: job}
 		s.edit = s.applyWrites
 		job.Defer(func() {
-			if s.snapshot == nil && s.output == nil || job.Commit.IsAttempt() {
+			if s.snapshot == nil && s.tableIDs == nil {
 				return
 			}
 			if err := s.sweep(s.emptied); err != nil {
@@ -113,24 +116,33 @@ type Target struct {
 
 type write struct {
 	Target
-	id string
 
 	mu    sync.Mutex
-	files map[int][]dataset.Written
+	files map[int][]task.StagedFile
+}
+
+// WillWrite is called for each table that the job writes, before the first Writing.
+func (s *Session) WillWrite(planned *Table) { s.planned = append(s.planned, planned) }
+
+// Check implements commit.Policy.
+func (s *Session) Check(*commit.Output) error {
+	c := s.newCatalog()
+	s.tableIDs = map[string]string{}
+	for _, planned := range s.planned {
+		t, err := c.current(planned)
+		if err != nil {
+			return err
+		}
+		s.tableIDs[t.Name] = t.ID
+	}
+	return nil
 }
 
 // Writing returns a destination for rows in a layout, whose levels are the table's partition columns that are not fixed.
 func (s *Session) Writing(target Target, layout dataset.Layout) (_ *dataset.Destination, err error) {
-	w := &write{Target: target, files: map[int][]dataset.Written{}}
+	w := &write{Target: target, files: map[int][]task.StagedFile{}}
 	if s.output == nil {
-		s.output, err = s.job.Commit.Add(s.job.Context, s.Dir, &s.editing)
-	}
-	if err == nil && !s.job.Commit.IsAttempt() {
-		err = s.Read(s.job.Context, func(c *Catalog) error {
-			t, err := c.current(target.Table)
-			w.id = lo.FromPtr(t).ID
-			return err
-		})
+		s.output, err = s.job.Outputs.Add(s.job.Context, s.Dir, s)
 	}
 	suffix := fmt.Sprintf("%s-%d.parquet", s.job.ID, len(s.writes))
 	s.writes = append(s.writes, w)
@@ -138,7 +150,7 @@ func (s *Session) Writing(target Target, layout dataset.Layout) (_ *dataset.Dest
 		partition, err := w.pathOf(levels)
 		return filepath.Join(w.Table.Name, partition, fmt.Sprintf("part-%05d-%s", number, suffix)), err
 	}
-	return &dataset.Destination{Layout: &layout, Output: s.output, NewHash: func() dataset.Hash { return xxh3.New() }, Keep: w.keep}, err
+	return &dataset.Destination{Layout: &layout, Output: s.output, NewHash: func() dataset.Hash { return xxh3.New() }, Record: w.keep, Context: s.job.Context}, err
 }
 
 func (w *write) pathOf(levels []task.PartitionValue) (string, error) {
@@ -151,10 +163,10 @@ func (w *write) pathOf(levels []task.PartitionValue) (string, error) {
 	return w.Table.PathOf(values)
 }
 
-func (w *write) keep(task int, files []dataset.Written) {
+func (w *write) keep(index int, files []task.StagedFile) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.files[task] = files
+	w.files[index] = files
 }
 
 // partitions returns the new files by partition, in task order. A fixed one is there even with none.
@@ -166,10 +178,11 @@ func (w *write) partitions() map[string][]File {
 	for _, task := range slices.Sorted(maps.Keys(w.files)) {
 		for _, f := range w.files[task] {
 			partition := lo.Must(w.pathOf(f.Partition)) // It named the file.
-			partitions[partition] = append(partitions[partition], File{
-				Name: filepath.Base(f.Name), Size: f.Size, Rows: f.Rows, Checksum: f.Checksum,
-				Bucket: lo.Ternary(w.Table.Clustering != nil, task, 0), First: f.First, Last: f.Last,
-			})
+			file := File{Name: filepath.Base(f.Name), Size: f.Size, Rows: f.Rows, Checksum: f.Checksum, First: f.First, Last: f.Last}
+			if w.Table.Clustering != nil {
+				file.Bucket = task
+			}
+			partitions[partition] = append(partitions[partition], file)
 		}
 	}
 	return partitions
@@ -178,7 +191,7 @@ func (w *write) partitions() map[string][]File {
 func (s *Session) applyWrites(c *Catalog) error {
 	added := map[*Table][]map[string][]File{}
 	for _, w := range s.writes {
-		if t, err := c.Table(w.Table.Name); errors.Is(err, ErrNotFound) || err == nil && t.ID != w.id {
+		if t, err := c.Table(w.Table.Name); errors.Is(err, ErrNotFound) || err == nil && t.ID != s.tableIDs[t.Name] {
 			return fmt.Errorf("%w: table %s was dropped while the job ran", ErrConflict, w.Table.Name)
 		} else if err != nil {
 			return err

@@ -171,7 +171,7 @@ func (c *Clustering) validate(columns []Column) error {
 	switch {
 	case len(c.By) == 0:
 		return errors.New("the clustering names no column")
-	case c.Buckets < lo.Ternary(c.Ranged, 0, 1) || c.Buckets > MaxBuckets:
+	case c.Buckets < 0 || c.Buckets == 0 && !c.Ranged || c.Buckets > MaxBuckets:
 		return fmt.Errorf("%d buckets are not between 1 and %d", c.Buckets, MaxBuckets)
 	case c.Ranged && !c.IsInKeyOrder():
 		return errors.New("a range-clustered table is sorted first by its clustering columns, ascending")
@@ -198,7 +198,11 @@ type Spec map[string]string
 // Spec checks the columns that a user named.
 func (t *Table) Spec(values map[string]string) (Spec, error) {
 	spec := Spec{}
-	names := lo.Map(lo.Ternary(t.IsVirtual(), t.AllColumns(), t.PartitionColumns), func(c Column, _ int) string { return c.Name })
+	columns := t.PartitionColumns
+	if t.IsVirtual() {
+		columns = t.AllColumns()
+	}
+	names := lo.Map(columns, func(c Column, _ int) string { return c.Name })
 	for _, given := range slices.Sorted(maps.Keys(values)) {
 		name := strings.ToLower(given)
 		if _, again := spec[name]; again {

@@ -83,6 +83,7 @@ func (w Warehouse) leased() (files []string, _ error) {
 func (w Warehouse) sweep(folders []string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), sweepPatience)
 	defer cancel()
+	w.FS, w.Storage = storage.Lasting(w.FS), nil
 	return w.Read(ctx, func(*Catalog) error {
 		leased, err := w.leased()
 		if err != nil {

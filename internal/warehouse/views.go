@@ -11,6 +11,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/base/sqltext"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/storage"
@@ -28,28 +29,30 @@ func listOf[T any](items []T, spell func(T) string) string {
 }
 
 // fileLiteral keeps DuckDB from taking a path for a glob.
-func fileLiteral(path string) string { return task.Literal(exactly(path)) }
+func fileLiteral(path string) string { return sqltext.Literal(exactly(path)) }
 
 func exactly(path string) string {
 	return strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(path)
 }
 
 func typesOf(columns []Column) string {
-	return "{" + listOf(columns, func(c Column) string { return task.Literal(c.Name) + ": " + task.Literal(sqlType(c)) }) + "}"
+	return "{" + listOf(columns, func(c Column) string { return sqltext.Literal(c.Name) + ": " + sqltext.Literal(sqlType(c)) }) + "}"
 }
 
 // selecting returns a query of the table's columns, which are those of from unless they are constant.
 func (t *Table) selecting(constants Spec, from string) string {
 	return "SELECT " + listOf(t.AllColumns(), func(c Column) string {
-		value, ok := constants[c.Name]
-		return lo.Ternary(ok, task.Literal(value), task.Identifier(c.Name)) + "::" + sqlType(c)
+		if value, ok := constants[c.Name]; ok {
+			return sqltext.Literal(value) + "::" + sqlType(c)
+		}
+		return sqltext.Identifier(c.Name) + "::" + sqlType(c)
 	}) + " FROM " + from
 }
 
 // View returns the table as a view with no rows, or a view as it is.
-func (t *Table) View() task.View {
+func (t *Table) View() View {
 	nulls := "SELECT " + listOf(t.AllColumns(), func(c Column) string { return "NULL::" + sqlType(c) }) + " WHERE false"
-	return task.View{Name: t.Name, Columns: lo.Map(t.AllColumns(), func(c Column, _ int) string { return c.Name }), Query: cmp.Or(t.Query, nulls)}
+	return View{Name: t.Name, Columns: lo.Map(t.AllColumns(), func(c Column, _ int) string { return c.Name }), Query: cmp.Or(t.Query, nulls)}
 }
 
 func (t *Table) hiveOptions() string {
@@ -60,7 +63,7 @@ func (t *Table) hiveOptions() string {
 }
 
 // externalView lists the files itself, to skip those that a job would.
-func (t *Table) externalView(job *task.Job) (task.View, error) {
+func (t *Table) externalView(job *task.Job) (View, error) {
 	view, e := t.View(), t.External
 	files, err := dataset.List(job, []string{e.Location})
 	if err != nil || len(files) == 0 {
@@ -68,8 +71,11 @@ func (t *Table) externalView(job *task.Job) (task.View, error) {
 	}
 	options := map[string]string{"json": "format = 'newline_delimited', columns = " + typesOf(t.Columns), "parquet": "union_by_name = true"}[e.Format]
 	if e.Format == "csv" {
-		options = fmt.Sprintf(`delim = %s, quote = '"', escape = '"', header = %t, skip = 0, comment = '', `, task.Literal(cmp.Or(e.Separator, ",")), e.Header) +
-			lo.Ternary(e.Header, "union_by_name = true, types = ", "auto_detect = false, columns = ") + typesOf(t.Columns)
+		types := "auto_detect = false, columns = "
+		if e.Header {
+			types = "union_by_name = true, types = "
+		}
+		options = fmt.Sprintf(`delim = %s, quote = '"', escape = '"', header = %t, skip = 0, comment = '', `, sqltext.Literal(cmp.Or(e.Separator, ",")), e.Header) + types + typesOf(t.Columns)
 	}
 	paths := listOf(files, func(f dataset.File) string { return fileLiteral(f.Path) })
 	view.Query = t.selecting(nil, fmt.Sprintf("read_%s([%s], %s, %s)", e.Format, paths, options, t.hiveOptions()))
@@ -79,13 +85,13 @@ func (t *Table) externalView(job *task.Job) (task.View, error) {
 // whereIs returns the path that a file has at this moment.
 func whereIs(files storage.FS, f dataset.File) string {
 	if _, err := files.Stat(f.Path); errors.Is(err, fs.ErrNotExist) {
-		return f.Aside
+		return f.RetiredPath
 	}
 	return f.Path
 }
 
 // storedView lets DuckDB prune by the k=v folders, except where a path does not tell the partition.
-func (w Warehouse) storedView(t *Table) task.View {
+func (w Warehouse) storedView(t *Table) View {
 	view := t.View()
 	var branches, inFolders []string
 	for _, partition := range t.Paths() {
@@ -108,14 +114,14 @@ func (w Warehouse) storedView(t *Table) task.View {
 
 // Select returns a query of a view or an external table, for rows that match any of the filters.
 func (t *Table) Select(shape *schema.Shape, filters []Spec) (query string, args []any) {
-	query = "SELECT " + listOf(shape.Fields, func(f schema.Field) string { return task.Identifier(f.Name) }) + " FROM " + task.Identifier(t.Name)
+	query = "SELECT " + listOf(shape.Fields, func(f schema.Field) string { return sqltext.Identifier(f.Name) }) + " FROM " + sqltext.Identifier(t.Name)
 	if len(filters) == 0 || slices.ContainsFunc(filters, func(s Spec) bool { return len(s) == 0 }) {
 		return query, nil
 	}
 	return query + " WHERE " + strings.Join(lo.Map(filters, func(filter Spec, _ int) string {
 		return strings.Join(lo.Map(slices.Sorted(maps.Keys(filter)), func(name string, _ int) string {
 			args = append(args, filter[name])
-			return task.Identifier(name) + " = ?"
+			return sqltext.Identifier(name) + " = ?"
 		}), " AND ")
 	}), " OR "), args
 }

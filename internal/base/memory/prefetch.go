@@ -2,9 +2,6 @@
 
 package memory
 
-// littleEndian also says that words need no alignment.
-const littleEndian = true
-
 // Prefetch starts loading, for each of n offsets that lie stride bytes apart, the
 // cache lines of base at that offset and reach bytes later. Those need not be valid.
 //

@@ -2,7 +2,5 @@
 
 package memory
 
-const littleEndian = false
-
 // Prefetch does nothing on this architecture.
 func Prefetch(Span, *uint32, int, int, int) {}

@@ -47,32 +47,35 @@ func (s Span) Text(i, n int) string { return unsafe.String((*byte)(unsafe.Add(s.
 // Slice returns n bytes from i, with Slack in its capacity.
 func (s Span) Slice(i, n int) []byte { return (*[1 << 30]byte)(unsafe.Add(s.p, i))[: n : n+Slack] }
 
-// CanPeek reports whether Slack bytes after the first n lie on the same page as
-// the last of those. Then reading them cannot fault, whoever owns them.
-func (s Span) CanPeek(n int) bool {
-	const smallestPage = 4096
-	return (uintptr(s.p)+uintptr(n)-1)%smallestPage < smallestPage-Slack
+// Words returns the first n bytes, of up to 16, followed by zeros. It reads no other byte,
+// so it suits users' strings. It has no branch on n, which would be hard to predict.
+func (s Span) Words(n int) (first, second uint64) {
+	if n == 0 {
+		return 0, 0
+	}
+	choice := [2]Span{SpanOfText("\x00\x00\x00\x00\x00\x00\x00\x00"), s}
+	long, medium, last4 := choice[(n+8)>>4&1], choice[(n+12)>>4&1], max(n, 4)-4
+	first = long.Word(0) | medium.half(0) | medium.half(last4)<<uint(8*last4) |
+		uint64(s.Byte(0)) | uint64(s.Byte(n>>1))<<uint(n>>1*8) | uint64(s.Byte(n-1))<<uint(8*(n-1))
+	return first, long.Word(max(n, 8)-8) >> uint(128-8*n)
 }
 
-// Peek is Word where CanPeek allowed it. The caller must ignore what is past its own bytes.
-//
-//go:nocheckptr
-//go:norace
-func (s Span) Peek(i int) uint64 {
-	if littleEndian {
-		return *(*uint64)(unsafe.Add(s.p, i))
-	}
-	var word uint64
-	for j := range 8 {
-		word |= uint64(*(*byte)(unsafe.Add(s.p, i+j))) << (8 * j)
-	}
-	return word
+func (s Span) half(i int) uint64 {
+	return uint64(binary.LittleEndian.Uint32((*[4]byte)(unsafe.Add(s.p, i))[:]))
 }
 
-// Fill copies n bytes of src to i, and up to Slack more.
+// PutText copies text to i, and no more.
+func (s Span) PutText(i int, text string) {
+	copy(unsafe.Slice((*byte)(unsafe.Add(s.p, i)), len(text)), text)
+}
+
+// IsNil reports whether the span is of nothing at all, as that of a NULL cell is.
+func (s Span) IsNil() bool { return s.p == nil }
+
+// Fill copies n bytes of src to i, and up to Slack more, which both must have.
 func (s Span) Fill(i int, src Span, n int) {
 	for j := 0; j < n; j += 8 {
-		s.PutWord(i+j, src.Peek(j))
+		s.PutWord(i+j, src.Word(j))
 	}
 }
 

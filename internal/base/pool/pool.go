@@ -8,7 +8,7 @@
 //   - Workspaces. A task gets all of its working memory before it starts, and
 //     waits if there is none.
 //   - Held data: shuffle output and lookups. It is granted at once or refused,
-//     and what is refused goes to disk.
+//     and what is refused goes to disk. A lookup cannot, so it sends others' data there.
 //   - The reserve for records too large for a workspace. One task has it at a
 //     time, and that task waits for nothing else.
 //
@@ -24,7 +24,6 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
-	"sync/atomic"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
@@ -98,7 +97,7 @@ type Pool struct {
 
 	workers, working, reserve *semaphore.Weighted
 	taskFiles, jobFiles       *semaphore.Weighted
-	held                      atomic.Int64
+	holdings
 
 	mu   sync.Mutex
 	jobs int
@@ -115,7 +114,7 @@ func New(limits Limits) (*Pool, error) {
 	if err := limits.validate(); err != nil {
 		return nil, err
 	}
-	p := &Pool{Limits: limits}
+	p := &Pool{Limits: limits, holdings: holdings{holders: map[Holder]int64{}}}
 	p.Workers = int(max(1, min(int64(p.Workers), p.Memory/2/minWorkspace)))
 	p.workspace = min(maxWorkspace, p.Memory/2/int64(p.Workers))
 	p.work = max(p.workspace*int64(p.Workers), p.Memory/4)
@@ -156,18 +155,6 @@ func (p *Pool) Admit(ctx context.Context, files int) (leave func(), err error) {
 		}
 	}, nil
 }
-
-// Hold takes n bytes for data that outlives a task, if they are free.
-func (p *Pool) Hold(n int64) bool {
-	if p.held.Add(n) > p.holdable {
-		p.held.Add(-n)
-		return false
-	}
-	return true
-}
-
-// Unhold returns bytes that Hold granted.
-func (p *Pool) Unhold(n int64) { p.held.Add(-n) }
 
 // CannotHold is the error for n bytes that must stay in memory and were refused.
 func (p *Pool) CannotHold(what string, n int64) error {

@@ -47,7 +47,10 @@ const localLayout = time.DateTime + ".999999999"
 // spellTime marks a time in UTC where that is not the local time, which tunnel reads.
 func spellTime(t time.Time, zone *time.Location) string {
 	_, offset := t.Local().Zone()
-	return t.In(zone).Format(localLayout) + lo.Ternary(zone == time.UTC && offset != 0, "Z", "")
+	if zone == time.UTC && offset != 0 {
+		return t.UTC().Format(localLayout) + "Z"
+	}
+	return t.In(zone).Format(localLayout)
 }
 
 func (c *Console) spell(f record.Field, zone *time.Location) string {

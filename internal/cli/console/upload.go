@@ -34,7 +34,7 @@ func textRows(name string, columns record.Schema, dialect delimited.Dialect, tar
 		if err != nil {
 			return nil, err
 		}
-		return delimited.Splits(job, inputs, &dialect, target)
+		return dialect.Splits(job, inputs, target)
 	}
 	return pipeline.AddMapper(pipeline.From(pipeline.Source[record.Record](opaque.Wrap(source))), stage.NewValuesMapper)
 }
@@ -81,9 +81,13 @@ func (c *Console) upload(ctx context.Context, t *transfer, arguments []string) e
 		return err
 	}
 	rows := textRows(t.path, t.table.Columns, t.dialect, target, func(job *task.Job) ([]dataset.File, error) { return dataset.List(job, []string{t.path}) })
-	result, err := c.run(ctx, rows.To(lo.Ternary(scanOnly, pipeline.Discard(), sink)))
+	done := "uploaded to"
+	if scanOnly {
+		sink, done = pipeline.Discard(), "scanned for"
+	}
+	result, err := c.run(ctx, rows.To(sink))
 	if err == nil {
-		c.note("%s %s: %d rows, %d discarded", t.path, lo.Ternary(scanOnly, "scanned for "+t.table.Name, "uploaded to "+t.table.Name), rowsWritten(result), discarded.Load())
+		c.note("%s %s %s: %d rows, %d discarded", t.path, done, t.table.Name, rowsWritten(result), discarded.Load())
 	}
 	return err
 }

@@ -83,7 +83,7 @@ func (k *keyer) begin(c *stage.Context[record.Record, string]) (err error) {
 	k.dialect.Separator = input.Separator
 	var names []string
 	if k.key = c.NewKey(); k.Header {
-		err = k.dialect.Cut([]byte(line), func(name, _ []byte) { names = append(names, string(name)) })
+		err = k.dialect.EachField([]byte(line), func(name, _ []byte) { names = append(names, string(name)) })
 	}
 	if err == nil {
 		k.columns, err = k.findColumns(names)
@@ -105,7 +105,7 @@ func (k *keyer) begin(c *stage.Context[record.Record, string]) (err error) {
 // cut sets the key and returns what is written of the line.
 func (k *keyer) cut(line string, arena *schema.Arena) (string, error) {
 	n, kept := 0, k.kept[:0]
-	err := k.dialect.Cut(schema.ViewBytes(line), func(field, spelled []byte) {
+	err := k.dialect.EachField(schema.ViewBytes(line), func(field, spelled []byte) {
 		if level := slices.Index(k.columns, n); level >= 0 {
 			k.key.At(level).SetText(arena.String(field))
 		} else if k.DropKeys {

@@ -56,7 +56,7 @@ func (s *split) source() pipeline.Source[string] {
 		if err != nil {
 			return nil, err
 		}
-		return delimited.Splits(job, inputs, &s.dialect, &dataset.Target{Shape: lo.Must(schema.NewShape(row, nil, "record"))})
+		return s.dialect.Splits(job, inputs, &dataset.Target{Shape: lo.Must(schema.NewShape(row, nil, "record"))})
 	}}))
 }
 
@@ -93,7 +93,7 @@ func (s *split) sink(compression delimited.Compression) pipeline.Sink {
 		// The header is known only once the inputs have been read.
 		layout.Format = dataset.Format{Need: format("").Need, NewEncoder: func(t *task.Task) dataset.Encoder { return format(s.header.written).NewEncoder(t) }}
 		return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
-			output, err := job.Commit.Add(job.Context, s.Output, lo.Ternary(s.Overwrite, commit.Replace, commit.FailIfPresent))
+			output, err := job.Outputs.Add(job.Context, s.Output, lo.Ternary(s.Overwrite, commit.Replace, commit.FailIfPresent))
 			return &dataset.Destination{Layout: layout, Output: output}, err
 		}}, nil
 	}}))

@@ -28,12 +28,9 @@ type Match[L, R any] struct {
 	Found bool
 }
 
-// encodingRoom is for a key or a value. The codec's quick path needs some to spare.
-const encodingRoom = 1 << 10
-
 // read passes on each row, with its key.
 func (s Side) read(step *task.Step, visit func(key []byte, row schema.Ref) error) error {
-	key := make([]byte, 0, encodingRoom)
+	var key []byte
 	inner := &task.Step{Task: step.Task, Stage: step.Stage, Index: step.Index}
 	inner.Next = task.ConsumerFunc(func(_, row schema.Ref) error {
 		key = s.Key.Append(key[:0], row)
@@ -52,7 +49,7 @@ func (s Side) read(step *task.Step, visit func(key []byte, row schema.Ref) error
 func (s Side) sorted(step *task.Step, visit func(shuffle.Record) error) error {
 	defer step.Task.Mark()()
 	sorter := shuffle.NewSorter(step)
-	value := make([]byte, 0, encodingRoom)
+	var value []byte
 	err := s.read(step, func(key []byte, row schema.Ref) error {
 		value = codec.AppendValue(s.Shape, value[:0], row)
 		return sorter.Add(shuffle.Record{Key: key, Value: value})

@@ -59,8 +59,8 @@ func (f *fields) nextQuoted() ([]byte, error) {
 	}
 }
 
-// Cut calls visit with each field of a record: its text, valid during the call, and how the record spells it.
-func (d *Dialect) Cut(record []byte, visit func(text, spelled []byte)) error {
+// EachField calls visit with each field of a record: its text, valid during the call, and how the record spells it.
+func (d *Dialect) EachField(record []byte, visit func(text, spelled []byte)) error {
 	for f := (fields{Dialect: d, rest: record}); !f.done; {
 		spelled := f.rest
 		field, _, err := f.next()

@@ -121,3 +121,11 @@ func endsInQuotes(line []byte, separator string, quoted bool) bool {
 		}
 	}
 }
+
+// quote returns the byte that starts a quoted field or, where there is none, a newline.
+func (d *Dialect) quote() byte {
+	if d.Syntax == CSV {
+		return '"'
+	}
+	return '\n'
+}

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"unicode/utf8"
 
-	"github.com/samber/lo"
-
 	"github.com/mr2/mr2/internal/base/byteset"
 	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/schema"
@@ -54,8 +52,11 @@ func newQuickParser(p *delimitedParser, h *head, records bool) *quickParser {
 		p.MaxRecord < windowSize || len(p.columns) == 0 {
 		return nil
 	}
-	q := &quickParser{general: p, size: lo.Ternary(records, recordWindowSize, windowSize), separator: (p.Separator + "\n")[0], nullSize: len(p.Null)}
-	q.delimiters = byteset.Of(q.separator, '\n', '\r', lo.Ternary[byte](p.Syntax == CSV, '"', '\n'))
+	q := &quickParser{general: p, size: windowSize, separator: (p.Separator + "\n")[0], nullSize: len(p.Null)}
+	if records {
+		q.size = recordWindowSize
+	}
+	q.delimiters = byteset.Of(q.separator, '\n', '\r', p.quote())
 	q.nullMask, _ = memory.Masks(q.nullSize)
 	q.nullWord = memory.SpanOf(append([]byte(p.Null), make([]byte, 8)...)).Word(0)
 	for i, c := range p.columns {

@@ -4,8 +4,6 @@ import (
 	"math/bits"
 	"strings"
 
-	"github.com/samber/lo"
-
 	"github.com/mr2/mr2/internal/base/byteset"
 	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/dataset"
@@ -39,7 +37,7 @@ func newQuickWriter(d *Dialect, columns []dataset.Column) *quickWriter {
 		return nil
 	}
 	q := &quickWriter{nullSize: len(d.Null), nullFirst: (d.Null + "\n")[0]}
-	q.delimiters = byteset.Of(d.Separator[0], '\n', '\r', lo.Ternary[byte](d.Syntax == CSV, '"', '\n'))
+	q.delimiters = byteset.Of(d.Separator[0], '\n', '\r', d.quote())
 	for _, c := range columns {
 		if c.Type.Fast == schema.NotFast {
 			return nil
@@ -56,12 +54,11 @@ func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
 	for _, c := range q.columns {
 		r := row[c.side&1].Add(c.offset)
 		if c.fast.IsText() {
-			// A NULL's nil pointer is the end of a page.
 			text, n := memory.SpanOfText(r.Text()), len(r.Text())
-			if at+n > limit || !text.CanPeek(n) || n == q.nullSize && (n == 0 || text.Byte(0) == q.nullFirst) {
+			if at+n > limit || text.IsNil() || n == q.nullSize && (n == 0 || text.Byte(0) == q.nullFirst) {
 				return -1
 			}
-			out.Fill(at, text, n)
+			out.PutText(at, r.Text())
 			at += n
 		} else {
 			v := *schema.At[int64](r)

@@ -44,7 +44,7 @@ func (f *file) read(step *task.Step, split int, tally *dataset.RejectTally) (err
 	if r.filler, err = f.target.NewFiller(&f.File, &t.Arena); err != nil {
 		return err
 	}
-	opened, err := f.Open(t.Job.FS)
+	opened, err := f.Open(t.Env.FS)
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func (s *scanner) fill() error {
 		if err := s.task.AllowRecord(len(s.unread)); err != nil {
 			return s.measure(err)
 		}
-		limit := min(s.MaxRecord, int(s.task.Job.Pool.MaxRecord())) + len(s.newline) + 1
+		limit := min(s.MaxRecord, int(s.task.Env.Pool.MaxRecord())) + len(s.newline) + 1
 		s.buffer = make([]byte, max(len(s.buffer)+1, min(2*len(s.buffer), limit)))
 	}
 	kept := copy(s.buffer, s.unread)
@@ -66,7 +66,7 @@ func (s *scanner) measure(cause error) error {
 	if s.offset-start > int64(s.MaxRecord+len(s.newline)+1) {
 		return s.tooLong()
 	}
-	return s.task.Job.Pool.CheckRecord(s.offset - start)
+	return s.task.Env.Pool.CheckRecord(s.offset - start)
 }
 
 // skipLine moves past the next newline, or past limit, without keeping the line.

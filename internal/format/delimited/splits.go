@@ -39,16 +39,13 @@ type file struct {
 
 func readNeed() pool.Need { return pool.Need{Buffers: 1, Files: 1} }
 
-// Splits cuts files into the work of map tasks. Only plain, uncompressed text can be cut.
-func Splits(job *task.Job, inputs []dataset.File, d *Dialect, target *dataset.Target) (splits []task.Split, err error) {
+// Splits implements dataset.Reader. Only plain, uncompressed text can be cut.
+func (d *Dialect) Splits(job *task.Job, inputs []dataset.File, target *dataset.Target) (splits []task.Split, err error) {
 	for _, input := range inputs {
 		f := &file{File: input, Dialect: new(*d), target: target, splitSize: evenSplitSize(input.Size, job.SplitSize)}
 		f.compression, _ = CompressionOf(f.Path)
 		if err := f.inspect(job); err != nil {
 			return nil, err
-		}
-		if f.Size < 0 {
-			job.Spent.Store(true)
 		}
 		for i := range f.splitCount() {
 			splits = append(splits, f.split(i))
@@ -59,8 +56,8 @@ func Splits(job *task.Job, inputs []dataset.File, d *Dialect, target *dataset.Ta
 
 func (f *file) split(i int) task.Split {
 	tally := f.target.NewTally()
-	split := task.Split{Size: f.Size, Input: f.Input, Need: readNeed().Plus(pool.Need{Heap: f.compression.readHeap + f.window})}
-	split.Read, split.Place = func(step *task.Step) error { return f.read(step, i, tally) }, f.place(i)
+	split := task.Split{Size: f.Size, Input: f.Input, OneShot: f.Size < 0, Need: readNeed().Plus(pool.Need{Heap: f.compression.readHeap + f.window})}
+	split.Read, split.Descriptor = func(step *task.Step) error { return f.read(step, i, tally) }, f.descriptor(i)
 	switch {
 	case f.head != nil:
 		split.Size = min(f.splitSize, f.Size-int64(i)*f.splitSize)
@@ -92,7 +89,7 @@ func (f *file) splitCount() int {
 
 // using runs work on the open file, with a scanner that has no source yet.
 func (f *file) using(t *task.Task, work func(opened io.ReaderAt, s *scanner) error) error {
-	opened, err := f.Open(t.Job.FS)
+	opened, err := f.Open(t.Env.FS)
 	if err != nil {
 		return err
 	}

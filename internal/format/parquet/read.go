@@ -50,8 +50,11 @@ func (o *open) readFooter(source io.ReaderAt, size int64, budget *pool.Pool) (er
 	return nil
 }
 
+// Reader is the dataset.Reader of Parquet.
+type Reader struct{}
+
 // Splits gives each map task whole row groups of about the job's split size.
-func Splits(job *task.Job, inputs []dataset.File, target *dataset.Target) ([]task.Split, error) {
+func (Reader) Splits(job *task.Job, inputs []dataset.File, target *dataset.Target) ([]task.Split, error) {
 	splits := make([][]task.Split, len(inputs))
 	err := job.Parallel(len(inputs), pool.Need{Files: 1}, func(t *task.Task, i int) error {
 		f := &file{inputs[i], target}
@@ -71,7 +74,7 @@ func (f *file) using(t *task.Task, verify bool, work func(*open) error) (err err
 	if f.Size < 0 {
 		return errors.New("a Parquet file cannot be read from a pipe")
 	}
-	opened, err := f.Open(t.Job.FS)
+	opened, err := f.Open(t.Env.FS)
 	if err != nil {
 		return err
 	}
@@ -82,7 +85,7 @@ func (f *file) using(t *task.Task, verify bool, work func(*open) error) (err err
 		}
 	}
 	o := open{source: opened}
-	if err := guarded(func() error { return o.readFooter(opened, f.Size, t.Job.Pool) }); err != nil {
+	if err := guarded(func() error { return o.readFooter(opened, f.Size, t.Env.Pool) }); err != nil {
 		return err
 	}
 	if o.filler, err = f.target.NewFiller(&f.File, &t.Arena); err != nil {
@@ -101,8 +104,8 @@ func (f *file) using(t *task.Task, verify bool, work func(*open) error) (err err
 	return work(&o)
 }
 
-// Place is a run of a file's row groups.
-type Place struct {
+// RowGroups is a run of a file's row groups.
+type RowGroups struct {
 	File           dataset.File
 	From, To       int
 	FirstRow, Rows int64
@@ -111,8 +114,8 @@ type Place struct {
 
 func (f *file) cut(o *open, splitSize int64) (splits []task.Split) {
 	groups := o.Metadata().RowGroups
-	for p := (Place{}); p.To < len(groups); {
-		p = Place{File: f.File, From: p.To, To: p.To, FirstRow: p.FirstRow + p.Rows}
+	for p := (RowGroups{}); p.To < len(groups); {
+		p = RowGroups{File: f.File, From: p.To, To: p.To, FirstRow: p.FirstRow + p.Rows}
 		for ; p.To < len(groups) && p.Size < splitSize; p.To++ {
 			var heap, size int64
 			for _, c := range o.root.cursors {
@@ -128,10 +131,10 @@ func (f *file) cut(o *open, splitSize int64) (splits []task.Split) {
 	return splits
 }
 
-// Split returns the split that reads the place.
-func (p Place) Split(target *dataset.Target) task.Split {
+// Split returns the split that reads the row groups.
+func (p RowGroups) Split(target *dataset.Target) task.Split {
 	f, tally := &file{p.File, target}, target.NewTally()
-	return task.Split{Size: p.Size, Input: f.Input, Need: pool.Need{Files: 1, Heap: p.Heap}, Place: p, Read: func(step *task.Step) error {
+	return task.Split{Size: p.Size, Input: f.Input, Need: pool.Need{Files: 1, Heap: p.Heap}, Descriptor: p, Read: func(step *task.Step) error {
 		tally.Reset()
 		r := &reader{file: f, step: step, tally: tally, position: p.FirstRow}
 		step.Task.Locate = func() string { return fmt.Sprintf("%s, row %d", f.Path, r.row()) }
@@ -139,13 +142,11 @@ func (p Place) Split(target *dataset.Target) task.Split {
 	}}
 }
 
-// Restorer returns the task.Source.Restore for the splits of Splits.
-func Restorer(target *dataset.Target) func(*task.Job, func(any) error) (task.Split, error) {
-	return func(_ *task.Job, decode func(any) error) (task.Split, error) {
-		var p Place
-		err := decode(&p)
-		return p.Split(target), err
-	}
+// Restore implements dataset.Reader.
+func (Reader) Restore(decode func(any) error, target *dataset.Target) (task.Split, error) {
+	var p RowGroups
+	err := decode(&p)
+	return p.Split(target), err
 }
 
 type reader struct {
@@ -169,7 +170,7 @@ func (r *reader) read(o *open, from, to int) error {
 		for _, c := range o.root.cursors {
 			chunk := &o.Metadata().RowGroups[i].Columns[c.index].MetaData
 			if !storage.IsObject(r.Path) { // There each page would cost a request.
-				if err := checkPages(o.source, r.Size, chunk, r.step.Task.Job.Pool); err != nil {
+				if err := checkPages(o.source, r.Size, chunk, r.step.Task.Env.Pool); err != nil {
 					return err
 				}
 			}

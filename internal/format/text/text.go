@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/samber/lo"
 	"github.com/shopspring/decimal"
 
 	"github.com/mr2/mr2/internal/schema"
@@ -142,8 +141,10 @@ func (s *Style) parseTime(text string, t *time.Time) (expected string) {
 			return ""
 		}
 	}
-	if s.TimeLayout != "" {
-		return "a time in the layout " + s.TimeLayout + lo.Ternary(strings.Contains(s.TimeLayout, "yy"), ", but a layout is Go's, such as 2006-01-02", "")
+	if strings.Contains(s.TimeLayout, "yy") {
+		return "a time in the layout " + s.TimeLayout + ", but a layout is Go's, such as 2006-01-02"
+	} else if s.TimeLayout != "" {
+		return "a time in the layout " + s.TimeLayout
 	}
 	return "a date such as 2024-01-31 or 2024-01-31T09:30:00Z; any other spelling needs a time layout, since day and month could be swapped"
 }

@@ -1,6 +1,5 @@
 //go:build cgo
 
-// Package duckdb is the SQL engine: DuckDB, embedded, with one database for each job.
 package duckdb
 
 import (
@@ -20,16 +19,20 @@ import (
 	"github.com/duckdb/duckdb-go/v2"
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/base/sqltext"
 	"github.com/mr2/mr2/internal/engine"
+	"github.com/mr2/mr2/internal/runtime/sqlplan"
 	"github.com/mr2/mr2/internal/storage/local"
 	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/internal/warehouse"
 )
 
 // Database is one in-memory database.
 type Database struct {
-	ctx context.Context
-	db  *sql.DB
-	job *task.Job // nil if it only describes
+	ctx  context.Context
+	db   *sql.DB
+	job  *task.Job // nil if it only describes
+	note func(engine.Query)
 	// tables counts those that hold a query's rows.
 	tables int
 }
@@ -41,7 +44,7 @@ func failed(ctx context.Context, err error) error {
 	} else if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return fmt.Errorf("%w: %w", task.ErrSQL, err)
+	return fmt.Errorf("%w: %w", sqlplan.ErrFailed, err)
 }
 
 func open(ctx context.Context, settings url.Values) (*Database, error) {
@@ -58,8 +61,9 @@ func open(ctx context.Context, settings url.Values) (*Database, error) {
 	return d, nil
 }
 
-// Open starts a database within a job's limits. It ends with the job.
-func Open(job *task.Job, scratch string) (engine.Database, error) {
+// openFor starts a database within a job's limits. It ends with the job.
+func openFor(job *engine.Job) (database, error) {
+	scratch := job.Config.ScratchDir()
 	dir, remove, err := local.MakeOwnedFolder(job.Context, scratch, "mr2-sql-")
 	if err != nil {
 		return nil, fmt.Errorf("the scratch folder %s: %w", scratch, err)
@@ -71,13 +75,13 @@ func Open(job *task.Job, scratch string) (engine.Database, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.job = job
+	d.job, d.note = job.Job, job.NoteQuery
 	d.db.SetMaxIdleConns(job.Pool.Workers)
 	job.Defer(func() { _ = d.db.Close() }) // Nothing in it is needed any more.
 	return d, nil
 }
 
-// Mentions implements task.Database. It also refuses anything but one SELECT.
+// Mentions implements warehouse.Database. It also refuses anything but one SELECT.
 func (d *Database) Mentions(query string) (names []string, _ error) {
 	var tree string
 	if err := d.db.QueryRowContext(d.ctx, "SELECT json_serialize_sql(?::VARCHAR)::VARCHAR", query).Scan(&tree); err != nil {
@@ -110,15 +114,15 @@ func (d *Database) Mentions(query string) (names []string, _ error) {
 }
 
 // withViews runs work on a connection of its own, which alone has the views.
-func (d *Database) withViews(views []task.View, work func(*sql.Conn) error) error {
+func (d *Database) withViews(views []warehouse.View, work func(*sql.Conn) error) error {
 	conn, err := d.db.Conn(d.ctx)
 	if err != nil {
 		return failed(d.ctx, err)
 	}
 	defer conn.Raw(func(any) error { return driver.ErrBadConn }) //nolint:errcheck // This is how a connection is kept from being reused.
 	for _, v := range views {
-		columns := lo.Map(v.Columns, func(name string, _ int) string { return task.Identifier(name) })
-		if _, err := conn.ExecContext(d.ctx, fmt.Sprintf("CREATE TEMP VIEW %s (%s) AS %s", task.Identifier(v.Name), strings.Join(columns, ", "), v.Query)); err != nil {
+		columns := lo.Map(v.Columns, func(name string, _ int) string { return sqltext.Identifier(name) })
+		if _, err := conn.ExecContext(d.ctx, fmt.Sprintf("CREATE TEMP VIEW %s (%s) AS %s", sqltext.Identifier(v.Name), strings.Join(columns, ", "), v.Query)); err != nil {
 			return fmt.Errorf("table %s: %w", v.Name, failed(d.ctx, err))
 		}
 	}
@@ -143,11 +147,11 @@ func (d *Database) pairs(conn *sql.Conn, statement string, args []any) (firsts, 
 
 func (d *Database) explain(conn *sql.Conn, query string, args []any) error {
 	_, plans, err := d.pairs(conn, "EXPLAIN "+query, args)
-	d.job.NoteQuery(task.Query{Stage: d.job.Opening, SQL: query, Plan: strings.Join(plans, "\n")})
+	d.note(engine.Query{Stage: d.job.Opening, SQL: query, Plan: strings.Join(plans, "\n")})
 	return err
 }
 
-// Explain implements task.Database.
+// Explain implements warehouse.Database.
 func (d *Database) Explain(query string, args []any) error {
 	return d.withViews(nil, func(conn *sql.Conn) error { return d.explain(conn, query, args) })
 }
@@ -159,7 +163,7 @@ func (d *Database) store(conn *sql.Conn, query string, args []any) (table string
 		return "", 0, err
 	}
 	d.tables++
-	table = task.Identifier(fmt.Sprint("rows ", d.tables))
+	table = sqltext.Identifier(fmt.Sprint("rows ", d.tables))
 	err := conn.QueryRowContext(d.ctx, "CREATE TABLE "+table+" AS "+query, args...).Scan(&rows)
 	return table, rows, failed(d.ctx, err)
 }

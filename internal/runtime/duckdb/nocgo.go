@@ -1,6 +1,5 @@
 //go:build !cgo
 
-// Package duckdb stands in for DuckDB, which needs cgo.
 package duckdb
 
 import (
@@ -9,15 +8,14 @@ import (
 
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/runtime/sqlplan"
 	"github.com/mr2/mr2/internal/schema"
-	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
 )
 
-var errNoCgo = fmt.Errorf("%w: it is DuckDB, and this program was built without cgo: build it with CGO_ENABLED=1 and a C compiler", task.ErrSQL)
+var errNoCgo = fmt.Errorf("%w: it is DuckDB, and this program was built without cgo: build it with CGO_ENABLED=1 and a C compiler", sqlplan.ErrFailed)
 
-// Open fails.
-func Open(*task.Job, string) (engine.Database, error) { return nil, errNoCgo }
+func openFor(*engine.Job) (database, error) { return nil, errNoCgo }
 
 // Describe fails.
 func Describe(context.Context, warehouse.Warehouse, string, []any) (*schema.Columns, error) {
@@ -25,4 +23,4 @@ func Describe(context.Context, warehouse.Warehouse, string, []any) (*schema.Colu
 }
 
 // ExplainSorts fails.
-func ExplainSorts(context.Context, *plan.Plan) ([]task.Query, error) { return nil, errNoCgo }
+func ExplainSorts(context.Context, *plan.Plan) ([]engine.Query, error) { return nil, errNoCgo }

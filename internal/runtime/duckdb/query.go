@@ -70,7 +70,7 @@ func Describe(ctx context.Context, w warehouse.Warehouse, query string, args []a
 	}); err != nil {
 		return nil, err
 	}
-	err = d.withViews(lo.Map(tables, func(t *warehouse.Table, _ int) task.View { return t.View() }), func(conn *sql.Conn) error {
+	err = d.withViews(lo.Map(tables, func(t *warehouse.Table, _ int) warehouse.View { return t.View() }), func(conn *sql.Conn) error {
 		names, types, err := d.columns(conn, query, args)
 		if err == nil {
 			columns, err = schema.NewColumns(names, lo.Map(types, func(t string, _ int) schema.ColumnType { return columnType(t) }))
@@ -101,8 +101,8 @@ func selection(shape *schema.Shape, names, types []string) (string, error) {
 	return strings.Join(expressions, ", "), nil
 }
 
-// Store implements task.Database.
-func (d *Database) Store(views []task.View, query string, args []any, shape *schema.Shape) (splits []task.Split, _ error) {
+// Store implements warehouse.Database.
+func (d *Database) Store(views []warehouse.View, query string, args []any, shape *schema.Shape) (splits []task.Split, _ error) {
 	var columns, table string
 	var rows int64
 	err := d.withViews(views, func(conn *sql.Conn) error {
@@ -142,7 +142,7 @@ func (d *Database) send(step *task.Step, query string, shape *schema.Shape, b ba
 	return err
 }
 
-// Read implements task.Database.
+// Read implements warehouse.Database.
 func (d *Database) Read(step *task.Step, query string, args []any, fields []schema.Field, begin func() schema.Ref, end func() error) error {
 	return d.each(step.Task.Context, query, args, func(values []driver.Value) error {
 		base := begin()

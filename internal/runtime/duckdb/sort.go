@@ -19,6 +19,7 @@ import (
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/runtime/sqlplan"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
@@ -35,9 +36,9 @@ const (
 
 // shuffleSource is the table function that hands DuckDB a shuffle's records. Each thread takes one writer's at a time.
 type shuffleSource struct {
-	exchange *shuffle.Exchange
-	key      []plan.SQLColumn
-	taken    atomic.Int64
+	runs  *shuffle.Runs
+	key   []sqlplan.Column
+	taken atomic.Int64
 
 	mu      sync.Mutex
 	threads []*scan
@@ -62,8 +63,8 @@ func (s *shuffleSource) ColumnInfos() []duckdb.ColumnInfo {
 		"BLOB": duckdb.TYPE_BLOB, "BOOLEAN": duckdb.TYPE_BOOLEAN, "INTEGER": duckdb.TYPE_INTEGER, "BIGINT": duckdb.TYPE_BIGINT,
 		"UBIGINT": duckdb.TYPE_UBIGINT, "DOUBLE": duckdb.TYPE_DOUBLE, "TIMESTAMP": duckdb.TYPE_TIMESTAMP,
 	}
-	own := []plan.SQLColumn{{Name: "record", Type: "BLOB"}, {Name: "reducer", Type: "INTEGER"}, {Name: "task", Type: "INTEGER"}, {Name: "position", Type: "BIGINT"}}
-	return lo.Map(append(own, s.key...), func(c plan.SQLColumn, _ int) duckdb.ColumnInfo {
+	own := []sqlplan.Column{{Name: "record", Type: "BLOB"}, {Name: "reducer", Type: "INTEGER"}, {Name: "task", Type: "INTEGER"}, {Name: "position", Type: "BIGINT"}}
+	return lo.Map(append(own, s.key...), func(c sqlplan.Column, _ int) duckdb.ColumnInfo {
 		return duckdb.ColumnInfo{Name: c.Name, T: lo.Must(duckdb.NewTypeInfo(types[c.Type]))}
 	})
 }
@@ -71,12 +72,12 @@ func (s *shuffleSource) ColumnInfos() []duckdb.ColumnInfo {
 func (s *shuffleSource) Cardinality() *duckdb.CardinalityInfo { return nil }
 
 func (s *shuffleSource) Init() duckdb.ParallelTableSourceInfo {
-	return duckdb.ParallelTableSourceInfo{MaxThreads: max(1, s.exchange.Writers())}
+	return duckdb.ParallelTableSourceInfo{MaxThreads: max(1, len(s.runs.Outputs))}
 }
 
 func (s *shuffleSource) NewLocalState() any {
-	key := s.exchange.Key
-	state := &scan{counts: make([]int64, s.exchange.Partitions), key: schema.New(key.Shape.Go)}
+	key := s.runs.Key
+	state := &scan{counts: make([]int64, s.runs.Partitions), key: schema.New(key.Shape.Go)}
 	state.leaves = lo.Times(len(key.Shape.Leaves), func(leaf int) *codec.Projection { return key.Project([]int{leaf}) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -94,10 +95,10 @@ func (s *shuffleSource) FillChunk(local any, chunk duckdb.DataChunk) error {
 	defer state.blobs.lend()
 	for capacity := duckdb.GetDataChunkCapacity(); row < capacity && len(state.blobs.bytes) < batchBytes; {
 		if state.Scanner == nil {
-			if state.writer = s.taken.Add(1) - 1; state.writer >= int64(s.exchange.Writers()) {
+			if state.writer = s.taken.Add(1) - 1; state.writer >= int64(len(s.runs.Outputs)) {
 				break
 			}
-			state.Scanner, state.position = s.exchange.NewScanner(int(state.writer)), 0
+			state.Scanner, state.position = s.runs.Scan(int(state.writer)), 0
 		}
 		var more bool
 		if more, state.err = state.Next(); state.err != nil {
@@ -131,8 +132,8 @@ func (s *shuffleSource) fillRow(state *scan, chunk duckdb.DataChunk, cells [][]c
 	state.blobs.set(&cells[recordColumn][row], state.stored)
 	err := cmp.Or(duckdb.SetChunkValue(chunk, reducerColumn, row, int32(state.Partition)),
 		duckdb.SetChunkValue(chunk, taskColumn, row, int32(state.writer)), duckdb.SetChunkValue(chunk, positionColumn, row, state.position))
-	shape := s.exchange.Key.Shape
-	s.exchange.Key.Decode(state.Key, state.key, &state.arena)
+	shape := s.runs.Key.Shape
+	s.runs.Key.Decode(state.Key, state.key, &state.arena)
 	for i := 0; i < len(s.key) && err == nil; i++ {
 		leaf, column := shape.Leaves[s.key[i].Leaf], firstKeyColumn+i
 		switch t, r, present := leaf.Type.Deref(shape.Base(state.key).Add(leaf.Offset)); {
@@ -167,13 +168,12 @@ func (s *shuffleSource) register(conn *sql.Conn, name string) error {
 	})
 }
 
-// Sort implements engine.Database.
-func (d *Database) Sort(s *plan.Stage, exchange *shuffle.Exchange) (shuffle.Sorted, error) {
-	source := &shuffleSource{exchange: exchange, key: s.Shuffle.SQLColumns()}
-	sorted := &sortedTable{Database: d, starts: make([]int64, exchange.Partitions+1)}
+func (d *Database) sort(s *plan.Stage, runs *shuffle.Runs) (shuffle.Sorted, error) {
+	source := &shuffleSource{runs: runs, key: sqlplan.KeyColumns(s.Shuffle)}
+	sorted := &sortedTable{Database: d, starts: make([]int64, runs.Partitions+1)}
 	err := d.withViews(nil, func(conn *sql.Conn) (err error) {
-		if err = failed(d.ctx, source.register(conn, s.SQLInput())); err == nil {
-			sorted.table, _, err = d.store(conn, s.SQL(), nil)
+		if err = failed(d.ctx, source.register(conn, sqlplan.Input(s))); err == nil {
+			sorted.table, _, err = d.store(conn, sqlplan.Sort(s), nil)
 		}
 		return err
 	})
@@ -181,32 +181,30 @@ func (d *Database) Sort(s *plan.Stage, exchange *shuffle.Exchange) (shuffle.Sort
 		thread.blobs.takeBack()
 		err = cmp.Or(thread.err, err) // DuckDB keeps only its text.
 	}
-	for p := range exchange.Partitions {
+	for p := range runs.Partitions {
 		sorted.starts[p+1] = sorted.starts[p] + lo.SumBy(source.threads, func(thread *scan) int64 { return thread.counts[p] })
 	}
 	return sorted, err
 }
 
 // ExplainSorts returns DuckDB's plan for each shuffle of a plan.
-func ExplainSorts(ctx context.Context, p *plan.Plan) (queries []task.Query, _ error) {
+func ExplainSorts(ctx context.Context, p *plan.Plan) (queries []engine.Query, _ error) {
 	d, err := open(ctx, url.Values{"threads": {"1"}})
 	if err != nil {
 		return nil, err
 	}
 	defer d.db.Close() //nolint:errcheck // Nothing in it is needed any more.
-	d.job = &task.Job{NoteQuery: func(q task.Query) { queries = append(queries, q) }}
+	d.job, d.note = new(task.Job), func(q engine.Query) { queries = append(queries, q) }
 	err = d.withViews(nil, func(conn *sql.Conn) (err error) {
 		for _, s := range p.Stages {
 			if d.job.Opening = s.Name; s.Shuffle != nil && err == nil {
-				err = cmp.Or((&shuffleSource{key: s.Shuffle.SQLColumns()}).register(conn, s.SQLInput()), d.explain(conn, s.SQL(), nil))
+				err = cmp.Or((&shuffleSource{key: sqlplan.KeyColumns(s.Shuffle)}).register(conn, sqlplan.Input(s)), d.explain(conn, sqlplan.Sort(s), nil))
 			}
 		}
 		return err
 	})
 	return queries, err
 }
-
-var _ engine.Database = (*Database)(nil)
 
 type sortedTable struct {
 	*Database
@@ -215,8 +213,8 @@ type sortedTable struct {
 	starts []int64
 }
 
-func (t *sortedTable) Partition(step *task.Step) shuffle.Stream {
-	return &partitionStream{sortedTable: t, step: step, batch: batch{next: t.starts[step.Index], end: t.starts[step.Index+1]}}
+func (t *sortedTable) Partition(step *task.Step) (shuffle.Stream, error) {
+	return &partitionStream{sortedTable: t, step: step, batch: batch{next: t.starts[step.Index], end: t.starts[step.Index+1]}}, nil
 }
 
 func (t *sortedTable) Free() { _, _ = t.db.ExecContext(t.ctx, "DROP TABLE "+t.table) } // Closing the database frees it too.
@@ -244,7 +242,7 @@ func (s *partitionStream) Next() ([]shuffle.Record, error) {
 	s.stored = slices.Grow(s.stored, 2*memory.Slack)
 	for rest := s.stored; len(rest) > 0; {
 		var r shuffle.Record
-		r, rest = shuffle.CutStored(rest)
+		r, rest = shuffle.NextStored(rest)
 		s.records = append(s.records, r)
 	}
 	return s.records, err

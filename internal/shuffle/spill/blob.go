@@ -5,13 +5,14 @@ import "sort"
 // extent is a piece of a blob, in memory or on disk.
 type extent struct {
 	start, size int64 // within the blob
-	bytes       []byte
+	slab        *slab
 	file        *scratchFile
-	offset      int64
+	offset      int64 // within either
 }
 
 // Blob is an immutable byte sequence. Tasks may read it at once.
 type Blob struct {
+	store   *Store
 	extents []extent
 	size    int64
 	spilled int64
@@ -30,9 +31,13 @@ func (b *Blob) ReadAt(dst []byte, offset int64, pages []byte) error {
 		e := &b.extents[i]
 		skip := offset - e.start
 		n := min(int64(len(dst)), e.size-skip)
+		var err error
 		if e.file == nil {
-			copy(dst, e.bytes[skip:])
-		} else if err := e.file.read(dst[:n], e.offset, skip, pages); err != nil {
+			err = b.store.read(dst[:n], e.slab, e.offset+skip, pages)
+		} else {
+			err = e.file.read(dst[:n], e.offset, skip, pages)
+		}
+		if err != nil {
 			return err
 		}
 		dst, offset = dst[n:], offset+n
@@ -54,7 +59,7 @@ type Writer struct {
 func (s *Store) NewWriter(buffer, pages []byte) *Writer {
 	// Whole pages at a time leave no gaps on disk, so extents can join.
 	capacity := min(len(buffer), len(pages)) / pageSize * pagePayload
-	return &Writer{store: s, blob: &Blob{}, staged: buffer[:0:capacity], pages: pages}
+	return &Writer{store: s, blob: &Blob{store: s}, staged: buffer[:0:capacity], pages: pages}
 }
 
 // Size returns the number of bytes written.
@@ -90,18 +95,18 @@ func (w *Writer) writeThrough(p []byte) error {
 func (w *Writer) put(p []byte) error {
 	// A blob that has begun to spill goes on spilling, in one sequential piece.
 	for w.file == nil && len(p) > 0 {
-		granted, err := w.store.allocate(len(p))
+		kept, err := w.store.keep(p)
 		if err != nil {
 			return err
 		}
-		if granted == nil {
+		if kept.size == 0 {
 			if w.file, err = w.store.disk.join(); err != nil {
 				return err
 			}
 			break
 		}
-		p = p[copy(granted, p):]
-		w.extend(extent{size: int64(len(granted)), bytes: granted})
+		p = p[kept.size:]
+		w.extend(kept)
 	}
 	if len(p) == 0 {
 		return nil

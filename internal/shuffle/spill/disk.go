@@ -26,8 +26,9 @@ const (
 
 // Disk is one job's scratch files. They are created when first needed.
 type Disk struct {
-	fs  storage.FS
-	dir string
+	fs         storage.FS
+	dir        string
+	onFirstUse func()
 
 	mu     sync.Mutex
 	files  []*scratchFile
@@ -41,9 +42,9 @@ type scratchFile struct {
 	writers int // guarded by Disk.mu
 }
 
-// NewDisk returns a Disk of at most limit files in dir.
-func NewDisk(fs storage.FS, dir string, limit int) *Disk {
-	return &Disk{fs: fs, dir: dir, limit: limit}
+// NewDisk returns a Disk of at most limit files in dir, which calls onFirstUse when it has made the first.
+func NewDisk(fs storage.FS, dir string, limit int, onFirstUse func()) *Disk {
+	return &Disk{fs: fs, dir: dir, limit: limit, onFirstUse: onFirstUse}
 }
 
 // join picks a file to write. File systems serialize the writers of one file,
@@ -66,7 +67,9 @@ func (d *Disk) join() (*scratchFile, error) {
 			return nil, d.writeError(err)
 		}
 		best = &scratchFile{Scratch: created}
-		d.files = append(d.files, best)
+		if d.files = append(d.files, best); len(d.files) == 1 {
+			d.onFirstUse()
+		}
 	}
 	best.writers++
 	return best, nil
@@ -76,6 +79,12 @@ func (d *Disk) leave(file *scratchFile) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	file.writers--
+}
+
+func (d *Disk) isOpen() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return !d.closed
 }
 
 func (d *Disk) writeError(err error) error {
@@ -99,19 +108,22 @@ func checksum(page []byte, offset int64) uint64 {
 	return xxh3.Hash(page[:pagePayload]) ^ uint64(offset)
 }
 
-// write appends data, which pages must have room for, and returns its offset.
-func (f *scratchFile) write(data, pages []byte) (int64, error) {
-	pages = pages[:pagesFor(int64(len(data)))*pageSize]
-	offset := f.end.Add(int64(len(pages))) - int64(len(pages))
-	for at := 0; at < len(pages); at += pageSize {
-		page := pages[at : at+pageSize]
-		n := copy(page[:pagePayload], data)
-		clear(page[n:pagePayload])
-		data = data[n:]
-		binary.LittleEndian.PutUint64(page[pagePayload:], checksum(page, offset+int64(at)))
+// write appends data by way of pages, and returns its offset.
+func (f *scratchFile) write(data, pages []byte) (start int64, err error) {
+	size := pagesFor(int64(len(data))) * pageSize
+	start = f.end.Add(size) - size
+	for offset := start; len(data) > 0 && err == nil; offset += int64(len(pages)) {
+		pages = pages[:min(pagesFor(int64(len(data))), int64(len(pages)/pageSize))*pageSize]
+		for at := 0; at < len(pages); at += pageSize {
+			page := pages[at : at+pageSize]
+			n := copy(page[:pagePayload], data)
+			clear(page[n:pagePayload])
+			data = data[n:]
+			binary.LittleEndian.PutUint64(page[pagePayload:], checksum(page, offset+int64(at)))
+		}
+		_, err = f.WriteAt(pages, offset)
 	}
-	_, err := f.WriteAt(pages, offset)
-	return offset, err
+	return start, err
 }
 
 // read fills dst from skip bytes into the data that starts at offset.

@@ -3,64 +3,126 @@ package spill
 import (
 	"sync"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/base/pool"
 )
 
 const (
 	// Slabs below this size come from the heap, which a tiny job finds cheaper.
 	minMappedSlab = 64 << 10
 	maxSlab       = 4 * memory.HugePage
+	evictionPages = 16
 )
-
-// Budget grants memory for held data, or refuses it at once.
-type Budget interface {
-	Hold(bytes int64) bool
-	Unhold(bytes int64)
-}
 
 // Store owns blobs that are freed together. Tasks may write to it at once.
 type Store struct {
-	budget Budget
+	budget *pool.Pool
 	disk   *Disk
 
-	mu     sync.Mutex
-	free   []byte
-	mapped [][]byte
-	held   int64
-	onDisk []extent
+	// evicting is held for reading while a slab's bytes are in use.
+	evicting sync.RWMutex
+	mu       sync.Mutex
+	slabs    []*slab // in memory
+	held     int
+	onDisk   []extent
+}
+
+// slab is memory that blobs share or, once evicted, its copy on disk.
+type slab struct {
+	bytes  []byte
+	used   int
+	file   *scratchFile
+	offset int64
 }
 
 // NewStore returns an empty store. With a nil budget everything goes to disk.
-func NewStore(budget Budget, disk *Disk) *Store { return &Store{budget: budget, disk: disk} }
+func NewStore(budget *pool.Pool, disk *Disk) *Store { return &Store{budget: budget, disk: disk} }
 
-// allocate returns up to n bytes of memory, or none if the budget is spent.
-func (s *Store) allocate(n int) ([]byte, error) {
+// keep copies the start of p to memory, or nothing if the budget is spent.
+func (s *Store) keep(p []byte) (extent, error) {
+	s.evicting.RLock()
+	defer s.evicting.RUnlock()
+	e, err := s.allocate(len(p))
+	if e.size > 0 {
+		copy(e.slab.bytes[e.offset:e.offset+e.size], p)
+	}
+	return e, err
+}
+
+func (s *Store) allocate(n int) (_ extent, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.free) == 0 {
+	last := lo.LastOrEmpty(s.slabs)
+	if last == nil || last.used == len(last.bytes) {
 		// Slabs double, so at most half of what is held is unused.
-		size := min(maxSlab, max(n, int(s.held)))
+		size := min(maxSlab, max(n, s.held))
 		if size > memory.HugePage {
 			size -= size % memory.HugePage
 		}
-		if s.budget == nil || !s.budget.Hold(int64(size)) {
-			return nil, nil
+		if s.budget == nil || !s.budget.Hold(s, int64(size)) {
+			return extent{}, nil
 		}
-		s.held += int64(size)
-		if size < minMappedSlab {
-			s.free = make([]byte, size)
-		} else {
-			slab, err := memory.Map(size, true)
-			if err != nil {
-				return nil, err
-			}
-			s.free, s.mapped = slab, append(s.mapped, slab)
+		if last, s.held = new(slab), s.held+size; size < minMappedSlab {
+			last.bytes = make([]byte, size)
+		} else if last.bytes, err = memory.Map(size, true); err != nil {
+			return extent{}, err
 		}
+		s.slabs = append(s.slabs, last)
 	}
-	n = min(n, len(s.free))
-	granted := s.free[:n]
-	s.free = s.free[n:]
-	return granted, nil
+	n = min(n, len(last.bytes)-last.used)
+	last.used += n
+	return extent{size: int64(n), slab: last, offset: int64(last.used - n)}, nil
+}
+
+// read fills dst from a slab, wherever that is now.
+func (s *Store) read(dst []byte, from *slab, offset int64, pages []byte) error {
+	s.evicting.RLock()
+	defer s.evicting.RUnlock()
+	if from.file != nil {
+		return from.file.read(dst, from.offset, offset, pages)
+	}
+	copy(dst, from.bytes[offset:])
+	return nil
+}
+
+// Evict implements pool.Holder.
+func (s *Store) Evict() error {
+	s.evicting.Lock()
+	defer s.evicting.Unlock()
+	err := s.writeSlabs()
+	if err != nil && s.disk.isOpen() {
+		return s.disk.writeError(err)
+	}
+	s.held = 0 // If the job has ended instead, Free is about to follow.
+	s.budget.Unhold(s)
+	return nil
+}
+
+func (s *Store) writeSlabs() error {
+	file, err := s.disk.join()
+	if err != nil {
+		return err
+	}
+	defer s.disk.leave(file)
+	for pages := make([]byte, evictionPages*pageSize); len(s.slabs) > 0; s.slabs = s.slabs[1:] {
+		first := s.slabs[0]
+		if first.offset, err = file.write(first.bytes[:first.used], pages); err != nil {
+			return err
+		}
+		first.free()
+		first.file = file
+		s.recordOnDisk([]extent{{size: int64(first.used), file: file, offset: first.offset}})
+	}
+	return nil
+}
+
+func (s *slab) free() {
+	if len(s.bytes) >= minMappedSlab {
+		memory.Unmap(s.bytes)
+	}
+	s.bytes = nil
 }
 
 func (s *Store) recordOnDisk(extents []extent) {
@@ -75,20 +137,19 @@ func (s *Store) recordOnDisk(extents []extent) {
 
 // Free releases every blob. Nobody may be using one; the store can be filled again.
 func (s *Store) Free() {
+	s.evicting.Lock()
+	defer s.evicting.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, slab := range s.mapped {
-		memory.Unmap(slab)
+	for _, slab := range s.slabs {
+		slab.free()
 	}
 	if s.held > 0 {
-		s.budget.Unhold(s.held)
+		s.budget.Unhold(s)
 	}
-	s.disk.mu.Lock()
-	open := !s.disk.closed
-	s.disk.mu.Unlock()
-	for i := 0; open && i < len(s.onDisk); i++ {
+	for i := 0; i < len(s.onDisk) && s.disk.isOpen(); i++ {
 		e := s.onDisk[i]
 		e.file.Discard(e.offset, pagesFor(e.size)*pageSize)
 	}
-	s.free, s.mapped, s.held, s.onDisk = nil, nil, 0, nil
+	s.slabs, s.held, s.onDisk = nil, 0, nil
 }

@@ -81,6 +81,7 @@ func (h *held) put(tag *string) error {
 func (s Store) TryLock(dir string) (io.Closer, error) {
 	h := &held{object: s.object(filepath.Join(dir, lockName)), owner: rand.Text()}
 	present, err := call(h.object, (*s3.Client).HeadObject, &s3.HeadObjectInput{Bucket: h.bucket, Key: h.key})
+	h.lasting = true // A lock that was put must be known of, renewed and removed.
 	if errors.Is(err, fs.ErrNotExist) {
 		err = h.put(nil)
 	} else if err == nil {

@@ -81,7 +81,7 @@ func (r *reader) take(offset, wanted int64) (*stream, error) {
 		size = max(size, min(longestRange, 4*s.size))
 	}
 	client, _ := r.client() // It has answered the head.
-	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	ctx, cancel := r.requestContext()
 	end := min(r.info.size, offset+size)
 	out, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: r.bucket, Key: r.key, IfMatch: r.info.tag, Range: new(fmt.Sprintf("bytes=%d-%d", offset, end-1))})
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"maps"
 	"net/http"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -31,22 +32,19 @@ import (
 	"github.com/mr2/mr2/internal/storage/local"
 )
 
-const (
-	attempts = 6
-	// requestTimeout bounds one request with its retries. The largest moves one part.
-	requestTimeout = 10 * time.Minute
-)
+const attempts = 6
 
 // Store implements storage.ObjectStore.
 type Store struct {
-	client func() (*s3.Client, error)
-	leases *leases
-	spool  string
+	client  func() (*s3.Client, error)
+	leases  *leases
+	scope   *scope
+	lasting bool
 }
 
 // New returns a store whose locks lapse this long after their holder was last heard of.
 func New(lease time.Duration) Store {
-	return Store{client: sync.OnceValues(connect), leases: &leases{term: lease, held: map[*held]bool{}}}
+	return Store{client: sync.OnceValues(connect), leases: &leases{term: lease, held: map[*held]bool{}}, scope: newScope(context.Background(), os.TempDir())}
 }
 
 func connect() (*s3.Client, error) {
@@ -106,7 +104,7 @@ func (o object) failure(err error) error {
 func call[In, Out any](o object, operation func(*s3.Client, context.Context, In, ...func(*s3.Options)) (Out, error), in In) (out Out, _ error) {
 	client, err := o.client()
 	if err == nil {
-		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+		ctx, cancel := o.requestContext()
 		defer cancel()
 		out, err = operation(client, ctx, in)
 	}
@@ -273,12 +271,6 @@ func (s Store) Resolve(name string) (string, error) {
 		return "", fmt.Errorf("%s names no bucket", name)
 	}
 	return filepath.Clean(name), nil
-}
-
-// Spooling implements storage.ObjectStore.
-func (s Store) Spooling(dir string) storage.ObjectStore {
-	s.spool = dir
-	return s
 }
 
 // Mkdir implements storage.FS. A folder comes with its first object.

@@ -59,7 +59,7 @@ func (m *multipart) complete() error {
 
 // abort does nothing after complete.
 func (m *multipart) abort() (err error) {
-	if m.id != nil {
+	if m.lasting = true; m.id != nil {
 		_, err = call(m.object, (*s3.Client).AbortMultipartUpload, &s3.AbortMultipartUploadInput{Bucket: m.bucket, Key: m.key, UploadId: m.id})
 	}
 	if errors.Is(err, fs.ErrNotExist) {
@@ -93,7 +93,7 @@ type writer struct {
 
 // Create implements storage.FS.
 func (s Store) Create(name string) (storage.Writer, error) {
-	part, err := s.CreateScratch(s.spool)
+	part, err := s.CreateScratch(s.scope.scratch)
 	if err != nil {
 		return nil, err
 	}

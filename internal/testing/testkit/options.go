@@ -2,16 +2,18 @@ package testkit
 
 import (
 	"github.com/mr2/mr2/internal/base/opaque"
-	"github.com/mr2/mr2/internal/engine"
+	"github.com/mr2/mr2/internal/runtime/runmode"
 	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/job"
 )
 
 // Configure returns an option that changes what no public one can.
-func Configure(set func(*engine.Config)) job.Option { return job.Option(opaque.Wrap(set)) }
+func Configure(set func(*runmode.Options)) job.Option { return job.Option(opaque.Wrap(set)) }
 
 // ForceSpills makes every sorter tiny and keeps no shuffle in memory.
-func ForceSpills(on bool) job.Option { return Configure(func(c *engine.Config) { c.ForceSpills = on }) }
+func ForceSpills(on bool) job.Option {
+	return Configure(func(c *runmode.Options) { c.ForceSpills = on })
+}
 
 // OnFS runs a job on another file system.
-func OnFS(fs storage.FS) job.Option { return Configure(func(c *engine.Config) { c.FS = fs }) }
+func OnFS(fs storage.FS) job.Option { return Configure(func(c *runmode.Options) { c.FS = fs }) }

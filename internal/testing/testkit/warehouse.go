@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/mr2/mr2/internal/cli/console"
-	"github.com/mr2/mr2/internal/engine"
-	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/runtime/runmode"
+	"github.com/mr2/mr2/internal/runtime/sqlplan"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/table"
 )
@@ -28,7 +28,7 @@ func Warehouse(t testing.TB, script string) *table.Warehouse {
 func Script(t testing.TB, w *table.Warehouse, script string, options ...job.Option) string {
 	t.Helper()
 	var out strings.Builder
-	inLot := Configure(func(c *engine.Config) { c.Mode = plan.Lot })
+	inLot := Configure(func(c *runmode.Options) { c.Mode = sqlplan.Lot })
 	c := &console.Console{Warehouse: w, Out: &out, Notes: io.Discard, Options: append(options, inLot), Await: (*job.Running).Wait}
 	OK(t, c.Run(t.Context(), script))
 	return strings.ReplaceAll(out.String(), "\t", ",")

@@ -51,7 +51,7 @@ def work(job, assignment, blocks):
         finally:
             os.close(theirs)
         errors, reported = [], False
-        messages = itertools.chain([job["pipeline"], job["brief"], assignment], blocks)
+        messages = itertools.chain([job["brief"], assignment], blocks)
         feeder = threading.Thread(target=feed, args=(worker.stdin, messages, errors), daemon=True)
         feeder.start()
         try:
@@ -94,11 +94,12 @@ def outputs_of(context, job, step, outputs):
     tasks = [base64.b64decode(task) for task in step["tasks"]]
     if not step["after"]:
         return context.parallelize(tasks, len(tasks)).flatMap(lambda task: work(job.value, task, ()))
-    shuffle, cut, assignments = step["shuffle"], base64.b64decode(step["cut"] or ""), context.broadcast(tasks)
+    shuffle, assignments = step["shuffle"], context.broadcast(tasks)
+    repartition = base64.b64decode(step["repartition"] or "")
 
     def sent(frames):
         pairs = blocks_for(shuffle, frames)
-        return blocks_for(shuffle, work(job.value, cut, blocks_of(pairs))) if cut else pairs
+        return blocks_for(shuffle, work(job.value, repartition, blocks_of(pairs))) if repartition else pairs
 
     blocks = context.union([outputs[phase].mapPartitions(sent) for phase in step["after"]])
     return blocks.partitionBy(len(tasks), int).mapPartitionsWithIndex(
@@ -156,7 +157,7 @@ def main(link_path, worker):
     link.connect(link_path)
     lines, steps = link.makefile("rb"), queue.Queue()
     hello = json.loads(lines.readline())
-    hello.update(worker=worker, pipeline=base64.b64decode(hello["pipeline"]), brief=base64.b64decode(hello["brief"]))
+    hello.update(worker=worker, brief=base64.b64decode(hello["brief"]))
     context = SparkContext()
 
     def listen():

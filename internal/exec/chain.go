@@ -1,4 +1,4 @@
-package engine
+package exec
 
 import (
 	"errors"
@@ -12,22 +12,15 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-// taskSpec is all that tells one task from another.
-type taskSpec struct {
-	phase *plan.Phase
-	split task.Split
-	// indexes numbers the task within each of its stages, and ordinal within the job.
-	indexes map[*plan.Vertex]int
-	ordinal int
-}
-
 // chain is one attempt's stages and writers, each listed after those that it emits to.
 type chain struct {
-	*execution
-	spec    *taskSpec
-	task    *task.Task
-	stages  []running
-	writers []writing
+	Plan *plan.Plan
+	Spec
+	Links
+	task     *task.Task
+	stages   []running
+	sinks    []*writing
+	shuffles []shuffling
 	// combiners outlast the writers that call them.
 	combiners []running
 }
@@ -40,34 +33,38 @@ type running struct {
 type writing struct {
 	task.Writer
 	step *task.Step
+	part task.Part
 }
 
-// runTask runs one attempt, whose output is kept only if all of it succeeds.
-func (r *execution) runTask(spec *taskSpec, head *task.Step) (err error) {
-	c := &chain{execution: r, spec: spec, task: head.Task}
-	if c.task.Input = spec.split.Input; c.task.Input.Label == "" {
-		c.task.Input.Label = spec.phase.Head.Stage.Node.Label
-	}
-	err = errGoexit
-	defer func() { err = c.end(head, err) }()
-	return guard(head, func() error { return c.run(head) })
+func (w *writing) close() (err error) {
+	w.part, err = w.Close()
+	return err
 }
 
-func (c *chain) run(head *task.Step) (err error) {
+type shuffling struct {
+	*shuffle.Writer
+	step *task.Step
+	// stage is the one after the shuffle.
+	stage int
+}
+
+func (c *chain) run(vertex *plan.Vertex, head *task.Step) (err error) {
 	labelled := c.newLabelled(head)
 	reclaim := c.task.Mark()
-	vertex := c.spec.phase.Head
 	if head.Next, err = c.consumers(vertex, head, vertex.Stage.Shuffle != nil); err != nil {
 		return err
 	}
-	read := c.spec.split.Read
+	read := c.Split.Read
 	if vertex.Stage.Shuffle != nil {
 		reducer := c.instantiate(&c.stages, vertex.Stage.Node.New, head, false)
 		read = func(*task.Step) error {
-			groups, err := c.exchanges[vertex.Stage.ID].Read(head)
+			sorted, err := c.Sorted.Partition(head)
 			if err != nil {
 				return err
 			}
+			spec := &vertex.Stage.Shuffle.Spec
+			groups := shuffle.NewGroups(head, spec, spec.Group, sorted)
+			c.task.Locate = groups.Locate
 			return reducer.Reduce(groups)
 		}
 	}
@@ -79,8 +76,11 @@ func (c *chain) run(head *task.Step) (err error) {
 	for _, s := range slices.Backward(c.stages) {
 		c.call(s.step, s.Cleanup)
 	}
-	for _, w := range c.writers {
+	for _, w := range c.shuffles {
 		c.call(w.step, w.Close)
+	}
+	for _, w := range c.sinks {
+		c.call(w.step, w.close)
 	}
 	for _, s := range c.combiners {
 		c.call(s.step, s.Cleanup)
@@ -93,27 +93,42 @@ func (c *chain) run(head *task.Step) (err error) {
 // call runs code unless it is nil or the task has failed. An error sticks to the task.
 func (c *chain) call(step *task.Step, code func() error) {
 	if code != nil && c.task.Poll() == nil {
-		_ = guard(step, code)
+		_ = Guard(step, code)
 	}
 }
 
-// end closes the stages, then keeps or drops what the writers wrote.
-func (c *chain) end(head *task.Step, err error) error {
-	_ = head.Fail(err)
-	for _, s := range slices.Backward(slices.Concat(c.combiners, c.stages)) {
+func (c *chain) closeStages() {
+	for _, s := range slices.Concat(c.combiners, c.stages) {
 		if s.Close != nil {
-			_ = guard(s.step, s.Close)
+			defer func() {
+				err := ErrGoexit
+				defer func() { _ = s.step.Fail(err) }()
+				err = Guard(s.step, s.Close)
+			}()
 		}
 	}
+}
+
+// end returns what the writers wrote, or drops it.
+func (c *chain) end() (*Result, error) {
 	c.task.Poke()
-	err = c.task.Poll()
-	keep := err == nil
-	for _, w := range c.writers {
-		if settleErr := protect(func() error { return w.Settle(keep) }); settleErr != nil {
-			err = errors.Join(err, w.step.Blame(fmt.Errorf("%w: %w", errNotUndone, settleErr)))
+	if err := c.task.Poll(); err != nil {
+		for _, w := range c.sinks {
+			if discardErr := Protect(w.Discard); discardErr != nil {
+				err = errors.Join(err, w.step.Blame(fmt.Errorf("%w: %w", ErrNotUndone, discardErr)))
+			}
 		}
+		return nil, err
 	}
-	return err
+	result := &Result{Totals: task.NewTotals(len(c.Plan.Stages))}
+	c.task.Report(&result.Totals)
+	for _, w := range c.shuffles {
+		result.Blocks = append(result.Blocks, Blocks{w.stage, w.Output()})
+	}
+	for _, w := range c.sinks {
+		result.Parts = append(result.Parts, Part{w.step.Stage.ID, w.step.Index, w.part})
+	}
+	return result, nil
 }
 
 func (c *chain) instantiate(list *[]running, factory operator.Factory, step *task.Step, borrowed bool) (op operator.Operator) {
@@ -142,15 +157,15 @@ func (c *chain) consumers(v *plan.Vertex, from *task.Step, borrowed bool) (task.
 }
 
 func (c *chain) consumer(v *plan.Vertex, from *task.Step, borrowed bool) (consumer task.Consumer, err error) {
-	s, index := v.Stage, c.spec.indexes[v]
+	s, index := v.Stage, c.Indexes[v.Number]
 	switch {
 	case s.Shuffle != nil:
 		var combiner shuffle.Combiner
 		if s.Shuffle.Combiner != nil {
 			combiner = c.newCombiner(s, from)
 		}
-		w := c.exchanges[s.ID].NewWriter(from, shuffle.Origin{Port: v.Port, Task: index, Side: v.Input}, combiner)
-		c.writers = append(c.writers, writing{w, from})
+		w := c.Intakes[s.ID].NewWriter(from, shuffle.Origin{Port: v.Port, Task: index, Side: v.Input}, combiner)
+		c.shuffles = append(c.shuffles, shuffling{w, from, s.ID})
 		return checkRecords(w, s.Shuffle.Key.Shape, s.Shuffle.Values[v.Input]), c.task.Err()
 	case s.Node.Kind == plan.Union:
 		return c.consumers(v, from, borrowed)
@@ -167,12 +182,9 @@ func (c *chain) consumer(v *plan.Vertex, from *task.Step, borrowed bool) (consum
 
 func (c *chain) newSinkWriter(s *plan.Stage, index int) (*writing, error) {
 	w := &writing{step: c.task.NewStep(&s.Stage, index)}
-	if _, streamed := c.destinations[s.ID].(task.Paced); streamed {
-		c.job.Spent.Store(true)
-	}
 	c.call(w.step, func() (err error) {
-		if w.Writer, err = c.destinations[s.ID].NewWriter(w.step); err == nil {
-			c.writers = append(c.writers, *w)
+		if w.Writer, err = c.Destinations[s.ID].NewWriter(w.step); err == nil {
+			c.sinks = append(c.sinks, w)
 		}
 		return err
 	})

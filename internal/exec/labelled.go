@@ -1,11 +1,10 @@
-package engine
+package exec
 
 import (
 	"encoding/binary"
 	"fmt"
 	"slices"
 
-	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/schema"
@@ -24,15 +23,6 @@ type labelled struct {
 }
 
 const routeKeySize = 2
-
-// withLabelled adds the labelled outputs to the need of a task's stages.
-func (r *execution) withLabelled(need pool.Need) pool.Need {
-	for _, s := range r.Plan.Labelled {
-		need = need.Max(s.Binding.Need)
-	}
-	need.Shares += min(1, len(r.Plan.Labelled))
-	return need
-}
 
 func (c *chain) newLabelled(head *task.Step) *labelled {
 	l := &labelled{chain: c}
@@ -81,7 +71,7 @@ func (l *labelled) deliver() error {
 	var row schema.Ref
 	finish := func() {
 		if sink != nil {
-			l.call(sink.step, sink.Close)
+			l.call(sink.step, sink.close)
 		}
 		reclaim()
 	}
@@ -90,7 +80,7 @@ func (l *labelled) deliver() error {
 			finish()
 			stage, row = next, schema.New(next.ValueShape.Go)
 			l.task.Divide(stage.Binding.Need)
-			if sink, err = l.newSinkWriter(stage, l.spec.ordinal); err != nil {
+			if sink, err = l.newSinkWriter(stage, l.Ordinal); err != nil {
 				return err
 			}
 		}

@@ -1,4 +1,4 @@
-package engine
+package exec
 
 import (
 	"bytes"
@@ -32,7 +32,9 @@ func (c *chain) newCombiner(s *plan.Stage, from *task.Step) shuffle.Combiner {
 	reducer := c.instantiate(&c.combiners, spec.Combiner, step, false)
 	return func(sorted *shuffle.Groups, out func([]byte, schema.Ref) error) error {
 		groups, write = sorted, out
-		defer func() { groups = nil }()
-		return guard(step, func() error { return reducer.Reduce(sorted) })
+		outer := c.task.Locate
+		c.task.Locate = sorted.Locate
+		defer func() { groups, c.task.Locate = nil, outer }()
+		return Guard(step, func() error { return reducer.Reduce(sorted) })
 	}
 }

@@ -1,4 +1,4 @@
-package engine
+package spark
 
 import (
 	"bytes"
@@ -13,61 +13,70 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/engine"
+	"github.com/mr2/mr2/internal/exec"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/runtime/sqlplan"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
 
-// These pass between a cluster's driver and its workers, which are one program, so they have no version.
+// These pass between the driver and its workers, which are one program, so they have no version.
 
 // brief is what every task of a job is told.
 type brief struct {
 	JobID, Plan string
+	Pipeline    string
+	Args        []string
 	Memory      int64
 	Retries     int
 	TaskTimeout time.Duration
-	// Partitions is by stage ID.
-	Partitions []int
-	// Resources has the places of each one's splits.
+	// Resources has the descriptors of each one's splits.
 	Resources [][][]byte
 }
 
-// assignment is one task or, with Cut, the cutting of one task's blocks by the Boundaries of the phase's shuffle.
-type assignment struct {
-	Phase, Ordinal int
-	// Indexes follows the order in which the phase is walked.
-	Indexes []int
-	// Place is nil for a reducer, and for a source with no splits.
-	Place []byte
-	Size  int64
-
-	Cut        bool
-	Boundaries [][]byte
+// round is the tasks of one phase, as driver.py takes them.
+type round struct {
+	Phase int      `json:"phase"`
+	Name  string   `json:"name"`
+	Tasks [][]byte `json:"tasks"`
+	// Task i takes the blocks for partition i of Shuffle that the phases After have sent.
+	// If Repartition is set, each of those tasks' blocks first pass through a worker with that assignment.
+	After       []int  `json:"after"`
+	Shuffle     int    `json:"shuffle"`
+	Repartition []byte `json:"repartition"`
+	// Feeds is set if a later round takes blocks from this one.
+	Feeds bool `json:"feeds"`
 }
 
-// report is how a task ended.
+// assignment is one task or, with Repartition, the dividing of one task's blocks by the Boundaries of the phase's shuffle.
+type assignment struct {
+	exec.Spec
+	// Split is a descriptor. It is nil for a reducer, and for a source with no splits.
+	Split    []byte
+	Size     int64
+	Shuffles map[int]engine.Size
+
+	Repartition bool
+	Boundaries  [][]byte
+}
+
+// report is how a task ended: its result without the blocks, which Spark carries.
 type report struct {
-	Attempt  string
 	Attempts []remoteAttempt
 	Err      *remoteError
 	Totals   task.Totals
-	Files    []keptFiles
+	Parts    []exec.Part
 	// Samples is by stage ID.
 	Samples map[int][]shuffle.Sample
 }
 
-type keptFiles struct {
-	Stage, Task int
-	Files       []dataset.Written
-}
-
 type remoteAttempt struct {
-	Attempt
+	engine.Attempt
 	Failure *remoteError
 }
 
-func (a remoteAttempt) local() Attempt {
+func (a remoteAttempt) local() engine.Attempt {
 	if a.Failure != nil {
 		a.Err = a.Failure
 	}
@@ -114,7 +123,7 @@ func unpack(packed []byte, value any) error {
 
 // fingerprint spells all that the two sides must agree on.
 func fingerprint(p *plan.Plan) string {
-	text := p.Explain()
+	text := sqlplan.Explain(p)
 	for _, s := range p.Stages {
 		if s.Shuffle != nil {
 			text += fmt.Sprintf("%q takes (%s) and %s, cut at %x\n", s.Name, s.Shuffle.Key.Shape, s.Shuffle.Values, s.Shuffle.Boundaries)
@@ -136,5 +145,3 @@ func checkFingerprint(ours, theirs string) error {
 	}
 	return nil
 }
-
-type fileDestination interface{ Files() *dataset.Destination }

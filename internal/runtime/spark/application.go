@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"encoding/gob"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,7 +18,6 @@ import (
 	"unicode/utf16"
 
 	"github.com/mr2/mr2/internal/base/subprocess"
-	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/storage/local"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -52,8 +50,7 @@ type application struct {
 
 // hello is the first line.
 type hello struct {
-	Pipeline []byte `json:"pipeline"`
-	Brief    []byte `json:"brief"`
+	Brief []byte `json:"brief"`
 	// A worker resolves paths as this process does.
 	Dir       string `json:"dir"`
 	Warehouse string `json:"warehouse"`
@@ -93,14 +90,24 @@ func copyProgram(from, to string) error {
 	return errors.Join(err, target.Close())
 }
 
-func (c cluster) Start(job *task.Job, brief []byte) (engine.Application, error) {
+func (r Runtime) submit() (string, error) {
+	name := "spark-submit"
+	if home := os.Getenv("SPARK_HOME"); home != "" {
+		name = filepath.Join(home, "bin", name)
+	}
+	path, err := exec.LookPath(cmp.Or(r.Submit, name))
+	if err != nil {
+		return "", fmt.Errorf("spark-submit was not found: install Spark 4, and set SPARK_HOME or the PATH: %w", err)
+	}
+	return path, nil
+}
+
+func (r Runtime) submitApplication(job *task.Job, brief []byte) (*application, error) {
 	a := &application{job: job, exited: make(chan struct{}), hello: hello{Brief: brief, Warehouse: os.Getenv("MR2_WAREHOUSE")}}
-	var call bytes.Buffer
 	program, err := os.Executable()
-	if err = errors.Join(err, gob.NewEncoder(&call).Encode(append([]string{c.Pipeline}, c.Args...))); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	a.hello.Pipeline = call.Bytes()
 	a.hello.Dir, _ = os.Getwd() // Without one, no relative path could have been opened.
 	var remove func()
 	if a.dir, remove, err = local.MakeOwnedFolder(job.Context, os.TempDir(), "mr2-spark-"); err != nil {
@@ -108,27 +115,27 @@ func (c cluster) Start(job *task.Job, brief []byte) (engine.Application, error) 
 	}
 	job.Defer(remove)
 	err = errors.Join(
-		copyProgram(cmp.Or(c.Binary, program), a.path(workerName)),
+		copyProgram(cmp.Or(r.Binary, program), a.path(workerName)),
 		os.WriteFile(a.path("driver.py"), driverScript, 0o600),
-		os.WriteFile(a.path("settings"), properties(c.Settings), 0o600))
+		os.WriteFile(a.path("settings"), properties(r.Settings), 0o600))
 	if err == nil {
 		a.listener, err = net.Listen("unix", a.path("link"))
 	}
 	if err == nil {
-		err = a.launch(c)
+		err = a.launch(r)
 	}
 	return a, err
 }
 
 func (a *application) path(name string) string { return filepath.Join(a.dir, name) }
 
-func (a *application) launch(c cluster) error {
-	submit, _ := c.submit() // Check has found it, and Start would say if it has gone.
+func (a *application) launch(r Runtime) error {
+	submit, _ := r.submit() // Check has found it, and Start would say if it has gone.
 	args := []string{"--deploy-mode", "client", "--properties-file", a.path("settings"), "--load-spark-defaults"}
-	args = append(args, "--files", strings.Trim(a.path(workerName)+","+c.Settings["spark.files"], ","))
-	args = append(args, "--name", cmp.Or(c.Settings["spark.app.name"], "mr2 "+c.Pipeline+" "+a.job.ID))
-	if c.Master != "" {
-		args = append(args, "--master", c.Master)
+	args = append(args, "--files", strings.Trim(a.path(workerName)+","+r.Settings["spark.files"], ","))
+	args = append(args, "--name", cmp.Or(r.Settings["spark.app.name"], "mr2 "+r.Pipeline+" "+a.job.ID))
+	if r.Master != "" {
+		args = append(args, "--master", r.Master)
 	}
 	var ctx context.Context
 	ctx, a.kill = context.WithCancel(context.Background())
@@ -176,7 +183,8 @@ func (a *application) connect() (err error) {
 	return json.NewEncoder(a.link).Encode(a.hello)
 }
 
-func (a *application) Run(round engine.Round, report func(task int, packed []byte) error) (err error) {
+// run returns when the round has ended. Meanwhile it passes on each task's report at least once.
+func (a *application) run(round round, report func(task int, packed []byte) error) (err error) {
 	if a.link == nil {
 		if err := a.connect(); err != nil {
 			return a.lost(err)
@@ -198,8 +206,8 @@ func (a *application) Run(round engine.Round, report func(task int, packed []byt
 	return a.lost(err)
 }
 
-// Close hangs up, at which the driver stops Spark.
-func (a *application) Close() {
+// close hangs up, at which the driver stops Spark.
+func (a *application) close() {
 	if a.link != nil {
 		_ = a.link.Close() // It may be closed already.
 		select {

@@ -1,0 +1,49 @@
+package commit
+
+import (
+	"errors"
+
+	"github.com/mr2/mr2/internal/storage"
+)
+
+// committer is what one kind of storage does to make an output's moves count together with
+// those of the other outputs. Whatever it does after an intent is written may be interrupted and run again.
+type committer interface {
+	// adopt makes a file that another process staged at from count as staged at to.
+	adopt(o *Output, from, to string) error
+	// spell returns the moves as the intent holds them.
+	spell(o *Output, moves Moves) (Moves, error)
+	// put makes a whole journal appear under name, durably.
+	put(name string, journal []byte) error
+
+	// prepare runs before the commit point, and undo reverses it. finish runs after the commit point.
+	prepare(dir string, moves Moves) error
+	undo(dir string, moves Moves) error
+	finish(dir, work string, moves Moves) error
+	// dismiss reports whether a committed intent of another output is gone, so that the record may go.
+	dismiss(intent string) (bool, error)
+
+	// fences reports whether a record here keeps a job that was taken for dead from committing.
+	fences() bool
+	// propose runs before any intent points to the record. commit is the commit point: after
+	// an error that is not ErrInDoubt, the record does not commit the job.
+	propose(name string, record commitRecord) error
+	commit(name string, record commitRecord) error
+	// decide reports whether a record commits its job. If it does not, it never will.
+	decide(name string) (bool, error)
+}
+
+// committerOf returns the committer of a path.
+func committerOf(f storage.FS, path string) committer {
+	if store, ok := storage.StoreOf(f, path); ok {
+		return copier{store}
+	}
+	return renamer{f}
+}
+
+var (
+	// ErrCommitted marks an error after the commit point.
+	ErrCommitted = errors.New("the job has committed")
+	// ErrInDoubt marks an error at the commit point that hides whether it was passed.
+	ErrInDoubt = errors.New("the outputs are all old or all new, but which is unknown")
+)

@@ -1,0 +1,65 @@
+package commit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+
+	"github.com/mr2/mr2/internal/storage"
+)
+
+// Settled calls read, maybe more than once, until no output that dir is, or lies in, was committed
+// to meanwhile. It locks only a folder where a job is staging, so a reader needs no right to write.
+func Settled(ctx context.Context, f storage.FS, dir string, read func(locked bool) error) error {
+	dir, err := f.Resolve(dir)
+	if err != nil {
+		return err
+	}
+	busy, markers, err := survey(f, dir)
+	for err == nil && busy == "" {
+		before, readErr := markers, read(false)
+		// A commit that overlapped the read is either still going, or has put another marker.
+		if busy, markers, err = survey(f, dir); err == nil && busy == "" && maps.EqualFunc(before, markers, isSameMarker) {
+			return readErr
+		}
+		err = cmp.Or(err, ctx.Err())
+	}
+	if err != nil {
+		return err
+	}
+	lock, err := Lock(ctx, f, busy)
+	if err != nil {
+		return err
+	}
+	defer release(lock)
+	return read(true)
+}
+
+// survey returns the first folder, from dir upwards, where a job is staging, and the markers on the way.
+func survey(f storage.FS, dir string) (busy string, markers map[string]fs.FileInfo, _ error) {
+	for markers = map[string]fs.FileInfo{}; ; dir = filepath.Dir(dir) {
+		for _, name := range []string{ControlName, SuccessName} {
+			info, err := f.Stat(filepath.Join(dir, name))
+			switch {
+			case errors.Is(err, fs.ErrNotExist) || storage.IsNotFolder(err):
+			case err != nil:
+				return "", nil, err
+			case name == SuccessName:
+				markers[dir] = info
+			case info.IsDir():
+				return dir, nil, nil
+			}
+		}
+		if filepath.Dir(dir) == dir || storage.IsBucket(dir) {
+			return "", markers, nil
+		}
+	}
+}
+
+func isSameMarker(a, b fs.FileInfo) bool {
+	return a.ModTime().Equal(b.ModTime()) && (a.Sys() == nil || os.SameFile(a, b))
+}
