@@ -20,6 +20,7 @@ import (
 
 	"github.com/mr2/mr2/files"
 	"github.com/mr2/mr2/internal/runtime/runmode"
+	. "github.com/mr2/mr2/internal/testing/jobkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"

@@ -5,14 +5,18 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/samber/lo"
 
+	. "github.com/mr2/mr2/internal/testing/jobkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/partitioner"
@@ -181,21 +185,31 @@ func TestAPartitionOutOfRangeNamesStageValueAndRange(t *testing.T) {
 	}
 }
 
+// residentBytes counts what lies outside the heap too, as a shuffle's blocks do.
+func residentBytes(t *testing.T) int64 {
+	debug.FreeOSMemory()
+	figures, err := os.ReadFile("/proc/self/statm")
+	if err != nil {
+		t.Skip("it needs Linux's /proc")
+	}
+	return int64(lo.Must(strconv.Atoi(strings.Fields(string(figures))[1])) * os.Getpagesize())
+}
+
 func TestAGroupMayBeFarLargerThanMemory(t *testing.T) {
 	value, rows := strings.Repeat("v", 100), large(2_000_000)
-	var heap uint64
+	before, during := residentBytes(t), int64(0)
 	hot := generated(rows, func(int) (string, string) { return "hot", value })
 	got := collect(t, pipeline.AddReducer(hot, stage.ReduceFunc(func(c *stage.Context[string, int], key string, values *stage.Values[string, string]) error {
 		count := 0
 		for range values.All() {
 			if count++; count == rows-1 {
-				heap = liveHeap()
+				during = residentBytes(t)
 			}
 		}
 		return c.Emit(key, count)
 	})), job.Memory(16<<20))
-	if Equal(t, valuesOf(got), []int{rows}); heap > 16<<20 {
-		t.Errorf("the live heap is %d bytes near the end of the group", heap)
+	if Equal(t, valuesOf(got), []int{rows}); during-before > 32<<20 {
+		t.Errorf("the process has grown by %d bytes near the end of the group", during-before)
 	}
 }
 

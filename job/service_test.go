@@ -6,8 +6,11 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"os"
 	"runtime/pprof"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,6 +18,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/files"
+	. "github.com/mr2/mr2/internal/testing/jobkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
@@ -128,4 +132,51 @@ func TestALargeJobDoesNotStarveASmallOne(t *testing.T) {
 		Equal(t, large.Snapshot().Stages[0].TasksDone < 10, true)
 		OK(t, lo.T2(large.Wait()).B)
 	})
+}
+
+func TestReducersInALoopFollowTheData(t *testing.T) {
+	tasksAfter := func(rounds int, reducer func() stage.Reducer[int, int, int, int]) int {
+		b := ones(lo.Range(1000)...)
+		for range rounds {
+			b = pipeline.Union(b, b).AddReducer(reducer)
+		}
+		stages := lo.Must(job.Run(t.Context(), b.To(pipeline.Discard()))).Stages
+		last := stages[len(stages)-2]
+		Equal(t, last.TasksDone, last.Tasks)
+		return last.Tasks
+	}
+	Equal(t, tasksAfter(18, stage.NewMaxReducer), 1)
+	Equal(t, tasksAfter(9, stage.NewIdentityReducer) > 1, true)
+}
+
+func TestALookupMakesAnotherJobsShuffleSpill(t *testing.T) {
+	shared := job.InPool(lo.Must(job.NewPool(job.Memory(16<<20), job.Workers(2))))
+	full, resume := make(chan struct{}), make(chan struct{})
+	pause := sync.OnceFunc(func() {
+		close(full)
+		<-resume
+	})
+	var sums []pipeline.Pair[int, int]
+	busy := lo.Must(job.Submit(t.Context(), generated(600_000, func(i int) (int, int) { return 0, i }).Reducers(1).AddReducer(
+		stage.ReduceFunc(func(c *stage.Context[int, int], key int, values *stage.Values[int, int]) error {
+			pause()
+			return c.Emit(key, lo.Sum(slices.Collect(values.All())))
+		})).To(pipeline.Into(&sums)), shared))
+	<-full
+	lookup := pipeline.NewLookup(pipeline.Slice(lo.Range(100_000)), func(n int) int { return n })
+	_, err := job.Run(t.Context(), ones(1).To(pipeline.Discard()).Using(lookup), shared)
+	close(resume)
+	OK(t, errors.Join(err, lo.T2(busy.Wait()).B))
+	Equal(t, valuesOf(sums), []int{600_000 * 599_999 / 2})
+}
+
+func TestAJobThatSpillsNamesItsScratchFolderAndWarnsOfRAM(t *testing.T) {
+	const inRAM = "/dev/shm"
+	if _, err := os.Stat(inRAM); err != nil {
+		t.Skip("it needs Linux's " + inRAM)
+	}
+	p := ones(1).AddReducer(stage.NewSumReducer).To(pipeline.Discard())
+	Equal(t, lo.Must(job.Run(t.Context(), p, job.Scratch(inRAM))).Scratch, "")
+	result := lo.Must(job.Run(t.Context(), p, job.Scratch(inRAM), ForceSpills(true)))
+	Equal(t, []any{result.Scratch, len(result.Warnings), strings.Contains(result.String(), inRAM+" is in RAM")}, []any{inRAM, 1, true})
 }

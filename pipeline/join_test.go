@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 	"pgregory.net/rapid"
 
+	. "github.com/mr2/mr2/internal/testing/jobkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"

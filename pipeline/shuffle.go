@@ -53,7 +53,8 @@ func (b Builder[K, V]) Partition(p partitioner.Partitioner) Builder[K, V] {
 }
 
 // Reducers sets the number of tasks of the next reducer, from 1 to 99,999. The
-// default is one for each 12 MiB of the sources before it, up to 2,000.
+// default is one for each 12 MiB of the sources before it, up to 2,000. A branch that
+// is united with itself and reduced counts twice only if its records have grown.
 func (b Builder[K, V]) Reducers(n int) Builder[K, V] {
 	b.shuffle.Reducers = n
 	return b.set("Reducers", false)

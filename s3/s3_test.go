@@ -23,6 +23,7 @@ import (
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/storage"
 	s3store "github.com/mr2/mr2/internal/storage/s3"
+	. "github.com/mr2/mr2/internal/testing/jobkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
@@ -223,4 +224,19 @@ func TestAManifestOfVersion1IsCarriedOut(t *testing.T) {
 	}
 	Equal(t, read(t, s3.Storage(), files.ReadLines(out)), []string{"new"})
 	Equal(t, leftovers(t, out), []string{"_SUCCESS", "part-00001.txt"})
+}
+
+func TestARetriedTaskWritesEachRowOnce(t *testing.T) {
+	for _, options := range [][]files.Option{nil, {files.SplitByIndex(0)}} {
+		out, failed := place(t), false
+		rows := values(pipeline.Slice([]string{"a", "b"})).AddMapper(stage.MapFunc(func(c *stage.Context[stage.None, string], _ stage.None, row string) error {
+			if row == "b" && !failed {
+				failed = true
+				return io.EOF
+			}
+			return c.Emit(stage.None{}, row)
+		}))
+		OK(t, lo.T2(job.Run(t.Context(), rows.To(files.WriteLines(out, options...)), job.Storage(s3.Storage()), job.Retries(1))).B)
+		Equal(t, read(t, s3.Storage(), files.ReadLines(out)), []string{"a", "b"})
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	. "github.com/mr2/mr2/internal/testing/jobkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 )
 

@@ -3,6 +3,7 @@ package main
 import (
 	"testing"
 
+	. "github.com/mr2/mr2/internal/testing/jobkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 )
 

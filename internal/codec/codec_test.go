@@ -12,6 +12,7 @@ import (
 	"github.com/shopspring/decimal"
 	"pgregory.net/rapid"
 
+	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/schema"
 	. "github.com/mr2/mr2/internal/testing/testkit"
@@ -132,4 +133,11 @@ func BenchmarkCodec(b *testing.B) {
 			codec.DecodeValue(shape, codec.AppendValue(shape, buffer, schema.RefOf(&r)), schema.RefOf(&r), arena)
 		}
 	})
+}
+
+func TestAReusedBufferGainsTheRoomOfTheQuickPath(t *testing.T) {
+	shape := lo.Must(schema.NewShape(reflect.TypeFor[string](), nil, ""))
+	for _, encoded := range [][]byte{codec.AppendValue(shape, nil, schema.RefOf(new("a"))), lo.Must(codec.NewKey(shape, nil)).Append(nil, schema.RefOf(new("a")))} {
+		Equal(t, cap(encoded)-len(encoded) >= 2+memory.Slack, true)
+	}
 }

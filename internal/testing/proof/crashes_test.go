@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -86,14 +87,20 @@ func TestKillingRealProcessesLeavesAllOldOrAllNew(t *testing.T) {
 		return command
 	}
 	random, inCommit := rand.New(rand.NewPCG(1, 1)), 0
-	for range max(2, *kills/stride()) {
+	for kill := range max(6, *kills/stride()) {
 		s, writer := base.clone(t, dir), child("writer")
 		lines := bufio.NewScanner(lo.Must(writer.StdoutPipe()))
 		OK(t, writer.Start())
 		lines.Scan()
 		start := time.Now()
 		lines.Scan()
-		time.Sleep(time.Duration(random.Int64N(int64(time.Since(start))))) // That is about how long the next job takes.
+		pause := time.Since(start) // That is about how long the next job takes.
+		if kill%2 == 0 {           // A commit is a small part of it, so half of the kills aim at one.
+			for pause /= 50; len(lo.Must(filepath.Glob(s.path("all/.mr2/*/intent.json")))) == 0 && time.Since(start) < 5*time.Second; {
+				runtime.Gosched()
+			}
+		}
+		time.Sleep(time.Duration(random.Int64N(int64(pause))))
 		OK(t, writer.Process.Kill())
 		acknowledged := lo.Must(strconv.Atoi(lines.Text()))
 		for lines.Scan() {
@@ -115,4 +122,5 @@ func TestKillingRealProcessesLeavesAllOldOrAllNew(t *testing.T) {
 		Equal(t, []any{printed[0], version == acknowledged || version == acknowledged+1, s.leftovers(t)}, []any{printed[1], true, []string{}})
 	}
 	t.Logf("%d of %d kills fell inside a commit", inCommit, *kills)
+	Equal(t, inCommit > 0, true)
 }

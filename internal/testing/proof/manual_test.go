@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -38,11 +37,13 @@ func TestTheManualsCodeCompiles(t *testing.T) {
 		}
 	}
 	list := File(t, "overlay.json", string(lo.Must(json.Marshal(map[string]any{"Replace": overlay}))))
-	output, _ := exec.CommandContext(t.Context(), "go", append([]string{"build", "-gcflags=-e", "-overlay", list}, packages...)...).CombinedOutput()
+	output, err := exec.CommandContext(t.Context(), "go", append([]string{"build", "-gcflags=-e", "-overlay", list}, packages...)...).CombinedOutput()
 	faults := lo.Reject(strings.Split(string(output), "\n"), func(line string, _ int) bool {
 		return line == "" || line[0] == '#' || strings.Contains(line, "and not used")
 	})
-	Equal(t, faults, nil)
+	if Equal(t, faults, nil); !strings.Contains(string(output), "and not used") {
+		OK(t, err)
+	}
 	Equal(t, len(packages) > 10, true)
 }
 
@@ -60,19 +61,6 @@ func TestTheManualNamesOnlyTestsAndPagesThatExist(t *testing.T) {
 		}
 		for _, link := range regexp.MustCompile(`\]\(([\w/]+\.\w+)[#)]`).FindAllStringSubmatch(page, -1) {
 			OK(t, lo.T2(os.Stat(filepath.Join(filepath.Dir(path), link[1]))).B)
-		}
-	}
-}
-
-func TestImportsPointOneWay(t *testing.T) {
-	const module = "github.com/mr2/mr2/"
-	order := []string{"record", "sortorder", "partitioner", "stage", "pipeline", "files", "table", "stream", "job", "pipelinetest", "jobview", "sqlmode", "spark", "s3"}
-	for i, name := range order {
-		for dependency := range strings.FieldsSeq(string(lo.Must(exec.CommandContext(t.Context(), "go", "list", "-deps", module+name).Output()))) {
-			isHeavy := strings.Contains(dependency, "duckdb") && name != "sqlmode" || strings.Contains(dependency, "aws-sdk") && name != "s3"
-			if isHeavy || slices.Index(order, strings.TrimPrefix(dependency, module)) > i {
-				t.Errorf("%s imports %s", name, dependency)
-			}
 		}
 	}
 }

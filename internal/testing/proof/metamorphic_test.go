@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/mr2/mr2/files"
+	. "github.com/mr2/mr2/internal/testing/jobkit"
 	"github.com/mr2/mr2/internal/testing/model"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"

@@ -16,6 +16,7 @@ import (
 	"github.com/mr2/mr2/files"
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/storage"
+	. "github.com/mr2/mr2/internal/testing/jobkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/internal/warehouse"
 	"github.com/mr2/mr2/job"

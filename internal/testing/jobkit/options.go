@@ -1,4 +1,5 @@
-package testkit
+// Package jobkit holds what tests of whole jobs share.
+package jobkit
 
 import (
 	"github.com/mr2/mr2/internal/base/opaque"

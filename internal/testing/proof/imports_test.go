@@ -1,0 +1,61 @@
+package proof
+
+import (
+	"os/exec"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/samber/lo"
+
+	. "github.com/mr2/mr2/internal/testing/testkit"
+)
+
+const module = "github.com/mr2/mr2/"
+
+func goList(t *testing.T, args ...string) string {
+	return string(lo.Must(exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...).Output()))
+}
+
+// layers has the packages from the bottom up. Each may import only those before it; a folder stands for all below it.
+var layers = strings.Fields(`
+	internal/base internal/schema internal/codec record sortorder
+	internal/storage internal/commit internal/shuffle/spill internal/task internal/shuffle
+	internal/format/text internal/format/json internal/dataset internal/format
+	internal/exec/operator internal/plan internal/exec internal/engine internal/runtime/sqlplan internal/warehouse internal/runtime
+	partitioner stage pipeline files table stream job pipelinetest jobview sqlmode spark s3 internal/cli internal/testing cmd examples bench`)
+
+// strangers has what a part must not know of, although it lies below it.
+var strangers = map[string]string{
+	"internal/plan":                          `internal/(storage|commit|dataset|format)`,
+	"internal/exec":                          `internal/(commit|dataset|format)`,
+	"internal/engine":                        `internal/(dataset|format)`,
+	"internal/runtime/(local|spark|runmode)": `internal/(dataset|format|warehouse)`,
+	"internal/format":                        `internal/commit`,
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	layerOf := func(name string) int {
+		for ; name != "." && !slices.Contains(layers, name); name = path.Dir(name) {
+		}
+		return slices.Index(layers, name)
+	}
+	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...")) {
+		names := lo.FilterMap(strings.Fields(line), func(name string, _ int) (string, bool) { return strings.CutPrefix(name, module) })
+		for _, imported := range names[1:] {
+			isStranger := lo.SomeBy(lo.Keys(strangers), func(part string) bool {
+				return regexp.MustCompile(part).MatchString(names[0]) && regexp.MustCompile(strangers[part]).MatchString(imported)
+			})
+			if layerOf(imported) > layerOf(names[0]) || isStranger {
+				t.Errorf("%s imports %s", names[0], imported)
+			}
+		}
+	}
+}
+
+func TestTheCoreLinksNoOptionalLibrary(t *testing.T) {
+	heavy := regexp.MustCompile(`.*(duckdb|aws-sdk|protobuf|runtime/spark).*|.*parquet-go/parquet-go\n`)
+	Equal(t, heavy.FindAllString(goList(t, "-deps", module+"job", module+"files", module+"table", module+"stream", module+"pipelinetest", module+"jobview"), -1), nil)
+}
