@@ -135,8 +135,8 @@ func TestALargeJobDoesNotStarveASmallOne(t *testing.T) {
 }
 
 func TestReducersInALoopFollowTheData(t *testing.T) {
-	tasksAfter := func(rounds int, reducer func() stage.Reducer[int, int, int, int]) int {
-		b := ones(lo.Range(1000)...)
+	tasksAfter := func(rounds int, reducer func() stage.Reducer[int64, int, int64, int]) int {
+		b := pipeline.From(pipeline.Slice(lo.Range(1000)))
 		for range rounds {
 			b = pipeline.Union(b, b).AddReducer(reducer)
 		}

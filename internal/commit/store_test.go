@@ -21,6 +21,7 @@ type memoryStore struct {
 	storage.FS // nil, for what a committer may not ask of a store
 	mu         *sync.Mutex
 	objects    fstest.MapFS
+	locks      *sync.Map
 	// before can fail a change.
 	before func() error
 }
