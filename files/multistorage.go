@@ -44,7 +44,7 @@ func SplitBy(columns ...string) Option {
 	return levelOption("SplitBy", lo.Map(columns, func(name string, _ int) level {
 		return func(_ task.Pairs, columns []dataset.Column) (int, dataset.Level, error) {
 			names := lo.Map(columns, func(c dataset.Column, _ int) string { return c.Name })
-			i, err := text.Match(name, names)
+			i, err := text.FieldNamed(name, dataset.FieldsOf(columns))
 			if err == nil && i < 0 {
 				err = fmt.Errorf("there is no column %q to split by among %q", name, names)
 			}

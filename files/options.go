@@ -1,27 +1,3 @@
-// Package files reads and writes text lines, delimited text, CSV, JSON Lines and
-// Parquet, as structs or as records.
-//
-// # Inputs
-//
-// A path names a file, a folder or a glob. A folder gives all files below it, in
-// name order, except those whose names start with "." or "_", so one job's output
-// is the next one's input. Names ending in .gz, .bz2 and .zst are decompressed.
-// Other text is read in parallel splits. A byte-order mark and CRLF line ends make
-// no difference. Blank lines that do not read as a row are skipped, and counted as
-// "blank lines" in the group "files". Any other bad row fails the job with its
-// file, line and column, unless [Reject] is given.
-//
-// A struct's columns are its fields, renamed by a tag such as `mr2:"order_id"`
-// and left out by `mr2:"-"`. A pointer can be NULL. In delimited text and CSV a
-// nested struct's fields are columns named "Outer.Inner", and slices, maps and
-// pointers to structs are JSON.
-//
-// # Outputs
-//
-// An output is a folder with one file for each task, and _SUCCESS. It has the
-// key's columns and then the value's. All outputs of a job appear together when
-// it succeeds, and not at all otherwise. A value that a format cannot hold fails
-// the job. [SplitBy] writes a folder for each value of a column instead.
 package files
 
 import (
@@ -32,6 +8,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/commit"
+	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/delimited"
 	"github.com/mr2/mr2/internal/format/parquet"
 	"github.com/mr2/mr2/internal/format/text"
@@ -69,12 +46,17 @@ type settings struct {
 
 	paths       []string
 	fromFolders bool
-	rejects     *stage.Output[BadRow]
-	maxRejects  int64
+	// edits change columns of the row type, and conditions make a filter of it.
+	edits      []edit
+	conditions []func(*schema.Shape) (*dataset.Condition, error)
+	rejects    *stage.Output[BadRow]
+	maxRejects int64
 
 	mode         commit.Mode
 	compression  string
 	decimalScale int
+	timeUnit     time.Duration
+	roundTimes   bool
 	splitting
 }
 
@@ -118,7 +100,7 @@ func Also(paths ...string) Option {
 }
 
 // Schema gives the columns of records, as in "id:bigint,name:string". A source of
-// records needs it. A sink lends it to a stage or labelled output that has none.
+// records needs it, except of Parquet. A sink lends it to a stage or labelled output that has none.
 func Schema(columns string) Option {
 	return newOption("Schema", columnar, func(s *settings) (err error) {
 		s.schema, err = schema.Parse(columns)
@@ -152,15 +134,17 @@ func Null(text string) Option {
 
 // TimeLayout sets how times are spelled, such as "02.01.2006", as for [time.Parse].
 // By default they are written as RFC 3339, and read in that or any common spelling
-// that cannot swap day and month.
+// that cannot swap day and month. The layouts "unix", "unixmilli", "unixmicro" and "unixnano" are numbers.
 func TimeLayout(layout string) Option {
 	return setting("TimeLayout", textual&^readLines, func(s *settings) { s.style.TimeLayout = layout })
 }
 
 // TimeZone sets the zone of times that are read without one, which is otherwise
-// UTC, and of all times that are written.
+// UTC, and of all times that are written. In Parquet it is that of dates and of timestamps that are
+// not adjusted to UTC. As in java.time, a time that the zone's clocks skipped moves later, and one
+// that they repeated is the earlier. They are counted as "skipped local times" and "repeated local times".
 func TimeZone(zone *time.Location) Option {
-	return setting("TimeZone", textual&^readLines, func(s *settings) { s.style.Zone = zone })
+	return setting("TimeZone", columnar, func(s *settings) { s.style.Zone = zone })
 }
 
 // Charset names the files' character set, such as "gbk" or "windows-1252", or
@@ -177,7 +161,7 @@ func MaxRecordSize(bytes int) Option {
 }
 
 // FolderColumns fills each column that a k=v folder in a file's path names from
-// that folder, rather than from the file.
+// that folder, rather than from the file. DuckDB's k=NULL is NULL in a column that allows that.
 func FolderColumns() Option {
 	return setting("FolderColumns", reading&columnar, func(s *settings) { s.fromFolders = true })
 }
@@ -227,16 +211,18 @@ func Overwrite() Option { return modeOption("Overwrite", commit.Replace) }
 // OverwritePartitions replaces only the folders of [SplitBy] that this job writes rows to.
 func OverwritePartitions() Option { return modeOption("OverwritePartitions", commit.ReplacePartitions) }
 
-// Append adds files, numbered after those that earlier jobs wrote.
+// Append adds files, numbered after those that earlier jobs wrote. It refuses another
+// format than the folder has, and a column of another type. Columns may be added.
 func Append() Option { return modeOption("Append", commit.Append) }
 
-// Compress compresses each file with "gz", "bz2" (or "bz"), "zst" or "none".
-// Parquet takes "snappy", its default, in place of "bz2".
+// Compress compresses each file with "gz", "bz2" (or "bz"), "zst", "xz", "lz4" or "none".
+// Parquet takes "snappy", its default, "gz", "zst" and "none".
 func Compress(name string) Option {
 	return setting("Compress", writing, func(s *settings) { s.compression = name })
 }
 
-// DecimalScale sets the digits after the point in Parquet's DECIMAL(38, scale). The default is 18.
+// DecimalScale sets the digits after the point in Parquet's DECIMAL(38, scale), for decimals
+// that state no size of their own. The default is 18.
 func DecimalScale(scale int) Option {
 	return setting("DecimalScale", writeParquet, func(s *settings) { s.decimalScale = scale })
 }
@@ -245,4 +231,43 @@ func DecimalScale(scale int) Option {
 // @, a tab or a CR, so that a spreadsheet shows it and does not run it as a formula.
 func ForSpreadsheets() Option {
 	return setting("ForSpreadsheets", writing&separated, func(s *settings) { s.dialect.Spreadsheet = true })
+}
+
+// TimeUnit sets the unit of Parquet's timestamps that state none: a millisecond, a microsecond or a
+// nanosecond. The default is a microsecond, the finest that Spark reads.
+func TimeUnit(unit time.Duration) Option {
+	return newOption("TimeUnit", writeParquet, func(s *settings) error {
+		if s.timeUnit = unit; unit != time.Millisecond && unit != time.Microsecond && unit != time.Nanosecond {
+			return fmt.Errorf("the time unit %s is not a millisecond, a microsecond or a nanosecond", unit)
+		}
+		return nil
+	})
+}
+
+// RoundTimes rounds a time to the nearest of its column's unit, where it would otherwise fail the job.
+func RoundTimes() Option {
+	return setting("RoundTimes", writeParquet, func(s *settings) { s.roundTimes = true })
+}
+
+// NumberLayout sets how numbers are spelled, by showing 1234.5, as in "1.234,5", "1,234.5" or "1234,5".
+func NumberLayout(layout string) Option {
+	return newOption("NumberLayout", separated, func(s *settings) error {
+		s.style.NumberLayout = layout
+		_, _, err := schema.ParseNumberLayout(layout)
+		return err
+	})
+}
+
+// BackslashEscapes spells a quote inside quotes as \", as Spark does, and not as "".
+func BackslashEscapes() Option {
+	return setting("BackslashEscapes", readCSV|writeCSV, func(s *settings) { s.dialect.Backslashes = true })
+}
+
+// Decompress names the files' compression where their names do not: one of [Compress]'s, or "zip".
+func Decompress(name string) Option {
+	return newOption("Decompress", reading&textual, func(s *settings) error {
+		s.dialect.Decompress = name
+		_, err := delimited.CompressionNamed(name)
+		return err
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/delimited"
 	"github.com/mr2/mr2/internal/format/parquet"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/pipeline"
 )
@@ -35,11 +36,13 @@ func WriteJSON(dir string, options ...Option) pipeline.Sink {
 	return newSink(writeJSON, delimited.JSON, ".jsonl", dir, options, textFormat)
 }
 
-// WriteParquet writes dir/part-00000.parquet and so on. A time must be whole
-// microseconds, a string UTF-8, and a decimal must fit [DecimalScale].
+// WriteParquet writes dir/part-00000.parquet and so on. A time must fit [TimeUnit], a
+// decimal its tag or [DecimalScale], and a string must be UTF-8.
 func WriteParquet(dir string, options ...Option) pipeline.Sink {
 	return newSink(writeParquet, delimited.Lines, ".parquet", dir, options, func(s *settings, columns []dataset.Column) (dataset.Format, error) {
-		return parquet.NewFormat(parquet.Options{Compression: s.compression, DecimalScale: s.decimalScale}, columns)
+		return parquet.NewFormat(parquet.Options{
+			Compression: s.compression, DecimalScale: s.decimalScale, TimeUnit: s.timeUnit, RoundTimes: s.roundTimes, Style: s.style,
+		}, columns)
 	})
 }
 
@@ -59,7 +62,7 @@ func newSink(u use, syntax delimited.Syntax, extension, dir string, options []Op
 		faults = append(faults, errors.New("the option OverwritePartitions needs SplitBy"))
 	}
 	if u != writeParquet {
-		s.dialect.Compression, fault = delimited.CompressionNamed(s.compression)
+		s.dialect.Compression, fault = delimited.CompressorNamed(s.compression)
 		faults = append(faults, fault)
 	}
 	sink := &task.Sink{Name: "write " + dir, Schema: s.schema, Shared: true, Fault: errors.Join(faults...)}
@@ -81,7 +84,10 @@ func (s *settings) layout(u use, extension string, pairs task.Pairs, format form
 	if layout.Key, layout.Value, err = pairs.Shapes(); err != nil {
 		return nil, err
 	}
-	columns := dataset.Columns(layout.Key, layout.Value, u&(writeJSON|writeParquet) == 0)
+	columns := dataset.Columns(layout.Key, layout.Value, (*schema.Shape).Flat)
+	if u&(writeJSON|writeParquet) != 0 {
+		columns = dataset.Columns(layout.Key, layout.Value, func(s *schema.Shape) []schema.Field { return s.Fields })
+	}
 	if s.schema != nil && (layout.Value.Schema == nil || len(layout.Key.Leaves) > 0 || layout.Value.Schema.String() != s.schema.String()) {
 		return nil, fmt.Errorf("the option Schema asks for records of (%s) with no key, but the pairs are (%s) and (%s)", s.schema, layout.Key, layout.Value)
 	}

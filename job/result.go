@@ -70,7 +70,7 @@ type Result struct {
 	EngineReason string `json:"engineReason,omitempty"`
 	// Queries are the statements that the SQL engine ran.
 	Queries []Query `json:"queries,omitempty"`
-	// Plan is the text of [pipeline.Pipeline.Explain].
+	// Plan is the text of [pipeline.Pipeline.Explain], and then what the sources' filters pruned.
 	Plan     string   `json:"plan"`
 	Warnings []string `json:"warnings,omitempty"`
 	// Stages are in the plan's order.
@@ -156,7 +156,7 @@ func resultOf(run *engine.Run) *Result {
 		Submitted: snapshot.Submitted, Elapsed: now.Sub(snapshot.Submitted),
 		Memory: config.Pool.Memory, Workers: config.Pool.Workers, Retries: config.Retries, TaskTimeout: config.TaskTimeout,
 		SplitSize: cmp.Or(run.Plan.SplitSize, plan.DefaultSplitSize), Settings: maps.Clone(run.Plan.Settings),
-		Plan: sqlplan.Explain(run.Plan), Warnings: slices.Concat(run.Plan.Warnings, snapshot.Warnings), Scratch: snapshot.Scratch, Counters: map[string]map[string]int64{},
+		Plan: strings.Join(slices.Concat([]string{sqlplan.Explain(run.Plan)}, snapshot.Notes), "\n"), Warnings: slices.Concat(run.Plan.Warnings, snapshot.Warnings), Scratch: snapshot.Scratch, Counters: map[string]map[string]int64{},
 		Engine: snapshot.Engine, EngineReason: snapshot.Reason,
 		Queries: lo.Map(snapshot.Queries, func(q engine.Query, _ int) Query { return Query{Stage: q.Stage, SQL: q.SQL, Plan: q.Plan} }),
 	}

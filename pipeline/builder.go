@@ -206,7 +206,7 @@ func (b Builder[K, V]) KeySchema(schema string) Builder[K, V] {
 // and emits no key has the schema of its sink, if that has one, and else its input's.
 func (b Builder[K, V]) ValueSchema(schema string) Builder[K, V] {
 	return b.change(func(node *plan.Node) (err error) {
-		if node.Source != nil && node.Source.Schema != nil {
+		if node.Source != nil && (node.Source.Schema != nil || node.Source.Describe != nil) {
 			return errors.New("the source has a schema already")
 		}
 		node.ValueSchema, err = parseSchema[V](schema, "value")

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/runtime/sqlplan"
 	"github.com/mr2/mr2/internal/task"
@@ -114,7 +116,7 @@ func (p Pipeline) SplitSize(bytes int64) Pipeline {
 
 // Explain returns the plan as text for people, or an error that lists every fault.
 func (p Pipeline) Explain() (string, error) {
-	compiled, err := plan.Compile(opaque.Open(p), plan.Options{})
+	compiled, err := engine.Compile(context.Background(), opaque.Open(p), engine.Config{})
 	if err != nil {
 		return "", err
 	}

@@ -1,13 +1,14 @@
 package record
 
 import (
-	"cmp"
+	"bytes"
 	"fmt"
 	"time"
 
 	"github.com/shopspring/decimal"
 
 	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/scalar"
 )
 
 // Field is one column of one [Record].
@@ -68,11 +69,30 @@ func (f Field) Boolean() bool { return schema.Scalar[bool](f.as(Boolean)) }
 // SetBoolean sets a BOOLEAN column.
 func (f Field) SetBoolean(v bool) { schema.SetScalar(f.as(Boolean), v) }
 
-// Datetime returns the value of a DATETIME column.
-func (f Field) Datetime() time.Time { return schema.Boxed[time.Time](f.as(Datetime)) }
+func (f Field) asTime() *schema.Cell {
+	if f.Type() == Timestamp {
+		return f.cell
+	}
+	return f.as(Datetime)
+}
 
-// SetDatetime sets a DATETIME column.
-func (f Field) SetDatetime(v time.Time) { schema.SetBoxed(f.as(Datetime), v) }
+// Datetime returns the value of a DATETIME or TIMESTAMP column.
+func (f Field) Datetime() time.Time { return schema.Boxed[time.Time](f.asTime()) }
+
+// SetDatetime sets a DATETIME or TIMESTAMP column.
+func (f Field) SetDatetime(v time.Time) { schema.SetBoxed(f.asTime(), v) }
+
+// Date returns the value of a DATE column.
+func (f Field) Date() scalar.Date { return schema.Scalar[scalar.Date](f.as(Date)) }
+
+// SetDate sets a DATE column.
+func (f Field) SetDate(v scalar.Date) { schema.SetScalar(f.as(Date), v) }
+
+// Binary returns a copy of the value of a BINARY column.
+func (f Field) Binary() []byte { return bytes.Clone(schema.Boxed[[]byte](f.as(Binary))) }
+
+// SetBinary sets a BINARY column to a copy of v.
+func (f Field) SetBinary(v []byte) { schema.SetBoxed(f.as(Binary), append([]byte{}, v...)) }
 
 // Decimal returns the value of a DECIMAL column.
 func (f Field) Decimal() decimal.Decimal { return schema.Boxed[decimal.Decimal](f.as(Decimal)) }
@@ -86,28 +106,11 @@ func (f Field) Text() string { return f.as(String).Text() }
 // SetText sets a STRING column.
 func (f Field) SetText(v string) { f.as(String).SetText(v) }
 
-// Value returns the value as its column's Go type, or nil for NULL.
-func (f Field) Value() any {
-	if f.IsNull() {
-		return nil
-	}
-	switch f.Type() {
-	case Bigint:
-		return f.Bigint()
-	case Double:
-		return f.Double()
-	case Boolean:
-		return f.Boolean()
-	case Datetime:
-		return f.Datetime()
-	case Decimal:
-		return f.Decimal()
-	}
-	return f.Text()
-}
+// Value returns the value as its column's Go type, or nil for NULL. It shares nothing changeable with the record.
+func (f Field) Value() any { return f.schema.Cells[f.index].Value(schema.RefOf(f.cell)) }
 
 // Set stores nil as NULL, or a value of the column's Go type. A BIGINT column
-// also takes an int.
+// also takes an int, a DECIMAL one a scalar.Decimal, and a nested one any slice or map of such values.
 func (f Field) Set(value any) error {
 	switch v := value.(type) {
 	case nil:
@@ -124,11 +127,18 @@ func (f Field) Set(value any) error {
 	case bool:
 		return setAs(f, Boolean, f.SetBoolean, v)
 	case time.Time:
-		return setAs(f, Datetime, f.SetDatetime, v)
+		if f.Type() != Timestamp {
+			return setAs(f, Datetime, f.SetDatetime, v)
+		}
 	case decimal.Decimal:
 		return setAs(f, Decimal, f.SetDecimal, v)
 	}
-	return fmt.Errorf("record: column %q is %s and cannot hold a %T", f.Name(), f.Type(), value)
+	var cell schema.Cell
+	if err := f.schema.Cells[f.index].SetValue(schema.RefOf(&cell), value, new(schema.Arena)); err != nil {
+		return fmt.Errorf("record: column %q: %w", f.Name(), err)
+	}
+	*f.cell = cell
+	return nil
 }
 
 func setAs[T any](f Field, t Type, set func(T), value T) error {
@@ -146,23 +156,13 @@ func (f Field) String() string {
 		return "NULL"
 	case f.Type() == String:
 		return f.Text()
-	case f.Type() == Datetime:
+	case f.Type() == Datetime || f.Type() == Timestamp:
 		return f.Datetime().Format(time.RFC3339Nano)
 	}
 	return fmt.Sprint(f.Value())
 }
 
 func (f Field) equal(other Field) bool {
-	if f.Type() != other.Type() || f.IsNull() != other.IsNull() {
-		return false
-	}
-	switch f.Type() {
-	case Double:
-		return cmp.Compare(f.Double(), other.Double()) == 0
-	case Datetime:
-		return f.Datetime().Equal(other.Datetime())
-	case Decimal:
-		return f.Decimal().Equal(other.Decimal())
-	}
-	return f.Value() == other.Value()
+	t := f.schema.Cells[f.index]
+	return f.Type() == other.Type() && t.Go == other.schema.Cells[other.index].Go && t.Compare(schema.RefOf(f.cell), schema.RefOf(other.cell)) == 0
 }

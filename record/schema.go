@@ -22,6 +22,15 @@ const (
 	Boolean  = Type(schema.BooleanColumn)  // bool
 	Datetime = Type(schema.DatetimeColumn) // time.Time
 	Decimal  = Type(schema.DecimalColumn)  // decimal.Decimal
+
+	Date      = Type(schema.DateColumn)      // scalar.Date
+	Timestamp = Type(schema.TimestampColumn) // time.Time
+	Time      = Type(schema.TimeColumn)      // time.Duration since midnight
+	Binary    = Type(schema.BinaryColumn)    // []byte
+	Ubigint   = Type(schema.UbigintColumn)   // uint64
+	Array     = Type(schema.ArrayColumn)     // []any
+	Map       = Type(schema.MapColumn)       // map[string]any if its keys are strings, and else map[any]any
+	Struct    = Type(schema.StructColumn)    // map[string]any
 )
 
 // String returns the type's name as a schema string spells it.
@@ -31,6 +40,8 @@ func (t Type) String() string { return schema.ColumnType(t).String() }
 type Column struct {
 	Name string
 	Type Type
+	// Declared is the type as the schema spells it, where that says more, such as decimal(15,2).
+	Declared string
 
 	_ struct{}
 }
@@ -41,7 +52,17 @@ type Schema opaque.Box[*schema.Columns]
 
 func (s Schema) inner() *schema.Columns { return opaque.Open(s) }
 
-// Parse reads a schema such as "word:string,count:bigint".
+// Parse reads a schema such as "word:string,count:bigint". A name with a comma goes in backticks.
+// Beside each [Type]'s name, it takes these, which say how Parquet stores a column:
+//
+//	array<string>, map<string,double>, struct<id:bigint,name:string>
+//	decimal(15,2)
+//	tinyint, smallint, int, utinyint, usmallint, uint   held as Bigint
+//	float, float16                                      held as Double
+//	uuid, json                                          held as String
+//	binary(16), interval                                held as Binary
+//	timestamp(3), timestamp(6), timestamp(9)            with that many digits of a second
+//	timestamp_ntz, time, timetz                         which take digits too; ntz has no zone
 func Parse(text string) (Schema, error) {
 	columns, err := schema.Parse(text)
 	if err != nil {
@@ -67,6 +88,9 @@ func (s Schema) Columns() []Column {
 	columns := make([]Column, s.Len())
 	for i := range columns {
 		columns[i] = Column{Name: s.inner().Names[i], Type: Type(s.inner().Types[i])}
+		if declared := s.inner().Cells[i].String(); declared != columns[i].Type.String() {
+			columns[i].Declared = declared
+		}
 	}
 	return columns
 }

@@ -16,7 +16,7 @@ import (
 	"slices"
 
 	"github.com/mr2/mr2/internal/base/opaque"
-	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/runtime/duckdb"
 	"github.com/mr2/mr2/internal/runtime/runmode"
 	"github.com/mr2/mr2/internal/runtime/sqlplan"
@@ -101,7 +101,7 @@ func Query[T any](w *table.Warehouse, query string, args ...any) pipeline.Source
 // Explain is [pipeline.Pipeline.Explain] for the mode [SQL], followed by DuckDB's plan for each
 // shuffle. Its plans for queries and scans depend on the files, so they are in a job's result.
 func Explain(ctx context.Context, p pipeline.Pipeline) (string, error) {
-	compiled, err := plan.Compile(opaque.Open(p.Set(sqlplan.ModeSetting, string(SQL))), plan.Options{})
+	compiled, err := engine.Compile(ctx, opaque.Open(p.Set(sqlplan.ModeSetting, string(SQL))), engine.Config{})
 	if err != nil {
 		return "", err
 	}

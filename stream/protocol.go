@@ -14,6 +14,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/format/json"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/record"
@@ -80,8 +81,9 @@ func newProtocol(settings map[string]string) (p protocol, err error) {
 // speller converts the fields of records, of any schema that it meets.
 type speller struct {
 	*protocol
-	shape *schema.Shape
-	arena schema.Arena
+	shape  *schema.Shape
+	arena  schema.Arena
+	values *json.Decoder
 }
 
 func (s *speller) field(r record.Record, i int) (*schema.Type, schema.Ref) {
@@ -99,7 +101,7 @@ func (s *speller) appendFields(line []byte, r record.Record, n int, separator st
 		}
 		start := len(line)
 		if t, cell := s.field(r, i); !t.IsNull(cell) {
-			line, err = s.style.Append(line, t, cell)
+			line, err = json.AppendField(&s.style, line, t, cell)
 		}
 		if field := line[start:]; err == nil && (bytes.IndexByte(field, '\n') >= 0 || r.Len() > 1 && bytes.Contains(field, []byte(separator))) {
 			err = fmt.Errorf("%s holds a line break or the separator, which a line for a command cannot", text.Quote(field))
@@ -124,12 +126,15 @@ func (s *speller) appendPair(line []byte, key record.Record, value string) ([]by
 func (s *speller) parseField(c stage.Task, r record.Record, i int, field []byte) error {
 	t, cell := s.field(r, i)
 	if len(field) == 0 && r.At(i).Type() != record.String {
-		t.SetNull(cell)
+		t.Clear(cell)
 		return nil
 	}
-	err := (&text.Style{Zone: s.style.Zone}).Parse(field, t, cell, &s.arena)
+	if s.values == nil {
+		s.values = json.NewDecoder(&text.Style{Zone: s.style.Zone}, &s.arena)
+	}
+	err := s.values.ParseField(field, t, cell)
 	if err != nil && s.lenient {
-		t.SetNull(cell)
+		t.Clear(cell)
 		c.Counter("stream", "bad values").Add(1)
 		return nil
 	}

@@ -13,14 +13,21 @@ import (
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
+	"github.com/mr2/mr2/scalar"
 )
 
 // columnTypeOf names the column type that holds a Go type, or returns "".
 func columnTypeOf(t *schema.Type) string {
+	switch t = t.NonNull(); {
+	case t.Logical == schema.Date:
+		return "datetime"
+	case t.Logical == schema.Text || t.Kind > schema.BigDecimal && t.IsScalar():
+		return "string"
+	}
 	return map[schema.Kind]string{
-		schema.Bool: "boolean", schema.Int: "bigint", schema.Uint: "bigint", schema.Float: "double",
-		schema.String: "string", schema.Bytes: "string", schema.Time: "datetime", schema.Decimal: "decimal",
-	}[t.NonNull().Kind]
+		schema.Bool: "boolean", schema.Int: "bigint", schema.Uint: "bigint", schema.Float: "double", schema.String: "string",
+		schema.Bytes: "string", schema.Time: "datetime", schema.Decimal: "decimal", schema.BigDecimal: "decimal",
+	}[t.Kind]
 }
 
 // conversion makes a table's rows of a sink's pairs.
@@ -39,7 +46,7 @@ func newConversion(pairs task.Pairs, t *warehouse.Table, columns []warehouse.Col
 	if c.key, c.value, err = pairs.Shapes(); err != nil {
 		return nil, err
 	}
-	given := dataset.Columns(c.key, c.value, true)
+	given := dataset.Columns(c.key, c.value, (*schema.Shape).Flat)
 	describe := func() string {
 		return fmt.Sprintf("table %s takes (%s), and is given (%s)", t.Name, lo.Must(warehouse.SchemaOf(columns)), strings.Trim(c.key.String()+","+c.value.String(), ","))
 	}
@@ -120,12 +127,14 @@ func store(cell *schema.Cell, t *schema.Type, r schema.Ref, asText bool) error {
 		return nil
 	}
 	switch t, r, _ = t.Deref(r); {
-	case t.Kind == schema.String:
+	case t.Kind == schema.String && t.Logical != schema.Text:
 		cell.SetText(r.Text())
-	case asText || t.Kind == schema.Bytes:
+	case asText || t.Kind == schema.Bytes || t.Logical == schema.Text || t.Kind > schema.BigDecimal:
 		spelled, err := new(text.Style).Append(nil, t, r)
 		cell.SetText(schema.View(spelled))
 		return err
+	case t.Kind == schema.Int && t.Logical == schema.Date:
+		schema.SetBoxed(cell, schema.At[scalar.Date](r).Time())
 	case t.Kind == schema.Int:
 		schema.SetScalar(cell, t.Int(r))
 	case t.Kind == schema.Uint:
@@ -138,8 +147,11 @@ func store(cell *schema.Cell, t *schema.Type, r schema.Ref, asText bool) error {
 		schema.SetScalar(cell, *r.Bool())
 	case t.Kind == schema.Time:
 		schema.SetBoxed(cell, *r.Time())
+	case t.Kind == schema.Decimal:
+		schema.SetBoxed(cell, schema.Big(*r.Decimal()))
+		return r.Decimal().Err()
 	default:
-		schema.SetBoxed(cell, *r.Decimal())
+		schema.SetBoxed(cell, *r.BigDecimal())
 	}
 	return nil
 }

@@ -74,8 +74,9 @@ func (h *handle) shapeOf(row reflect.Type) (*schema.Shape, error) {
 	case len(shape.Leaves) == 0:
 		return nil, errors.New("the rows have no columns")
 	}
+	shape = shape.Select(shape.Flat())
 	for i, f := range shape.Leaves {
-		found, err := text.Match(f.Name, namesOf(available))
+		found, err := text.NewFinder(namesOf(available)).Find(f)
 		if err != nil {
 			return nil, err
 		} else if found < 0 {
@@ -90,7 +91,6 @@ func (h *handle) shapeOf(row reflect.Type) (*schema.Shape, error) {
 	if name, repeated := schema.RepeatedName(shape.Leaves); repeated {
 		return nil, fmt.Errorf("two fields stand for the column %q", name)
 	}
-	shape.Fields, shape.IsScalar = shape.Leaves, false
 	return shape, nil
 }
 

@@ -70,7 +70,7 @@ func (w *writer) bind(pairs task.Pairs) (task.Binding, error) {
 		Key:   lo.Must(schema.NewShape(reflect.TypeFor[struct{}](), nil, "")),
 		Value: lo.Must(schema.NewShape(reflect.TypeFor[schema.Row](), c.to, "")),
 	}
-	columns := dataset.Columns(layout.Key, layout.Value, true)
+	columns := dataset.Columns(layout.Key, layout.Value, (*schema.Shape).Flat)
 	layout.Levels = lo.Map(columns[c.asText:], func(c dataset.Column, _ int) dataset.Level { return dataset.ColumnLevel(c, text.Style{}) })
 	if c := w.table.Clustering; c != nil && c.Ranged {
 		layout.Bound = lo.Must(clusterKey(layout.Value, c)).Append

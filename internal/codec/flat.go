@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"reflect"
 	"unsafe"
 
 	"github.com/mr2/mr2/internal/schema"
@@ -35,26 +34,11 @@ func NewFlat(shape *schema.Shape, merge Merge) *Flat {
 		}
 		f.size = uintptr(len(shape.Leaves)) * schema.CellSize
 		f.total, f.next, f.Merge = schema.NewRow(shape.Schema), schema.NewRow(shape.Schema), f.mergeRows
-	} else if hasPointers(shape.Go) {
+	} else if !schema.IsPointerFree(shape.Go) {
 		return nil
 	}
 	f.Words = max(1, int(f.size+7)/8)
 	return f
-}
-
-func hasPointers(t reflect.Type) bool {
-	switch t.Kind() {
-	case reflect.Struct:
-		for f := range t.Fields() {
-			if hasPointers(f.Type) {
-				return true
-			}
-		}
-		return false
-	case reflect.Array:
-		return hasPointers(t.Elem())
-	}
-	return t.Kind() > reflect.Complex128
 }
 
 // move copies a value. A number cell's pointer is to a constant, so it needs no write barrier.

@@ -47,8 +47,8 @@ func NewKey(shape *schema.Shape, order []SortColumn) (*Key, error) {
 		add(c)
 	}
 	for i, leaf := range shape.Leaves {
-		if leaf.Type.Contains(func(t *schema.Type) bool { return t.Kind == schema.Slice || t.Kind == schema.Map }) {
-			return nil, fmt.Errorf("key column %q is %s: slices and maps have no order", leaf.Name, leaf.Type)
+		if leaf.Type.Contains(func(t *schema.Type) bool { return t.Kind == schema.Map || t.IsAny() }) {
+			return nil, fmt.Errorf("key column %q is %s: maps and interfaces have no order, so they cannot be stored in a key", leaf.Name, leaf.Type)
 		}
 		if !used[i] {
 			add(SortColumn{Leaf: i})

@@ -4,11 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
-	"math/big"
-	"strings"
 	"time"
-
-	"github.com/shopspring/decimal"
 
 	"github.com/mr2/mr2/internal/schema"
 )
@@ -25,12 +21,17 @@ import (
 //	decimal  2 for zero; else 3, the position of the point as an integer and the
 //	         digits as a string; for a negative, 1 and the rest inverted
 //	struct   its fields; behind a pointer, 1 first
+//	slice    2 before each element, and then 1
+//	other    its own text as a string; but an address is its length in bits, its bytes and
+//	         its zone as one string, and a big.Int is a decimal
 //
 // Hash partitioning hashes these bytes, so the format may never change.
 const (
 	presentTag = 1
 	stringEnd  = 1
 	escape     = 2
+	sliceEnd   = 1
+	elementTag = 2
 
 	negativeDecimal = 1
 	zeroDecimal     = 2
@@ -61,12 +62,16 @@ func appendKey(dst []byte, t *schema.Type, r schema.Ref) []byte {
 		return appendInt(appendInt(dst, r.Time().Unix()), int64(r.Time().Nanosecond()))
 	case schema.Decimal:
 		return appendKeyDecimal(dst, *r.Decimal())
+	case schema.BigDecimal:
+		return appendKeyBigDecimal(dst, *r.BigDecimal())
+	case schema.Marshaled:
+		return appendKeyMarshaled(dst, t, r)
 	case schema.Nullable:
 		elem, value, ok := t.Deref(r)
 		if !ok {
 			return append(dst, nullTag)
 		}
-		if !elem.IsScalar() {
+		if elem.Kind > schema.Nullable {
 			dst = append(dst, presentTag)
 		}
 		return appendKey(dst, elem, value)
@@ -78,6 +83,11 @@ func appendKey(dst []byte, t *schema.Type, r schema.Ref) []byte {
 		for i := range t.Len(r) {
 			dst = appendKey(dst, t.Elem, t.Index(r, i))
 		}
+	case schema.Slice:
+		for i := range t.Len(r) {
+			dst = appendKey(append(dst, elementTag), t.Elem, t.Index(r, i))
+		}
+		return append(dst, sliceEnd)
 	}
 	return dst
 }
@@ -141,39 +151,6 @@ func readKeyString(src []byte, arena *schema.Arena) ([]byte, int) {
 	return plain, len(text) + 1
 }
 
-func appendKeyDecimal(dst []byte, d decimal.Decimal) []byte {
-	if d.IsZero() {
-		return append(dst, zeroDecimal)
-	}
-	digits := strings.TrimPrefix(d.Coefficient().String(), "-")
-	start := len(dst)
-	dst = appendInt(append(dst, positiveDecimal), int64(len(digits))+int64(d.Exponent()))
-	dst = append(append(dst, strings.TrimRight(digits, "0")...), stringEnd)
-	if d.IsNegative() {
-		dst[start] = negativeDecimal
-		invert(dst[start+1:])
-	}
-	return dst
-}
-
-func readKeyDecimal(src []byte) (decimal.Decimal, int) {
-	if src[0] == zeroDecimal {
-		return decimal.New(0, 0), 1
-	}
-	body := src[1:]
-	if src[0] == negativeDecimal {
-		body = bytes.Clone(body)
-		invert(body)
-	}
-	point, n := readInt(body)
-	digits := body[n : n+bytes.IndexByte(body[n:], stringEnd)]
-	coefficient, _ := new(big.Int).SetString(string(digits), 10)
-	if src[0] == negativeDecimal {
-		coefficient.Neg(coefficient)
-	}
-	return decimal.NewFromBigInt(coefficient, int32(point-int64(len(digits)))), 1 + n + len(digits) + 1
-}
-
 // readKey decodes the column at the start of src into r and returns its length.
 func readKey(src []byte, t *schema.Type, r schema.Ref, arena *schema.Arena) (n int) {
 	switch t.Kind {
@@ -207,16 +184,26 @@ func readKey(src []byte, t *schema.Type, r schema.Ref, arena *schema.Arena) (n i
 		*r.Time() = time.Unix(seconds, nanos).UTC()
 		return n + m
 	case schema.Decimal:
-		*r.Decimal(), n = readKeyDecimal(src)
+		*r.Decimal(), n = readKeyDecimal(src, arena)
+	case schema.BigDecimal:
+		*r.BigDecimal(), n = readKeyBigDecimal(src, arena)
+	case schema.Marshaled:
+		return readKeyMarshaled(src, t, r, arena)
+	case schema.Slice:
+		t.Make(r, 0, arena)
+		for i := 0; src[n] == elementTag; i++ {
+			n += 1 + readKey(src[n+1:], t.Elem, t.Element(r, i, arena), arena)
+		}
+		return n + 1
 	case schema.Nullable:
 		if src[0] == nullTag {
-			t.SetNull(r)
+			t.Clear(r)
 			return 1
 		}
-		if !t.IsScalar() {
+		if t.NonNull().Kind > schema.Nullable {
 			n = 1
 		}
-		elem, value := t.Fill(r)
+		elem, value := t.Fill(r, arena)
 		n += readKey(src[n:], elem, value, arena)
 	case schema.Struct:
 		for _, f := range t.Fields {
@@ -245,23 +232,26 @@ func skipKey(src []byte, t *schema.Type, mask byte) (n int) {
 	case schema.Time:
 		n = skipInt(src[0])
 		return n + skipInt(src[n])
-	case schema.Decimal:
-		switch src[0] ^ mask {
-		case zeroDecimal:
-			return 1
-		case negativeDecimal:
-			mask = ^mask
+	case schema.Decimal, schema.BigDecimal:
+		return skipKeyDecimal(src, mask)
+	case schema.Marshaled:
+		if t.IsBigInt() {
+			return skipKeyDecimal(src, mask)
 		}
-		n = 1 + skipInt(src[1])
-		return n + bytes.IndexByte(src[n:], stringEnd^mask) + 1
+		return bytes.IndexByte(src, stringEnd^mask) + 1
+	case schema.Slice:
+		for src[n]^mask == elementTag {
+			n += 1 + skipKey(src[n+1:], t.Elem, mask)
+		}
+		return n + 1
 	case schema.Nullable:
 		if src[0]^mask == nullTag {
 			return 1
 		}
-		if !t.IsScalar() {
+		if t.NonNull().Kind > schema.Nullable {
 			n = 1
 		}
-		n += skipKey(src[n:], t.Elem, mask)
+		n += skipKey(src[n:], t.NonNull(), mask)
 	case schema.Struct:
 		for _, f := range t.Fields {
 			n += skipKey(src[n:], f.Type, mask)

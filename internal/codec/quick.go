@@ -9,8 +9,7 @@ import (
 )
 
 // Most columns are short strings and 64-bit integers. These loops take them a
-// word at a time. At the first
-// column that is anything else, they hand the rest to the general code.
+// word at a time, and hand any other column to the general code.
 
 const (
 	// maxQuickText has a length of one byte in the value format.
@@ -62,7 +61,8 @@ func AppendValue(s *schema.Shape, dst []byte, r schema.Ref) []byte {
 				continue
 			}
 		}
-		return withRoom(appendFields(dst[:at], s.Leaves[i:], base))
+		dst = withRoom(appendValue(dst[:at], s.Leaves[i].Type, field))
+		out, at = memory.SpanOf(dst), len(dst)
 	}
 	return dst[:at]
 }
@@ -71,7 +71,10 @@ func AppendValue(s *schema.Shape, dst []byte, r schema.Ref) []byte {
 func DecodeValue(s *schema.Shape, src []byte, r schema.Ref, arena *schema.Arena) []byte {
 	base, in, at := s.Renew(r, arena, len(src)), memory.SpanOf(src), 0
 	if cap(src)-len(src) < memory.Slack {
-		return readFields(src, s.Leaves, base, arena)
+		for i := range s.Leaves {
+			src = readValue(src, s.Leaves[i].Type, base.Add(s.Leaves[i].Offset), arena)
+		}
+		return src
 	}
 	for i, c := range s.Slots {
 		switch field := base.Add(c.Offset); {
@@ -90,7 +93,7 @@ func DecodeValue(s *schema.Shape, src []byte, r schema.Ref, arena *schema.Arena)
 				continue
 			}
 		}
-		return readFields(src[at:], s.Leaves[i:], base, arena)
+		at = len(src) - len(readValue(src[at:], s.Leaves[i].Type, base.Add(c.Offset), arena))
 	}
 	return src[at:]
 }
@@ -126,7 +129,8 @@ func (k *Key) Append(dst []byte, r schema.Ref) []byte {
 			at = putInt(out, at, schema.Scalar[int64](schema.At[schema.Cell](field)), mask)
 			continue
 		}
-		return withRoom(appendColumns(dst[:at], k.columns[i:], base))
+		dst = withRoom(appendColumns(dst[:at], k.columns[i:i+1], base))
+		out, at = memory.SpanOf(dst), len(dst)
 	}
 	return dst[:at]
 }

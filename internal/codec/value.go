@@ -2,10 +2,7 @@ package codec
 
 import (
 	"encoding/binary"
-	"math/big"
 	"time"
-
-	"github.com/shopspring/decimal"
 
 	"github.com/mr2/mr2/internal/schema"
 )
@@ -13,44 +10,6 @@ import (
 // The value format keeps what the key format makes canonical: float bits,
 // decimal scale, zone offset, and nil apart from empty. It lives only as long
 // as a job. Lengths are stored plus one, so that 0 is NULL or nil.
-
-func appendFields(dst []byte, fields []schema.Field, base schema.Ref) []byte {
-	for i := range fields {
-		f := &fields[i]
-		switch field, t := base.Add(f.Offset), f.Type; {
-		case t.IsNull(field):
-			dst = append(dst, nullTag)
-		case t.Fast.IsText():
-			dst = append(appendLength(dst, len(field.Text())), field.Text()...)
-		case t.Fast == schema.FastInt64Cell:
-			dst = appendInt(dst, schema.Scalar[int64](schema.At[schema.Cell](field)))
-		default:
-			dst = appendValue(dst, t, field)
-		}
-	}
-	return dst
-}
-
-func readFields(src []byte, fields []schema.Field, base schema.Ref, arena *schema.Arena) []byte {
-	for i := range fields {
-		f := &fields[i]
-		switch field, t := base.Add(f.Offset), f.Type; {
-		case t.Fast == schema.NotFast:
-			src = readValue(src, t, field, arena)
-		case src[0] == nullTag: // A new record's cells are NULL already.
-			src = src[1:]
-		case t.Fast.IsText():
-			n, rest := readLength(src)
-			field.SetText(arena.String(rest[:n]))
-			src = rest[n:]
-		default:
-			_, field = t.Fill(field)
-			v, n := readInt(src)
-			*schema.At[int64](field), src = v, src[n:]
-		}
-	}
-	return src
-}
 
 func appendLength(dst []byte, n int) []byte { return binary.AppendUvarint(dst, uint64(n)+1) }
 
@@ -62,70 +21,95 @@ func readLength(src []byte) (int, []byte) {
 	return int(n) - 1, src[size:]
 }
 
+// isTagged reports whether a Nullable needs a tag before its value. A number or a length is its own.
+func isTagged(t *schema.Type) bool { return t.Elem.Kind > schema.Uint && t.Elem.Kind != schema.String }
+
 func appendValue(dst []byte, t *schema.Type, r schema.Ref) []byte {
-	if t.IsNull(r) {
-		return append(dst, nullTag)
-	}
 	switch t.Kind {
-	case schema.Bool, schema.Int, schema.Uint:
+	case schema.Bool, schema.Uint:
 		return appendKey(dst, t, r)
+	case schema.Int:
+		return appendInt(dst, t.Int(r))
 	case schema.Float:
 		return binary.LittleEndian.AppendUint64(dst, t.Uint(r))[:len(dst)+int(t.Size)]
 	case schema.String:
 		return append(appendLength(dst, len(r.Text())), r.Text()...)
-	case schema.Bytes:
-		return append(appendLength(dst, len(*r.Bytes())), *r.Bytes()...)
 	case schema.Time:
 		_, offset := r.Time().Zone()
-		return appendInt(appendKey(dst, t, r), int64(offset))
+		return appendInt(appendInt(appendInt(dst, r.Time().Unix()), int64(r.Time().Nanosecond())), int64(offset))
 	case schema.Decimal:
-		d := r.Decimal()
-		magnitude := d.Coefficient().Bytes()
-		dst = appendInt(appendInt(dst, int64(d.Exponent())), int64(d.Sign()))
-		return append(appendLength(dst, len(magnitude)), magnitude...)
+		return appendDecimal(dst, *r.Decimal())
+	case schema.BigDecimal:
+		return appendBigDecimal(dst, *r.BigDecimal())
+	case schema.Marshaled:
+		if t.IsAddress() {
+			return appendKeyMarshaled(dst, t, r)
+		}
+		text := spell(t, r)
+		return append(appendLength(dst, len(text)), text...)
 	case schema.Nullable:
-		elem, value, _ := t.Deref(r)
-		return appendValue(append(dst, presentTag), elem, value)
+		value, ok := t.Inner(r)
+		if !ok {
+			return append(dst, nullTag)
+		} else if isTagged(t) {
+			dst = append(dst, presentTag)
+		}
+		return appendValue(dst, t.Elem, value)
 	case schema.Struct:
-		for _, f := range t.Fields {
-			dst = appendValue(dst, f.Type, r.Add(f.Offset))
+		for i := range t.Fields {
+			dst = appendValue(dst, t.Fields[i].Type, r.Add(t.Fields[i].Offset))
 		}
-	case schema.Array, schema.Slice:
-		dst = appendLength(dst, t.Len(r))
-		for i := range t.Len(r) {
-			dst = appendValue(dst, t.Elem, t.Index(r, i))
-		}
-	case schema.Map:
+		return dst
+	}
+	return appendCollection(dst, t, r)
+}
+
+func isByteArray(t *schema.Type) bool {
+	return t.Kind == schema.Array && t.Elem.Kind == schema.Uint && t.Elem.Size == 1
+}
+
+func appendCollection(dst []byte, t *schema.Type, r schema.Ref) []byte {
+	switch {
+	case t.IsNull(r):
+		return append(dst, nullTag)
+	case t.Kind == schema.Bytes:
+		return append(appendLength(dst, len(*r.Bytes())), *r.Bytes()...)
+	case isByteArray(t):
+		return append(dst, t.Memory(r)...)
+	case t.Kind == schema.Map:
 		entries := t.Entries(r)
 		dst = appendLength(dst, len(entries))
 		for _, e := range entries {
 			dst = appendValue(appendValue(dst, t.Key, e.Key), t.Elem, e.Value)
 		}
+		return dst
+	}
+	dst = appendLength(dst, t.Len(r))
+	for i := range t.Len(r) {
+		dst = appendValue(dst, t.Elem, t.Index(r, i))
 	}
 	return dst
 }
 
 func readValue(src []byte, t *schema.Type, r schema.Ref, arena *schema.Arena) []byte {
-	if t.AllowsNull() && src[0] == nullTag {
-		t.SetNull(r)
-		return src[1:]
-	}
 	var n int
 	switch t.Kind {
-	case schema.Bool, schema.Int, schema.Uint:
+	case schema.Bool:
 		return src[readKey(src, t, r, arena):]
+	case schema.Int, schema.Uint:
+		v, n := readInt(src)
+		t.SetUint(r, uint64(v))
+		return src[n:]
 	case schema.Float:
-		var word [8]byte
-		copy(word[:t.Size], src)
-		t.SetUint(r, binary.LittleEndian.Uint64(word[:]))
+		if t.Size == 4 {
+			t.SetUint(r, uint64(binary.LittleEndian.Uint32(src)))
+		} else {
+			t.SetUint(r, binary.LittleEndian.Uint64(src))
+		}
 		return src[t.Size:]
 	case schema.String:
 		n, src = readLength(src)
 		r.SetText(arena.String(src[:n]))
-		return src[n:]
-	case schema.Bytes:
-		n, src = readLength(src)
-		*r.Bytes() = arena.Bytes(src[:n])
 		return src[n:]
 	case schema.Time:
 		src = src[readKey(src, t, r, arena):]
@@ -136,42 +120,56 @@ func readValue(src []byte, t *schema.Type, r schema.Ref, arena *schema.Arena) []
 		return src[n:]
 	case schema.Decimal:
 		return readDecimal(src, r.Decimal())
-	case schema.Nullable:
-		elem, value := t.Fill(r)
-		return readValue(src[1:], elem, value, arena)
-	case schema.Struct:
-		for _, f := range t.Fields {
-			src = readValue(src, f.Type, r.Add(f.Offset), arena)
+	case schema.BigDecimal:
+		return readBigDecimal(src, r.BigDecimal())
+	case schema.Marshaled:
+		if t.IsAddress() {
+			return src[readKeyMarshaled(src, t, r, arena):]
 		}
-	case schema.Array, schema.Slice:
 		n, src = readLength(src)
+		unspell(src[:n], t, r, arena)
+		return src[n:]
+	case schema.Nullable:
+		if src[0] == nullTag {
+			t.Clear(r)
+			return src[1:]
+		} else if isTagged(t) {
+			src = src[1:]
+		}
+		return readValue(src, t.Elem, t.NewInner(r, arena), arena)
+	case schema.Struct:
+		for i := range t.Fields {
+			src = readValue(src, t.Fields[i].Type, r.Add(t.Fields[i].Offset), arena)
+		}
+		return src
+	}
+	return readCollection(src, t, r, arena)
+}
+
+func readCollection(src []byte, t *schema.Type, r schema.Ref, arena *schema.Arena) []byte {
+	if isByteArray(t) {
+		return src[copy(t.Memory(r), src):]
+	}
+	n, src := readLength(src)
+	switch {
+	case n < 0:
+		t.Clear(r)
+	case t.Kind == schema.Bytes:
+		*r.Bytes() = arena.Bytes(src[:n])
+		return src[n:]
+	case t.Kind == schema.Map:
+		t.Make(r, n, arena)
+		for e := t.NewEntry(); n > 0; n-- {
+			src = readValue(readValue(src, t.Key, e.Key, arena), t.Elem, e.Value, arena)
+			t.Put(r, e)
+		}
+	default:
 		if t.Kind == schema.Slice {
-			t.Make(r, n)
+			t.Make(r, n, arena)
 		}
 		for i := range n {
 			src = readValue(src, t.Elem, t.Index(r, i), arena)
 		}
-	case schema.Map:
-		n, src = readLength(src)
-		t.Make(r, n)
-		e := t.NewEntry()
-		for range n {
-			src = readValue(readValue(src, t.Key, e.Key, arena), t.Elem, e.Value, arena)
-			t.Put(r, e)
-		}
 	}
 	return src
-}
-
-func readDecimal(src []byte, d *decimal.Decimal) []byte {
-	exponent, n := readInt(src)
-	sign, m := readInt(src[n:])
-	n, src = readLength(src[n+m:])
-	var coefficient big.Int
-	coefficient.SetBytes(src[:n])
-	if sign < 0 {
-		coefficient.Neg(&coefficient)
-	}
-	*d = decimal.NewFromBigInt(&coefficient, int32(exponent))
-	return src[n:]
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // List returns the files that paths name, each a file, a folder or a glob. A
-// folder gives all the files below it by name, except hidden and _ ones.
+// folder gives all the files below it by name, except hidden and _ ones that are no k=v folders.
 func List(job *task.Job, paths []string) ([]File, error) {
 	l := lister{job: job}
 	for _, path := range paths {
@@ -94,12 +94,13 @@ func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
 	for _, entry := range entries {
 		name := entry.Name()
 		l.complete = l.complete || name == commit.SuccessName && len(pattern) == 0
-		matches := !IsHidden(name)
+		hidden := IsHidden(name) && (name[0] == '.' || !entry.IsDir() || !strings.Contains(name, "="))
+		matches := !hidden
 		if len(pattern) > 0 {
 			if matches, err = filepath.Match(pattern[0], name); err != nil {
 				return fmt.Errorf("%s: %w", pattern[0], err)
 			}
-			matches = matches && (!IsHidden(name) || IsHidden(pattern[0]))
+			matches = matches && (!hidden || IsHidden(pattern[0]))
 		}
 		if matches {
 			if err := l.add(filepath.Join(path, name), pattern[min(1, len(pattern)):], append(above, info)); err != nil {
@@ -118,4 +119,23 @@ func (l *lister) addFile(path string, listed fs.FileInfo) {
 		file.Size = -1
 	}
 	l.files = append(l.files, file)
+}
+
+// Open returns the splits of the rows that paths hold and the target's filter keeps.
+func Open(job *task.Job, paths []string, format Reader, target *Target) ([]task.Split, error) {
+	all, err := List(job, paths)
+	if err != nil {
+		return nil, err
+	}
+	inputs, err := target.Prune(all)
+	if err != nil {
+		return nil, err
+	} else if target.Filter != nil {
+		job.Note(fmt.Sprintf("pruned by folders: %d of %d files", len(all)-len(inputs), len(all)))
+	}
+	splits, err := format.Splits(job, inputs, target)
+	for i := range splits {
+		splits[i] = target.Filtered(splits[i])
+	}
+	return splits, err
 }

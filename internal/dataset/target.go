@@ -3,6 +3,7 @@ package dataset
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/samber/lo"
@@ -23,13 +24,18 @@ type Reader interface {
 
 // Restorer returns the task.Source.Restore of a reader.
 func Restorer(r Reader, target *Target) func(*task.Job, func(any) error) (task.Split, error) {
-	return func(_ *task.Job, decode func(any) error) (task.Split, error) { return r.Restore(decode, target) }
+	return func(_ *task.Job, decode func(any) error) (task.Split, error) {
+		split, err := r.Restore(decode, target)
+		return target.Filtered(split), err
+	}
 }
 
 // Target is the row type that files are read into, for one job.
 type Target struct {
 	Shape *schema.Shape
 	Style text.Style
+	// Filter, if set, holds for each row that is sent on.
+	Filter Filter
 	// FromFolders fills the columns that a file's k=v folders name.
 	FromFolders bool
 	// Rejects, if set, takes up to MaxRejects bad rows.
@@ -41,9 +47,12 @@ type Target struct {
 // Filler makes the rows of one file.
 type Filler struct {
 	// Row is the row being filled.
-	Row       schema.Ref
+	Row schema.Ref
+	// Style is the target's, and counts for the task.
+	Style     *text.Style
 	target    *Target
 	arena     *schema.Arena
+	values    *json.Decoder
 	constants []constant
 	// plain is set if the row needs nothing before it is filled.
 	plain bool
@@ -55,18 +64,27 @@ type constant struct {
 }
 
 // NewFiller checks the values of a file's folders against their columns.
-func (t *Target) NewFiller(file *File, arena *schema.Arena) (*Filler, error) {
-	f := &Filler{Row: schema.New(t.Shape.Go), target: t, arena: arena, plain: !t.FromFolders && t.Shape.Schema == nil}
+func (t *Target) NewFiller(file *File, step *task.Step) (*Filler, error) {
+	arena := &step.Task.Arena
+	f := &Filler{Row: schema.New(t.Shape.Go), Style: new(t.Style), target: t, arena: arena, plain: !t.FromFolders && t.Shape.Schema == nil}
+	f.Style.OnShift = func(skipped bool) {
+		name := "repeated local times"
+		if skipped {
+			name = "skipped local times"
+		}
+		step.Counter(task.CounterName{Group: CounterGroup, Name: name}).Add(1)
+	}
 	if !t.FromFolders {
 		return f, nil
 	}
-	names := lo.Map(t.Shape.Leaves, func(leaf schema.Field, _ int) string { return leaf.Name })
+	columns := t.Shape.Flat()
+	f.values = json.NewDecoder(new(t.Style), arena)
 	for _, level := range file.Input.Partition {
-		i, err := text.Match(level.Column, names)
+		i, err := text.FieldNamed(level.Column, columns)
 		if err != nil {
 			return nil, err
 		} else if i >= 0 {
-			f.constants = append(f.constants, constant{t.Shape.Leaves[i], level})
+			f.constants = append(f.constants, constant{columns[i], level})
 		}
 	}
 	if err := f.fillConstants(t.Shape.Renew(f.Row, arena, 0)); err != nil {
@@ -78,7 +96,9 @@ func (t *Target) NewFiller(file *File, arena *schema.Arena) (*Filler, error) {
 // Unfilled returns those of fields that must come from the file itself.
 func (f *Filler) Unfilled(fields []schema.Field) []schema.Field {
 	return lo.Reject(fields, func(field schema.Field, _ int) bool {
-		return slices.ContainsFunc(f.constants, func(c constant) bool { return c.Name == field.Name })
+		return slices.ContainsFunc(f.constants, func(c constant) bool {
+			return c.Name == field.Name || strings.HasPrefix(field.Name, c.Name+".") && field.Offset-c.Offset < c.Type.Size
+		})
 	})
 }
 
@@ -92,27 +112,36 @@ func (f *Filler) Begin(size int) schema.Ref {
 
 func (f *Filler) begin(size int) schema.Ref {
 	base := f.target.Shape.Renew(f.Row, f.arena, size)
-	if f.constants != nil {
-		_ = f.fillConstants(base) // NewFiller has tried the same values.
-	}
+	f.Fill(base)
 	return base
 }
 
-func (f *Filler) fillConstants(base schema.Ref) (err error) {
-	for _, c := range f.constants {
-		switch {
-		case !c.IsNull:
-			err = json.ParseField(&f.target.Style, schema.ViewBytes(c.Value), c.Type, base.Add(c.Offset), f.arena)
-		case c.Type.AllowsNull():
-			c.Type.SetNull(base.Add(c.Offset))
-		default:
-			err = text.ErrNull
-		}
-		if err != nil {
+func (f *Filler) fillConstants(base schema.Ref) error {
+	for i := range f.constants {
+		c := &f.constants[i]
+		if err := parseFolder(f.values, c.PartitionValue, c.Type, base.Add(c.Offset)); err != nil {
 			return text.InColumn(c.Name, err)
 		}
 	}
 	return nil
+}
+
+func parseFolder(values *json.Decoder, v task.PartitionValue, t *schema.Type, r schema.Ref) error {
+	switch {
+	case (v.IsNull || v.SpellsNull) && t.AllowsNull():
+		t.Clear(r)
+		return nil
+	case v.IsNull:
+		return text.ErrNull
+	}
+	return values.ParseField(schema.ViewBytes(v.Value), t, r)
+}
+
+// Fill stores the folders' values in a row that was filled elsewhere than in Row.
+func (f *Filler) Fill(base schema.Ref) {
+	if f.constants != nil {
+		_ = f.fillConstants(base) // NewFiller has tried the same values.
+	}
 }
 
 // RejectTally counts one split's rejected rows, so that a retry counts them once.

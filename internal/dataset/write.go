@@ -8,6 +8,8 @@ import (
 	"io"
 	"path/filepath"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/schema"
@@ -19,6 +21,8 @@ type Column struct {
 	schema.Field
 	// Side indexes Bases.
 	Side int
+	// Shape is that of its side.
+	Shape *schema.Shape
 }
 
 // Bases holds the base of a pair's key and of its value.
@@ -27,27 +31,24 @@ type Bases [2]schema.Ref
 // In returns the column's value.
 func (c *Column) In(bases *Bases) schema.Ref { return bases[c.Side&1].Add(c.Offset) }
 
-// Columns lists the key's columns and then the value's, with nested structs flattened or not.
-func Columns(key, value *schema.Shape, flat bool) (columns []Column) {
+// Columns lists the key's columns and then the value's, as fieldsOf each gives them.
+func Columns(key, value *schema.Shape, fieldsOf func(*schema.Shape) []schema.Field) (columns []Column) {
 	for side, shape := range []*schema.Shape{key, value} {
-		fields := shape.Fields
-		if flat {
-			fields = shape.Leaves
-		}
-		for _, f := range fields {
-			columns = append(columns, Column{f, side})
+		for _, f := range fieldsOf(shape) {
+			columns = append(columns, Column{f, side, shape})
 		}
 	}
 	return columns
 }
 
+// FieldsOf returns the columns without their sides.
+func FieldsOf(columns []Column) []schema.Field {
+	return lo.Map(columns, func(c Column, _ int) schema.Field { return c.Field })
+}
+
 // DistinctNames returns an error if a format that names its columns could not tell two apart.
 func DistinctNames(columns []Column) error {
-	fields := make([]schema.Field, len(columns))
-	for i, c := range columns {
-		fields[i] = c.Field
-	}
-	if name, ok := schema.RepeatedName(fields); ok {
+	if name, ok := schema.RepeatedName(FieldsOf(columns)); ok {
 		return fmt.Errorf("the key and the value both have a column named %q", name)
 	}
 	return nil
@@ -69,7 +70,7 @@ type LineEncoder interface {
 // Format is a file format that knows its columns.
 type Format struct {
 	Need       pool.Need
-	NewEncoder func(t *task.Task) Encoder
+	NewEncoder func(step *task.Step) Encoder
 }
 
 // Layout says how a sink's pairs become files.
@@ -120,7 +121,7 @@ func (d *Destination) Keep(index int, part task.Part) {
 
 // NewWriter implements task.Destination.
 func (d *Destination) NewWriter(step *task.Step) (task.Writer, error) {
-	w := &fileWriter{Destination: d, step: step, encoder: d.Format.NewEncoder(step.Task)}
+	w := &fileWriter{Destination: d, step: step, encoder: d.Format.NewEncoder(step)}
 	if len(d.Levels) > 0 {
 		return newPartitionedWriter(w), nil
 	}

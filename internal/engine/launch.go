@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime/pprof"
 	"sync"
 	"time"
@@ -120,7 +121,8 @@ func (j *Job) attempt(ctx context.Context, a *activity, w work, number int) (err
 
 // PrepareFor makes s the stage that is being opened, which any preparatory work from now on is for.
 func (j *Job) PrepareFor(s *plan.Stage) {
-	j.Opening = s.Name
+	j.Opening, j.Schema = s.Name, s.ValueSchema
+	j.Note = func(text string) { j.record.note(fmt.Sprintf("%q: %s", s.Name, text)) }
 	j.Parallel = func(n int, need pool.Need, body func(*task.Task, int) error) error {
 		var group sync.WaitGroup
 		for i := 0; i < n && j.Context.Err() == nil; i++ {

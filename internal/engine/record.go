@@ -35,6 +35,8 @@ type Snapshot struct {
 	// Engine is what runs the tasks, and Reason says why.
 	Engine, Reason string
 	Queries        []Query
+	// Notes say what sources made of their inputs.
+	Notes []string
 	// Scratch is the folder that the job has spilled to, if any.
 	Scratch  string
 	Warnings []string
@@ -88,6 +90,14 @@ func (r *recorder) restart(engine, reason string) {
 	stages := len(r.state.Progress)
 	r.expected = map[*plan.Phase]int{}
 	r.state = Snapshot{State: r.state.State, Totals: task.NewTotals(stages), Progress: make([]Progress, stages), Engine: engine, Reason: reason}
+}
+
+func (r *recorder) note(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.Contains(r.state.Notes, text) { // Another runtime may start the job again.
+		r.state.Notes = append(r.state.Notes, text)
+	}
 }
 
 // maxQueries bounds the statements that a summary shows.
@@ -210,7 +220,7 @@ func (r *recorder) snapshot() Snapshot {
 	s := r.state
 	s.Stages, s.Counters = slices.Clone(s.Stages), maps.Clone(s.Counters)
 	s.Progress, s.Attempts = slices.Clone(s.Progress), slices.Clone(s.Attempts)
-	s.Queries = slices.Clone(s.Queries)
+	s.Queries, s.Notes = slices.Clone(s.Queries), slices.Clone(s.Notes)
 	for t := range r.running {
 		t.Report(&s.Totals)
 	}

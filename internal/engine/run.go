@@ -9,6 +9,9 @@ import (
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/exec"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/storage"
+	"github.com/mr2/mr2/internal/task"
 )
 
 // Run is one run of a plan. It keeps none of the job's data, so it may outlive the job.
@@ -22,8 +25,22 @@ type Run struct {
 	record *recorder
 }
 
-func newRun(id string, graph *plan.Graph, config Config, check func(*plan.Plan) error) (*Run, error) {
-	compiled, err := plan.Compile(graph, plan.Options{Retries: config.Retries > 0, NoCombiners: config.NoCombiners})
+// Compile checks a graph for a job with this configuration. It reads only what sources need for their schemas.
+func Compile(ctx context.Context, graph *plan.Graph, config Config) (*plan.Plan, error) {
+	describe := func(source *task.Source) (_ *schema.Columns, err error) {
+		c := config.withDefaults(nil)
+		if c.Pool == nil {
+			if c.Pool, err = pool.New(c.Limits); err != nil {
+				return nil, err
+			}
+		}
+		return source.Describe(&task.Job{Context: ctx, Env: &task.Env{FS: storage.Mount(ctx, c.FS, c.Storage, c.ScratchDir()), Pool: c.Pool}})
+	}
+	return plan.Compile(graph, plan.Options{Retries: config.Retries > 0, NoCombiners: config.NoCombiners, Describe: describe})
+}
+
+func newRun(ctx context.Context, id string, graph *plan.Graph, config Config, check func(*plan.Plan) error) (*Run, error) {
+	compiled, err := Compile(ctx, graph, config)
 	config = config.withDefaults(compiled)
 	if err == nil {
 		err = check(compiled)
@@ -42,7 +59,7 @@ func newRun(id string, graph *plan.Graph, config Config, check func(*plan.Plan) 
 // have passed their Check. The pipeline is read no further.
 func Start(ctx context.Context, graph *plan.Graph, config Config, choose func(*plan.Plan) ([]Choice, error)) (*Run, error) {
 	var choices []Choice
-	r, err := newRun(commit.NewJobID(), graph, config, func(p *plan.Plan) (err error) {
+	r, err := newRun(ctx, commit.NewJobID(), graph, config, func(p *plan.Plan) (err error) {
 		choices, err = choose(p)
 		return err
 	})
@@ -57,7 +74,7 @@ func Start(ctx context.Context, graph *plan.Graph, config Config, choose func(*p
 
 // Work does a part of a job that another process runs and commits. It returns once the files that work staged are durable.
 func Work(ctx context.Context, id string, graph *plan.Graph, config Config, check func(*plan.Plan) error, work func(*Job) error) ([]Attempt, error) {
-	r, err := newRun(id, graph, config, check)
+	r, err := newRun(ctx, id, graph, config, check)
 	if err != nil {
 		return nil, fmt.Errorf("on a worker: %w", err)
 	}

@@ -53,6 +53,8 @@ type Stage struct {
 type Options struct {
 	Retries     bool
 	NoCombiners bool
+	// Describe returns the schema that a source finds in its files.
+	Describe func(*task.Source) (*schema.Columns, error)
 }
 
 type compiler struct {
@@ -196,7 +198,11 @@ func (c *compiler) resolveSchemas(s *Stage) {
 	if len(s.Inputs) > 0 {
 		inherited = s.Inputs[0].Stage
 	} else if node.Source != nil {
-		inherited.ValueSchema = node.Source.Schema
+		if inherited.ValueSchema = node.Source.Schema; node.Source.Describe != nil && node.Source.Fault == nil {
+			var err error
+			inherited.ValueSchema, err = c.Describe(node.Source)
+			c.fault(s, node.Site, err)
+		}
 	}
 	if offered := c.offered[node]; offered != nil && node.Key.Size() == 0 && node.Kind != Union {
 		inherited.ValueSchema = offered
@@ -222,7 +228,7 @@ func shapeOf(t reflect.Type, columns *schema.Columns, role string) (*schema.Shap
 
 // checkUnions finds united records of different schemas, which only a mapper can take.
 func (c *compiler) checkUnions(reader *Stage) {
-	differ := func(a, b *schema.Columns) bool { return a != nil && b != nil && !slices.Equal(a.Types, b.Types) }
+	differ := func(a, b *schema.Columns) bool { return a != nil && b != nil && !a.Holds(b) }
 	for _, union := range reader.Inputs {
 		for _, input := range union.Inputs {
 			if union.Node.Kind == Union && (differ(input.KeySchema, union.KeySchema) || differ(input.ValueSchema, union.ValueSchema)) {

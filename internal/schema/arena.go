@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"reflect"
+	"time"
 	"unsafe"
 
 	"github.com/mr2/mr2/internal/base/memory"
@@ -12,6 +14,8 @@ const (
 	maxInChunk  = 1 << 10
 	slabCells   = 128
 	slabPayload = 4 << 10
+	// MaxNew is the most values that New cuts from a slab.
+	MaxNew = 64
 )
 
 // Arena cuts the strings, bytes and cells that users receive from small heap
@@ -23,6 +27,10 @@ type Arena struct {
 	slab      []Cell
 	slabUsed  int
 	payload   int // encoded size of the rows in slab
+	// What New has left of its slabs.
+	words []uint64
+	texts []string
+	times []time.Time
 	// Scratch space of the key decoder.
 	Scratch, Ascending []byte
 }
@@ -31,6 +39,7 @@ type Arena struct {
 func (a *Arena) Bytes(b []byte) []byte {
 	if len(b) >= len(a.chunk)-a.chunkUsed {
 		if len(b) > maxInChunk {
+			a.texts = nil // A kept neighbour would pin it.
 			return append([]byte(nil), b...)
 		}
 		size := chunkSize
@@ -78,4 +87,34 @@ func (a *Arena) Take(n int) string {
 	text := a.Tail().Text(0, n)
 	a.chunkUsed += n
 	return text
+}
+
+// New returns n zero values, for a pointer or a slice.
+func (a *Arena) New(t *Type, n int) Ref {
+	switch {
+	case n > MaxNew:
+	case t.PointerFree && t.Size <= 32:
+		return cut(&a.words, (n*int(t.Size)+7)/8, 4*MaxNew)
+	case t.Kind == String:
+		return cut(&a.texts, n, MaxNew)
+	case t.Kind == Time:
+		return cut(&a.times, n, MaxNew)
+	case n == 1:
+		return New(t.Go)
+	}
+	return NewVector(t.Go, n)
+}
+
+func cut[T any](slab *[]T, n, size int) Ref {
+	if len(*slab) < max(1, n) {
+		*slab = make([]T, size)
+	}
+	first := &(*slab)[0]
+	*slab = (*slab)[n:]
+	return RefOf(first)
+}
+
+// NewVector allocates n zero values of type t, one after another.
+func NewVector(t reflect.Type, n int) Ref {
+	return Ref{reflect.MakeSlice(reflect.SliceOf(t), n, n).UnsafePointer()}
 }

@@ -7,8 +7,6 @@ import (
 	"unsafe"
 )
 
-func (t *Type) reflected(r Ref) reflect.Value { return reflect.NewAt(t.Go, r.p).Elem() }
-
 // Len returns the number of elements of the Array or Slice at r.
 func (t *Type) Len(r Ref) int {
 	if t.Kind == Array {
@@ -25,37 +23,48 @@ func (t *Type) Index(r Ref, i int) Ref {
 	return r.Add(uintptr(i) * t.Elem.Size)
 }
 
+// sliceHeader is how any slice lies in memory.
+type sliceHeader struct {
+	first            Ref
+	length, capacity int
+}
+
 // Make stores a new Slice of n zero elements, or an empty Map, at r.
-func (t *Type) Make(r Ref, n int) {
-	if t.Kind == Map {
-		t.reflected(r).Set(reflect.MakeMapWithSize(t.Go, n))
-	} else {
-		t.reflected(r).Set(reflect.MakeSlice(t.Go, n, n))
+func (t *Type) Make(r Ref, n int, arena *Arena) {
+	switch {
+	case t.Kind == Map:
+		t.Reflect(r).Set(reflect.MakeMapWithSize(t.Go, n))
+	case n == 0:
+		*At[sliceHeader](r) = sliceHeader{first: RefOf(new(struct{}))}
+	default:
+		*At[sliceHeader](r) = sliceHeader{arena.New(t.Elem, n), n, n}
 	}
 }
 
-// Refill starts the Array or Slice at r anew. next returns each element to
-// fill, and finish reports an Array that was given another number of them.
-func (t *Type) Refill(r Ref) (next func() Ref, finish func() error) {
-	if t.Kind == Slice {
-		t.Make(r, 0)
-	}
-	n := 0
-	next = func() Ref {
-		if n++; t.Kind == Slice {
-			t.reflected(r).Grow(1)
-			t.reflected(r).SetLen(n)
-		} else if n > t.Len(r) {
+// Element returns where to store element i of the Array or Slice at r, after those before it.
+// A Slice starts with Make. What lies past the end of an Array is dropped, and CheckLen says so.
+func (t *Type) Element(r Ref, i int, arena *Arena) Ref {
+	if s := At[sliceHeader](r); t.Kind == Array {
+		if i >= t.Len(r) {
 			return New(t.Elem.Go)
 		}
-		return t.Index(r, n-1)
+	} else if i < s.capacity {
+		s.length = i + 1
+	} else if i == 0 {
+		*s = sliceHeader{arena.New(t.Elem, 2), 1, 2}
+	} else {
+		t.Reflect(r).Grow(1)
+		s.length = i + 1
 	}
-	return next, func() error {
-		if n != t.Len(r) {
-			return fmt.Errorf("found %d elements, expected %d", n, t.Len(r))
-		}
-		return nil
+	return t.Index(r, i)
+}
+
+// CheckLen returns an error if t is an Array of other than n elements.
+func (t *Type) CheckLen(n int) error {
+	if t.Kind == Array && n != t.Go.Len() {
+		return fmt.Errorf("found %d elements, expected %d", n, t.Go.Len())
 	}
+	return nil
 }
 
 // Entry is a copy of one key and value of a Map.
@@ -66,18 +75,18 @@ func (t *Type) NewEntry() Entry { return Entry{Key: New(t.Key.Go), Value: New(t.
 
 // Put adds an entry to the Map at r.
 func (t *Type) Put(r Ref, e Entry) {
-	t.reflected(r).SetMapIndex(t.Key.reflected(e.Key), t.Elem.reflected(e.Value))
+	t.Reflect(r).SetMapIndex(t.Key.Reflect(e.Key), t.Elem.Reflect(e.Value))
 }
 
 // Entries returns the entries of the Map at r in key order, so that equal maps
 // are written as equal bytes.
 func (t *Type) Entries(r Ref) []Entry {
-	m := t.reflected(r)
+	m := t.Reflect(r)
 	entries := make([]Entry, 0, m.Len())
 	for it := m.MapRange(); it.Next(); {
 		e := t.NewEntry()
-		t.Key.reflected(e.Key).SetIterKey(it)
-		t.Elem.reflected(e.Value).SetIterValue(it)
+		t.Key.Reflect(e.Key).SetIterKey(it)
+		t.Elem.Reflect(e.Value).SetIterValue(it)
 		entries = append(entries, e)
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return t.Key.Compare(a.Key, b.Key) })

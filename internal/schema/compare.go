@@ -1,11 +1,16 @@
 package schema
 
 import (
+	"bytes"
 	"cmp"
+	"math/big"
+	"net/netip"
+	"reflect"
+	"slices"
 	"strings"
 )
 
-// Compare orders two values of a type that can be a key, as a shuffle does.
+// Compare orders two values, as a shuffle does those that can be keys.
 func (t *Type) Compare(a, b Ref) (order int) {
 	switch t.Kind {
 	case Bool:
@@ -22,11 +27,15 @@ func (t *Type) Compare(a, b Ref) (order int) {
 		return a.Time().Compare(*b.Time())
 	case Decimal:
 		return a.Decimal().Cmp(*b.Decimal())
+	case BigDecimal:
+		return a.BigDecimal().Cmp(*b.BigDecimal())
+	case Marshaled:
+		return t.compareMarshaled(a, b)
 	case Nullable:
 		_, a, hasA := t.Deref(a)
 		_, b, hasB := t.Deref(b)
 		if hasA && hasB {
-			return t.Elem.Compare(a, b)
+			return t.NonNull().Compare(a, b)
 		}
 		return (&Type{Kind: Bool}).Compare(RefOf(&hasA), RefOf(&hasB))
 	case Struct:
@@ -34,10 +43,32 @@ func (t *Type) Compare(a, b Ref) (order int) {
 			f := &t.Fields[i]
 			order = f.Type.Compare(a.Add(f.Offset), b.Add(f.Offset))
 		}
-	case Array:
-		for i := 0; i < t.Len(a) && order == 0; i++ {
+	case Map:
+		return slices.CompareFunc(t.Entries(a), t.Entries(b), func(x, y Entry) int { return cmp.Or(t.Key.Compare(x.Key, y.Key), t.Elem.Compare(x.Value, y.Value)) })
+	case Array, Slice:
+		for i := 0; i < min(t.Len(a), t.Len(b)) && order == 0; i++ {
 			order = t.Elem.Compare(t.Index(a, i), t.Index(b, i))
 		}
+		return cmp.Or(order, cmp.Compare(t.Len(a), t.Len(b)))
 	}
 	return order
 }
+
+// compareMarshaled goes by text, unless the type's own order is known.
+func (t *Type) compareMarshaled(a, b Ref) int {
+	switch {
+	case t.IsAddress():
+		return At[netip.Addr](a).Compare(*At[netip.Addr](b))
+	case t.IsBigInt():
+		return At[big.Int](a).Cmp(At[big.Int](b))
+	}
+	x, _ := t.AppendOwn(nil, a) // Whoever writes the value reports its error.
+	y, _ := t.AppendOwn(nil, b)
+	return bytes.Compare(x, y)
+}
+
+// IsAddress reports whether t is netip.Addr.
+func (t *Type) IsAddress() bool { return t.Go == reflect.TypeFor[netip.Addr]() }
+
+// IsBigInt reports whether t is big.Int.
+func (t *Type) IsBigInt() bool { return t.Go == reflect.TypeFor[big.Int]() }

@@ -3,9 +3,9 @@ package schema
 import (
 	"reflect"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
-	"unsafe"
 
 	"github.com/samber/lo"
 )
@@ -22,16 +22,26 @@ func NewDetach(t reflect.Type) Detach {
 	if IsRow(t) {
 		return detachRow
 	}
-	if compiled, err := compile(t, nil); err == nil {
-		return detachOf(compiled)
+	return detachAny(t, nil)
+}
+
+func detachAny(t reflect.Type, outer []reflect.Type) Detach {
+	if compiled, err := Compile(t); err == nil {
+		return detachOf(compiled, outer)
 	}
-	if t.Kind() != reflect.Struct {
+	return detachFields(t, outer)
+}
+
+func detachFields(t reflect.Type, outer []reflect.Type) Detach {
+	if t.Kind() != reflect.Struct || slices.Contains(outer, t) {
 		return nil
 	}
 	var parts []detachPart
 	for f := range t.Fields() {
-		if f.IsExported() || isOwn(f.PkgPath) || !holdsPointer(f.Type) {
-			parts = append(parts, detachPart{f.Offset, NewDetach(f.Type)})
+		if IsRow(f.Type) {
+			parts = append(parts, detachPart{f.Offset, detachRow})
+		} else if f.IsExported() || isOwn(f.PkgPath) || !holdsPointer(f.Type) {
+			parts = append(parts, detachPart{f.Offset, detachAny(f.Type, append(outer, t))})
 		}
 	}
 	return detachParts(parts)
@@ -87,7 +97,7 @@ func detachParts(all []detachPart) Detach {
 	}
 }
 
-func detachOf(t *Type) Detach {
+func detachOf(t *Type, outer []reflect.Type) Detach {
 	switch t.Kind {
 	case Bytes:
 		return func(r Ref, arena *Arena) {
@@ -95,19 +105,21 @@ func detachOf(t *Type) Detach {
 				*b = arena.Bytes(*b)
 			}
 		}
+	case Marshaled:
+		return detachFields(t.Go, outer)
 	case Struct:
 		var parts []detachPart
 		for _, f := range t.Fields {
-			parts = append(parts, detachPart{f.Offset, detachOf(f.Type)})
+			parts = append(parts, detachPart{f.Offset, detachOf(f.Type, outer)})
 		}
 		return detachParts(parts)
 	case Nullable, Array, Slice, Map:
-		inner := detachOf(t.Elem)
-		if t.Kind == Array && inner == nil {
+		inner := detachOf(t.Elem, outer)
+		if (t.Kind == Array || t.hasFlag) && inner == nil {
 			return nil
 		}
 		return func(r Ref, arena *Arena) {
-			if !t.IsNull(r) {
+			if t.Kind == Nullable || !t.IsNull(r) {
 				t.detachElements(r, inner, arena)
 			}
 		}
@@ -118,20 +130,18 @@ func detachOf(t *Type) Detach {
 func (t *Type) detachElements(r Ref, inner Detach, arena *Arena) {
 	switch t.Kind {
 	case Nullable:
-		_, shared, _ := t.Deref(r)
-		elem, own := t.Fill(r)
-		if elem.Kind <= Float {
-			copy(unsafe.Slice(At[byte](own), elem.Size), unsafe.Slice(At[byte](shared), elem.Size))
-			return
+		own, ok := t.Inner(r)
+		if shared := own; ok && t.IsPointer() {
+			own = t.NewInner(r, arena)
+			t.Elem.Copy(own, shared)
 		}
-		elem.reflected(own).Set(elem.reflected(shared))
-		if inner != nil {
+		if ok && inner != nil {
 			inner(own, arena)
 		}
 		return
 	case Map:
 		entries := t.Entries(r)
-		t.Make(r, len(entries))
+		t.Make(r, len(entries), arena)
 		for _, e := range entries {
 			if inner != nil {
 				inner(e.Value, arena)
@@ -140,9 +150,11 @@ func (t *Type) detachElements(r Ref, inner Detach, arena *Arena) {
 		}
 		return
 	case Slice:
-		shared := t.reflected(r).Slice(0, t.Len(r))
-		t.Make(r, shared.Len())
-		reflect.Copy(t.reflected(r), shared)
+		shared := *At[sliceHeader](r)
+		t.Make(r, shared.length, arena)
+		for i := range shared.length {
+			t.Elem.Copy(t.Index(r, i), t.Index(RefOf(&shared), i))
+		}
 	}
 	for i := 0; inner != nil && i < t.Len(r); i++ {
 		inner(t.Index(r, i), arena)

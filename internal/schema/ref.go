@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/mr2/mr2/scalar"
 )
 
 // Ref is the address of a value whose Type the holder knows.
@@ -35,7 +37,10 @@ func (r Ref) Bytes() *[]byte { return (*[]byte)(r.p) }
 func (r Ref) Time() *time.Time { return (*time.Time)(r.p) }
 
 // Decimal returns the decimal at r.
-func (r Ref) Decimal() *decimal.Decimal { return (*decimal.Decimal)(r.p) }
+func (r Ref) Decimal() *scalar.Decimal { return (*scalar.Decimal)(r.p) }
+
+// BigDecimal returns shopspring's decimal at r.
+func (r Ref) BigDecimal() *decimal.Decimal { return (*decimal.Decimal)(r.p) }
 
 // Text returns the string at r.
 func (r Ref) Text() string { return *(*string)(r.p) }
@@ -58,3 +63,6 @@ func ViewBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(
 
 // Pointer returns the address.
 func (r Ref) Pointer() unsafe.Pointer { return r.p }
+
+// Vector returns the n values of type T that start at r.
+func Vector[T any](r Ref, n int) []T { return unsafe.Slice(At[T](r), n) }

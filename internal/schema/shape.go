@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 	"unsafe"
+
+	"github.com/samber/lo"
 )
 
 // Shape is the schema of a whole key, value or row: a Go type, or for records a
@@ -19,6 +22,8 @@ type Shape struct {
 	Fields []Field
 	// Leaves are Fields with nested structs flattened into dotted names.
 	Leaves []Field
+	// Root is the whole value.
+	Root *Type
 	// IsScalar is set when the one column is the whole value, and its name is ours.
 	IsScalar bool
 	// Slots are the Leaves, as hot loops need them.
@@ -43,19 +48,20 @@ func NewShape(t reflect.Type, schema *Columns, scalarName string) (*Shape, error
 		}
 		s.Schema = schema
 		for i, name := range schema.Names {
-			s.Fields = append(s.Fields, Field{name, uintptr(i) * CellSize, cellType(schema.Types[i])})
+			s.Fields = append(s.Fields, Field{Name: name, Offset: uintptr(i) * CellSize, Type: schema.Cells[i]})
 		}
+		s.Root = StructOf(t, s.Fields)
 		return s.withLeaves(s.Fields), nil
 	}
-	compiled, err := compile(t, nil)
+	compiled, err := Compile(t)
 	if err != nil {
 		return nil, err
 	}
-	s.Fields = compiled.Fields
+	s.Fields, s.Root = compiled.Fields, compiled
 	if compiled.Kind != Struct {
 		s.Fields, s.IsScalar = []Field{{Name: scalarName, Type: compiled}}, true
 	}
-	if len(s.withLeaves(flatten(nil, s.Fields, "", 0)).Leaves) > MaxColumns {
+	if len(s.withLeaves(flatten(s.Fields, func(t *Type) *Type { return t })).Leaves) > MaxColumns {
 		return nil, fmt.Errorf("%s has more than the limit of %d columns", t, MaxColumns)
 	}
 	return s, nil
@@ -69,20 +75,101 @@ func (s *Shape) withLeaves(leaves []Field) *Shape {
 	return s
 }
 
-func flatten(leaves, fields []Field, prefix string, offset uintptr) []Field {
+// flatten replaces each field that is a struct, in the given view of its type, by its own fields.
+func flatten(fields []Field, view func(*Type) *Type) (leaves []Field) {
 	for _, f := range fields {
-		if f.Type.Kind == Struct {
-			leaves = flatten(leaves, f.Type.Fields, prefix+f.Name+".", offset+f.Offset)
-		} else {
-			leaves = append(leaves, Field{prefix + f.Name, offset + f.Offset, f.Type})
+		t := view(f.Type)
+		if t == nil || t.Kind != Struct {
+			leaves = append(leaves, f)
+			continue
+		}
+		for _, inner := range flatten(t.Fields, view) {
+			if f.Alias != "" || inner.Alias != "" {
+				inner.Alias = cmp.Or(f.Alias, f.Name) + "." + cmp.Or(inner.Alias, inner.Name)
+			}
+			inner.Name, inner.Offset, inner.Optional = f.Name+"."+inner.Name, f.Offset+inner.Offset, f.Optional || inner.Optional
+			leaves = append(leaves, inner)
 		}
 	}
 	return leaves
 }
 
+// Flat returns the columns of delimited text: Leaves, except that a struct with its own text is one.
+func (s *Shape) Flat() []Field {
+	return flatten(s.Fields, func(t *Type) *Type {
+		if t.IsScalar() {
+			return nil
+		}
+		return t
+	})
+}
+
+// FlatParts is Flat for files that spell each value by its Parts.
+func (s *Shape) FlatParts() []Field {
+	fields := s.Fields
+	if s.IsScalar && s.Root.Parts != nil && s.Root.Parts.Kind == Struct {
+		fields = s.Root.Parts.Fields
+	}
+	return flatten(fields, func(t *Type) *Type { return cmp.Or(t.Parts, t) })
+}
+
+func (t *Type) hasPart(name string) bool {
+	return t.Parts != nil && slices.ContainsFunc(t.Parts.Fields, func(f Field) bool { return strings.EqualFold(f.Name, name) })
+}
+
+// Edit returns the shape with the named column, which may be inside others, changed.
+func (s *Shape) Edit(name string, change func(f *Field) error) (*Shape, error) {
+	root := s.Root
+	if s.IsScalar {
+		root = StructOf(s.Go, s.Fields)
+	}
+	root, err := root.edit(name, change)
+	if err != nil {
+		return nil, err
+	} else if root == nil {
+		return nil, fmt.Errorf("no column %q in (%s)", name, s)
+	}
+	edited := &Shape{Go: s.Go, Schema: s.Schema, Fields: root.Fields, Root: root, IsScalar: s.IsScalar}
+	if s.IsScalar {
+		edited.Root = root.Fields[0].Type
+	}
+	return edited.withLeaves(flatten(root.Fields, func(t *Type) *Type { return t })), nil
+}
+
+// edit returns nil if t has no such field.
+func (t *Type) edit(path string, change func(f *Field) error) (_ *Type, err error) {
+	out := *t
+	if t.Elem != nil {
+		if out.Elem, err = t.Elem.edit(path, change); out.Elem == nil {
+			return nil, err
+		}
+		return &out, nil
+	}
+	for i, f := range t.Fields {
+		if first, rest, _ := strings.Cut(path, "."); strings.EqualFold(path, f.Name) || f.Alias != "" && strings.EqualFold(path, f.Alias) {
+			err = change(&f)
+		} else if !strings.EqualFold(first, f.Name) && !strings.EqualFold(first, f.Alias) {
+			continue
+		} else if f.Type, err = f.Type.edit(rest, change); f.Type == nil && err == nil {
+			continue
+		}
+		out.Fields, out.Members = slices.Clone(t.Fields), slices.Clone(t.Members)
+		for j := range out.Members {
+			if m := &out.Members[j]; m.Via == nil && m.Offset == f.Offset && m.Type == t.Fields[i].Type {
+				m.Type, m.Optional = f.Type, m.Optional || f.Optional
+			}
+		}
+		if out.Fields[i] = f; err != nil {
+			return nil, err
+		}
+		return &out, nil
+	}
+	return nil, nil
+}
+
 // Select returns the shape of some of the leaves, in the same values.
 func (s *Shape) Select(leaves []Field) *Shape {
-	return (&Shape{Go: s.Go, Schema: s.Schema, Fields: leaves}).withLeaves(leaves)
+	return (&Shape{Go: s.Go, Schema: s.Schema, Fields: leaves, Root: StructOf(s.Go, leaves)}).withLeaves(leaves)
 }
 
 // Base returns the address that the offsets of the value at r count from.
@@ -112,7 +199,17 @@ func (s *Shape) Find(name string) ([]int, error) {
 			found = append(found, i)
 		}
 	}
-	if found == nil {
+	if dot := strings.LastIndexByte(name, '.'); found == nil && dot > 0 { // As Name.String does for a sql.NullString.
+		i := slices.IndexFunc(s.Leaves, func(leaf Field) bool {
+			return strings.EqualFold(leaf.Name, name[:dot]) && leaf.Type.hasPart(name[dot+1:])
+		})
+		if i >= 0 {
+			return []int{i}, nil
+		}
+	}
+	if found == nil && len(s.Leaves) == 1 && s.IsScalar && s.Root.hasPart(name) {
+		return []int{0}, nil
+	} else if found == nil {
 		return nil, fmt.Errorf("no column %q in (%s)", name, s)
 	}
 	return found, nil
@@ -124,7 +221,7 @@ func (s *Shape) Owns(r Ref) bool { return At[Row](r).schema == s.Schema }
 // CheckRow returns an error unless the record at r has the shape's column types.
 func (s *Shape) CheckRow(r Ref) error {
 	got := At[Row](r).schema
-	if got.Len() == s.Schema.Len() && (got == nil || slices.Equal(got.Types, s.Schema.Types)) {
+	if s.Schema.Holds(got) {
 		return nil
 	}
 	return fmt.Errorf("the record is (%s), but the declared schema is (%s)", got, s.Schema)
@@ -154,7 +251,7 @@ func (s *Shape) Describe(r Ref) string {
 		case t.Kind == String || t.Kind == Bytes:
 			columns[i] = fmt.Sprintf("%.*q", maxDescribed, value.Text())
 		default:
-			columns[i] = fmt.Sprint(t.reflected(value))
+			columns[i] = fmt.Sprint(t.Reflect(value))
 		}
 		if !s.IsScalar {
 			columns[i] = leaf.Name + "=" + columns[i]
@@ -168,4 +265,17 @@ func (s *Shape) Describe(r Ref) string {
 		return text
 	}
 	return "(" + text + ")"
+}
+
+// Only returns the struct of some of the Fields, without its marshalers.
+func (s *Shape) Only(fields []Field) *Type {
+	t := StructOf(s.Go, fields)
+	if s.IsScalar || s.Schema != nil {
+		return t
+	}
+	t.Members = lo.Filter(s.Root.Members, func(m Member, _ int) bool {
+		isSame := func(f Field) bool { return m.Via == nil && f.Offset == m.Offset && f.Type == m.Type }
+		return slices.ContainsFunc(fields, isSame) || !slices.ContainsFunc(s.Root.Fields, isSame)
+	})
+	return t
 }

@@ -1,20 +1,17 @@
 package schema
 
 import (
-	"fmt"
 	"math"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/shopspring/decimal"
+	"unsafe"
 )
 
-// Kind is the class of a Type.
+// Kind says how a Type lies in memory.
 type Kind uint8
 
-// The kinds up to Decimal are scalars.
+// The kinds before Nullable hold one value.
 const (
 	Bool Kind = iota
 	Int
@@ -23,13 +20,45 @@ const (
 	String
 	Bytes
 	Time
+	// Decimal is a scalar.Decimal, and BigDecimal is shopspring's.
 	Decimal
+	BigDecimal
+	// Marshaled is known only through its marshalers or, for any, through encoding/json.
+	Marshaled
 	Nullable
 	Struct
 	Array
 	Slice
 	Map
 )
+
+// Logical says what a value means, where its Kind does not.
+type Logical uint8
+
+// The logical types, and the kinds that can have them.
+const (
+	Plain     Logical = iota
+	Date              // Int, Time
+	Duration          // Int
+	TimeOfDay         // Int
+	UUID              // Array, String
+	JSON              // String, Bytes, Marshaled
+	Text              // any that is spelled by its marshalers
+	Interval          // Bytes, as Parquet has it
+)
+
+// Stored is what a tag or a schema string says of how formats keep a value. A zero field says nothing.
+type Stored struct {
+	Logical          Logical
+	Precision, Scale int
+	// Bits and Unsigned describe a number that is stored narrower than it is held. Length is that of fixed bytes.
+	Bits, Length int
+	Unsigned     bool
+	// Unit is that of a time, and Local says that it has no zone.
+	Unit   time.Duration
+	Local  bool
+	Layout string
+}
 
 // Fast marks the few types that hot loops handle without the general switch.
 type Fast uint8
@@ -49,18 +78,32 @@ func (f Fast) IsText() bool { return f >= FastString }
 // MaxDepth is how deeply types may nest.
 const MaxDepth = 32
 
-// Type describes how a value lies in memory.
+// Type is a node of the type tree. It is immutable.
 type Type struct {
-	Kind   Kind
-	Fast   Fast
-	Size   uintptr
-	Go     reflect.Type
-	Elem   *Type // of a Nullable, Array, Slice or Map
-	Key    *Type // of a Map
-	Fields []Field
-	// inCell is set on a Nullable whose value lies inside a Cell, at cellOffset.
-	inCell     bool
-	cellOffset uintptr
+	Kind Kind
+	Fast Fast
+	Size uintptr
+	Go   reflect.Type
+	Elem *Type // of a Nullable, Array, Slice or Map
+	Key  *Type // of a Map
+	Stored
+	Marshalers Marshalers
+	// Fields are a Struct's columns, and Members what JSON makes of them.
+	Fields  []Field
+	Members []Member
+	// Parts, if set, is the struct or array that a value is made of. Older files spell that.
+	Parts *Type
+	// PointerFree is set if a value can lie outside the heap.
+	PointerFree bool
+
+	// A Nullable's value lies behind a pointer or, if inline, at valueOffset. If hasFlag, a bool at flagOffset says that it is there.
+	inline, hasFlag         bool
+	valueOffset, flagOffset uintptr
+	// declared is the type as a schema string spells it, and column its class there.
+	declared string
+	column   ColumnType
+	// candidates are Members, with those that others hide.
+	candidates []Member
 }
 
 // Field is a named part of a struct or a row.
@@ -68,195 +111,33 @@ type Field struct {
 	Name   string
 	Offset uintptr
 	Type   *Type
+	// Alias is another name that a file may know it by.
+	Alias string
+	// Optional lets a file lack it. It is then NULL, or zero.
+	Optional bool
 }
 
-// IsScalar reports whether t holds one plain value, or NULL.
-func (t *Type) IsScalar() bool { return t.NonNull().Kind <= Decimal }
+// IsScalar reports whether formats spell t as one plain value, or NULL.
+func (t *Type) IsScalar() bool { return t.NonNull().Kind < Nullable || t.NonNull().Logical != Plain }
 
 // NonNull returns the type of t's value when it is not NULL.
 func (t *Type) NonNull() *Type {
-	if t.Kind == Nullable {
-		return t.Elem
+	for t.Kind == Nullable {
+		t = t.Elem
 	}
 	return t
+}
+
+// IsString reports whether t is a string or bytes that formats take as they are.
+func (t *Type) IsString() bool {
+	t = t.NonNull()
+	return (t.Kind == String || t.Kind == Bytes) && t.Logical != Text
 }
 
 // Contains reports whether match holds for t or for any type inside it.
 func (t *Type) Contains(match func(*Type) bool) bool {
 	return t != nil && (match(t) || t.Elem.Contains(match) || t.Key.Contains(match) ||
 		slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.Contains(match) }))
-}
-
-func compile(t reflect.Type, outer []reflect.Type) (*Type, error) {
-	if slices.Contains(outer, t) {
-		return nil, fmt.Errorf("%s contains itself", t)
-	}
-	if len(outer) >= MaxDepth {
-		return nil, fmt.Errorf("%s is nested deeper than the limit of %d", t, MaxDepth)
-	}
-	outer = append(outer, t)
-	out := &Type{Size: t.Size(), Go: t}
-	var err error
-	switch kind := t.Kind(); {
-	case definedAs[time.Time](t):
-		out.Kind = Time
-	case definedAs[decimal.Decimal](t):
-		out.Kind = Decimal
-	case IsRow(t):
-		return nil, fmt.Errorf("a record can be a whole key or value, not a part of %s", outer[0])
-	case kind == reflect.Bool:
-		out.Kind = Bool
-	case kind >= reflect.Int && kind <= reflect.Int64:
-		out.Kind = Int
-		if out.Size == 8 {
-			out.Fast = FastInt64
-		}
-	case kind >= reflect.Uint && kind <= reflect.Uintptr:
-		out.Kind = Uint
-	case kind == reflect.Float32 || kind == reflect.Float64:
-		out.Kind = Float
-	case kind == reflect.String:
-		out.Kind, out.Fast = String, FastString
-	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
-		out.Kind = Bytes
-	case kind == reflect.Struct:
-		out.Kind = Struct
-		out.Fields, err = compileFields(t, outer)
-	case kind == reflect.Pointer && t.Elem().Kind() != reflect.Pointer:
-		out.Kind = Nullable
-	case kind == reflect.Array:
-		out.Kind = Array
-	case kind == reflect.Slice:
-		out.Kind = Slice
-	case kind == reflect.Map:
-		out.Kind = Map
-		out.Key, err = compile(t.Key(), outer)
-	default:
-		return nil, fmt.Errorf("%s cannot be stored", t)
-	}
-	if err == nil && out.Kind >= Nullable && out.Kind != Struct {
-		out.Elem, err = compile(t.Elem(), outer)
-	}
-	return out, err
-}
-
-func definedAs[T any](t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[T]())
-}
-
-// compileFields lists a struct's columns. An embedded struct lends its fields,
-// and the tag `mr2:"-"` leaves a field out on purpose.
-func compileFields(t reflect.Type, outer []reflect.Type) ([]Field, error) {
-	var fields []Field
-	for f := range t.Fields() {
-		tag := f.Tag.Get("mr2")
-		if tag == "-" || f.Name == "_" {
-			continue
-		}
-		if !f.IsExported() && (!f.Anonymous || f.Type.Kind() != reflect.Struct) {
-			return nil, fmt.Errorf("field %s of %s is unexported: export it, or tag it `mr2:\"-\"` to leave it out", f.Name, t)
-		}
-		fieldType, err := compile(f.Type, outer)
-		if err != nil {
-			return nil, fmt.Errorf("field %s: %w", f.Name, err)
-		}
-		switch {
-		case tag != "":
-			fields = append(fields, Field{tag, f.Offset, fieldType})
-		case f.Anonymous && fieldType.Kind == Struct:
-			for _, inner := range fieldType.Fields {
-				fields = append(fields, Field{inner.Name, f.Offset + inner.Offset, inner.Type})
-			}
-		default:
-			fields = append(fields, Field{f.Name, f.Offset, fieldType})
-		}
-	}
-	if name, ok := RepeatedName(fields); ok {
-		return nil, fmt.Errorf("%s has two columns named %q", t, name)
-	}
-	return fields, nil
-}
-
-// RepeatedName returns a name that two fields share, ignoring case.
-func RepeatedName(fields []Field) (string, bool) {
-	seen := make(map[string]bool, len(fields))
-	for _, f := range fields {
-		name := strings.ToLower(f.Name)
-		if seen[name] {
-			return f.Name, true
-		}
-		seen[name] = true
-	}
-	return "", false
-}
-
-func cellType(column ColumnType) *Type {
-	elem, _ := compile(columnTypes[column].value, nil) // Every column type is a scalar.
-	t := &Type{Kind: Nullable, Size: CellSize, Go: reflect.PointerTo(elem.Go), Elem: elem}
-	switch column {
-	case StringColumn:
-		t.inCell, t.Fast = true, FastStringCell
-	case BigintColumn:
-		t.inCell, t.cellOffset, t.Fast = true, bitsOffset, FastInt64Cell
-	case DoubleColumn, BooleanColumn:
-		t.inCell, t.cellOffset = true, bitsOffset
-	}
-	return t
-}
-
-// Deref returns the type and address of the value at r, looking through a
-// Nullable. It reports false for NULL.
-func (t *Type) Deref(r Ref) (*Type, Ref, bool) {
-	if t.Kind != Nullable {
-		return t, r, true
-	}
-	pointer := *At[Ref](r)
-	if t.inCell {
-		return t.Elem, r.Add(t.cellOffset), pointer.p != nil
-	}
-	return t.Elem, pointer, pointer.p != nil
-}
-
-// Fill makes the value at r not NULL, and returns where to store it.
-func (t *Type) Fill(r Ref) (*Type, Ref) {
-	if t.Kind != Nullable {
-		return t, r
-	}
-	if t.inCell {
-		At[Ref](r).p = present()
-		return t.Elem, r.Add(t.cellOffset)
-	}
-	var value Ref
-	switch t.Elem.Kind {
-	case Bool, Int, Uint, Float:
-		value = RefOf(new(uint64))
-	case String:
-		value = RefOf(new(string))
-	default:
-		value = New(t.Elem.Go)
-	}
-	*At[Ref](r) = value
-	return t.Elem, value
-}
-
-// AllowsNull reports whether t has a value that stands for NULL.
-func (t *Type) AllowsNull() bool {
-	return t.Kind == Nullable || t.Kind == Bytes || t.Kind == Slice || t.Kind == Map
-}
-
-// IsNull reports whether the value at r is NULL or nil.
-func (t *Type) IsNull(r Ref) bool { return t.AllowsNull() && At[Ref](r).p == nil }
-
-// SetNull stores NULL, or nil, in a type that allows it.
-func (t *Type) SetNull(r Ref) {
-	switch {
-	case t.inCell:
-		*At[Cell](r) = Cell{}
-	case t.Kind == Bytes || t.Kind == Slice:
-		*r.Bytes() = nil
-	default:
-		*At[Ref](r) = Ref{}
-	}
 }
 
 // Int returns the signed integer at r.
@@ -318,13 +199,30 @@ func (t *Type) SetFloat(r Ref, v float64) {
 	}
 }
 
+// Memory returns the bytes of the value at r. Only those of a PointerFree one may be changed.
+func (t *Type) Memory(r Ref) []byte { return unsafe.Slice(At[byte](r), t.Size) }
+
+// Reflect returns the value at r.
+func (t *Type) Reflect(r Ref) reflect.Value { return reflect.NewAt(t.Go, r.p).Elem() }
+
+// Copy assigns the value at src to dst.
+func (t *Type) Copy(dst, src Ref) {
+	switch {
+	case t.PointerFree:
+		copy(t.Memory(dst), t.Memory(src))
+	case t.Kind == String || t.inline && !t.hasFlag:
+		*At[Cell](dst) = *At[Cell](src)
+	case t.Kind == Time:
+		*dst.Time() = *src.Time()
+	default:
+		t.Reflect(dst).Set(t.Reflect(src))
+	}
+}
+
 // String describes t in the words of an error message.
 func (t *Type) String() string {
-	if t.Kind == Nullable && t.Size == CellSize {
-		return t.Elem.String()
+	if declared := t.NonNull().declared; declared != "" {
+		return declared
 	}
 	return t.Go.String()
 }
-
-// InBits reports whether t is a column of a Row whose value lies in its Cell and points nowhere.
-func (t *Type) InBits() bool { return t.cellOffset != 0 }

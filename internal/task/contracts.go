@@ -16,6 +16,8 @@ type Source struct {
 	Name   string
 	Row    reflect.Type
 	Schema *schema.Columns // of a source of records, if known
+	// Describe, if set, finds the schema in the source's files, while the plan is checked.
+	Describe func(job *Job) (*schema.Columns, error)
 	// Fault is a mistake in the source's arguments, reported with the plan's.
 	Fault error
 	// OneShot is set if a split cannot be read a second time.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/commit"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/storage"
 )
@@ -39,6 +40,10 @@ type Job struct {
 	Outputs commit.Outputs
 	// Opening names the stage whose source or sink is being opened.
 	Opening string
+	// Schema is that of its records, as the plan has it.
+	Schema *schema.Columns
+	// Note adds a line about that stage to the plan in the job's summary.
+	Note func(text string)
 	// Parallel runs n pieces of that stage's preparatory work on the pool's workers.
 	Parallel func(n int, need pool.Need, work func(t *Task, i int) error) error
 

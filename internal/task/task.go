@@ -68,6 +68,8 @@ type Input struct {
 type PartitionValue struct {
 	Column, Value string
 	IsNull        bool
+	// SpellsNull marks DuckDB's k=NULL, which is NULL in a column that allows that.
+	SpellsNull bool
 }
 
 // New returns a task whose slot meets need, OwnBuffers included.

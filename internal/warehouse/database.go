@@ -62,12 +62,12 @@ func Scan(db Database, files storage.FS, groups parquet.RowGroups, target *datas
 				" FROM read_parquet(?, hive_partitioning = false) WHERE file_row_number >= ? AND file_row_number < ?",
 			[]any{exactly(whereIs(files, groups.File)), groups.FirstRow, groups.FirstRow + groups.Rows}, fields
 	}
-	if filler, bad := target.NewFiller(&groups.File, new(schema.Arena)); explain && bad == nil {
+	if filler, bad := target.NewFiller(&groups.File, &task.Step{Task: new(task.Task)}); explain && bad == nil {
 		query, args, _ := scan(filler)
 		_ = db.Explain(query, args) // The scan itself reports what is wrong.
 	}
 	return func(step *task.Step) error {
-		filler, err := target.NewFiller(&groups.File, &step.Task.Arena)
+		filler, err := target.NewFiller(&groups.File, step)
 		position, tried := groups.FirstRow, any(nil)
 		step.Task.Locate = func() string { return fmt.Sprintf("%s, row %d", groups.File.Path, position+1) }
 		for again := err == nil; again; {

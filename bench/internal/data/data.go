@@ -48,6 +48,7 @@ func Generate(dir string, spec Spec) error {
 	g := &generator{Spec: spec, Rand: rand.New(rand.NewPCG(spec.Seed, 2)), dir: dir}
 	generate, ok := map[string]func() error{
 		"wordcount": g.wordcount, "aggregate": g.aggregate, "sessions": g.sessions, "sort": g.sort, "join": g.join, "split": g.split,
+		"pricing": g.pricing, "shipping": g.shipping, "stations": g.stations, "convert": g.convert, "events": g.events, "upsert": g.upsert,
 	}[spec.Workload]
 	if !ok {
 		return fmt.Errorf("there is no workload %q", spec.Workload)

@@ -1,4 +1,4 @@
-// Package jobs holds the benchmark's six workloads, written as a user would write them.
+// Package jobs holds the benchmark's workloads, written as a user would write them.
 package jobs
 
 import (
@@ -14,7 +14,17 @@ import (
 )
 
 // Names lists the workloads.
-func Names() []string { return []string{"wordcount", "aggregate", "sessions", "sort", "join", "split"} }
+func Names() []string { return append(OnText(), Field()...) }
+
+// OnText lists those on tab-separated numbers and strings.
+func OnText() []string {
+	return []string{"wordcount", "aggregate", "sessions", "sort", "join", "split"}
+}
+
+// Field lists those with the formats and types of real ETL.
+func Field() []string {
+	return []string{"pricing", "shipping", "stations", "convert", "events", "upsert"}
+}
 
 // OnRecords lists those that are also written with records, under their name plus "-records".
 func OnRecords() []string { return []string{"wordcount", "aggregate", "sort"} }
@@ -23,6 +33,7 @@ func OnRecords() []string { return []string{"wordcount", "aggregate", "sort"} }
 func New(name, in, out string) (pipeline.Pipeline, error) {
 	build, ok := map[string]func(in, out string) pipeline.Pipeline{
 		"wordcount": wordcount, "aggregate": aggregate, "sessions": sessions, "sort": sort, "join": join, "split": split,
+		"pricing": pricing, "shipping": shipping, "stations": stations, "convert": convert, "events": events, "upsert": upsert,
 		"wordcount-records": wordcountOnRecords, "aggregate-records": aggregateOnRecords, "sort-records": sortOnRecords,
 	}[name]
 	if !ok {

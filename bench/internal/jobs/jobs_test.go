@@ -78,7 +78,7 @@ func byHand(workload, in string) (lines []string) {
 }
 
 func TestTheWorkloadsGiveTheRightRows(t *testing.T) {
-	for _, workload := range jobs.Names() {
+	for _, workload := range jobs.OnText() {
 		in, expected := generate(t, workload, 0.003), t.TempDir()
 		lo.Must0(os.WriteFile(filepath.Join(expected, "rows"), []byte(strings.Join(byHand(workload, in), "")), 0o666))
 		names := []string{workload}
@@ -101,6 +101,7 @@ func BenchmarkWorkloads(b *testing.B) {
 			in := generate(b, name, 0.1)
 			var before, after runtime.MemStats
 			var records int64
+			b.SetBytes(lo.SumBy(lo.Must(os.ReadDir(in)), func(file os.DirEntry) int64 { return lo.Must(file.Info()).Size() }))
 			runtime.ReadMemStats(&before)
 			for b.ReportAllocs(); b.Loop(); {
 				records += lo.SumBy(run(b, name, in, b.TempDir()).Stages, func(s job.Stage) int64 { return lo.Ternary(s.Kind == "source", s.RecordsOut, 0) })

@@ -132,6 +132,9 @@ func New(limits Limits) (*Pool, error) {
 // Workspace is the memory of a task with no special need.
 func (p *Pool) Workspace() int64 { return p.workspace }
 
+// Working is the memory of all running tasks together, and so the most that one can have.
+func (p *Pool) Working() int64 { return p.work }
+
 // JobFiles is the most files that one job can be granted.
 func (p *Pool) JobFiles() int { return p.jobFileCap }
 

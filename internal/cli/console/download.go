@@ -112,7 +112,7 @@ func (c *Console) writeRows(ctx context.Context, t *transfer, source pipeline.So
 		return 0, err
 	}
 	shape := lo.Must(schema.NewShape(reflect.TypeFor[record.Record](), opaque.Open(source).Schema, ""))
-	encoder := delimited.NewEncoder(t.dialect, t.style, dataset.Columns(shape, &schema.Shape{}, true), make([]byte, 256<<10), func(int) error { return nil })
+	encoder := delimited.NewEncoder(t.dialect, t.style, dataset.Columns(shape, &schema.Shape{}, (*schema.Shape).Flat), make([]byte, 256<<10), func(int) error { return nil })
 	if err := encoder.Begin(file); err != nil {
 		return 0, err
 	}

@@ -36,7 +36,7 @@ type Options struct {
 // Pipeline returns the job, for one run.
 func Pipeline(o Options) (pipeline.Pipeline, error) {
 	s := &split{Options: o}
-	compression, err := delimited.CompressionNamed(o.Compression)
+	compression, err := delimited.CompressorNamed(o.Compression)
 	if err = errors.Join(err, s.checkColumns()); err != nil {
 		return pipeline.Pipeline{}, err
 	}
@@ -82,7 +82,7 @@ func (s *split) sink(compression delimited.Compression) pipeline.Sink {
 		if layout.Key, layout.Value, err = pairs.Shapes(); err != nil {
 			return task.Binding{}, err
 		}
-		columns := dataset.Columns(layout.Key, layout.Value, true)
+		columns := dataset.Columns(layout.Key, layout.Value, (*schema.Shape).Flat)
 		layout.Levels = lo.Map(columns[:len(s.By)], func(c dataset.Column, _ int) dataset.Level { return dataset.ColumnLevel(c, text.Style{}) })
 		format := func(header string) dataset.Format {
 			line := columns[len(s.By)]
@@ -91,7 +91,7 @@ func (s *split) sink(compression delimited.Compression) pipeline.Sink {
 			return lo.Must(delimited.NewFormat(dialect, text.Style{}, []dataset.Column{line}))
 		}
 		// The header is known only once the inputs have been read.
-		layout.Format = dataset.Format{Need: format("").Need, NewEncoder: func(t *task.Task) dataset.Encoder { return format(s.header.written).NewEncoder(t) }}
+		layout.Format = dataset.Format{Need: format("").Need, NewEncoder: func(step *task.Step) dataset.Encoder { return format(s.header.written).NewEncoder(step) }}
 		return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
 			output, err := job.Outputs.Add(job.Context, s.Output, lo.Ternary(s.Overwrite, commit.Replace, commit.FailIfPresent))
 			return &dataset.Destination{Layout: layout, Output: output}, err

@@ -4,22 +4,30 @@ import (
 	"bufio"
 	"bytes"
 	stdbzip2 "compress/bzip2"
+	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/dsnet/compress/bzip2"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+	"github.com/samber/lo"
+	"github.com/ulikunitz/xz"
+	"github.com/ulikunitz/xz/lzma"
 )
 
 // Compression is a way to compress whole files. The zero value is none.
 type Compression struct {
 	Extension string
-	// The heap that one reader and one writer take. A zstd reader also needs its window.
+	// The heap that one reader and one writer take. A reader may also need a window.
 	readHeap, writeHeap int64
 	newReader           func(r io.Reader, maxWindow int64) (io.ReadCloser, error)
 	newWriter           func() (compressor, error)
+	// window, if set, returns the history that a file with this start needs.
+	window func(start []byte) int64
 }
 
 // compressor is reused from file to file, because making one is costly.
@@ -46,8 +54,10 @@ type bzip2Compressor struct{ *bzip2.Writer }
 func (b bzip2Compressor) begin(w io.Writer) error { return b.Reset(w) }
 
 const (
-	zstdExtension = ".zst"
-	readAhead     = 64 << 10
+	zipExtension = ".zip"
+	// magicSize is how much of a file shows that it is packed.
+	magicSize = 512
+	readAhead = 64 << 10
 )
 
 // CompressionNamed returns the compression with a name such as "gz", in any case.
@@ -57,15 +67,16 @@ func CompressionNamed(name string) (Compression, error) {
 		return Compression{}, nil
 	case "gz", "gzip":
 		return Compression{
-			".gz", 256 << 10, 1280 << 10,
+			".gz", 256<<10 + aheadBuffers*aheadSize, 1280 << 10,
 			func(r io.Reader, _ int64) (io.ReadCloser, error) {
 				return gzip.NewReader(bufio.NewReaderSize(r, readAhead))
 			},
 			func() (compressor, error) { return resettable[*gzip.Writer]{gzip.NewWriter(nil)}, nil },
+			nil,
 		}, nil
 	case "bz2", "bz", "bzip2":
 		return Compression{
-			".bz2", 3700 << 10, 12 << 20,
+			".bz2", 3700<<10 + aheadBuffers*aheadSize, 12 << 20,
 			func(r io.Reader, _ int64) (io.ReadCloser, error) {
 				return io.NopCloser(stdbzip2.NewReader(bufio.NewReaderSize(r, readAhead))), nil
 			},
@@ -73,14 +84,29 @@ func CompressionNamed(name string) (Compression, error) {
 				w, err := bzip2.NewWriter(nil, &bzip2.WriterConfig{Level: bzip2.DefaultCompression})
 				return bzip2Compressor{w}, err
 			},
+			nil,
 		}, nil
 	case "zst", "zstd":
-		return Compression{zstdExtension, 1 << 20, 3500 << 10, newZstdReader, func() (compressor, error) {
+		return Compression{".zst", 1<<20 + aheadBuffers*aheadSize, 3500 << 10, newZstdReader, func() (compressor, error) {
 			w, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true))
 			return resettable[*zstd.Encoder]{w}, err
-		}}, nil
+		}, zstdWindow}, nil
+	case "xz":
+		return Compression{".xz", 1<<20 + aheadBuffers*aheadSize, 12 << 20, func(r io.Reader, _ int64) (io.ReadCloser, error) {
+			reader, err := xz.ReaderConfig{DictCap: lzma.MinDictCap}.NewReader(bufio.NewReaderSize(r, readAhead))
+			return io.NopCloser(reader), err
+		}, func() (compressor, error) { return new(xzCompressor), nil }, xzWindow}, nil
+	case "lz4":
+		return Compression{".lz4", 8<<20 + aheadBuffers*aheadSize, 1 << 20, func(r io.Reader, _ int64) (io.ReadCloser, error) {
+			return io.NopCloser(lz4.NewReader(bufio.NewReaderSize(r, readAhead))), nil
+		}, func() (compressor, error) {
+			w := lz4.NewWriter(nil)
+			return resettable[*lz4.Writer]{w}, w.Apply(lz4.BlockSizeOption(lz4.Block256Kb))
+		}, nil}, nil
+	case "zip":
+		return Compression{Extension: zipExtension, readHeap: 1 << 20, window: func([]byte) int64 { return 0 }}, nil
 	}
-	return Compression{}, fmt.Errorf("the compression %q is not one of none, gz, bz2 and zst", name)
+	return Compression{}, fmt.Errorf("the compression %q is not one of none, gz, bz2, zst, xz and lz4", name)
 }
 
 func newZstdReader(r io.Reader, maxWindow int64) (io.ReadCloser, error) {
@@ -93,11 +119,9 @@ func newZstdReader(r io.Reader, maxWindow int64) (io.ReadCloser, error) {
 }
 
 // zstdWindow returns the history that a file's first frame needs, or 0.
-func zstdWindow(file io.ReaderAt) int64 {
-	start := make([]byte, zstd.HeaderMaxSize)
-	n, _ := file.ReadAt(start, 0) // The task that reads the file reports what is wrong with it.
+func zstdWindow(start []byte) int64 {
 	var header zstd.Header
-	if header.Decode(start[:n]) != nil {
+	if header.Decode(start) != nil {
 		return 0
 	}
 	if header.SingleSegment {
@@ -115,7 +139,7 @@ func CompressionOf(path string) (Compression, string) {
 	return Compression{}, path
 }
 
-func (c Compression) open(file io.Reader, maxWindow int64) (io.ReadCloser, error) {
+func (c Compression) open(file io.Reader, maxWindow, size int64) (io.ReadCloser, error) {
 	if c.newReader == nil {
 		return io.NopCloser(file), nil
 	}
@@ -127,7 +151,52 @@ func (c Compression) open(file io.Reader, maxWindow int64) (io.ReadCloser, error
 	}
 	reader, err := c.newReader(io.MultiReader(bytes.NewReader(start), file), maxWindow)
 	if err != nil {
-		return nil, fmt.Errorf("the file is damaged, or not what %s says: %w", c.Extension, err)
+		return nil, fmt.Errorf("the file is damaged, or not what %s says, in which case files.Decompress names its codec: %w", c.Extension, err)
+	} else if size >= minAhead {
+		return runAhead(reader), nil
 	}
 	return reader, nil
+}
+
+// CompressorNamed is CompressionNamed for writing.
+func CompressorNamed(name string) (Compression, error) {
+	c, err := CompressionNamed(name)
+	if c.Extension == zipExtension {
+		return Compression{}, errors.New("zip files are read, but not written")
+	}
+	return c, err
+}
+
+type xzCompressor struct{ *xz.Writer }
+
+func (x *xzCompressor) begin(w io.Writer) (err error) {
+	x.Writer, err = xz.WriterConfig{DictCap: 1 << 20}.NewWriter(w)
+	return err
+}
+
+// xzWindow returns the dictionary size in the first block's LZMA2 filter.
+func xzWindow(start []byte) int64 {
+	const streamHeader, filter = 12, "\x21\x01"
+	_, properties, _ := bytes.Cut(lo.Slice(start, streamHeader, 4*streamHeader), []byte(filter))
+	size, _ := lzma.DecodeDictCap(lo.FirstOrEmpty(properties)) // The reader reports a bad one.
+	return size
+}
+
+var (
+	tarName = regexp.MustCompile(`(?i)\.(tar(\.(gz|bz2|xz|zst|lz4))?|tgz|tbz2|txz)$`)
+	errTar  = errors.New("it is a tar archive, which is not read: unpack it, or use zip")
+)
+
+// checkNotPacked returns an error if what should be text starts as a compressed file or an archive does.
+func checkNotPacked(start []byte) error {
+	const tarMagicAt = 257
+	if len(start) > tarMagicAt && bytes.HasPrefix(start[tarMagicAt:], []byte("ustar")) && start[tarMagicAt-1] == 0 {
+		return errTar
+	}
+	for name, magic := range map[string]string{"gzip": "\x1f\x8b\x08", "zstd": "\x28\xb5\x2f\xfd", "xz": "\xfd7zXZ\x00", "lz4": "\x04\x22\x4d\x18", "zip": "PK\x03\x04", "bzip2": "BZh"} {
+		if bytes.HasPrefix(start, []byte(magic)) && (name != "bzip2" || bytes.Index(start, []byte("1AY&SY")) == len("BZh9")) {
+			return fmt.Errorf("it is %s data, which its name does not say: rename it, or give the option files.Decompress(%[1]q)", name)
+		}
+	}
+	return nil
 }

@@ -41,19 +41,25 @@ func (f *fields) next() (field []byte, quoted bool, err error) {
 func (f *fields) nextQuoted() ([]byte, error) {
 	f.unquoted = f.unquoted[:0]
 	for rest := f.rest[1:]; ; rest = rest[1:] {
-		end := bytes.IndexByte(rest, '"')
+		end := f.nextQuote(rest, true)
 		if end < 0 {
-			return nil, fmt.Errorf("the quote of %s is not closed", text.Quote(f.rest))
+			return nil, fmt.Errorf("the quote of %s is not closed%s", text.Quote(f.rest), f.backslashHint(f.rest))
+		} else if rest[end] == '\\' {
+			if f.unquoted, rest = append(f.unquoted, rest[:end]...), rest[end:]; len(rest) > 1 && (rest[1] == '"' || rest[1] == '\\') {
+				rest = rest[1:]
+			}
+			f.unquoted = append(f.unquoted, rest[0])
+			continue
 		}
 		if f.unquoted, rest = append(f.unquoted, rest[:end]...), rest[end+1:]; len(rest) > 0 && rest[0] == '"' {
 			f.unquoted = append(f.unquoted, '"')
 			continue
 		}
 		if f.done = len(rest) == 0; !f.done {
-			var separated bool
-			if f.rest, separated = bytes.CutPrefix(rest, schema.ViewBytes(f.Separator)); !separated {
-				return nil, fmt.Errorf("found %s after a closing quote, expected %q", text.Quote(rest), f.Separator)
+			if !bytes.HasPrefix(rest, schema.ViewBytes(f.Separator)) {
+				return nil, fmt.Errorf("found %s after a closing quote, expected %q%s", text.Quote(rest), f.Separator, f.backslashHint(f.rest))
 			}
+			f.rest = rest[len(f.Separator):]
 		}
 		return f.unquoted, nil
 	}
@@ -93,21 +99,31 @@ type delimitedParser struct {
 	columns []schema.Field
 	style   *text.Style
 	arena   *schema.Arena
+	values  *json.Decoder
 	decoded bool
+	// byParts, if set, takes a record that has a field for each part of a value.
+	byParts *delimitedParser
 }
 
 func (p *delimitedParser) parse(record []byte, base schema.Ref) error {
+	err := p.parseFields(record, base)
+	if err != nil && p.byParts != nil && p.byParts.parseFields(record, base) == nil {
+		return nil
+	}
+	return err
+}
+
+func (p *delimitedParser) parseFields(record []byte, base schema.Ref) error {
 	suspect := p.decoded || !p.Binary && !utf8.Valid(record)
 	p.rest, p.done = record, false
 	for i := range p.columns {
 		c := &p.columns[i]
 		r := base.Add(c.Offset)
 		if p.done {
-			if !p.Ragged {
+			if !p.Ragged && c.Name != "" && (p.Header || !c.Optional || i == 0) {
 				return p.wrongCount(record)
-			}
-			if c.Type != nil {
-				c.Type.SetNull(r)
+			} else if c.Type != nil {
+				c.Type.Clear(r)
 			}
 			continue
 		}
@@ -117,35 +133,40 @@ func (p *delimitedParser) parse(record []byte, base schema.Ref) error {
 		case suspect && c.Type.NonNull().Kind != schema.Bytes && checkEncoding(field, p.decoded) != nil:
 			err = checkEncoding(field, p.decoded)
 		default:
-			err = p.store(field, quoted, c.Type, r)
+			err = p.store(field, quoted, c, r)
 		}
 		if err != nil {
-			return p.explain(record, &text.ColumnError{Column: c.Name, Number: i + 1, Err: err})
+			return p.explain(record, text.AtColumn(c.Name, i+1, err))
 		}
 	}
-	if !p.done && !p.Ragged {
-		return p.wrongCount(record)
+	for !p.done && !p.Ragged { // A closing separator adds nothing.
+		if field, _, err := p.next(); err != nil || len(field) > 0 {
+			return p.wrongCount(record)
+		}
 	}
 	return nil
 }
 
-func (p *delimitedParser) store(field []byte, quoted bool, t *schema.Type, r schema.Ref) error {
+func (p *delimitedParser) store(field []byte, quoted bool, c *schema.Field, r schema.Ref) error {
+	t := c.Type
 	if (!quoted || p.QuotedNull) && string(field) == p.Null && t.AllowsNull() {
-		t.SetNull(r)
+		t.Clear(r)
 		return nil
 	} else if t.Fast.IsText() {
 		r.SetText(p.arena.String(field))
 		return nil
 	}
-	kind := t.NonNull().Kind
-	if trimmed := bytes.TrimSpace(field); kind != schema.String && kind != schema.Bytes && (len(trimmed) == 0 || string(trimmed) == p.Null) {
-		if !t.AllowsNull() {
+	if plain := t.NonNull(); plain.Logical == schema.Text && (quoted || t.Kind != schema.Nullable) && len(field) == 0 && p.style.Parse(field, t, r, p.arena) == nil {
+		return nil // That is how its zero value spells itself.
+	}
+	if trimmed := bytes.TrimSpace(field); !t.IsString() && (len(trimmed) == 0 || string(trimmed) == p.Null) {
+		if !t.AllowsNull() && !c.Optional {
 			return fmt.Errorf("%s is no %s: %w", text.Quote(field), t, text.ErrNull)
 		}
-		t.SetNull(r)
+		t.Clear(r)
 		return nil
 	}
-	return json.ParseField(p.style, field, t, r, p.arena)
+	return p.values.ParseField(field, t, r)
 }
 
 // checkEncoding finds bytes that are not UTF-8 or, in decoded text, that the decoder replaced.

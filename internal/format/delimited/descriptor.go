@@ -21,7 +21,7 @@ type descriptor struct {
 }
 
 func (f *file) descriptor(i int) descriptor {
-	p := descriptor{File: &f.File, Index: i, Window: f.window, SplitSize: f.splitSize, StartsQuoted: f.startsQuoted != nil && f.startsQuoted[i]}
+	p := descriptor{File: f.File, Index: i, Window: f.window, SplitSize: f.splitSize, StartsQuoted: f.startsQuoted != nil && f.startsQuoted[i]}
 	if f.head != nil {
 		p.Newline, p.Names, p.DataStart, p.Separator = f.head.newline, f.head.names, f.head.dataStart, f.Separator
 	}
@@ -36,8 +36,7 @@ func (d *Dialect) Restore(decode func(any) error, target *dataset.Target) (task.
 	} else if p.File.Size < 0 {
 		return task.Split{}, fmt.Errorf("%s is a pipe, which a cluster cannot read", p.File.Path)
 	}
-	f := &file{File: *p.File, Dialect: new(*d), target: target, window: p.Window, splitSize: p.SplitSize, startsQuoted: make([]bool, p.Index+1)}
-	f.compression, _ = CompressionOf(f.Path)
+	f := &file{File: p.File, Dialect: new(*d), target: target, window: p.Window, splitSize: p.SplitSize, startsQuoted: make([]bool, p.Index+1)}
 	if f.startsQuoted[p.Index] = p.StartsQuoted; p.Newline != nil {
 		f.head, f.Separator = &head{newline: p.Newline, names: p.Names, dataStart: p.DataStart}, p.Separator
 	}

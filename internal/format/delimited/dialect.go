@@ -52,8 +52,11 @@ type Dialect struct {
 	Verbatim bool
 	// Spreadsheet keeps a spreadsheet from taking written text for a formula.
 	Spreadsheet bool
-	// Compression is for writing. Files are read by their extension.
+	// Backslashes escapes a quote inside quotes as Spark does.
+	Backslashes bool
+	// Compression is for writing. Files are read by their extension, unless Decompress names theirs.
 	Compression Compression
+	Decompress  string
 }
 
 // NewDialect returns the defaults of a syntax.
@@ -105,21 +108,38 @@ func (d *Dialect) Validate() error {
 
 // endsInQuotes reports whether a line of CSV leaves a quoted field open, given
 // whether it starts in one. A quote opens a field only at the field's start.
-func endsInQuotes(line []byte, separator string, quoted bool) bool {
-	for at := 0; ; at++ {
-		i := bytes.IndexByte(line[at:], '"')
+func (d *Dialect) endsInQuotes(line []byte, quoted bool) bool {
+	for at, separator := 0, d.Separator; at < len(line); at++ {
+		i := d.nextQuote(line[at:], quoted)
 		if i < 0 {
 			return quoted
 		}
 		switch at += i; {
 		case !quoted:
 			quoted = at == 0 || at >= len(separator) && string(line[at-len(separator):at]) == separator
-		case at+1 < len(line) && line[at+1] == '"':
+		case line[at] == '\\' || at+1 < len(line) && line[at+1] == '"':
 			at++
 		default:
 			quoted = false
 		}
 	}
+	return quoted
+}
+
+// nextQuote finds a quote or, inside quotes, an escape.
+func (d *Dialect) nextQuote(text []byte, quoted bool) int {
+	if d.Backslashes && quoted {
+		return bytes.IndexAny(text, `"\`)
+	}
+	return bytes.IndexByte(text, '"')
+}
+
+// backslashHint explains a quote that was not closed as it should be.
+func (d *Dialect) backslashHint(text []byte) string {
+	if !d.Backslashes && bytes.Contains(text, []byte(`\"`)) {
+		return `; if \" stands for a quote, as Spark writes it, give the option files.BackslashEscapes`
+	}
+	return ""
 }
 
 // quote returns the byte that starts a quoted field or, where there is none, a newline.

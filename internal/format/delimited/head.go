@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
 )
@@ -28,6 +29,8 @@ type head struct {
 	newline []byte
 	// decoded is set if the text was converted from another character set.
 	decoded bool
+	// freeform is set for JSON whose rows are not lines.
+	freeform bool
 	// names is the header, and dataStart the offset after it.
 	names     []string
 	dataStart int64
@@ -38,11 +41,14 @@ func hasUTF16Mark(start []byte) bool {
 }
 
 // readHead starts the scanner on a whole file, and leaves it at the first row.
-func (s *scanner) readHead(file io.Reader, columns []schema.Field) (h head, _ error) {
-	peeker := bufio.NewReaderSize(file, 16)
-	start, err := peeker.Peek(2)
+func (s *scanner) readHead(file io.Reader, columns wanted) (h head, _ error) {
+	peeker := bufio.NewReaderSize(file, magicSize)
+	start, err := peeker.Peek(magicSize)
 	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a cut-off file.
 		return h, fmt.Errorf("the file is damaged, cut off or unreadable: %w", err)
+	}
+	if err := checkNotPacked(start); err != nil && !strings.EqualFold(s.Decompress, "none") {
+		return h, err
 	}
 	s.source, s.newline = peeker, []byte(cmp.Or(s.Terminator, "\n"))
 	if h.decoded = s.Charset != nil || hasUTF16Mark(start); h.decoded {
@@ -60,6 +66,9 @@ func (s *scanner) readHead(file io.Reader, columns []schema.Field) (h head, _ er
 	if bytes.HasPrefix(s.unread, []byte(utf8Mark)) {
 		s.advance(len(utf8Mark))
 	}
+	if err := s.followSeparatorLine(); err != nil {
+		return h, err
+	}
 	for range s.SkipLines {
 		if _, more, err := s.next(false); err != nil || !more {
 			return h, err
@@ -67,6 +76,8 @@ func (s *scanner) readHead(file io.Reader, columns []schema.Field) (h head, _ er
 	}
 	if err = nil; s.Header {
 		h.names, err = s.readHeader(columns)
+	} else if s.Syntax == JSON {
+		h.freeform, err = s.isFreeform()
 	}
 	h.newline, h.dataStart = s.newline, s.offset
 	return h, err
@@ -99,7 +110,7 @@ func (d *Dialect) splitNames(record []byte) (names []string, err error) {
 // linesSearched is how far below a bad header the real one is looked for.
 const linesSearched = 20
 
-func (s *scanner) readHeader(columns []schema.Field) ([]string, error) {
+func (s *scanner) readHeader(columns wanted) ([]string, error) {
 	record, err := s.nextFilled()
 	if err != nil || record == nil {
 		return nil, err
@@ -118,8 +129,8 @@ func (s *scanner) readHeader(columns []schema.Field) ([]string, error) {
 	if mismatch == nil {
 		return names, nil
 	}
-	if s.LooseHeader && len(names) == len(columns) && !s.headerFollows(columns) {
-		return lo.Map(columns, func(c schema.Field, _ int) string { return c.Name }), nil
+	if s.LooseHeader && len(names) == len(columns.whole) && !s.headerFollows(columns) {
+		return lo.Map(columns.whole, func(c schema.Field, _ int) string { return c.Name }), nil
 	}
 	line, hint := s.lines, s.SeparatorHint(record, len(names))
 	defer func() { s.lines = line }()
@@ -132,39 +143,70 @@ func (s *scanner) readHeader(columns []schema.Field) ([]string, error) {
 			return nil, fmt.Errorf("%w; line %d looks like the header, so skip the %d above it", mismatch, s.lines, s.lines-1)
 		}
 	}
+	if hint == "" && !s.LooseHeader {
+		hint = "; " + text.MarkOptional
+	}
 	return nil, fmt.Errorf("%w%s", mismatch, hint)
 }
 
 // headerFollows looks among the next lines without taking them.
-func (s *scanner) headerFollows(columns []schema.Field) bool {
+func (s *scanner) headerFollows(columns wanted) bool {
 	return slices.ContainsFunc(lo.Slice(bytes.SplitN(s.unread, s.newline, linesSearched+1), 0, linesSearched), func(line []byte) bool {
 		_, err := s.matchNames(line, columns)
 		return err == nil
 	})
 }
 
-func (d *Dialect) matchNames(record []byte, columns []schema.Field) ([]string, error) {
+func (d *Dialect) matchNames(record []byte, columns wanted) ([]string, error) {
 	names, err := d.splitNames(record)
 	if err == nil {
-		_, err = arrange(columns, names)
+		_, err = columns.arrange(names)
 	}
 	return names, err
 }
 
+// wanted lists the columns that a file must fill.
+type wanted struct {
+	whole []schema.Field
+	// byParts, if set, has a column for each part of a value such as a sql.NullString, as older files do.
+	byParts []schema.Field
+}
+
+func wantedOf(shape *schema.Shape, filler *dataset.Filler) wanted {
+	w := wanted{whole: filler.Unfilled(shape.Flat()), byParts: filler.Unfilled(shape.FlatParts())}
+	if slices.Equal(w.whole, w.byParts) {
+		w.byParts = nil
+	}
+	return w
+}
+
+func (w wanted) arrange(names []string) ([]schema.Field, error) {
+	if w.byParts != nil {
+		if arranged, err := arrange(w.byParts, names); err == nil && lo.CountBy(arranged, isWanted) == len(w.byParts) {
+			return arranged, nil
+		}
+	}
+	return arrange(w.whole, names)
+}
+
+func isWanted(c schema.Field) bool { return c.Type != nil }
+
 // arrange returns the column for each name of a header, or a zero one for a name that is not wanted.
 func arrange(columns []schema.Field, names []string) ([]schema.Field, error) {
-	arranged := make([]schema.Field, len(names))
-	for _, column := range columns {
-		i, err := text.Match(column.Name, names)
+	arranged, finder := make([]schema.Field, len(names)), text.NewFinder(names)
+	for n, column := range columns {
+		i, err := finder.Find(column)
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("in the header: %w", err)
-		case i < 0:
+		case i < 0 && (!column.Optional || n == len(columns)-1 && !slices.ContainsFunc(arranged, isWanted)):
 			return nil, fmt.Errorf("the header %s has no column %q", text.Quote([]byte(strings.Join(names, ", "))), column.Name)
+		case i < 0:
 		case arranged[i].Type != nil:
 			return nil, fmt.Errorf("the header's %q stands for both %q and %q", names[i], arranged[i].Name, column.Name)
+		default:
+			arranged[i] = column
 		}
-		arranged[i] = column
 	}
 	return arranged, nil
 }

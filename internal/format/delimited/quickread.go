@@ -6,6 +6,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/byteset"
 	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
 )
 
@@ -41,6 +42,7 @@ type quickParser struct {
 type quickField struct {
 	offset uintptr
 	fast   schema.Fast
+	parse  text.Quick // may be nil
 	// start and end are where the field of the latest row lies, if it is not fast.
 	start, end int32
 	quoted     bool
@@ -48,7 +50,7 @@ type quickField struct {
 
 // newQuickParser returns nil if the dialect does not suit one.
 func newQuickParser(p *delimitedParser, h *head, records bool) *quickParser {
-	if len(p.Separator) > 1 || len(p.Null) > 8 || h.decoded || p.Verbatim || p.QuotedNull || p.Terminator != "" || string(h.newline) != "\n" ||
+	if len(p.Separator) > 1 || len(p.Null) > 8 || h.decoded || p.Verbatim || p.QuotedNull || p.Backslashes || p.Terminator != "" || string(h.newline) != "\n" ||
 		p.MaxRecord < windowSize || len(p.columns) == 0 {
 		return nil
 	}
@@ -62,8 +64,8 @@ func newQuickParser(p *delimitedParser, h *head, records bool) *quickParser {
 	for i, c := range p.columns {
 		field := quickField{offset: c.Offset}
 		if c.Type != nil {
-			if field.fast = c.Type.Fast; field.fast == schema.NotFast {
-				q.others = append(q.others, i)
+			if field.fast = c.Type.Fast; field.fast == schema.NotFast || !field.fast.IsText() && p.style.NumberLayout != "" {
+				field.fast, field.parse, q.others = schema.NotFast, p.style.Quick(c.Type, p.arena), append(q.others, i)
 			}
 		}
 		q.columns, q.copies = append(q.columns, field), q.copies || field.fast.IsText()
@@ -99,22 +101,25 @@ func (q *quickParser) skipTo(at int) {
 // cut fills the fast columns of the next row and returns the mark of its newline, or -1.
 // The window ends with one, so the marks cannot run out before it is met.
 func (q *quickParser) cut(base schema.Ref) int {
-	text, marks, start, next := q.text, q.marks, q.at, 0
+	line, marks, start, next := q.text, q.marks, q.at, 0
 	for i := range q.columns {
 		c, end := &q.columns[i], int(marks[next])
 		after, quoted := end, false
-		if text.Byte(end) == '"' {
-			if end != start || text.Byte(int(marks[next+1])) != '"' || marks[next+2] != marks[next+1]+1 {
+		if line.Byte(end) == '"' {
+			for line.Byte(int(marks[next+1])) == q.separator {
+				next++
+			}
+			if end != start || line.Byte(int(marks[next+1])) != '"' || marks[next+2] != marks[next+1]+1 {
 				return -1
 			}
 			start, end, after, next, quoted = start+1, int(marks[next+1]), int(marks[next+2]), next+2, true
 		}
-		if delimiter := text.Byte(after); i < len(q.columns)-1 {
+		if delimiter := line.Byte(after); i < len(q.columns)-1 {
 			if next++; delimiter != q.separator {
 				return -1
 			}
 		} else if delimiter != '\n' {
-			if next++; delimiter != '\r' || text.Byte(after+1) != '\n' {
+			if next++; delimiter != '\r' || line.Byte(after+1) != '\n' {
 				return -1
 			}
 		}
@@ -123,7 +128,7 @@ func (q *quickParser) cut(base schema.Ref) int {
 			*schema.At[string](r) = q.copied.Text(start, n)
 		case c.fast == schema.NotFast:
 			c.start, c.end, c.quoted = int32(start), int32(end), quoted
-		case n == q.nullSize && text.Word(start)&q.nullMask == q.nullWord && !quoted:
+		case n == q.nullSize && line.Word(start)&q.nullMask == q.nullWord && !quoted:
 			if c.fast == schema.FastInt64 { // A new record's cells are NULL already.
 				return -1
 			}
@@ -131,13 +136,13 @@ func (q *quickParser) cut(base schema.Ref) int {
 			*schema.At[string](r) = q.copied.Text(start, n)
 		default:
 			var negative int
-			if text.Byte(start) == '-' {
+			if line.Byte(start) == '-' {
 				negative = 1
 			}
 			start, n = start+negative, n-negative
-			v, bad := eightDigits(text.Word(start), (n-1)&7+1)
+			v, bad := text.EightDigits(line.Word(start), (n-1)&7+1)
 			if n > 8 {
-				low, lowBad := eightDigits(text.Word(end-8), 8)
+				low, lowBad := text.EightDigits(line.Word(end-8), 8)
 				v, bad = v*1e8+low, bad|lowBad
 			}
 			if bad != 0 || uint(n-1) >= 16 {
@@ -153,18 +158,13 @@ func (q *quickParser) cut(base schema.Ref) int {
 	return next
 }
 
-// eightDigits reads the first n bytes of word, 1 to 8, as a number. bad is 0 if they are digits.
-func eightDigits(word uint64, n int) (v, bad uint64) {
-	digits := (word ^ '0'*lowBits) << (uint(-8*n) & 63)
-	v = (digits * (10<<8 + 1) >> 8) & 0x00FF00FF00FF00FF
-	v = (v * (100<<16 + 1) >> 16) & 0x0000FFFF0000FFFF
-	return v * (10000<<32 + 1) >> 32, (digits | (digits + (0x80-10)*lowBits)) & highBits
-}
-
 func (q *quickParser) convertOthers(base schema.Ref) bool {
 	for _, i := range q.others {
 		c := &q.columns[i]
-		if q.general.store(q.window[c.start:c.end], c.quoted, q.general.columns[i].Type, base.Add(c.offset)) != nil {
+		field, r := q.window[c.start:c.end], base.Add(c.offset)
+		if c.parse != nil && (len(field) != q.nullSize || string(field) != q.general.Null) && c.parse(field, r) {
+			continue
+		} else if q.general.store(field, c.quoted, &q.general.columns[i], r) != nil {
 			return false
 		}
 	}

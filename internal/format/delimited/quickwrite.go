@@ -11,8 +11,7 @@ import (
 )
 
 const (
-	lowBits  = 0x0101010101010101
-	highBits = 0x8080808080808080
+	lowBits = 0x0101010101010101
 )
 
 // quickWriter writes rows of strings and integers without looking at them, and then
@@ -33,7 +32,7 @@ type quickColumn struct {
 
 // newQuickWriter returns nil if the dialect or a column does not suit one.
 func newQuickWriter(d *Dialect, columns []dataset.Column) *quickWriter {
-	if len(d.Separator) != 1 || d.Terminator != "" || d.Spreadsheet || d.Verbatim || strings.ContainsAny(d.Null, "0123456789") {
+	if len(d.Separator) != 1 || d.Terminator != "" || d.Spreadsheet || d.Verbatim || d.Backslashes || strings.ContainsAny(d.Null, "0123456789") {
 		return nil
 	}
 	q := &quickWriter{nullSize: len(d.Null), nullFirst: (d.Null + "\n")[0]}

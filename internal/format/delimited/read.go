@@ -1,18 +1,20 @@
 package delimited
 
 import (
+	"archive/zip"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"path"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/json"
 	"github.com/mr2/mr2/internal/schema"
-	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -21,6 +23,10 @@ var errBlank = errors.New("the line is empty")
 // reader turns one split into rows.
 type reader struct {
 	*file
+	// Dialect is this reading's own, since a header can change it.
+	*Dialect
+	// name is the file's path, or that of a member of an archive.
+	name    string
 	scanner scanner
 	quick   *quickParser // nil if the file does not suit one
 	step    *task.Step
@@ -40,8 +46,9 @@ func (f *file) read(step *task.Step, split int, tally *dataset.RejectTally) (err
 	}
 	t := step.Task
 	tally.Reset()
-	r := &reader{file: f, scanner: scanner{Dialect: f.Dialect, task: t, buffer: t.Buffer()}, step: step, tally: tally}
-	if r.filler, err = f.target.NewFiller(&f.File, &t.Arena); err != nil {
+	r := &reader{file: f, Dialect: new(*f.Dialect), name: f.Path, step: step, tally: tally}
+	r.scanner = scanner{Dialect: r.Dialect, task: t, buffer: t.Buffer()}
+	if r.filler, err = f.target.NewFiller(f.File, step); err != nil {
 		return err
 	}
 	opened, err := f.Open(t.Env.FS)
@@ -50,7 +57,7 @@ func (f *file) read(step *task.Step, split int, tally *dataset.RejectTally) (err
 	}
 	defer opened.Close() //nolint:errcheck // It was only read.
 	r.firstLine = func() int64 { return 1 }
-	t.Locate = func() string { return fmt.Sprintf("%s, line %d", f.Path, r.line()) }
+	t.Locate = func() string { return fmt.Sprintf("%s, line %d", r.name, r.line()) }
 	// A panic is blamed after the file is closed, so its line must be known by then.
 	finished := false
 	defer func() {
@@ -58,22 +65,54 @@ func (f *file) read(step *task.Step, split int, tally *dataset.RejectTally) (err
 			r.firstLine()
 		}
 	}()
-	if f.head == nil {
-		err = r.readWhole(opened)
-	} else {
+	switch c := f.compression(); {
+	case f.head != nil:
 		err = r.readSplit(opened, split)
+	case c.Extension == zipExtension:
+		err = r.readArchive(opened)
+	default:
+		err = r.readWhole(opened, c, f.Size)
 	}
 	err, finished = step.Fail(err), true
 	return err
 }
 
-func (r *reader) readWhole(opened storage.Reader) error {
-	source, err := r.compression.open(opened, r.window)
+// readArchive reads the members of a zip file in turn, as a folder's files would be.
+func (r *reader) readArchive(opened io.ReaderAt) error {
+	archive, err := zip.NewReader(opened, r.Size)
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // No member is written anywhere.
+		return fmt.Errorf("the file is damaged, or not what .zip says: %w", err)
+	}
+	for _, member := range archive.File {
+		if member.FileInfo().IsDir() || slices.ContainsFunc(strings.Split(path.Clean(member.Name), "/"), dataset.IsHidden) {
+			continue
+		}
+		*r.Dialect, r.name, r.linesPassed = *r.file.Dialect, r.Path+"/"+member.Name, 0
+		r.scanner = scanner{Dialect: r.Dialect, task: r.step.Task, buffer: r.scanner.buffer}
+		c, _ := CompressionOf(member.Name)
+		if member.Flags&1 != 0 || c.Extension == zipExtension {
+			return errors.New("it is encrypted, or an archive itself: unpack it first")
+		}
+		content, err := member.Open()
+		if err != nil {
+			return err
+		} else if err := errors.Join(r.readWhole(content, c, 0), content.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) readWhole(opened io.Reader, c Compression, size int64) error {
+	if tarName.MatchString(r.name) {
+		return errTar
+	}
+	source, err := c.open(opened, r.window, size)
 	if err != nil {
 		return err
 	}
 	defer source.Close() //nolint:errcheck // A decompressor reports its errors when it is read.
-	h, err := r.scanner.readHead(source, r.filler.Unfilled(r.target.Shape.Leaves))
+	h, err := r.scanner.readHead(source, wantedOf(r.target.Shape, r.filler))
 	if err != nil {
 		r.linesPassed = max(0, r.scanner.lines-1)
 		return err
@@ -90,7 +129,7 @@ func (r *reader) readSplit(opened io.ReaderAt, split int) error {
 	for quoted := r.startsQuoted != nil && r.startsQuoted[split]; quoted && err == nil && s.offset < end; {
 		var line []byte
 		line, _, err = s.next(false)
-		quoted = endsInQuotes(line, r.Separator, true)
+		quoted = r.endsInQuotes(line, true)
 	}
 	if err != nil {
 		return err
@@ -100,6 +139,9 @@ func (r *reader) readSplit(opened io.ReaderAt, split int) error {
 
 func (r *reader) readRows(h *head, end int64) error {
 	parse, err := r.newParser(h)
+	if err == nil && h.freeform {
+		return r.readFreeform(parse)
+	}
 	s, q := &r.scanner, r.quick
 	for windowEnd, loaded := s.offset, false; err == nil && s.offset < end; {
 		if q != nil && s.offset >= windowEnd {
@@ -124,20 +166,25 @@ func (r *reader) readRows(h *head, end int64) error {
 var errNoMoreRows = errors.New("no more rows")
 
 func (r *reader) readRow(parse parser) error {
-	s, step := &r.scanner, r.step
+	s := &r.scanner
 	r.position, r.linesPassed = s.offset, s.lines
 	record, more, err := s.next(r.Syntax == CSV)
 	if err != nil || !more {
 		return cmp.Or(err, errNoMoreRows)
 	}
-	step.BytesIn += s.offset - r.position
+	return r.deliver(parse, record)
+}
+
+func (r *reader) deliver(parse parser, record []byte) (err error) {
+	step := r.step
+	step.BytesIn += r.scanner.offset - r.position
 	if err = parse(record, r.filler.Begin(len(record))); err == nil {
 		return step.Send(schema.RefOf(&r.position), r.filler.Row)
 	} else if r.Syntax != Lines && r.isBlank(record) { // It is no row, as it does not read as one.
 		step.Counter(task.CounterName{Group: dataset.CounterGroup, Name: "blank lines"}).Add(1)
 		return nil
 	}
-	return r.tally.Reject(step, r.Path, r.line, record, err)
+	return r.tally.Reject(step, r.name, r.line, record, err)
 }
 
 type parser func(record []byte, base schema.Ref) error
@@ -155,7 +202,7 @@ func (r *reader) newParser(h *head) (parser, error) {
 	}
 	switch r.Syntax {
 	case Lines:
-		r.quick = newQuickParser(&delimitedParser{fields: fields{Dialect: r.Dialect}, columns: shape.Leaves}, h, false)
+		r.quick = newQuickParser(&delimitedParser{fields: fields{Dialect: r.Dialect}, columns: shape.Leaves, style: r.filler.Style}, h, false)
 		check := h.decoded || !r.Binary
 		return func(record []byte, base schema.Ref) error {
 			if base.SetText(arena.String(record)); check {
@@ -164,11 +211,8 @@ func (r *reader) newParser(h *head) (parser, error) {
 			return nil
 		}, nil
 	case JSON:
-		objects := &json.Reader{Style: &r.target.Style, Arena: arena}
-		row := &schema.Type{Kind: schema.Struct, Go: shape.Go, Fields: r.filler.Unfilled(shape.Fields)}
-		if shape.IsScalar && shape.Fields[0].Type.Kind == schema.Map {
-			row = shape.Fields[0].Type
-		}
+		objects := json.NewDecoder(r.filler.Style, arena)
+		row, own := r.jsonRow()
 		return func(record []byte, base schema.Ref) error {
 			if len(record) == 0 {
 				return errBlank
@@ -176,17 +220,35 @@ func (r *reader) newParser(h *head) (parser, error) {
 			if err := checkEncoding(record, h.decoded); err != nil {
 				return err
 			}
-			return objects.Read(record, row, base)
+			err := objects.Decode(record, row, base)
+			if own { // It has overwritten the folders' values.
+				r.filler.Begin(0)
+			}
+			return err
 		}, nil
 	}
-	p := &delimitedParser{fields: fields{Dialect: r.Dialect}, columns: r.filler.Unfilled(shape.Leaves), style: &r.target.Style, arena: arena, decoded: h.decoded}
+	columns := wantedOf(shape, r.filler)
+	p := &delimitedParser{fields: fields{Dialect: r.Dialect}, columns: columns.whole, style: r.filler.Style, arena: arena, decoded: h.decoded}
+	p.values = json.NewDecoder(p.style, arena)
 	var err error
-	if h.names != nil {
-		p.columns, err = arrange(p.columns, h.names)
+	if h.names == nil && columns.byParts != nil {
+		p.byParts = new(*p)
+		p.byParts.columns = columns.byParts
+	} else if h.names != nil {
+		p.columns, err = columns.arrange(h.names)
 		for i := range p.columns {
 			p.columns[i].Name = h.names[i]
 		}
 	}
 	r.quick = newQuickParser(p, h, shape.Schema != nil)
 	return p.parse, err
+}
+
+// jsonRow returns the type that a record is decoded as, and whether that is by its own method.
+func (r *reader) jsonRow() (_ *schema.Type, own bool) {
+	shape := r.target.Shape
+	if own = json.IsOwnObject(shape.Root, schema.UnmarshalsJSON); own || shape.Root.Kind == schema.Map || shape.Root.IsAny() {
+		return shape.Root, own
+	}
+	return shape.Only(r.filler.Unfilled(shape.Fields)), false
 }

@@ -48,7 +48,7 @@ func (s *scanner) fill() error {
 func (s *scanner) tooLong() error {
 	hint := ""
 	if s.Syntax == CSV {
-		hint = "; is a quote left open?"
+		hint = "; is a quote left open?" + s.backslashHint(s.unread)
 	}
 	return fmt.Errorf("the record is longer than the limit of %s, which MaxRecordSize raises%s", pool.Size(int64(s.MaxRecord)), hint)
 }
@@ -117,9 +117,9 @@ func (s *scanner) next(quotes bool) ([]byte, bool, error) {
 			end, after = len(s.unread), len(s.unread)
 		}
 		s.lines++
-		if quoted = quotes && endsInQuotes(s.unread[lineStart:end], s.Separator, quoted); quoted {
+		if quoted = quotes && s.endsInQuotes(s.unread[lineStart:end], quoted); quoted {
 			if lineStart, searched = after, after; end == after {
-				return nil, false, errors.New("a quoted field is still open at the end of the file")
+				return nil, false, errors.New("a quoted field is still open at the end of the file" + s.backslashHint(s.unread))
 			}
 			continue
 		}

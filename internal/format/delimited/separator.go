@@ -3,6 +3,7 @@ package delimited
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -46,4 +47,20 @@ func (d *Dialect) SeparatorHint(record []byte, found int) string {
 		return "; plain delimited text has no quoting, so read a file with quotes as CSV (in tunnel, -cf true)"
 	}
 	return ""
+}
+
+var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([^\r\n"\w])"?(?:\r|\n|$)`)
+
+// followSeparatorLine takes Excel's first line, such as sep=;. It is one of the lines to skip, if there are any.
+func (s *scanner) followSeparatorLine() (err error) {
+	if s.Syntax != CSV && s.Syntax != Delimited {
+		return nil
+	}
+	match := separatorLine.FindSubmatch(s.unread[:min(len(s.unread), 16)])
+	if match != nil && (!s.FixedSeparator || s.Separator == string(match[1])) {
+		if s.Separator, s.FixedSeparator = string(match[1]), true; s.SkipLines == 0 {
+			_, _, err = s.next(false)
+		}
+	}
+	return err
 }

@@ -19,13 +19,12 @@ const assumedRatio = 4
 
 // file is one input file during a job. A split owns the records that start in it.
 type file struct {
-	dataset.File
-	// Dialect is the file's own, since its header can change it.
+	*dataset.File
+	// Dialect is the source's, unless the file has a head.
 	*Dialect
-	target      *dataset.Target
-	compression Compression
-	window      int64
-	consumed    atomic.Bool // of a pipe
+	target   *dataset.Target
+	window   int64
+	consumed atomic.Bool // of a pipe
 
 	// head is nil if one task reads all of the file, and the head with it.
 	head      *head
@@ -41,9 +40,9 @@ func readNeed() pool.Need { return pool.Need{Buffers: 1, Files: 1} }
 
 // Splits implements dataset.Reader. Only plain, uncompressed text can be cut.
 func (d *Dialect) Splits(job *task.Job, inputs []dataset.File, target *dataset.Target) (splits []task.Split, err error) {
-	for _, input := range inputs {
-		f := &file{File: input, Dialect: new(*d), target: target, splitSize: evenSplitSize(input.Size, job.SplitSize)}
-		f.compression, _ = CompressionOf(f.Path)
+	splits = make([]task.Split, 0, len(inputs))
+	for i := range inputs {
+		f := &file{File: &inputs[i], Dialect: d, target: target, splitSize: evenSplitSize(inputs[i].Size, job.SplitSize)}
 		if err := f.inspect(job); err != nil {
 			return nil, err
 		}
@@ -56,14 +55,14 @@ func (d *Dialect) Splits(job *task.Job, inputs []dataset.File, target *dataset.T
 
 func (f *file) split(i int) task.Split {
 	tally := f.target.NewTally()
-	split := task.Split{Size: f.Size, Input: f.Input, OneShot: f.Size < 0, Need: readNeed().Plus(pool.Need{Heap: f.compression.readHeap + f.window})}
+	split := task.Split{Size: f.Size, Input: f.Input, OneShot: f.Size < 0, Need: readNeed().Plus(pool.Need{Heap: f.compression().readHeap + f.window})}
 	split.Read, split.Descriptor = func(step *task.Step) error { return f.read(step, i, tally) }, f.descriptor(i)
 	switch {
 	case f.head != nil:
 		split.Size = min(f.splitSize, f.Size-int64(i)*f.splitSize)
 	case f.Size < 0:
 		split.Size = task.BytesPerReducer
-	case f.compression.Extension != "":
+	case f.compression().Extension != "":
 		split.Size *= assumedRatio
 	}
 	return split
@@ -93,37 +92,39 @@ func (f *file) using(t *task.Task, work func(opened io.ReaderAt, s *scanner) err
 	if err != nil {
 		return err
 	}
-	return errors.Join(work(opened, &scanner{Dialect: f.Dialect, task: t, buffer: t.Buffer()}), opened.Close())
+	return errors.Join(work(opened, &scanner{Dialect: new(*f.Dialect), task: t, buffer: t.Buffer()}), opened.Close())
 }
 
 func (f *file) inspect(job *task.Job) error {
-	if f.compression.Extension == zstdExtension && f.Size > 0 {
+	if c := f.compression(); c.window != nil {
+		if f.window = job.Pool.Workspace() / 2; f.Size <= 0 {
+			return nil
+		}
 		opened, err := f.Open(job.FS)
 		if err != nil {
 			return err
 		}
+		start := make([]byte, magicSize)
+		n, _ := opened.ReadAt(start, 0) // The task that reads the file reports what is wrong with it.
 		// Later frames may want more than the first, so allow what is usual where it fits.
-		f.window = max(zstdWindow(opened), min(8<<20, job.Pool.Workspace()/2))
+		f.window = max(c.window(start[:n]), min(8<<20, f.window))
 		return opened.Close()
 	}
-	if f.window = 0; f.compression.Extension == zstdExtension {
-		f.window = job.Pool.Workspace() / 2
-	}
-	if f.Size <= f.splitSize || f.compression.Extension != "" || f.Charset != nil || len(f.Terminator) > 1 {
+	if f.Size <= f.splitSize || f.compression().Extension != "" || f.Charset != nil || len(f.Terminator) > 1 || tarName.MatchString(f.Path) {
 		return nil
 	}
 	err := job.Parallel(1, readNeed(), func(t *task.Task, _ int) error {
 		return f.using(t, func(opened io.ReaderAt, s *scanner) error {
-			filler, err := f.target.NewFiller(&f.File, &t.Arena)
+			filler, err := f.target.NewFiller(f.File, t.Current)
 			if err != nil {
 				return err
 			}
-			h, err := s.readHead(io.NewSectionReader(opened, 0, f.Size), filler.Unfilled(f.target.Shape.Leaves))
+			h, err := s.readHead(io.NewSectionReader(opened, 0, f.Size), wantedOf(f.target.Shape, filler))
 			if err != nil {
 				return fmt.Errorf("%s, line %d: %w", f.Path, max(1, s.lines), err)
 			}
-			if !h.decoded && h.newline != nil {
-				f.head = &h
+			if !h.decoded && h.newline != nil && !h.freeform {
+				f.head, f.Dialect = &h, s.Dialect
 			}
 			return nil
 		})
@@ -162,7 +163,7 @@ func (f *file) findQuotes(job *task.Job) error {
 					return fmt.Errorf("%s, line %d: %w", f.Path, f.lineAt(opened, start, t.Pages), err)
 				}
 				if bytes.IndexByte(line, '"') >= 0 {
-					outside, inside = endsInQuotes(line, f.Separator, outside), endsInQuotes(line, f.Separator, inside)
+					outside, inside = f.endsInQuotes(line, outside), f.endsInQuotes(line, inside)
 				}
 			}
 			outcomes[i].fromOutside, outcomes[i].fromInside = outside, inside
@@ -204,4 +205,12 @@ func (f *file) lineAt(opened io.ReaderAt, offset int64, buffer []byte) int64 {
 		f.linesBefore = append(f.linesBefore, lines)
 	}
 	return 1 + f.linesBefore[split] + count(split*f.splitSize, offset)
+}
+
+func (f *file) compression() Compression {
+	c, _ := CompressionOf(f.Path)
+	if f.Decompress != "" {
+		c, _ = CompressionNamed(f.Decompress) // The plan has checked it.
+	}
+	return c
 }

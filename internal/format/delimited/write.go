@@ -28,24 +28,32 @@ func NewFormat(d Dialect, style text.Style, columns []dataset.Column) (dataset.F
 		err = errors.New("there are no columns to write")
 	case d.Syntax == Lines && len(columns) > 1:
 		err = fmt.Errorf("lines hold one column, and there are %d; stage.NewValuesMapper drops a key", len(columns))
-	case d.Syntax == JSON || d.Header:
+	case d.Syntax == JSON:
+		err = distinctMembers(objectsOf(columns))
+	case d.Header:
 		err = dataset.DistinctNames(columns)
 	}
 	if d.Syntax == Lines {
 		d.Separator = "\n"
 	}
 	return dataset.Format{
-		Need:       pool.Need{Buffers: 1, Heap: d.Compression.writeHeap},
-		NewEncoder: func(t *task.Task) dataset.Encoder { return NewEncoder(d, style, columns, t.Buffer(), t.AllowRecord) },
+		Need: pool.Need{Buffers: 1, Heap: d.Compression.writeHeap},
+		NewEncoder: func(step *task.Step) dataset.Encoder {
+			return NewEncoder(d, style, columns, step.Task.Buffer(), step.Task.AllowRecord)
+		},
 	}, err
 }
 
 // NewEncoder returns an encoder that writes through buffer, and asks before it holds a row larger than that.
 func NewEncoder(d Dialect, style text.Style, columns []dataset.Column, buffer []byte, allowRecord func(size int) error) dataset.Encoder {
 	e := &encoder{Dialect: d, style: style, columns: columns, allowRecord: allowRecord, buffer: buffer, terminator: cmp.Or(d.Terminator, "\n")}
-	e.plainNumbers = !strings.ContainsAny(d.Separator+d.Terminator+d.Null, "-0123456789")
+	e.plainNumbers = style.NumberLayout == "" && !strings.ContainsAny(d.Separator+d.Terminator+d.Null, "-0123456789")
 	e.special = byteset.Of((d.Separator + "\n")[0], e.terminator[0], '\r', '"')
-	e.quick = newQuickWriter(&d, columns)
+	if d.Syntax == JSON {
+		e.objects = objectsOf(columns)
+	} else if style.NumberLayout == "" {
+		e.quick = newQuickWriter(&d, columns)
+	}
 	return e
 }
 
@@ -60,6 +68,7 @@ type encoder struct {
 	// special holds the bytes that may need quoting.
 	special *byteset.Set
 	quick   *quickWriter // nil if the rows do not suit one
+	objects []object
 
 	buffer, pending, field []byte
 	out                    io.Writer
@@ -160,14 +169,6 @@ func (e *encoder) End() error {
 	return err
 }
 
-func (e *encoder) appendObject(line []byte, row *dataset.Bases) (_ []byte, err error) {
-	line = append(line, '{')
-	for i := 0; i < len(e.columns) && err == nil; i++ {
-		line, err = json.AppendMember(&e.style, line, i, e.columns[i].Field, row[e.columns[i].Side])
-	}
-	return append(line, '}', '\n'), err
-}
-
 func (e *encoder) appendFields(line []byte, row *dataset.Bases) (_ []byte, err error) {
 	for i := range e.columns {
 		c := &e.columns[i]
@@ -188,7 +189,7 @@ func (e *encoder) appendFields(line []byte, row *dataset.Bases) (_ []byte, err e
 			line, err = e.appendOther(line, c.Type, r)
 		}
 		if err != nil {
-			return line, &text.ColumnError{Column: c.Name, Number: i + 1, Err: err}
+			return line, text.AtColumn(c.Name, i+1, err)
 		}
 		line = e.endField(line, i)
 	}
@@ -199,7 +200,7 @@ func (e *encoder) appendOther(line []byte, t *schema.Type, r schema.Ref) (_ []by
 	if e.field, err = json.AppendField(&e.style, e.field[:0], t, r); err != nil {
 		return line, err
 	}
-	if kind := t.NonNull().Kind; kind != schema.String && kind != schema.Bytes {
+	if plain := t.NonNull(); !t.IsString() && plain.Logical != schema.Text && plain.Kind != schema.Marshaled {
 		return e.appendCarefully(line, e.field, t.AllowsNull()) // A negative number is no formula.
 	}
 	return e.appendText(line, e.field, t.AllowsNull() && e.Syntax != Lines)
@@ -230,6 +231,8 @@ func (e *encoder) appendCarefully(line, field []byte, nullable bool) ([]byte, er
 	breaks := collides(e.Separator) || collides(e.terminator) || e.Terminator == "" && bytes.IndexByte(field, '\r') >= 0
 	looksNull := string(field) == e.Null
 	switch {
+	case e.Backslashes && (breaks || looksNull || bytes.ContainsAny(field, "\"\r\n")):
+		return append(append(append(line, '"'), strings.ReplaceAll(strings.ReplaceAll(string(field), `\`, `\\`), `"`, `\"`)...), '"'), nil
 	case e.Syntax == CSV && (breaks || looksNull || bytes.ContainsAny(field, "\"\r\n")):
 		return append(append(append(line, '"'), bytes.ReplaceAll(field, []byte(`"`), []byte(`""`))...), '"'), nil
 	case breaks:

@@ -1,144 +1,54 @@
 package parquet
 
 import (
-	"errors"
 	"fmt"
-	"io"
+	"reflect"
 	"slices"
 
-	"github.com/parquet-go/parquet-go"
+	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/schema"
-	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
 
+// A batch stays near the cache.
 const (
-	// assumedPage bounds the estimate of a column's page, whose size the footer does not give.
-	assumedPage = 2 << 20
-	readBuffer  = 16 << 10
+	batchRows  = 512
+	batchBytes = 1 << 20
+	rowsBytes  = 64 << 10
 )
 
-// file is one input file during a job.
-type file struct {
-	dataset.File
-	target *dataset.Target
-}
-
-// open is a file with the columns that are wanted of it.
-type open struct {
-	*parquet.File
-	*assembler
-	filler *dataset.Filler
-	source io.ReaderAt
-}
-
-func (o *open) readFooter(source io.ReaderAt, size int64, budget *pool.Pool) (err error) {
-	if err := checkFooter(source, size, budget); err != nil {
-		return err
-	}
-	if o.File, err = parquet.OpenFile(source, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(readBuffer)); err != nil {
-		return &damage{err}
-	}
-	for _, group := range o.Metadata().RowGroups {
-		if group.NumRows < 0 || len(group.Columns) != len(o.Schema().Columns()) {
-			return &damage{errors.New("a row group does not fit the schema")}
-		}
-	}
-	return nil
-}
-
-// Reader is the dataset.Reader of Parquet.
-type Reader struct{}
-
-// Splits gives each map task whole row groups of about the job's split size.
-func (Reader) Splits(job *task.Job, inputs []dataset.File, target *dataset.Target) ([]task.Split, error) {
-	splits := make([][]task.Split, len(inputs))
-	err := job.Parallel(len(inputs), pool.Need{Files: 1}, func(t *task.Task, i int) error {
-		f := &file{inputs[i], target}
-		t.Locate = func() string { return f.Path }
-		return f.using(t, true, func(o *open) error {
-			splits[i] = f.cut(o, job.SplitSize)
-			return nil
-		})
-	})
-	if err != nil {
-		return nil, err
-	}
-	return slices.Concat(splits...), nil
-}
-
-func (f *file) using(t *task.Task, verify bool, work func(*open) error) (err error) {
-	if f.Size < 0 {
-		return errors.New("a Parquet file cannot be read from a pipe")
-	}
-	opened, err := f.Open(t.Env.FS)
-	if err != nil {
-		return err
-	}
-	defer opened.Close() //nolint:errcheck // It was only read.
-	if verify && f.Checksum != nil {
-		if err := f.Verify(t, opened); err != nil {
-			return err
-		}
-	}
-	o := open{source: opened}
-	if err := guarded(func() error { return o.readFooter(opened, f.Size, t.Env.Pool) }); err != nil {
-		return err
-	}
-	if o.filler, err = f.target.NewFiller(&f.File, &t.Arena); err != nil {
-		return err
-	}
-	fields := o.filler.Unfilled(f.target.Shape.Fields)
-	if columns := o.Root().Columns(); f.target.Shape.IsScalar && len(fields) == 1 && len(columns) == 1 {
-		fields[0].Name = columns[0].Name()
-	}
-	if err := guarded(func() (err error) {
-		o.assembler, err = newAssembler(o.File, fields, &t.Arena)
-		return err
-	}); err != nil {
-		return err
-	}
-	return work(&o)
-}
-
-// RowGroups is a run of a file's row groups.
+// RowGroups describes one split: some rows of a file's row groups. It is plain data.
 type RowGroups struct {
-	File           dataset.File
-	From, To       int
+	File  dataset.File
+	Root  *Column
+	Spans []Span
+	// The spans lie among Rows from FirstRow on.
 	FirstRow, Rows int64
-	Size, Heap     int64
+	// Size estimates the bytes of the rows, and Heap the memory of a page of each column.
+	Size, Heap int64
+	// Frugal, if set, is the memory for a batch, where Heap is too little to keep those pages.
+	// The columns are then read one at a time, and their pages again for each batch.
+	Frugal int64
 }
 
-func (f *file) cut(o *open, splitSize int64) (splits []task.Split) {
-	groups := o.Metadata().RowGroups
-	for p := (RowGroups{}); p.To < len(groups); {
-		p = RowGroups{File: f.File, From: p.To, To: p.To, FirstRow: p.FirstRow + p.Rows}
-		for ; p.To < len(groups) && p.Size < splitSize; p.To++ {
-			var heap, size int64
-			for _, c := range o.root.cursors {
-				bytes := groups[p.To].Columns[c.index].MetaData.TotalUncompressedSize
-				size, heap = size+bytes, heap+2*min(bytes, assumedPage)+readBuffer
-			}
-			// A dictionary can make values look far smaller than they are once read.
-			p.Size += max(size, 8*groups[p.To].NumRows*int64(max(1, len(o.root.cursors))))
-			p.Heap, p.Rows = max(p.Heap, heap), p.Rows+groups[p.To].NumRows
-		}
-		splits = append(splits, p.Split(f.target))
-	}
-	return splits
+// Span is Rows of a row group that starts at the file's row GroupStart, after Skip of them.
+type Span struct {
+	GroupStart, Skip, Rows int64
+	// Chunks are those of the wanted leaves.
+	Chunks []Chunk
 }
 
-// Split returns the split that reads the row groups.
+// Split returns the split that reads the rows.
 func (p RowGroups) Split(target *dataset.Target) task.Split {
-	f, tally := &file{p.File, target}, target.NewTally()
-	return task.Split{Size: p.Size, Input: f.Input, Need: pool.Need{Files: 1, Heap: p.Heap}, Descriptor: p, Read: func(step *task.Step) error {
+	tally := target.NewTally()
+	return task.Split{Size: p.Size, Input: p.File.Input, Need: pool.Need{Files: 1, Heap: p.Heap}, Descriptor: p, Read: func(step *task.Step) error {
 		tally.Reset()
-		r := &reader{file: f, step: step, tally: tally, position: p.FirstRow}
-		step.Task.Locate = func() string { return fmt.Sprintf("%s, row %d", f.Path, r.row()) }
-		return f.using(step.Task, false, func(o *open) error { return r.read(o, p.From, p.To) })
+		r := &reader{RowGroups: &p, target: target, step: step, tally: tally, position: p.FirstRow}
+		step.Task.Locate = func() string { return fmt.Sprintf("%s, row %d", p.File.Path, r.rowNumber()) }
+		return r.read()
 	}}
 }
 
@@ -150,48 +60,162 @@ func (Reader) Restore(decode func(any) error, target *dataset.Target) (task.Spli
 }
 
 type reader struct {
-	*file
+	*RowGroups
+	reading
+	batch
+	target   *dataset.Target
 	step     *task.Step
 	tally    *dataset.RejectTally
+	filler   *dataset.Filler
 	position int64
+
+	leaves          []*leaf
+	scalars, nested []*node
+	// capacity is the batch's, in rows of about rowSize encoded bytes.
+	capacity, rowSize int
 }
 
-func (r *reader) row() int64 { return r.position + 1 }
+func (r *reader) rowNumber() int64 { return r.position + 1 }
 
-func (r *reader) read(o *open, from, to int) error {
-	closeCursors := func() {
-		for _, c := range o.root.cursors {
-			c.close()
+func (r *reader) read() (err error) {
+	t := r.step.Task
+	opened, err := r.File.Open(t.Env.FS)
+	if err != nil {
+		return err
+	}
+	defer opened.Close() //nolint:errcheck // It was only read.
+	r.reading = reading{source: source{opened, r.File.Size, t.Env.Pool}, task: t, bytesRead: &r.step.BytesIn}
+	defer r.release()
+	if r.filler, err = r.target.NewFiller(&r.File, r.step); err != nil {
+		return err
+	}
+	row, err := matchRow(r.target, r.filler, r.Root, &t.Arena)
+	if err != nil {
+		return err
+	}
+	r.prepare(row)
+	for i := 0; i < len(r.Spans) && err == nil; i++ {
+		err = r.readSpan(&r.Spans[i])
+	}
+	return err
+}
+
+func (r *reader) prepare(row *node) {
+	shape, rows := r.target.Shape, max(1, lo.SumBy(r.Spans, func(s Span) int64 { return s.Rows }))
+	r.batch = batch{stride: shape.Go.Size(), arena: &r.step.Task.Arena, budget: r.source.budget, faults: map[int]error{}}
+	if shape.Schema != nil {
+		r.stride = uintptr(shape.Schema.Len()) * schema.CellSize
+	}
+	r.rowSize, r.capacity = int(r.Size/rows), min(batchRows, max(rowsBytes/int(r.stride+1), min(32, batchBytes/int(r.stride+1))))
+	if r.Frugal > 0 {
+		r.capacity = int(r.Frugal) / (int(r.stride) + 2*r.rowSize)
+	}
+	if r.capacity = int(max(1, min(int64(r.capacity), rows))); shape.Schema != nil {
+		r.rows = schema.NewVector(reflect.TypeFor[schema.Cell](), r.capacity*shape.Schema.Len())
+	} else {
+		r.rows = schema.NewVector(shape.Go, r.capacity)
+	}
+	r.scalars, r.nested = lo.FilterReject(row.children, func(n *node, _ int) bool { return n.children == nil })
+	r.leaves = row.leaves
+	for _, l := range r.leaves {
+		l.window = max(8, min(batchRows, batchBytes/16/len(r.leaves)))
+	}
+}
+
+func (r *reader) release() {
+	for _, l := range r.leaves {
+		l.close()
+	}
+	r.compressed.free()
+	r.decompressor.close()
+}
+
+func (r *reader) readSpan(s *Span) error {
+	r.position = s.GroupStart + s.Skip
+	for done := int64(0); done < s.Rows; {
+		count := int(min(int64(r.capacity), s.Rows-done))
+		err := guard(func() {
+			if r.Frugal > 0 {
+				r.fillFrugally(s, s.Skip+done, count)
+				return
+			} else if done == 0 {
+				r.open(r.leaves, s, s.Skip)
+			}
+			count = r.fill(count)
+		})
+		if err == nil {
+			err = r.send(count)
+		}
+		if err != nil {
+			return err
+		}
+		done += int64(count)
+	}
+	return nil
+}
+
+func (r *reader) open(leaves []*leaf, s *Span, row int64) {
+	for _, l := range leaves {
+		l.open(&r.reading, s.Chunks[l.place], row)
+	}
+}
+
+// fill reads up to count rows. It stops at the end of a page, or once nested values are many, which bounds the batch's memory.
+func (r *reader) fill(count int) int {
+	for _, n := range r.scalars {
+		l := n.leaves[0]
+		count = min(count, l.inPage(), 1+batchBytes/(1+l.longest))
+	}
+	for row, spent := 0, int64(0); row < count && len(r.nested) > 0; row++ {
+		for _, n := range r.nested {
+			spent += r.fillNested(n, row)
+		}
+		if spent > batchBytes {
+			count = row + 1
 		}
 	}
-	defer closeCursors()
-	for i := from; i < to; i++ {
-		group, size := o.RowGroups()[i], int64(0)
-		for _, c := range o.root.cursors {
-			chunk := &o.Metadata().RowGroups[i].Columns[c.index].MetaData
-			if !storage.IsObject(r.Path) { // There each page would cost a request.
-				if err := checkPages(o.source, r.Size, chunk, r.step.Task.Env.Pool); err != nil {
-					return err
-				}
-			}
-			c.pages = group.ColumnChunks()[c.index].Pages()
-			size += chunk.TotalUncompressedSize
-			r.step.BytesIn += chunk.TotalCompressedSize
+	for _, n := range r.scalars {
+		r.fillScalars(n, count)
+	}
+	return count
+}
+
+func (r *reader) fillFrugally(s *Span, first int64, count int) {
+	for _, n := range slices.Concat(r.nested, r.scalars) {
+		if r.open(n.leaves, s, first); n.children == nil {
+			r.fillScalars(n, count)
 		}
-		rowSize := int(size / max(1, group.NumRows()))
-		for range group.NumRows() {
-			bad, err := o.readRow(o.filler.Begin(rowSize))
-			if err == nil && bad == nil {
-				err = r.step.Send(schema.RefOf(&r.position), o.filler.Row)
-			} else if err == nil {
-				err = r.tally.Reject(r.step, r.Path, r.row, nil, bad)
-			}
-			if err != nil {
-				return err
-			}
-			r.position++
+		for row := 0; row < count && n.children != nil; row++ {
+			r.fillNested(n, row)
 		}
-		closeCursors()
+		for _, l := range n.leaves {
+			l.close()
+		}
+	}
+}
+
+func (r *reader) send(count int) (err error) {
+	defer clear(r.faults)
+	position, columns, isPlain := schema.RefOf(&r.position), r.target.Shape.Schema.Len(), !r.target.FromFolders && r.target.Shape.Schema == nil
+	for i := range count {
+		switch row := r.row(i); {
+		case len(r.faults) > 0 && r.faults[i] != nil:
+			err = r.tally.Reject(r.step, r.File.Path, r.rowNumber, nil, r.faults[i])
+		case isPlain:
+			err = r.step.Send(position, row)
+		case columns == 0:
+			r.filler.Fill(row)
+			err = r.step.Send(position, row)
+		default: // A record needs cells of its own.
+			base := r.target.Shape.Renew(r.filler.Row, r.arena, r.rowSize)
+			copy(schema.Vector[schema.Cell](base, columns), schema.Vector[schema.Cell](row, columns))
+			r.filler.Fill(base)
+			err = r.step.Send(position, r.filler.Row)
+		}
+		if err != nil {
+			return err
+		}
+		r.position++
 	}
 	return nil
 }

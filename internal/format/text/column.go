@@ -3,6 +3,11 @@ package text
 import (
 	"fmt"
 	"strings"
+	"unicode"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/schema"
 )
 
 // ColumnError is an error in one column of a row.
@@ -22,41 +27,89 @@ func (e *ColumnError) Error() string {
 
 func (e *ColumnError) Unwrap() error { return e.Err }
 
-// InColumn names the column of err, which may be nil.
+// InColumn names the column of err, which may be nil. One inside it makes a path, such as user.tags[2].
 func InColumn(name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &ColumnError{Column: name, Err: err}
+	return AtColumn(name, 0, err)
+}
+
+// AtColumn is InColumn for a column with a number.
+func AtColumn(name string, number int, err error) *ColumnError {
+	if inner, ok := err.(*ColumnError); ok { //nolint:errorlint // A wrapped one has more to say.
+		if name != "" && !strings.HasPrefix(inner.Column, "[") {
+			name += "."
+		}
+		return &ColumnError{Column: name + inner.Column, Number: number, Err: inner.Err}
+	}
+	return &ColumnError{Column: name, Number: number, Err: err}
+}
+
+// InElement is InColumn for element i of a list.
+func InElement(i int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return AtColumn(fmt.Sprintf("[%d]", i), 0, err)
 }
 
 // Match returns the position of the name that stands for a column, or -1. Case
 // and surrounding spaces never count. Spaces, hyphens and underscores inside
 // count only if some name matches with them, so "Order ID" finds OrderID.
-func Match(column string, names []string) (int, error) {
-	for _, fold := range []func(string) string{strings.TrimSpace, loosely} {
-		found, want := -1, fold(column)
-		for i, name := range names {
-			if !strings.EqualFold(fold(name), want) {
-				continue
-			}
-			if found >= 0 {
-				return 0, fmt.Errorf("both %q and %q stand for the column %q", names[found], name, column)
-			}
-			found = i
-		}
-		if found >= 0 {
-			return found, nil
-		}
+func Match(column string, names []string) (int, error) { return NewFinder(names).match(column) }
+
+// Finder is Match for many columns.
+type Finder struct {
+	names []string
+	// byLoose has the positions of the names that are loosely the same.
+	byLoose map[string][]int
+}
+
+// NewFinder returns the finder of some names.
+func NewFinder(names []string) Finder {
+	return Finder{names, lo.GroupBy(lo.Range(len(names)), func(i int) string { return loosely(names[i]) })}
+}
+
+func (f Finder) match(column string) (int, error) {
+	found := f.byLoose[loosely(column)]
+	if closer := lo.Filter(found, func(i, _ int) bool {
+		return strings.EqualFold(strings.TrimSpace(f.names[i]), strings.TrimSpace(column))
+	}); len(closer) > 0 {
+		found = closer
 	}
-	return -1, nil
+	if len(found) > 1 {
+		return 0, fmt.Errorf("both %q and %q stand for the column %q", f.names[found[0]], f.names[found[1]], column)
+	}
+	return lo.FirstOr(found, -1), nil
 }
 
 func loosely(name string) string {
 	return strings.Map(func(r rune) rune {
-		if strings.ContainsRune(" \t\u00a0-_", r) {
+		if unicode.IsSpace(r) || r == '-' || r == '_' {
 			return -1
 		}
-		return r
+		return unicode.ToLower(unicode.ToUpper(r))
 	}, name)
 }
+
+// Find matches a field, which may go by its alias.
+func (f Finder) Find(field schema.Field) (int, error) {
+	i, err := f.match(field.Name)
+	if err == nil && i < 0 && field.Alias != "" {
+		return f.match(field.Alias)
+	}
+	return i, err
+}
+
+// FieldNamed returns the position of the field that a name stands for, or -1.
+func FieldNamed(name string, fields []schema.Field) (int, error) {
+	i, err := Match(name, lo.Map(fields, func(f schema.Field, _ int) string { return f.Name }))
+	if err == nil && i < 0 && loosely(name) != "" {
+		return Match(name, lo.Map(fields, func(f schema.Field, _ int) string { return f.Alias }))
+	}
+	return i, err
+}
+
+// MarkOptional tells how to read files that lack a column.
+const MarkOptional = "if files may lack it, tag it `mr2:\",optional\"` or name it in files.Optional"

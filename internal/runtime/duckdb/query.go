@@ -23,6 +23,7 @@ import (
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
+	"github.com/mr2/mr2/scalar"
 )
 
 // columnType returns the type of record that holds one of DuckDB's. What has none is spelled as a string.
@@ -84,7 +85,7 @@ func Describe(ctx context.Context, w warehouse.Warehouse, query string, args []a
 func selection(shape *schema.Shape, names, types []string) (string, error) {
 	var expressions []string
 	for _, f := range shape.Fields {
-		i, err := text.Match(f.Name, names)
+		i, err := text.NewFinder(names).Find(f)
 		if shape.IsScalar && len(names) == 1 {
 			i = 0
 		} else if err != nil || i < 0 {
@@ -144,10 +145,11 @@ func (d *Database) send(step *task.Step, query string, shape *schema.Shape, b ba
 
 // Read implements warehouse.Database.
 func (d *Database) Read(step *task.Step, query string, args []any, fields []schema.Field, begin func() schema.Ref, end func() error) error {
+	decoder := json.NewDecoder(new(text.Style), &step.Task.Arena)
 	return d.each(step.Task.Context, query, args, func(values []driver.Value) error {
 		base := begin()
 		for i, f := range fields {
-			if err := store(step, values[i], f.Type, base.Add(f.Offset)); err != nil {
+			if err := store(step, decoder, values[i], f.Type, base.Add(f.Offset)); err != nil {
 				return text.InColumn(f.Name, err)
 			}
 		}
@@ -156,7 +158,7 @@ func (d *Database) Read(step *task.Step, query string, args []any, fields []sche
 }
 
 // store converts by way of text where the types differ, which refuses what would not be exact.
-func store(step *task.Step, value driver.Value, t *schema.Type, r schema.Ref) error {
+func store(step *task.Step, values *json.Decoder, value driver.Value, t *schema.Type, r schema.Ref) error {
 	var spelled string
 	step.BytesIn += 8
 	switch kind := t.NonNull().Kind; value := value.(type) {
@@ -164,21 +166,23 @@ func store(step *task.Step, value driver.Value, t *schema.Type, r schema.Ref) er
 		if !t.AllowsNull() {
 			return text.ErrNull
 		}
-		t.SetNull(r)
+		t.Clear(r)
 		return nil
 	case int64:
-		if plain, r := t.Fill(r); kind == schema.Int && plain.SetInt(r, value) {
+		if plain, r := t.Fill(r, &step.Task.Arena); kind == schema.Int && plain.Logical != schema.Date && plain.SetInt(r, value) {
 			return nil
 		}
 	case float64:
-		if plain, r := t.Fill(r); kind == schema.Float {
+		if plain, r := t.Fill(r, &step.Task.Arena); kind == schema.Float {
 			plain.SetFloat(r, value)
 			return nil
 		}
 	case time.Time:
-		if _, r := t.Fill(r); kind == schema.Time {
+		if _, r := t.Fill(r, &step.Task.Arena); kind == schema.Time {
 			*r.Time() = value.UTC()
 			return nil
+		} else if t.NonNull().Logical == schema.Date {
+			return schema.At[scalar.Date](r).Scan(value.UTC())
 		}
 	case duckdb.Decimal:
 		spelled = decimal.NewFromBigInt(value.Value, -int32(value.Scale)).String()
@@ -193,5 +197,5 @@ func store(step *task.Step, value driver.Value, t *schema.Type, r schema.Ref) er
 	default:
 		spelled = fmt.Sprint(value)
 	}
-	return json.ParseField(new(text.Style), schema.ViewBytes(spelled), t, r, &step.Task.Arena)
+	return values.ParseField(schema.ViewBytes(spelled), t, r)
 }

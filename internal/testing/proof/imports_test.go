@@ -21,7 +21,7 @@ func goList(t *testing.T, args ...string) string {
 
 // layers has the packages from the bottom up. Each may import only those before it; a folder stands for all below it.
 var layers = strings.Fields(`
-	internal/base internal/schema internal/codec record sortorder
+	scalar internal/base internal/schema internal/codec record sortorder
 	internal/storage internal/commit internal/shuffle/spill internal/task internal/shuffle
 	internal/format/text internal/format/json internal/dataset internal/format
 	internal/exec/operator internal/plan internal/exec internal/engine internal/runtime/sqlplan internal/warehouse internal/runtime

@@ -1,0 +1,124 @@
+package codec
+
+import (
+	"bytes"
+	"math/big"
+	"strconv"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/scalar"
+)
+
+func appendKeyDecimal(dst []byte, d scalar.Decimal) []byte {
+	var spelled [scalar.MaxDigits + 1]byte
+	sign := d.Sign()
+	high, low := d.Abs().Digits()
+	digits, _ := scalar.NewDecimal128(high, low, 0).AppendText(spelled[:0]) // Sign has seen that it is not overflowed.
+	return appendKeyDigits(dst, sign, digits, -d.Scale())
+}
+
+func appendKeyBigDecimal(dst []byte, d decimal.Decimal) []byte {
+	if small := schema.Small(d); small.Err() == nil {
+		return appendKeyDecimal(dst, small)
+	}
+	return appendKeyDigits(dst, d.Sign(), d.Abs().Coefficient().Append(nil, 10), int(d.Exponent()))
+}
+
+func appendKeyDigits(dst []byte, sign int, digits []byte, exponent int) []byte {
+	if sign == 0 {
+		return append(dst, zeroDecimal)
+	}
+	start := len(dst)
+	dst = appendInt(append(dst, positiveDecimal), int64(len(digits)+exponent))
+	if dst = append(append(dst, bytes.TrimRight(digits, "0")...), stringEnd); sign < 0 {
+		dst[start] = negativeDecimal
+		invert(dst[start+1:])
+	}
+	return dst
+}
+
+func skipKeyDecimal(src []byte, mask byte) int {
+	switch src[0] ^ mask {
+	case zeroDecimal:
+		return 1
+	case negativeDecimal:
+		mask = ^mask
+	}
+	n := 1 + skipInt(src[1])
+	return n + bytes.IndexByte(src[n:], stringEnd^mask) + 1
+}
+
+// readKeyDigits returns a decimal as text such as -15e-1, in the arena's scratch space, and its encoded length.
+func readKeyDigits(src []byte, arena *schema.Arena) (string, int) {
+	size := skipKeyDecimal(src, 0)
+	if src[0] == zeroDecimal {
+		return "0", size
+	}
+	body, sign := append(arena.Scratch[:0], src[1:size]...), byte('+')
+	if src[0] == negativeDecimal {
+		invert(body)
+		sign = '-'
+	}
+	point, n := readInt(body)
+	body[n-1], body[len(body)-1] = sign, 'e'
+	arena.Scratch = strconv.AppendInt(body, point-int64(len(body)-1-n), 10)
+	return schema.View(arena.Scratch[n-1:]), size
+}
+
+func readKeyDecimal(src []byte, arena *schema.Arena) (scalar.Decimal, int) {
+	text, n := readKeyDigits(src, arena)
+	return scalar.MustParseDecimal(text), n
+}
+
+func readKeyBigDecimal(src []byte, arena *schema.Arena) (decimal.Decimal, int) {
+	text, n := readKeyDigits(src, arena)
+	return decimal.RequireFromString(text), n
+}
+
+// A decimal value is its scale plus one, with wideDecimal if its digits need two integers.
+const wideDecimal = 0x80
+
+func appendDecimal(dst []byte, d scalar.Decimal) []byte {
+	high, low := d.Digits()
+	if err := d.Err(); err != nil {
+		panic(err)
+	} else if high == int64(low)>>63 {
+		return appendInt(append(dst, byte(d.Scale()+1)), int64(low))
+	}
+	return appendInt(appendInt(append(dst, byte(d.Scale()+1)|wideDecimal), int64(low)), high)
+}
+
+func readDecimal(src []byte, d *scalar.Decimal) []byte {
+	low, n := readInt(src[1:])
+	if src[0] < wideDecimal {
+		*d = scalar.NewDecimal(low, int(src[0])-1)
+		return src[1+n:]
+	}
+	high, m := readInt(src[1+n:])
+	*d = scalar.NewDecimal128(high, uint64(low), int(src[0]-wideDecimal)-1)
+	return src[1+n+m:]
+}
+
+func appendBigDecimal(dst []byte, d decimal.Decimal) []byte {
+	if dst = appendInt(dst, int64(d.Exponent())); d.NumDigits() <= 18 {
+		return appendInt(dst, d.CoefficientInt64())
+	}
+	magnitude := d.Coefficient().Bytes()
+	return append(appendLength(appendInt(append(dst, nullTag), int64(d.Sign())), len(magnitude)), magnitude...)
+}
+
+func readBigDecimal(src []byte, d *decimal.Decimal) []byte {
+	exponent, n := readInt(src)
+	if src = src[n:]; src[0] != nullTag {
+		digits, n := readInt(src)
+		*d = decimal.New(digits, int32(exponent))
+		return src[n:]
+	}
+	sign, n := readInt(src[1:])
+	n, src = readLength(src[1+n:])
+	digits := new(big.Int).SetBytes(src[:n])
+	*d = decimal.NewFromBigInt(digits.Mul(digits, big.NewInt(sign)), int32(exponent))
+	return src[n:]
+}

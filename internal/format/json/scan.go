@@ -1,0 +1,171 @@
+package json
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math/bits"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
+)
+
+var errCutOff = errors.New("the line ends inside a JSON value; JSON Lines has one whole value on each line")
+
+// scanner takes the tokens of one text.
+type scanner struct {
+	in []byte
+	at int
+	// unescaped holds the latest string that had escapes.
+	unescaped []byte
+	source    bytes.Buffer
+	checker   jsontext.Decoder
+}
+
+// peek skips white space and returns the next byte, or 0 at the end.
+func (s *scanner) peek() byte {
+	for ; s.at < len(s.in); s.at++ {
+		if c := s.in[s.at]; c > ' ' || c != ' ' && c != '\t' && c != '\n' && c != '\r' {
+			return c
+		}
+	}
+	return 0
+}
+
+func (s *scanner) unexpected(expected string) error {
+	if s.at >= len(s.in) {
+		return errCutOff
+	}
+	return fmt.Errorf("invalid JSON at byte %d: found %s, expected %s", s.at+1, text.Quote(s.in[s.at:]), expected)
+}
+
+// more moves to element i of an object or an array that end closes, and reports whether there is one.
+func (s *scanner) more(i int, end byte) (bool, error) {
+	switch c := s.peek(); {
+	case c == end:
+		s.at++
+		return false, nil
+	case i == 0:
+	case c == ',':
+		s.at++
+	default:
+		return false, s.unexpected("a comma or " + string(end))
+	}
+	return true, nil
+}
+
+// plainUntil returns the place of the first quote, backslash or control character from at on.
+func (s *scanner) plainUntil(at int) int {
+	const ones = 0x0101010101010101
+	in := s.in
+	for ; at+8 <= len(in); at += 8 {
+		word := binary.LittleEndian.Uint64(in[at:])
+		if found := (((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones) | (word - ' '*ones)) &^ word & (0x80 * ones); found != 0 {
+			return at + bits.TrailingZeros64(found)>>3
+		}
+	}
+	for at < len(in) && in[at] != '"' && in[at] != '\\' && in[at] >= ' ' {
+		at++
+	}
+	return at
+}
+
+// text takes a string, whose quote is next. The result is valid until the next one.
+func (s *scanner) text() (_ []byte, err error) {
+	start := s.at
+	end := s.plainUntil(start + 1)
+	if end < len(s.in) && s.in[end] == '"' {
+		s.at = end + 1
+		return s.in[start+1 : end], nil
+	}
+	for end < len(s.in) && s.in[end] == '\\' {
+		end = s.plainUntil(end + 2)
+	}
+	if s.at = end; end >= len(s.in) || s.in[end] != '"' {
+		return nil, s.unexpected("no control character in a string")
+	}
+	s.at++
+	s.unescaped, err = jsontext.AppendUnquote(s.unescaped[:0], s.in[start:s.at])
+	return s.unescaped, err
+}
+
+func (s *scanner) name() ([]byte, error) {
+	if s.peek() != '"' {
+		return nil, s.unexpected("a member's name in quotes")
+	}
+	name, err := s.text()
+	if err == nil && s.peek() != ':' {
+		err = s.unexpected("a colon")
+	}
+	s.at++
+	return name, err
+}
+
+func (s *scanner) skipByte(a, b byte) bool {
+	found := s.at < len(s.in) && (s.in[s.at] == a || s.in[s.at] == b)
+	if found {
+		s.at++
+	}
+	return found
+}
+
+func (s *scanner) skipDigits() bool {
+	in, at, start := s.in, s.at, s.at
+	for at < len(in) && in[at]-'0' <= 9 {
+		at++
+	}
+	s.at = at
+	return at > start
+}
+
+func (s *scanner) skipNumber() bool {
+	s.skipByte('-', '-')
+	ok := s.skipByte('0', '0') || s.skipDigits()
+	if ok && s.skipByte('.', '.') {
+		ok = s.skipDigits()
+	}
+	if ok && s.skipByte('e', 'E') {
+		s.skipByte('+', '-')
+		ok = s.skipDigits()
+	}
+	return ok
+}
+
+func (s *scanner) skipWord(word string) bool {
+	found := bytes.HasPrefix(s.in[s.at:], schema.ViewBytes(word))
+	if found {
+		s.at += len(word)
+	}
+	return found
+}
+
+// value takes any value, and returns it as it is spelled.
+func (s *scanner) value() (_ []byte, err error) {
+	c, ok := s.peek(), true
+	start := s.at
+	switch c {
+	case '"':
+		_, err = s.text()
+	case '{', '[':
+		s.source = *bytes.NewBuffer(s.in[start:])
+		s.checker.Reset(&s.source, jsontext.AllowDuplicateNames(true))
+		var whole jsontext.Value
+		if whole, err = s.checker.ReadValue(); errors.Is(err, io.ErrUnexpectedEOF) {
+			err = errCutOff
+		}
+		s.at += len(whole)
+	case 't', 'f', 'n':
+		ok = s.skipWord("null") || s.skipWord("true") || s.skipWord("false")
+	default:
+		ok = s.skipNumber()
+	}
+	if !ok {
+		s.at = start
+		return nil, s.unexpected("a value")
+	}
+	return s.in[start:s.at], err
+}
