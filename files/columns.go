@@ -1,18 +1,10 @@
 package files
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/format/parquet"
 	"github.com/mr2/mr2/internal/schema"
-	"github.com/mr2/mr2/internal/task"
 )
 
 // edit does to a named column what a tag could.
@@ -59,40 +51,4 @@ func Where(column, operator string, values ...any) Option {
 			return dataset.NewCondition(shape, column, operator, values)
 		})
 	})
-}
-
-// describeParquet returns all the columns that files have.
-func (s *settings) describeParquet(job *task.Job, inputs []dataset.File) (*schema.Columns, error) {
-	type column struct{ name, declared, file string }
-	var columns []*column
-	byName := map[string]*column{}
-	find := func(name string) *column {
-		if byName[strings.ToLower(name)] == nil {
-			columns = append(columns, &column{name: name})
-			byName[strings.ToLower(name)] = columns[len(columns)-1]
-		}
-		return byName[strings.ToLower(name)]
-	}
-	for _, file := range inputs {
-		names, types, err := parquet.Describe(job.FS, &file, job.Pool)
-		if err = cmp.Or(err, job.Context.Err()); err != nil {
-			return nil, err
-		}
-		for i, name := range names {
-			if c := find(name); c.declared == "" {
-				c.declared, c.file = types[i], file.Path
-			} else if types[i] != "" && types[i] != c.declared {
-				return nil, fmt.Errorf("column %q is %s in %s and %s in %s: choose one with the option Schema", name, c.declared, c.file, types[i], file.Path)
-			}
-		}
-		for i := 0; s.fromFolders && i < len(file.Input.Partition); i++ {
-			find(file.Input.Partition[i].Column)
-		}
-	}
-	if len(columns) == 0 {
-		return nil, errors.New("there is no file to take the columns from: give the option Schema")
-	}
-	return schema.Parse(strings.Join(lo.Map(columns, func(c *column, _ int) string {
-		return schema.Declare(c.name, cmp.Or(c.declared, "string"))
-	}), ","))
 }

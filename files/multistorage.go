@@ -16,8 +16,8 @@ import (
 
 // splitting is Pig's MultiStorage.
 type splitting struct {
-	levels         []level
-	dropKeys, hive bool
+	levels                      []level
+	dropKeys, hive, emptyIsNull bool
 }
 
 // level finds a column, or makes a level that is none.
@@ -89,9 +89,15 @@ func DropKeys() Option { return setting("DropKeys", writing, func(s *settings) {
 // [FolderColumns] reads them back.
 func HiveLayout() Option { return setting("HiveLayout", writing, func(s *settings) { s.hive = true }) }
 
+// EmptyAsNull puts the rows whose value is empty in NULL's folder, as Hive and Spark do. Otherwise
+// [HiveLayout] names their folder k=, which DuckDB reads as the empty string and Spark refuses.
+func EmptyAsNull() Option {
+	return setting("EmptyAsNull", writing, func(s *settings) { s.emptyIsNull = true })
+}
+
 func (s *splitting) validateSplitting() error {
-	if len(s.levels) == 0 && (s.dropKeys || s.hive) {
-		return errors.New("the options DropKeys and HiveLayout need SplitBy")
+	if len(s.levels) == 0 && (s.dropKeys || s.hive || s.emptyIsNull) {
+		return errors.New("the options EmptyAsNull, DropKeys and HiveLayout need SplitBy")
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func ReadJSON[T any](path string, options ...Option) pipeline.Source[T] {
 // parallel. Records need no [Schema]: they then have every column of every file, which the job looks
 // up before it starts.
 func ReadParquet[T any](path string, options ...Option) pipeline.Source[T] {
-	return newSource[T](readParquet, delimited.Lines, path, options, func(*settings) dataset.Reader { return parquet.Reader{} }, (*settings).describeParquet)
+	return newSource[T](readParquet, delimited.Lines, path, options, func(*settings) dataset.Reader { return parquet.Reader{} }, parquet.DescribeAll)
 }
 
 func textReader(s *settings) dataset.Reader { return &s.dialect }
@@ -85,7 +85,7 @@ func newSource[T any](u use, syntax delimited.Syntax, path string, options []Opt
 	return pipeline.Source[T](opaque.Wrap(source))
 }
 
-type describer func(*settings, *task.Job, []dataset.File) (*schema.Columns, error)
+type describer func(job *task.Job, inputs []dataset.File, folders bool) (*schema.Columns, error)
 
 // describing makes a source of records take its schema from its files, and returns what makes its target for a job.
 func (s *settings) describing(source *task.Source, describe describer) func(*task.Job) (*dataset.Target, error) {
@@ -94,7 +94,7 @@ func (s *settings) describing(source *task.Source, describe describer) func(*tas
 		if err != nil {
 			return nil, err
 		}
-		return describe(s, job, inputs)
+		return describe(job, inputs, s.fromFolders)
 	}
 	return func(job *task.Job) (_ *dataset.Target, err error) {
 		columns := job.Schema

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -16,7 +17,7 @@ import (
 
 // WriteLines writes the one column of each pair as a line, to dir/part-00000.txt and so on.
 func WriteLines(dir string, options ...Option) pipeline.Sink {
-	return newSink(writeLines, delimited.Lines, ".txt", dir, options, textFormat)
+	return newSink(writeLines, delimited.Lines, dataset.LinesFormat, dir, options, textFormat)
 }
 
 // WriteTSV writes plain delimited text to dir/part-00000.tsv and so on. It has no
@@ -39,7 +40,7 @@ func WriteJSON(dir string, options ...Option) pipeline.Sink {
 // WriteParquet writes dir/part-00000.parquet and so on. A time must fit [TimeUnit], a
 // decimal its tag or [DecimalScale], and a string must be UTF-8.
 func WriteParquet(dir string, options ...Option) pipeline.Sink {
-	return newSink(writeParquet, delimited.Lines, ".parquet", dir, options, func(s *settings, columns []dataset.Column) (dataset.Format, error) {
+	return newSink(writeParquet, delimited.Lines, dataset.ParquetFormat, dir, options, func(s *settings, columns []dataset.Column) (dataset.Format, error) {
 		return parquet.NewFormat(parquet.Options{
 			Compression: s.compression, DecimalScale: s.decimalScale, TimeUnit: s.timeUnit, RoundTimes: s.roundTimes, Style: s.style,
 		}, columns)
@@ -72,15 +73,14 @@ func newSink(u use, syntax delimited.Syntax, extension, dir string, options []Op
 			return task.Binding{}, err
 		}
 		return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
-			output, err := job.Outputs.Add(job.Context, dir, s.mode)
-			return &dataset.Destination{Layout: layout, Output: output, Context: job.Context}, err
+			return s.open(job, dir, layout)
 		}}, nil
 	}
 	return pipeline.Sink(opaque.Wrap(sink))
 }
 
 func (s *settings) layout(u use, extension string, pairs task.Pairs, format formatter) (_ *dataset.Layout, err error) {
-	layout := &dataset.Layout{Name: dataset.Namer(s.hive, extension, s.dialect.Compression.Extension)}
+	layout := &dataset.Layout{Name: dataset.Namer(s.hive, extension, s.dialect.Compression.Extension), EmptyIsNull: s.emptyIsNull}
 	if layout.Key, layout.Value, err = pairs.Shapes(); err != nil {
 		return nil, err
 	}
@@ -95,5 +95,19 @@ func (s *settings) layout(u use, extension string, pairs task.Pairs, format form
 		return nil, err
 	}
 	layout.Format, err = format(s, columns)
+	layout.Contents = dataset.Contents{Format: extension, Separator: s.dialect.Separator, Named: s.dialect.Header || u&(writeJSON|writeParquet) != 0}
+	fields := dataset.FieldsOf(columns)
+	for i := 0; u == writeJSON && i < len(fields); i++ {
+		fields[i].Name = cmp.Or(fields[i].Alias, fields[i].Name)
+	}
+	layout.Contents.Describe(fields)
 	return layout, err
+}
+
+func (s *settings) open(job *task.Job, dir string, layout *dataset.Layout) (task.Destination, error) {
+	output, err := job.Outputs.Add(job.Context, dir, layout.Policy(s.mode, job.Pool))
+	if err == nil && s.hive {
+		layout, err = layout.WithBareUnderscores(job.FS, output.Dir)
+	}
+	return &dataset.Destination{Layout: layout, Output: output, Context: job.Context}, err
 }

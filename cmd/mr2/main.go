@@ -1,4 +1,4 @@
-// Command mr2 splits files by key, manages a warehouse of tables, and runs stream jobs.
+// Command mr2 splits, describes and converts files, manages a warehouse of tables, and runs stream jobs.
 package main
 
 import (
@@ -22,7 +22,7 @@ func newRoot() *cobra.Command {
 		root.Version = build.Main.Version
 	}
 	runStatements(root)
-	root.AddCommand(newSplit(), newImport(), newStream())
+	root.AddCommand(newSplit(), newSchema(), newConvert(), newImport(), newStream())
 	return root
 }
 

@@ -35,7 +35,7 @@ func newSplit() *cobra.Command {
 	flags.StringVarP(&o.Output, "output", "o", "", "the `folder` to write")
 	flags.StringVar(&o.Delimiter, "delimiter", "", "the `text` between fields (default a tab, and in .csv files a comma)")
 	flags.BoolVar(&o.Header, "header", false, "each file starts with a header, and each output file gets it")
-	flags.StringVar(&o.Compression, "compress", "none", "the output's `compression`: none, gz, bz2 or zst")
+	flags.StringVar(&o.Compression, "compress", "none", "the output's `compression`: none, gz, bz2, zst, xz or lz4")
 	flags.BoolVar(&o.DropKeys, "drop-keys", false, "leave the key's columns out of the rows")
 	flags.BoolVar(&o.Overwrite, "overwrite", false, "replace an earlier output in the folder")
 	r.addFlags(flags)

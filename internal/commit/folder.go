@@ -43,27 +43,58 @@ func contents(f storage.FS, dir string) ([]fs.DirEntry, error) {
 }
 
 // Check implements Policy.
-func (m Mode) Check(o *Output) error {
+func (m Mode) Check(o *Output) error { return Described{Mode: m}.Check(o) }
+
+// Plan implements Policy.
+func (m Mode) Plan(o *Output) (Moves, error) { return Described{Mode: m}.Plan(o) }
+
+// Described is a Mode whose marker says, after its first line, what the files hold.
+type Described struct {
+	Mode
+	// Describe is given what the marker says of the files that are there, which is nil if there are none,
+	// and returns what it says from now on. An error refuses the output.
+	Describe func(o *Output, present []byte) ([]byte, error)
+}
+
+// Check implements Policy.
+func (d Described) Check(o *Output) error {
+	_, err := d.marker(o)
+	return err
+}
+
+func (d Described) marker(o *Output) ([]byte, error) {
+	present, err := d.description(o)
+	if err != nil || d.Describe == nil {
+		return []byte(successText), err
+	}
+	description, err := d.Describe(o, present)
+	return append([]byte(successText), description...), err
+}
+
+func (m Mode) description(o *Output) ([]byte, error) {
 	entries, err := contents(o.FS, o.Dir)
 	if err != nil || len(entries) == 0 {
-		return err
+		return nil, err
 	}
 	if m == FailIfPresent {
-		return fmt.Errorf("%w: %s is not empty, and the job may neither overwrite nor append", ErrExists, storage.Spelled(o.Dir))
+		return nil, fmt.Errorf("%w: %s is not empty, and the job may neither overwrite nor append", ErrExists, storage.Spelled(o.Dir))
 	}
 	marker, err := storage.ReadFile(o.FS, filepath.Join(o.Dir, SuccessName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+		return nil, err
 	}
 	if !bytes.HasPrefix(marker, []byte(successPrefix)) {
-		return fmt.Errorf("%w: %s holds files that mr2 did not write, so it is left alone", ErrExists, storage.Spelled(o.Dir))
+		return nil, fmt.Errorf("%w: %s holds files that mr2 did not write, so it is left alone", ErrExists, storage.Spelled(o.Dir))
 	}
-	return nil
+	_, description, _ := bytes.Cut(marker, []byte("\n"))
+	return append([]byte{}, description...), nil
 }
 
 // Plan implements Policy. The marker leaves first and arrives last.
-func (m Mode) Plan(o *Output) (Moves, error) {
-	if err := m.Check(o); err != nil {
+func (d Described) Plan(o *Output) (Moves, error) {
+	m := d.Mode
+	marker, err := d.marker(o)
+	if err != nil {
 		return Moves{}, err
 	}
 	p := &Planner{Output: o}
@@ -86,7 +117,7 @@ func (m Mode) Plan(o *Output) (Moves, error) {
 		return Moves{}, err
 	}
 	p.Install(SuccessName, SuccessName)
-	return p.Moves, o.Put(SuccessName, []byte(successText))
+	return p.Moves, o.Put(SuccessName, marker)
 }
 
 // merge installs the staged folder dir over what is present there and stays.

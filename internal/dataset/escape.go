@@ -1,15 +1,19 @@
 package dataset
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -108,4 +112,22 @@ func Namer(hive bool, extension, compressed string) func([]task.PartitionValue, 
 // HivePath returns the k=v folders of a partition.
 func HivePath(partition []task.PartitionValue) string {
 	return filepath.Join(lo.Map(partition, func(v task.PartitionValue, _ int) string { return HiveName(v) })...)
+}
+
+// WithBareUnderscores changes Hive's names so that a column's leading _ stands as it is, which is how DuckDB reads it.
+// A folder that has it escaped keeps that spelling, or a partition would get two folders.
+func (l *Layout) WithBareUnderscores(files storage.FS, dir string) (*Layout, error) {
+	const escaped = string(filepath.Separator) + "%5F"
+	if !slices.ContainsFunc(l.Levels, func(level Level) bool { return strings.HasPrefix(level.Name, "_") }) {
+		return l, nil
+	}
+	if file, err := firstFile(files, dir); err != nil && !errors.Is(err, fs.ErrNotExist) || file != nil && strings.Contains(file.Path[len(dir):], escaped) {
+		return l, err
+	}
+	bare := *l
+	bare.Name = func(partition []task.PartitionValue, number int) (string, error) {
+		name, err := l.Name(partition, number)
+		return strings.ReplaceAll(escaped[:1]+name, escaped, escaped[:1]+"_")[1:], err
+	}
+	return &bare, nil
 }

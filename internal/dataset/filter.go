@@ -128,7 +128,7 @@ func (t *Target) Prune(files []File) (kept []File, _ error) {
 				if t.Shape.Schema != nil && c.InRow {
 					r = schema.RefOf(new(schema.Cell))
 				}
-				err = parseFolder(values, file.Input.Partition[i], c.Type, r)
+				err = parseFolder(values, file.Input.Partition[i], &c.Field, r)
 				holds = holds && err == nil && c.Holds(r)
 			} else if !c.InRow {
 				err = cmp.Or(err, errors.New("a filter needs it among the row's columns, or as a k=v folder"))

@@ -94,7 +94,7 @@ func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
 	for _, entry := range entries {
 		name := entry.Name()
 		l.complete = l.complete || name == commit.SuccessName && len(pattern) == 0
-		hidden := IsHidden(name) && (name[0] == '.' || !entry.IsDir() || !strings.Contains(name, "="))
+		hidden := isHiddenEntry(entry)
 		matches := !hidden
 		if len(pattern) > 0 {
 			if matches, err = filepath.Match(pattern[0], name); err != nil {
@@ -138,4 +138,8 @@ func Open(job *task.Job, paths []string, format Reader, target *Target) ([]task.
 		splits[i] = target.Filtered(splits[i])
 	}
 	return splits, err
+}
+
+func isHiddenEntry(e fs.DirEntry) bool {
+	return IsHidden(e.Name()) && (e.Name()[0] == '.' || !e.IsDir() || !strings.Contains(e.Name(), "="))
 }

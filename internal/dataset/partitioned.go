@@ -73,7 +73,7 @@ func (w *partitionedWriter) Accept(key, value schema.Ref) (err error) {
 		length := len(partition) - start - lengthSize
 		if length > MaxNameLength {
 			return fmt.Errorf("a key is too long for a file name: %s has %d bytes, and the limit is %d", text.Quote(partition[start+lengthSize:]), length, MaxNameLength)
-		} else if !present {
+		} else if !present || length == 0 && w.EmptyIsNull {
 			length = nullLength
 		}
 		binary.BigEndian.PutUint16(partition[start:], uint16(length))

@@ -119,22 +119,22 @@ func (f *Filler) begin(size int) schema.Ref {
 func (f *Filler) fillConstants(base schema.Ref) error {
 	for i := range f.constants {
 		c := &f.constants[i]
-		if err := parseFolder(f.values, c.PartitionValue, c.Type, base.Add(c.Offset)); err != nil {
+		if err := parseFolder(f.values, c.PartitionValue, &c.Field, base.Add(c.Offset)); err != nil {
 			return text.InColumn(c.Name, err)
 		}
 	}
 	return nil
 }
 
-func parseFolder(values *json.Decoder, v task.PartitionValue, t *schema.Type, r schema.Ref) error {
+func parseFolder(values *json.Decoder, v task.PartitionValue, f *schema.Field, r schema.Ref) error {
 	switch {
-	case (v.IsNull || v.SpellsNull) && t.AllowsNull():
-		t.Clear(r)
+	case (v.IsNull || v.SpellsNull) && f.Type.AllowsNull(), v.IsNull && f.Optional:
+		f.Type.Clear(r)
 		return nil
 	case v.IsNull:
 		return text.ErrNull
 	}
-	return values.ParseField(schema.ViewBytes(v.Value), t, r)
+	return values.ParseField(schema.ViewBytes(v.Value), f.Type, r)
 }
 
 // Fill stores the folders' values in a row that was filled elsewhere than in Row.

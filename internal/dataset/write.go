@@ -13,6 +13,7 @@ import (
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -71,14 +72,19 @@ type LineEncoder interface {
 type Format struct {
 	Need       pool.Need
 	NewEncoder func(step *task.Step) Encoder
+	// Inspect, if set, returns the columns that a file declares.
+	Inspect func(files storage.FS, file *File, budget *pool.Pool) (*schema.Columns, error)
 }
 
 // Layout says how a sink's pairs become files.
 type Layout struct {
 	Key, Value *schema.Shape
 	Format     Format
+	Contents   Contents
 	// Levels, if any, send each row to a folder by its values.
 	Levels []Level
+	// EmptyIsNull sends the rows of an empty value to NULL's folder.
+	EmptyIsNull bool
 	// Bound, if set, appends the key by which a value is known in its file's bounds.
 	Bound func(dst []byte, value schema.Ref) []byte
 	// Name returns the path of a task's file for a partition, relative to the output.

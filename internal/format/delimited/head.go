@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/task"
 )
 
 const (
@@ -209,4 +212,17 @@ func arrange(columns []schema.Field, names []string) ([]schema.Field, error) {
 		}
 	}
 	return arranged, nil
+}
+
+// HeaderOf returns the names in a file's header. Of an archive it takes those of every member.
+func (d *Dialect) HeaderOf(job *task.Job, input *dataset.File) (names []string, _ error) {
+	f := &file{File: input, Dialect: d, splitSize: math.MaxInt64}
+	f.target = &dataset.Target{Shape: lo.Must(schema.NewShape(reflect.TypeFor[struct{}](), nil, ""))}
+	f.onlyHead = func(h *head) { names = append(names, h.names...) }
+	if err := f.inspect(job); err != nil {
+		return nil, err
+	}
+	split := f.split(0)
+	err := job.Parallel(1, split.Need, func(t *task.Task, _ int) error { return split.Read(t.Current) })
+	return names, err
 }

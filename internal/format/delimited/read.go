@@ -116,6 +116,9 @@ func (r *reader) readWhole(opened io.Reader, c Compression, size int64) error {
 	if err != nil {
 		r.linesPassed = max(0, r.scanner.lines-1)
 		return err
+	} else if r.onlyHead != nil {
+		r.onlyHead(&h)
+		return nil
 	}
 	return r.readRows(&h, math.MaxInt64)
 }

@@ -22,8 +22,10 @@ type file struct {
 	*dataset.File
 	// Dialect is the source's, unless the file has a head.
 	*Dialect
-	target   *dataset.Target
-	window   int64
+	target *dataset.Target
+	window int64
+	// onlyHead, if set, is given the head in place of the rows.
+	onlyHead func(*head)
 	consumed atomic.Bool // of a pipe
 
 	// head is nil if one task reads all of the file, and the head with it.

@@ -14,7 +14,6 @@ import (
 
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -191,26 +190,4 @@ func (c *cutter) pageLocations(chunk *columnChunk) []format.PageLocation {
 		}
 	}
 	return index.PageLocations
-}
-
-// Describe returns the columns of a file, as the parts of a schema string. The type of one that has only NULL is empty.
-func Describe(files storage.FS, file *dataset.File, budget *pool.Pool) (names, types []string, err error) {
-	if file.Size < 0 {
-		return nil, nil, errPipe
-	}
-	opened, err := file.Open(files)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer opened.Close() //nolint:errcheck // It was only read.
-	_, root, err := (&source{opened, file.Size, budget}).readFooter()
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", file.Path, err)
-	}
-	for _, c := range root.Children {
-		if names, types = append(names, c.Name), append(types, c.declared("string")); c.declared("") == "" {
-			types[len(types)-1] = ""
-		}
-	}
-	return names, types, nil
 }

@@ -58,7 +58,7 @@ func NewFormat(options Options, columns []dataset.Column) (dataset.Format, error
 		return dataset.Format{}, err
 	}
 	heap += 2*pagesBytes - 512<<10 + min(int64(len(l.leaves))*128<<10, 2*dictionaryBytes)
-	return dataset.Format{Need: pool.Need{Buffers: 1, Heap: heap}, NewEncoder: func(step *task.Step) dataset.Encoder {
+	return dataset.Format{Need: pool.Need{Buffers: 1, Heap: heap}, Inspect: Describe, NewEncoder: func(step *task.Step) dataset.Encoder {
 		e := &encoder{layout: l, step: step, columns: columns, shredders: shredders, buffer: step.Task.Buffer(), store: step.Task.NewStore()}
 		e.codec, e.out = codec, bufio.NewWriterSize(nil, 64<<10)
 		for _, leaf := range l.leaves {
