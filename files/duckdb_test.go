@@ -16,6 +16,8 @@ import (
 
 	"github.com/mr2/mr2/files"
 	. "github.com/mr2/mr2/internal/testing/testkit"
+	"github.com/mr2/mr2/job"
+	"github.com/mr2/mr2/record"
 )
 
 func duckDB(t *testing.T) *sql.DB {
@@ -90,4 +92,31 @@ func TestWeReadDuckDBsParquet(t *testing.T) {
 			"4999 18446744073709551615 -1249.75 -624.875 1969-12-31 00:00:00 +0000 UTC 1969-01-01 00:00:00.000000001 +0000 UTC "+
 				"é4999 <nil> 4999 <nil> {x y} map[k:0.5] 01234567-89ab-cdef-0123-456789abcdef\n")
 	}
+}
+
+func TestRecordsKeepEveryTypeOfDuckDBs(t *testing.T) {
+	db := duckDB(t)
+	t.Chdir(t.TempDir())
+	lo.Must(db.ExecContext(t.Context(), `COPY (SELECT true a, -1::TINYINT b, 2::USMALLINT c, 3::INT d, 4::UINTEGER e, 5::UBIGINT f, 0.1::FLOAT g, 1.5::DECIMAL(4,1) h,
+		-1.5::DECIMAL(30,5) i, DATE '0001-01-01' j, TIME '12:34:56' k, TIMESTAMP '2024-01-31 10:00' l, TIMESTAMPTZ '2024-01-31 10:00:00+02' m, TIMESTAMP_NS '2024-01-31 10:00:00.000000001' n,
+		INTERVAL 3 DAY o, '\xFF'::BLOB p, uuid() q, '{"a":1}'::JSON r, [[1], NULL] s, {a: [{b: 'x'}]} t, MAP {1: [2]} u, NULL::VARCHAR v) TO 'a.parquet'`))
+	lo.Must(job.Run(t.Context(), values(files.ReadParquet[record.Record]("a.parquet")).To(files.WriteParquet("out"))))
+	spell := func(path string) (row string) {
+		OK(t, db.QueryRowContext(t.Context(), `SELECT typeof(row) || row::VARCHAR FROM read_parquet(?) row`, path).Scan(&row))
+		return row
+	}
+	Equal(t, spell("out/*.parquet"), spell("a.parquet"))
+	type durations struct{ K, O time.Duration }
+	Equal(t, read(t, files.ReadParquet[durations]("a.parquet")), []durations{{45296 * time.Second, 72 * time.Hour}})
+}
+
+func TestDuckDBReadsOurFolders(t *testing.T) {
+	type row struct {
+		Key *string `mr2:"_key"`
+		N   int
+	}
+	dir := write(t, []row{{nil, 1}, {new(""), 2}, {new("NULL"), 3}, {new("a/b c"), 4}}, files.WriteParquet, files.SplitBy("_key"), files.HiveLayout())
+	var got string
+	OK(t, duckDB(t).QueryRowContext(t.Context(), `SELECT to_json(list(_key ORDER BY N))::VARCHAR FROM read_parquet(?)`, dir+"/**/*.parquet").Scan(&got))
+	Equal(t, got, `[null,"","NULL","a/b c"]`)
 }

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -28,7 +27,7 @@ type Contents struct {
 	Separator string `json:"separator,omitempty"`
 	// Named is set if the files name their columns.
 	Named bool `json:"named,omitempty"`
-	// Columns has the class of each column and of each part of one, by its path or else its number.
+	// Columns has the class of each column and of each part of one, by its path.
 	Columns map[string]string `json:"columns,omitempty"`
 }
 
@@ -41,10 +40,7 @@ const ParquetFormat = ".parquet"
 // Describe adds the classes of fields. Types of one class can be read into one Go type.
 func (c *Contents) Describe(fields []schema.Field) {
 	c.Columns = map[string]string{}
-	for i, f := range fields {
-		if !c.Named {
-			f.Name = strconv.Itoa(i + 1)
-		}
+	for _, f := range fields {
 		c.describe(f.Name, f.Type)
 	}
 }
@@ -53,6 +49,8 @@ func (c *Contents) describe(path string, t *schema.Type) {
 	path, t = strings.ToLower(path), t.NonNull()
 	class := "text"
 	switch {
+	case t.Logical == schema.Void:
+		return
 	case t.Logical == schema.Text:
 	case t.Kind == schema.Time || t.Logical == schema.Date:
 		class = "time"
@@ -115,6 +113,9 @@ func (l *Layout) Policy(mode commit.Mode, budget *pool.Pool) commit.Policy {
 			return nil, fmt.Errorf("%w: %s cannot be appended to: %w", commit.ErrExists, storage.Spelled(o.Dir), err)
 		} else if err != nil { // Partitions may be replaced one by one with those of a new kind.
 			all = l.Contents
+		}
+		if !all.Named { // The files' names say all that there is to say.
+			return nil, nil
 		}
 		description, err = json.Marshal(all)
 		return append(description, '\n'), err

@@ -156,8 +156,8 @@ func scalarNamed(name string) *Type {
 		return of(UbigintColumn, uint64(0), Stored{})
 	case name == "double", name == "float", name == "float16":
 		return of(DoubleColumn, 0.0, Stored{Bits: map[string]int{"float": 32, "float16": 16}[name]})
-	case name == "string", name == "uuid", name == "json":
-		return of(StringColumn, "", Stored{Logical: map[string]Logical{"uuid": UUID, "json": JSON}[name]})
+	case name == "string", name == "uuid", name == "json", name == "void":
+		return of(StringColumn, "", Stored{Logical: map[string]Logical{"uuid": UUID, "json": JSON, "void": Void}[name]})
 	case name == "boolean":
 		return of(BooleanColumn, false, Stored{})
 	case name == "datetime":

@@ -45,6 +45,7 @@ const (
 	JSON              // String, Bytes, Marshaled
 	Text              // any that is spelled by its marshalers
 	Interval          // Bytes, as Parquet has it
+	Void              // String, that is only ever NULL
 )
 
 // Stored is what a tag or a schema string says of how formats keep a value. A zero field says nothing.

@@ -138,8 +138,13 @@ func Inspect(in Input, run Run) (*Table, error) {
 		columns = t.Schema.String()
 	} else if columns == "" {
 		t.seen = new(guess)
-		if err := t.scan(names, run); err != nil {
+		if err := t.scan(names, run); err != nil && t.Format != JSON && (t.seen.values == 0 || len(names) == 1) && !t.NoHeader {
+			return nil, fmt.Errorf("%w; if a title stands above the header, give --skip-lines", err)
+		} else if err != nil {
 			return nil, err
+		}
+		if last := len(names) - 1; last > 0 && !t.NoHeader && names[last] == delimited.Named("", last) && t.seen.members[names[last]].values == 0 {
+			t.seen.names = names[:last] // It comes of a closing separator.
 		}
 		columns, names = t.seen.columns(), t.seen.names
 	}
@@ -192,13 +197,11 @@ func (t *Table) headers(job *task.Job, inputs []dataset.File) (all []string, _ e
 		if err != nil {
 			return nil, err
 		} else if t.NoHeader && len(names) > 0 {
-			return lo.Times(len(names), func(i int) string { return fmt.Sprint("column", i+1) }), nil
+			return lo.Map(make([]string, len(names)), delimited.Named), nil
+		} else if 2*lo.Count(names, "") >= len(names) && lo.Count(names, "") > 0 && len(names) > 2 {
+			return nil, fmt.Errorf("%s: the header %q lacks names: skip a title with --skip-lines, or give --no-header", file.Path, names)
 		}
-		names = lo.DropRightWhile(lo.Map(names, func(name string, _ int) string { return strings.TrimSpace(name) }), lo.IsEmpty)
-		if i := slices.Index(names, ""); i >= 0 {
-			return nil, fmt.Errorf("%s: column %d of the header has no name: skip a title with --skip-lines, or give --no-header or --schema", file.Path, i+1)
-		}
-		all = lo.UniqBy(append(all, names...), strings.ToLower)
+		all = lo.UniqBy(append(all, lo.Map(names, delimited.Named)...), strings.ToLower)
 	}
 	return all, nil
 }

@@ -192,11 +192,16 @@ func (w wanted) arrange(names []string) ([]schema.Field, error) {
 	return arrange(w.whole, names)
 }
 
+// Named returns the name of column i of a header, from 0. One that has none is column1, column2 and so on.
+func Named(name string, i int) string {
+	return cmp.Or(strings.TrimSpace(name), fmt.Sprint("column", i+1))
+}
+
 func isWanted(c schema.Field) bool { return c.Type != nil }
 
 // arrange returns the column for each name of a header, or a zero one for a name that is not wanted.
 func arrange(columns []schema.Field, names []string) ([]schema.Field, error) {
-	arranged, finder := make([]schema.Field, len(names)), text.NewFinder(names)
+	arranged, finder := make([]schema.Field, len(names)), text.NewFinder(lo.Map(names, Named))
 	for n, column := range columns {
 		i, err := finder.Find(column)
 		switch {

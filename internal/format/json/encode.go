@@ -155,7 +155,7 @@ func AppendMembers(s *text.Style, dst []byte, members []schema.Member, base sche
 func isEmpty(t *schema.Type, r schema.Ref) bool {
 	switch t.Kind {
 	case schema.Bool, schema.Int, schema.Uint, schema.Float:
-		return t.Uint(r) == 0 && t.Logical != schema.Date
+		return t.Uint(r) == 0
 	case schema.String, schema.Bytes, schema.Slice, schema.Array:
 		return t.Kind == schema.Array && t.Size == 0 || t.Kind != schema.Array && r.Text() == ""
 	case schema.Map:

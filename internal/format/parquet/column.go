@@ -208,32 +208,32 @@ func (c *Column) element() *Column {
 	return level.Children[0]
 }
 
-// declared spells the column's type as a schema string does. A column of only NULL gives null.
-func (c *Column) declared(null string) string {
+// declared spells the column's type as a schema string does.
+func (c *Column) declared() string {
 	if c.Repetition == format.Repeated {
-		return "array<" + c.declaredOnce(null) + ">"
+		return "array<" + c.declaredOnce() + ">"
 	}
-	return c.declaredOnce(null)
+	return c.declaredOnce()
 }
 
-func (c *Column) declaredOnce(null string) string {
+func (c *Column) declaredOnce() string {
 	level := c.repeated()
 	switch {
 	case c.Meaning == mapMeaning && level != nil && len(level.Children) == 2:
-		key := level.Children[0].declared(null)
+		key := level.Children[0].declared()
 		if key == "binary" { // An old writer's string.
 			key = "string"
 		}
-		return "map<" + key + "," + level.Children[1].declared(null) + ">"
+		return "map<" + key + "," + level.Children[1].declared() + ">"
 	case c.Meaning >= listMeaning && level != nil:
-		return "array<" + c.element().declaredOnce(null) + ">"
+		return "array<" + c.element().declaredOnce() + ">"
 	case c.Leaf < 0:
-		return "struct<" + strings.Join(lo.Map(c.Children, func(child *Column, _ int) string { return schema.Declare(child.Name, child.declared(null)) }), ",") + ">"
+		return "struct<" + strings.Join(lo.Map(c.Children, func(child *Column, _ int) string { return schema.Declare(child.Name, child.declared()) }), ",") + ">"
 	}
 	digits := map[time.Duration]string{time.Millisecond: "(3)", time.Microsecond: "(6)", time.Nanosecond: "(9)"}[c.Unit]
 	switch c.Meaning {
 	case nullMeaning:
-		return null
+		return "void"
 	case decimalMeaning:
 		return fmt.Sprintf("decimal(%d,%d)", c.Precision, c.Scale)
 	case timeMeaning:

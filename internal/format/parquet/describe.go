@@ -43,7 +43,7 @@ type union struct {
 	byName  map[string]*declaration
 }
 
-// declaration has the type that a file gave a column. That is empty while only NULL has been seen.
+// declaration has the type that a file gave a column.
 type declaration struct{ name, declared, file string }
 
 func (u *union) column(name string) *declaration {
@@ -72,11 +72,10 @@ func (u *union) addFile(files storage.FS, file *dataset.File, budget *pool.Pool)
 		return fmt.Errorf("%s: %w", file.Path, err)
 	}
 	for _, c := range root.Children {
-		switch known, declared := u.column(c.Name), c.declared("string"); {
-		case c.declared("") == "":
-		case known.declared == "":
+		switch known, declared := u.column(c.Name), c.declared(); {
+		case known.declared == "" || known.declared == "void":
 			known.declared, known.file = declared, file.Path
-		case known.declared != declared:
+		case known.declared != declared && declared != "void":
 			return fmt.Errorf("column %q is %s in %s and %s in %s: choose one with the option Schema", c.Name, known.declared, known.file, declared, file.Path)
 		}
 	}

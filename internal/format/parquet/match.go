@@ -99,7 +99,7 @@ func (v converter) match(parent *node, f schema.Field, column *Column, isElement
 		}
 	}
 	if err == nil && n.leaves == nil {
-		return fmt.Errorf("the file has %s, which does not convert to %s", strings.ToUpper(column.declared("null")), t)
+		return fmt.Errorf("the file has %s, which does not convert to %s", strings.ToUpper(column.declared()), t)
 	}
 	parent.children, parent.leaves = append(parent.children, n), append(parent.leaves, n.leaves...)
 	return err

@@ -3,7 +3,6 @@ package parquet
 import (
 	"fmt"
 	"reflect"
-	"slices"
 
 	"github.com/samber/lo"
 
@@ -29,9 +28,8 @@ type RowGroups struct {
 	FirstRow, Rows int64
 	// Size estimates the bytes of the rows, and Heap the memory of a page of each column.
 	Size, Heap int64
-	// Frugal, if set, is the memory for a batch, where Heap is too little to keep those pages.
-	// The columns are then read one at a time, and their pages again for each batch.
-	Frugal int64
+	// Staged, if set, is the memory for a batch, where Heap is too little for those pages and the columns are staged.
+	Staged int64
 }
 
 // Span is Rows of a row group that starts at the file's row GroupStart, after Skip of them.
@@ -107,8 +105,8 @@ func (r *reader) prepare(row *node) {
 		r.stride = uintptr(shape.Schema.Len()) * schema.CellSize
 	}
 	r.rowSize, r.capacity = int(r.Size/rows), min(batchRows, max(rowsBytes/int(r.stride+1), min(32, batchBytes/int(r.stride+1))))
-	if r.Frugal > 0 {
-		r.capacity = int(r.Frugal) / (int(r.stride) + 2*r.rowSize)
+	if r.Staged > 0 {
+		r.capacity = int(r.Staged) / (int(r.stride) + 2*r.rowSize)
 	}
 	if r.capacity = int(max(1, min(int64(r.capacity), rows))); shape.Schema != nil {
 		r.rows = schema.NewVector(reflect.TypeFor[schema.Cell](), r.capacity*shape.Schema.Len())
@@ -132,31 +130,24 @@ func (r *reader) release() {
 
 func (r *reader) readSpan(s *Span) error {
 	r.position = s.GroupStart + s.Skip
-	for done := int64(0); done < s.Rows; {
-		count := int(min(int64(r.capacity), s.Rows-done))
-		err := guard(func() {
-			if r.Frugal > 0 {
-				r.fillFrugally(s, s.Skip+done, count)
-				return
-			} else if done == 0 {
-				r.open(r.leaves, s, s.Skip)
-			}
-			count = r.fill(count)
-		})
-		if err == nil {
+	fill, start := r.fill, func() { r.open(r.leaves, s) }
+	if r.Staged > 0 {
+		staged := &staging{reader: r, store: r.task.Env.NewStore()}
+		defer staged.store.Free()
+		fill, start = staged.fill, func() { staged.stage(s) }
+	}
+	err := guard(start)
+	for done, count := int64(0), 0; done < s.Rows && err == nil; done += int64(count) {
+		if err = guard(func() { count = fill(int(min(int64(r.capacity), s.Rows-done))) }); err == nil {
 			err = r.send(count)
 		}
-		if err != nil {
-			return err
-		}
-		done += int64(count)
 	}
-	return nil
+	return err
 }
 
-func (r *reader) open(leaves []*leaf, s *Span, row int64) {
+func (r *reader) open(leaves []*leaf, s *Span) {
 	for _, l := range leaves {
-		l.open(&r.reading, s.Chunks[l.place], row)
+		l.open(&r.reading, s.Chunks[l.place], s.Skip)
 	}
 }
 
@@ -178,20 +169,6 @@ func (r *reader) fill(count int) int {
 		r.fillScalars(n, count)
 	}
 	return count
-}
-
-func (r *reader) fillFrugally(s *Span, first int64, count int) {
-	for _, n := range slices.Concat(r.nested, r.scalars) {
-		if r.open(n.leaves, s, first); n.children == nil {
-			r.fillScalars(n, count)
-		}
-		for row := 0; row < count && n.children != nil; row++ {
-			r.fillNested(n, row)
-		}
-		for _, l := range n.leaves {
-			l.close()
-		}
-	}
 }
 
 func (r *reader) send(count int) (err error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	stdjson "encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"math/big"
@@ -27,6 +28,9 @@ type put = func(c *chunkWriter, r schema.Ref) error
 // describe gives a leaf column the type that stores t, and returns what adds a value to it.
 func (o *Options) describe(c *Column, t *schema.Type) put {
 	switch {
+	case t.Logical == schema.Void:
+		c.Physical, c.Meaning = format.Int32, nullMeaning
+		return func(*chunkWriter, schema.Ref) error { return errors.New("a column of the type void holds only NULL") }
 	case t.Logical == schema.Date:
 		c.Physical, c.Meaning = format.Int32, dateMeaning
 		return func(c *chunkWriter, r schema.Ref) error {

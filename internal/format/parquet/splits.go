@@ -21,7 +21,8 @@ const (
 	// assumedPage bounds the estimate of a column's page, whose size the footer does not give.
 	assumedPage = 2 << 20
 	// minCut is the least of a row group that is worth reading its dictionaries for.
-	minCut = 256 << 10
+	minCut         = 256 << 10
+	maxStagedBatch = 8 << 20
 	// maxBlindCuts bounds the pieces of a row group that has no index of its pages, since each must pass those before it.
 	maxBlindCuts = 8
 )
@@ -172,7 +173,8 @@ func (c *cutter) addSpan(span Span, size, heap, widest int64, alone bool) {
 	p := &c.pieces[len(c.pieces)-1]
 	if most := c.budget.Working() / 2; heap > most {
 		if heap = most; len(c.row.children) > 1 && widest < most {
-			p.Frugal = (most - widest) / 2 // Garbage takes as much again.
+			p.Staged = min(maxStagedBatch, (most-widest)/2) // Garbage takes as much again.
+			heap = widest + 2*p.Staged
 		}
 	}
 	p.Spans, p.Rows, p.Size, p.Heap = append(p.Spans, span), first+span.Rows-p.FirstRow, p.Size+size, max(p.Heap, heap)

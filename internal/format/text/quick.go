@@ -92,7 +92,7 @@ func ShortDigits(word uint64, n int) (digits int64, scale int) {
 	hasPoint := int(uint(point-n) >> (bits.UintSize - 1))
 	whole, _ := memory.Masks(point)
 	v, bad := EightDigits(word&whole|word>>8&^whole, n-hasPoint)
-	if bad != 0 || point == 0 {
+	if bad != 0 || point == 0 || point == n-1 {
 		return 0, -1
 	}
 	return int64(v^-negative) + int64(negative), n - point - hasPoint
