@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/scalar"
+	"github.com/mr2/mr2/stage"
 )
 
 func TestExportsAsOtherProgramsWriteThem(t *testing.T) {
@@ -167,4 +169,41 @@ func TestTheParquetProjectsOwnFiles(t *testing.T) {
 	} {
 		Equal(t, fmt.Sprint(read(t, files.ReadParquet[record.Record](dir+name+".parquet"))), want)
 	}
+}
+
+// counting emits what it has seen of its one input.
+type counting struct {
+	name string
+	rows int
+}
+
+func (m *counting) Setup(c *stage.Context[int, string]) error {
+	m.name = filepath.Base(c.Input().Name())
+	return nil
+}
+
+func (m *counting) Map(*stage.Context[int, string], int64, int) error {
+	m.rows++
+	return nil
+}
+
+func (m *counting) Cleanup(c *stage.Context[int, string]) error {
+	return c.Emit(c.TaskIndex(), fmt.Sprint(m.name, " ", m.rows))
+}
+
+func TestManySmallFilesShareTasksAndKeepTheirOwnMappers(t *testing.T) {
+	const n = 10_001
+	dir, rows := t.TempDir(), only(t, write(t, []int{1, 2, 3}, files.WriteParquet))
+	first := File(t, "first", rows)
+	for i := range n {
+		OK(t, os.Link(first, filepath.Join(dir, fmt.Sprintf("%05d", i))))
+	}
+	seen := pipeline.AddMapper(pipeline.From(files.ReadParquet[int](dir, files.Where("value", ">", 1))), func() stage.Mapper[int64, int, int, string] { return new(counting) })
+	var got []pipeline.Pair[int, string]
+	result, err := job.Run(t.Context(), seen.AddReducer(stage.NewIdentityReducer).To(pipeline.Into(&got)))
+	OK(t, err)
+	Equal(t, slices.Equal(got, lo.Times(n, func(i int) pipeline.Pair[int, string] {
+		return pipeline.Pair[int, string]{Key: i, Value: fmt.Sprintf("%05d 2", i)}
+	})), true)
+	Equal(t, result.Stages[0].Tasks, 21)
 }

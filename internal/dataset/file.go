@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -29,7 +28,8 @@ type File struct {
 	// Checksum, if set, is the XXH3 of the whole file.
 	Checksum *uint64
 
-	listed fs.FileInfo
+	// identity is zero where the system has none to give.
+	identity identity
 }
 
 // Open opens the file, unless it has become another.
@@ -90,10 +90,10 @@ func (f *File) open(files storage.FS) (storage.Reader, error) {
 // isReplacedBy lets a log grow. Anything else would mix two versions of the input.
 func (f *File) isReplacedBy(now fs.FileInfo) bool {
 	changed := !now.ModTime().Equal(f.Modified)
-	if f.listed == nil || f.listed.Sys() == nil { // Nothing tells growing from being replaced.
+	if f.identity == (identity{}) { // Nothing tells growing from being replaced.
 		return changed || now.Size() != f.Size
 	}
-	return !os.SameFile(f.listed, now) || now.Size() < f.Size || now.Size() == f.Size && changed
+	return !f.identity.is(now) || now.Size() < f.Size || now.Size() == f.Size && changed
 }
 
 // Verify compares the whole file with its Checksum.

@@ -144,8 +144,8 @@ func (t *Target) Prune(files []File) (kept []File, _ error) {
 	return kept, nil
 }
 
-// Filtered returns the split of those rows that pass the filter.
-func (t *Target) Filtered(split task.Split) task.Split {
+// filtered returns the split of those rows that pass the filter.
+func (t *Target) filtered(split task.Split) task.Split {
 	conditions, read := lo.Filter(t.Filter, func(c *Condition, _ int) bool { return c.InRow }), split.Read
 	if len(conditions) == 0 {
 		return split

@@ -113,31 +113,12 @@ func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
 
 func (l *lister) addFile(path string, listed fs.FileInfo) {
 	path = storage.Spelled(path)
-	file := File{Path: path, Size: listed.Size(), Modified: listed.ModTime(), listed: listed}
+	file := File{Path: path, Size: listed.Size(), Modified: listed.ModTime(), identity: identityOf(listed)}
 	file.Input = task.Input{Name: path, Partition: PartitionOf(filepath.Dir(path))}
 	if !listed.Mode().IsRegular() {
 		file.Size = -1
 	}
 	l.files = append(l.files, file)
-}
-
-// Open returns the splits of the rows that paths hold and the target's filter keeps.
-func Open(job *task.Job, paths []string, format Reader, target *Target) ([]task.Split, error) {
-	all, err := List(job, paths)
-	if err != nil {
-		return nil, err
-	}
-	inputs, err := target.Prune(all)
-	if err != nil {
-		return nil, err
-	} else if target.Filter != nil {
-		job.Note(fmt.Sprintf("pruned by folders: %d of %d files", len(all)-len(inputs), len(all)))
-	}
-	splits, err := format.Splits(job, inputs, target)
-	for i := range splits {
-		splits[i] = target.Filtered(splits[i])
-	}
-	return splits, err
 }
 
 func isHiddenEntry(e fs.DirEntry) bool {

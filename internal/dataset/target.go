@@ -22,14 +22,6 @@ type Reader interface {
 	Restore(decode func(descriptor any) error, target *Target) (task.Split, error)
 }
 
-// Restorer returns the task.Source.Restore of a reader.
-func Restorer(r Reader, target *Target) func(*task.Job, func(any) error) (task.Split, error) {
-	return func(_ *task.Job, decode func(any) error) (task.Split, error) {
-		split, err := r.Restore(decode, target)
-		return target.Filtered(split), err
-	}
-}
-
 // Target is the row type that files are read into, for one job.
 type Target struct {
 	Shape *schema.Shape
@@ -168,8 +160,12 @@ func (r *RejectTally) Reject(step *task.Step, file string, line func() int64, ro
 	if r.count++; t.rejected.Add(1) > t.MaxRejects {
 		return fmt.Errorf("%w; that is one more than the %d bad rows that may be rejected", cause, t.MaxRejects)
 	}
-	step.Counter(task.CounterName{Group: CounterGroup, Name: "rejected rows"}).Add(1)
+	step.Counter(rejectedRows()).Add(1)
 	return t.Rejects(step, file, line(), row, cause)
+}
+
+func rejectedRows() task.CounterName {
+	return task.CounterName{Group: CounterGroup, Name: "rejected rows"}
 }
 
 // CounterGroup is the group of the counters that readers keep.

@@ -164,7 +164,7 @@ func (d *driver) tasksOf(phase *plan.Phase) iter.Seq[Task] {
 			if count++; in.count == 0 {
 				d.record.expect(phase, count)
 			}
-			if !yield(Task{d.nextSpec(phase), split}) {
+			if !yield(Task{d.nextSpec(phase, split.MoreInputs), split}) {
 				return
 			}
 		}
@@ -172,7 +172,7 @@ func (d *driver) tasksOf(phase *plan.Phase) iter.Seq[Task] {
 }
 
 // nextSpec numbers a task, once each sink that holds tasks back lets it start.
-func (d *driver) nextSpec(phase *plan.Phase) exec.Spec {
+func (d *driver) nextSpec(phase *plan.Phase, moreInputs int) exec.Spec {
 	spec := exec.Spec{Phase: phase.Number, Ordinal: d.launched}
 	d.launched++
 	for _, v := range phase.Vertices {
@@ -186,7 +186,9 @@ func (d *driver) nextSpec(phase *plan.Phase) exec.Spec {
 			continue
 		}
 		spec.Indexes = append(spec.Indexes, d.started[id])
-		d.started[id]++
+		if d.started[id]++; v.Stage.Node.Kind == plan.Mapper { // It has a number for each input.
+			d.started[id] += moreInputs
+		}
 	}
 	return spec
 }

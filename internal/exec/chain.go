@@ -23,6 +23,10 @@ type chain struct {
 	shuffles []shuffling
 	// combiners outlast the writers that call them.
 	combiners []running
+	// The steps and writers of vertices serve all of a task's inputs, of which passed have been read.
+	steps   map[*plan.Vertex]*task.Step
+	writers map[*plan.Vertex]task.Consumer
+	passed  int
 }
 
 type running struct {
@@ -71,11 +75,9 @@ func (c *chain) run(vertex *plan.Vertex, head *task.Step) (err error) {
 	for _, s := range slices.Concat(c.combiners, c.stages) {
 		c.call(s.step, s.Setup)
 	}
+	c.task.NextInput = func(input task.Input) error { return c.nextInput(vertex, head, input) }
 	c.call(head, func() error { return read(head) })
-	c.task.Locate = nil
-	for _, s := range slices.Backward(c.stages) {
-		c.call(s.step, s.Cleanup)
-	}
+	c.cleanUpStages()
 	for _, w := range c.shuffles {
 		c.call(w.step, w.Close)
 	}
@@ -90,6 +92,30 @@ func (c *chain) run(vertex *plan.Vertex, head *task.Step) (err error) {
 	return c.task.Err()
 }
 
+func (c *chain) cleanUpStages() {
+	c.task.Locate = nil
+	for _, s := range slices.Backward(c.stages) {
+		c.call(s.step, s.Cleanup)
+	}
+}
+
+// nextInput replaces the mappers, and keeps the writers that they emit to.
+func (c *chain) nextInput(vertex *plan.Vertex, head *task.Step, input task.Input) (err error) {
+	c.cleanUpStages()
+	ended := c.stages
+	c.stages = nil
+	closeAll(ended)
+	input.Label = c.task.Input.Label
+	c.task.Input, c.passed = input, c.passed+1
+	if head.Next, err = c.consumers(vertex, head, false); err != nil {
+		return err
+	}
+	for _, s := range c.stages {
+		c.call(s.step, s.Setup)
+	}
+	return c.task.Err()
+}
+
 // call runs code unless it is nil or the task has failed. An error sticks to the task.
 func (c *chain) call(step *task.Step, code func() error) {
 	if code != nil && c.task.Poll() == nil {
@@ -97,8 +123,10 @@ func (c *chain) call(step *task.Step, code func() error) {
 	}
 }
 
-func (c *chain) closeStages() {
-	for _, s := range slices.Concat(c.combiners, c.stages) {
+func (c *chain) closeStages() { closeAll(slices.Concat(c.combiners, c.stages)) }
+
+func closeAll(stages []running) {
+	for _, s := range stages {
 		if s.Close != nil {
 			defer func() {
 				err := ErrGoexit
@@ -159,6 +187,8 @@ func (c *chain) consumers(v *plan.Vertex, from *task.Step, borrowed bool) (task.
 func (c *chain) consumer(v *plan.Vertex, from *task.Step, borrowed bool) (consumer task.Consumer, err error) {
 	s, index := v.Stage, c.Indexes[v.Number]
 	switch {
+	case c.writers[v] != nil:
+		return c.writers[v], nil
 	case s.Shuffle != nil:
 		var combiner shuffle.Combiner
 		if s.Shuffle.Combiner != nil {
@@ -166,14 +196,20 @@ func (c *chain) consumer(v *plan.Vertex, from *task.Step, borrowed bool) (consum
 		}
 		w := c.Intakes[s.ID].NewWriter(from, shuffle.Origin{Port: v.Port, Task: index, Side: v.Input}, combiner)
 		c.shuffles = append(c.shuffles, shuffling{w, from, s.ID})
-		return checkRecords(w, s.Shuffle.Key.Shape, s.Shuffle.Values[v.Input]), c.task.Err()
+		c.writers[v] = checkRecords(w, s.Shuffle.Key.Shape, s.Shuffle.Values[v.Input])
+		return c.writers[v], c.task.Err()
 	case s.Node.Kind == plan.Union:
 		return c.consumers(v, from, borrowed)
 	case s.Node.Kind == plan.Sink:
 		sink, err := c.newSinkWriter(s, index)
-		return checkRecords(sink, s.KeyShape, s.ValueShape), err
+		c.writers[v] = checkRecords(sink, s.KeyShape, s.ValueShape)
+		return c.writers[v], err
 	}
-	step := c.task.NewStep(&s.Stage, index)
+	if c.steps[v] == nil {
+		c.steps[v] = c.task.NewStep(&s.Stage, index)
+	}
+	step := c.steps[v]
+	step.Index = index + c.passed
 	if step.Next, err = c.consumers(v, step, true); err != nil {
 		return nil, err
 	}

@@ -64,7 +64,7 @@ func Need(p *plan.Plan, phase int, split task.Split) pool.Need {
 
 // Run runs an attempt, given the step of its phase's head. After an error, what it wrote is gone.
 func Run(p *plan.Plan, spec Spec, links Links, head *task.Step) (result *Result, err error) {
-	c := &chain{Plan: p, Spec: spec, Links: links, task: head.Task}
+	c := &chain{Plan: p, Spec: spec, Links: links, task: head.Task, steps: map[*plan.Vertex]*task.Step{}, writers: map[*plan.Vertex]task.Consumer{}}
 	vertex := p.Phases[spec.Phase].Head
 	c.task.Input = links.Split.Input
 	c.task.Input.Label = cmp.Or(c.task.Input.Label, vertex.Stage.Node.Label)

@@ -67,7 +67,9 @@ type Split struct {
 	Size int64
 	// Input's label, if empty, is filled in by the engine.
 	Input Input
-	Need  pool.Need
+	// MoreInputs is how often Read calls Task.NextInput.
+	MoreInputs int
+	Need       pool.Need
 	// Read sends (position, row) pairs that the receiver may keep.
 	Read func(step *Step) error
 	// Descriptor is plain data for Source.Restore.

@@ -38,6 +38,8 @@ type Task struct {
 	Current *Step
 	// Input describes what a map task is reading.
 	Input Input
+	// NextInput, if set, ends the mappers and starts new ones for another input, as a new task would.
+	NextInput func(Input) error
 	// Locate, if set, says where in its input the task is.
 	Locate func() string
 	// Outlet finds a labelled output.

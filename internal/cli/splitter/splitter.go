@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -56,19 +57,20 @@ func (s *split) source() pipeline.Source[string] {
 		if err != nil {
 			return nil, err
 		}
-		return s.dialect.Splits(job, inputs, &dataset.Target{Shape: lo.Must(schema.NewShape(row, nil, "record"))})
+		return dataset.Splits(job, inputs, &s.dialect, &dataset.Target{Shape: lo.Must(schema.NewShape(row, nil, "record"))})
 	}}))
 }
 
 func (s *split) chooseDialect(inputs []dataset.File) error {
-	csv, other := lo.FilterReject(inputs, func(f dataset.File, _ int) bool {
+	isCSV := func(f dataset.File) bool {
 		_, plain := delimited.CompressionOf(f.Path)
 		return strings.HasSuffix(strings.ToLower(plain), ".csv")
-	})
-	if len(csv) > 0 && len(other) > 0 {
-		return fmt.Errorf("%s is CSV and %s is not, so their rows cannot share files", csv[0].Path, other[0].Path)
 	}
-	s.dialect = delimited.NewDialect(lo.Ternary(len(csv) > 0, delimited.CSV, delimited.Delimited))
+	csv, other := slices.IndexFunc(inputs, isCSV), slices.IndexFunc(inputs, func(f dataset.File) bool { return !isCSV(f) })
+	if csv >= 0 && other >= 0 {
+		return fmt.Errorf("%s is CSV and %s is not, so their rows cannot share files", inputs[csv].Path, inputs[other].Path)
+	}
+	s.dialect = delimited.NewDialect(lo.Ternary(csv >= 0, delimited.CSV, delimited.Delimited))
 	s.dialect.Header, s.dialect.Verbatim, s.dialect.Binary, s.dialect.Null = s.Header, true, true, ""
 	if s.Delimiter != "" {
 		s.dialect.Separator, s.dialect.FixedSeparator = strings.ReplaceAll(s.Delimiter, `\t`, "\t"), true

@@ -75,7 +75,7 @@ func (l *leaf) close() {
 	for _, b := range []*buffer{&l.page, &l.expanded, &l.stored, &l.converted} {
 		b.free()
 	}
-	l.dictionary = dictionary{}
+	*l = leaf{Column: l.Column, conversion: l.conversion, target: l.target, place: l.place, window: l.window}
 }
 
 // nextPage loads a page that has entries, unless the chunk ends. It passes over whole pages of up to unwanted rows, and returns how many that was.

@@ -1,0 +1,138 @@
+package dataset
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// Open returns the splits of the rows that paths hold and the target's filter keeps.
+func Open(job *task.Job, paths []string, format Reader, target *Target) ([]task.Split, error) {
+	all, err := List(job, paths)
+	if err != nil {
+		return nil, err
+	}
+	inputs, err := target.Prune(all)
+	if err != nil {
+		return nil, err
+	} else if target.Filter != nil {
+		job.Note(fmt.Sprintf("pruned by folders: %d of %d files", len(all)-len(inputs), len(all)))
+	}
+	return Splits(job, inputs, format, target)
+}
+
+// A task for each file would take too much memory past manyFiles, so then small ones are bundled.
+const (
+	manyFiles = 10_000
+	maxBundle = 500
+)
+
+// Splits cuts large files, and bundles small ones if they are many.
+func Splits(job *task.Job, inputs []File, format Reader, target *Target) (splits []task.Split, _ error) {
+	hasBundles := len(inputs) > manyFiles
+	if note := job.Note; hasBundles { // A note would speak of only a few of the files.
+		job.Note = func(string) {}
+		defer func() { job.Note = note }()
+	}
+	for len(inputs) > 0 {
+		n, size := len(inputs), int64(0)
+		if hasBundles {
+			n, size = bundleSize(inputs, job.SplitSize)
+		}
+		isBundle, cut := hasBundles && n > 1, inputs[:n]
+		if isBundle { // The largest stands for all.
+			cut = []File{slices.MaxFunc(cut, func(a, b File) int { return cmp.Compare(a.Size, b.Size) })}
+		}
+		more, err := format.Splits(job, cut, target)
+		if err != nil {
+			return nil, err
+		} else if isBundle {
+			b := bundle{Bundled: inputs[:n], Size: size}
+			for _, split := range more {
+				b.Need, b.Size = b.Need.Max(split.Need), max(b.Size, int64(float64(size)*float64(split.Size)/float64(max(1, cut[0].Size))))
+			}
+			more = []task.Split{b.split(format, target)}
+		} else {
+			more = lo.Map(more, func(split task.Split, _ int) task.Split { return target.filtered(split) })
+		}
+		splits, inputs = append(splits, more...), inputs[n:]
+	}
+	return splits, nil
+}
+
+// bundleSize returns how many of the first files are small, alike and together within a split, and their size. It takes at least one.
+func bundleSize(files []File, splitSize int64) (n int, size int64) {
+	for _, f := range files[:min(len(files), maxBundle)] {
+		if f.Size < 0 || size+f.Size > splitSize/4 || codecOf(f) != codecOf(files[0]) {
+			break
+		}
+		n, size = n+1, size+f.Size
+	}
+	return max(1, n), size
+}
+
+// codecOf returns what of a name may say how the file is compressed.
+func codecOf(f File) string { return strings.TrimRight(filepath.Ext(f.Path), "0123456789") }
+
+// bundle describes a split of whole files. Each still has mappers of its own.
+type bundle struct {
+	Bundled []File
+	Size    int64
+	Need    pool.Need
+}
+
+func (b bundle) split(format Reader, target *Target) task.Split {
+	var rejected int64 // by the latest attempt
+	return task.Split{Size: b.Size, Need: b.Need, Input: b.Bundled[0].Input, MoreInputs: len(b.Bundled) - 1, Descriptor: b, Read: func(step *task.Step) (err error) {
+		if target.Rejects != nil {
+			target.rejected.Add(-rejected)
+			defer func() { rejected = step.Counter(rejectedRows()).Load() }()
+		}
+		for i := 0; i < len(b.Bundled) && err == nil; i++ {
+			if next := step.Task.NextInput; i > 0 && next != nil {
+				err = next(b.Bundled[i].Input)
+			}
+			if err == nil {
+				err = readWhole(step, b.Bundled[i:i+1], format, target)
+			}
+		}
+		return err
+	}}
+}
+
+// readWhole prepares and reads a file within one task.
+func readWhole(step *task.Step, file []File, format Reader, target *Target) error {
+	t := step.Task
+	within := func(work func() error) error {
+		defer t.Mark()()
+		return work()
+	}
+	job := &task.Job{Env: t.Env, Context: t.Context, SplitSize: math.MaxInt64 / 2, Note: func(string) {}}
+	job.Parallel = func(_ int, _ pool.Need, work func(*task.Task, int) error) error {
+		return within(func() error { return work(t, 0) })
+	}
+	splits, err := format.Splits(job, file, target)
+	for i := 0; i < len(splits) && err == nil; i++ {
+		err = within(func() error { return target.filtered(splits[i]).Read(step) })
+	}
+	return err
+}
+
+// Restorer returns the task.Source.Restore of a reader.
+func Restorer(format Reader, target *Target) func(*task.Job, func(any) error) (task.Split, error) {
+	return func(_ *task.Job, decode func(any) error) (task.Split, error) {
+		if b := new(bundle); decode(b) == nil && b.Bundled != nil { // No format's descriptor has that field.
+			return b.split(format, target), nil
+		}
+		split, err := format.Restore(decode, target)
+		return target.filtered(split), err
+	}
+}
