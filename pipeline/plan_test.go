@@ -45,7 +45,7 @@ func TestABadPlanNamesEachFaultWithItsStageAndLine(t *testing.T) {
 		"is for keys of type string":        reduced(pairs.Partition(partitioner.Ranges("a"))),
 		"differs from the partitioner's 2":  reduced(pairs.Partition(partitioner.Ranges(pair{})).Reducers(3)),
 		"only records take a schema":        reduced(pairs.KeySchema("a:bigint")),
-		`type "int" is not one of`:          reduced(keyedBy[record.Record]().KeySchema("a:int")),
+		`type "word" is not one of`:         reduced(keyedBy[record.Record]().KeySchema("a:word")),
 		"but is followed by a sink":         pairs.Combine(stage.Sum[int]).To(pipeline.Discard()),
 		"but is followed by a mapper":       reduced(pairs.Reducers(2).AddMapper(stage.NewIdentityMapper)),
 		"a slice of string cannot hold":     pairs.To(pipeline.Into(new([]string))),

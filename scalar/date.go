@@ -22,7 +22,11 @@ func NewDate(year int, month time.Month, day int) Date {
 }
 
 // DateOf returns the date of t in its own zone.
-func DateOf(t time.Time) Date { return NewDate(t.Date()) }
+func DateOf(t time.Time) Date {
+	_, offset := t.Zone()
+	seconds := t.Unix() + int64(offset)
+	return Date(seconds/secondsPerDay + seconds%secondsPerDay>>63) // It rounds down.
+}
 
 // ParseDate reads a date such as 2024-01-31.
 func ParseDate(text string) (Date, error) {
@@ -36,13 +40,19 @@ func ParseDate(text string) (Date, error) {
 // Time returns the start of the day in UTC, for its year, weekday and so on.
 func (d Date) Time() time.Time { return time.Unix(int64(d)*secondsPerDay, 0).UTC() }
 
-func (d Date) String() string { return d.Time().Format(time.DateOnly) }
+func (d Date) String() string {
+	text, err := d.AppendText(make([]byte, 0, len(time.DateOnly)))
+	if err != nil {
+		return d.Time().Format(time.DateOnly)
+	}
+	return string(text)
+}
 
 // AppendText implements [encoding.TextAppender], for the years 0 to 9999.
 func (d Date) AppendText(dst []byte) ([]byte, error) {
 	year, month, day := d.Time().Date()
 	if year < 0 || year > 9999 {
-		return dst, fmt.Errorf("scalar: %s is outside the years 0 to 9999", d)
+		return dst, fmt.Errorf("scalar: the year %d is outside the years 0 to 9999", year)
 	}
 	digit := func(n int) byte { return '0' + byte(n%10) }
 	return append(dst, digit(year/1000), digit(year/100), digit(year/10), digit(year), '-', digit(int(month)/10), digit(int(month)), '-', digit(day/10), digit(day)), nil

@@ -2,7 +2,11 @@
 
 package main
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/samber/lo"
+)
 
 type bar struct {
 	label         string
@@ -11,7 +15,8 @@ type bar struct {
 
 // drawChart returns an SVG of each ratio as a bar, with its target as a tick.
 func drawChart(bars []bar) (svg []byte) {
-	const left, top, row, whole = 140.0, 52, 24, 440.0
+	const left, top, row, width = 100.0, 52, 24, 530.0
+	whole := width / lo.Max(lo.Map(bars, func(b bar, _ int) float64 { return max(1, b.ratio, b.target) }))
 	bottom := top + row*len(bars)
 	add := func(format string, args ...any) { svg = fmt.Appendf(svg, format+"\n", args...) }
 	add(`<svg xmlns="http://www.w3.org/2000/svg" width="680" height="%d" font-family="sans-serif" font-size="13">`, bottom+12)

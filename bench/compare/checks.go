@@ -3,9 +3,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,38 +47,52 @@ func (b *bench) eachPlain(ctx context.Context, names []string, check func(plain 
 	return nil
 }
 
-// targets returns the shares of DuckDB's time that a workload should stay within, at each budget.
+// targets returns the shares of DuckDB's time that a workload should stay within, at each budget. A field
+// workload has none at the tight one, where it should take at most slowdown times its own time.
 func targets(workload string) [2]float64 {
 	return map[string][2]float64{
-		"wordcount": {0.9, 0.9}, "aggregate": {0.5, 0.55}, "sessions": {0.4, 0.5}, "sort": {0.55, 0.6}, "join": {0.6, 0.65}, "split": {0.5, 0.6},
+		"wordcount": {0.8, 0.8}, "aggregate": {0.45, 0.4}, "sessions": {0.35, 0.35}, "sort": {0.45, 0.45}, "join": {0.5, 0.4}, "split": {0.4, 0.45},
+		"pricing": {2.5}, "shipping": {2}, "stations": {0.45}, "convert": {0.7}, "events": {0.6}, "upsert": {0.9},
 	}[workload]
 }
 
+const slowdown = 1.5
+
 func (b *bench) againstDuckDB(ctx context.Context) error {
-	header("Workload", "Budget", "mr2, s", "DuckDB, s", "Ratio", "Target", "mr2 peak, MiB", "DuckDB peak, MiB")
+	header("Workload", "mr2, s", "DuckDB, s", "Ratio", "Target", "Ratio at 256 MiB", "Target", "mr2's peak there, MiB", "Parquet's size against DuckDB's")
 	var bars []bar
 	err := b.eachPlain(ctx, jobs.Names(), func(ours side) error {
-		for i, memory := range []string{ample, tight} {
-			ours.memory = memory
-			theirs := ours
-			if theirs.program = "duckdb"; ours.workload == "split" { // It runs out of memory with less.
-				theirs.memory = ample
-			}
-			m, err := b.measure(ctx, ours, theirs)
-			if err != nil {
-				return err
-			}
-			ratio, target := m[0].seconds/m[1].seconds, targets(ours.workload)[i]
-			bars = append(bars, bar{ours.workload + ", " + memory, ratio, target})
-			fmt.Printf("| %s | %s | %.2f | %.2f | **%.2f** | %.2f%s | %d | %d |\n",
-				ours.workload, memory, m[0].seconds, m[1].seconds, ratio, target, lo.Ternary(ratio > target, ", missed", ""), m[0].peakMiB, m[1].peakMiB)
+		theirs, tightly, target := ours, ours, targets(ours.workload)
+		theirs.program, tightly.memory = "duckdb", tight
+		sides := []side{ours, theirs, tightly}
+		if target[1] != 0 && ours.workload != "split" { // DuckDB runs out of memory on that one.
+			theirs.memory = tight
+			sides = append(sides, theirs)
 		}
+		m, err := b.measure(ctx, sides...)
+		if err != nil {
+			return err
+		}
+		ratio, tightRatio, size := m[0].seconds/m[1].seconds, m[2].seconds/m[len(m)/4*2+1].seconds, ""
+		if data.WritesParquet(ours.workload) {
+			size = fmt.Sprintf("%.2f", float64(m[0].bytes)/float64(m[1].bytes))
+		}
+		bars = append(bars, bar{ours.workload, ratio, target[0]})
+		fmt.Printf("| %s | %.2f | %.2f | %s | %s | %d | %s |\n", ours.workload, m[0].seconds, m[1].seconds,
+			judged(ratio, target[0]), judged(tightRatio, cmp.Or(target[1], slowdown*ratio)), m[2].peakMiB, size)
 		return nil
 	})
 	if err != nil || b.chart == "" {
 		return err
 	}
 	return os.WriteFile(b.chart, drawChart(bars), 0o666)
+}
+
+func judged(ratio, target float64) string {
+	if math.Round(100*ratio) > math.Round(100*target) {
+		return fmt.Sprintf("**%.2f** | %.2f, missed", ratio, target)
+	}
+	return fmt.Sprintf("**%.2f** | %.2f", ratio, target)
 }
 
 // pair prints a row for two sides: their times, and the second as a multiple of the first.

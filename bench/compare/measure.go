@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"github.com/mr2/mr2/bench/internal/data"
+	"github.com/mr2/mr2/bench/internal/jobs"
 )
 
 type bench struct {
@@ -39,6 +41,7 @@ type measurement struct {
 	seconds float64
 	peakMiB int64
 	rows    data.Digest
+	bytes   int64
 }
 
 // command builds a program of bench on first use.
@@ -69,7 +72,12 @@ func (b *bench) generate(ctx context.Context, workload string, scale float64, sh
 	if err != nil {
 		return "", err
 	}
-	return in, finish(command)
+	if err = finish(command); err == nil && slices.Contains(jobs.Field(), workload) {
+		if command, err = b.command(ctx, "duckdb", "-rewrite", "-in", in); err == nil {
+			err = finish(command)
+		}
+	}
+	return in, err
 }
 
 // dropInputs keeps the disk and the page cache free for the next ones.
@@ -86,7 +94,7 @@ func (b *bench) measure(ctx context.Context, sides ...side) ([]measurement, erro
 			}
 			times[i] = append(times[i], m.seconds)
 			slices.Sort(times[i])
-			results[i] = measurement{times[i][len(times[i])/2], max(m.peakMiB, results[i].peakMiB), cmp.Or(results[i].rows, m.rows)}
+			results[i] = measurement{times[i][len(times[i])/2], max(m.peakMiB, results[i].peakMiB), cmp.Or(results[i].rows, m.rows), m.bytes}
 		}
 	}
 	for i, s := range sides {
@@ -122,8 +130,33 @@ func (b *bench) once(ctx context.Context, s side, digest bool) (m measurement, e
 			m.peakMiB >>= 10
 		}
 	}
-	if digest {
-		m.rows, err = data.DigestOf(out, s.workload)
+	if m.bytes, err = sizeOf(out); err == nil && digest {
+		m.rows, err = b.digest(ctx, out, s.workload)
 	}
 	return m, err
+}
+
+func (b *bench) digest(ctx context.Context, out, workload string) (d data.Digest, _ error) {
+	if !data.WritesParquet(workload) {
+		return data.DigestOf(out, workload)
+	}
+	command, err := b.command(ctx, "duckdb", "-digest", "-out", out)
+	if err != nil {
+		return d, err
+	}
+	printed, err := command.Output()
+	if err == nil {
+		_, err = fmt.Sscan(string(printed), &d.Rows, &d.Sum)
+	}
+	return d, err
+}
+
+func sizeOf(dir string) (size int64, err error) {
+	err = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			size += info.Size()
+		}
+		return err
+	})
+	return size, err
 }

@@ -17,6 +17,8 @@ import (
 
 	_ "github.com/duckdb/duckdb-go/v2"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/mr2/mr2/bench/internal/data"
 )
 
 //go:embed *.sql
@@ -28,24 +30,54 @@ func run() error {
 	in, out := flag.String("in", "", "the folder of the input files"), flag.String("out", "", "a new folder for the output")
 	memory, scratch := flag.String("memory", "4GiB", "the memory limit"), flag.String("scratch", os.TempDir(), "the folder for spills")
 	workers := flag.Int("workers", runtime.GOMAXPROCS(0), "the number of threads")
+	digest := flag.Bool("digest", false, "print a digest of the Parquet in -out, and run nothing")
+	rewrite := flag.Bool("rewrite", false, "write the Parquet in -in again as DuckDB does, and run nothing")
 	flag.Parse()
-	query, err := queries.ReadFile(flag.Arg(0) + ".sql")
-	if err != nil {
-		return err
-	}
-	if err := os.Mkdir(*out, 0o777); err != nil {
-		return err
-	}
 	db, err := sql.Open("duckdb", "")
 	if err != nil {
 		return err
 	}
 	settings := fmt.Sprintf("SET threads=%d; SET memory_limit='%s'; SET temp_directory='%s';", *workers, quoted(*memory), quoted(filepath.Join(*scratch, "duckdb")))
-	_, err = db.Exec(settings + strings.NewReplacer("@IN@", quoted(*in), "@OUT@", quoted(*out)).Replace(string(query)))
-	if err = errors.Join(err, db.Close()); err != nil {
-		return err
+	switch _, err = db.Exec(settings); {
+	case err != nil:
+	case *digest:
+		var d data.Digest
+		if d, err = digestOf(db, *out); err == nil {
+			fmt.Println(d.Rows, d.Sum)
+		}
+	case *rewrite:
+		err = rewriteParquet(db, *in)
+	default:
+		return errors.Join(runQuery(db, flag.Arg(0), *in, *out), db.Close(), syncTree(*out))
 	}
-	return syncTree(*out)
+	return errors.Join(err, db.Close())
+}
+
+func runQuery(db *sql.DB, name, in, out string) error {
+	query, err := queries.ReadFile(name + ".sql")
+	if err == nil {
+		err = os.Mkdir(out, 0o777)
+	}
+	if err == nil {
+		_, err = db.Exec(strings.NewReplacer("@IN@", quoted(in), "@OUT@", quoted(out)).Replace(string(query)))
+	}
+	return err
+}
+
+// digestOf takes in the names and types of the columns too.
+func digestOf(db *sql.DB, dir string) (d data.Digest, err error) {
+	const query = `SELECT count(*), ((sum(hash(t)) + hash(any_value(typeof(t)))) % 1000000000000000003)::UBIGINT FROM read_parquet(?) t`
+	err = db.QueryRow(query, dir+"/**/*.parquet").Scan(&d.Rows, &d.Sum)
+	return d, err
+}
+
+// rewriteParquet lets both sides read the layout that DuckDB likes best.
+func rewriteParquet(db *sql.DB, dir string) error {
+	paths, err := filepath.Glob(filepath.Join(dir, "*.parquet"))
+	for i := 0; i < len(paths) && err == nil; i++ {
+		_, err = db.Exec(fmt.Sprintf("COPY (FROM '%s') TO '%[1]s' (FORMAT parquet, USE_TMP_FILE true)", quoted(paths[i])))
+	}
+	return err
 }
 
 // syncTree syncs as many files at once as mr2 does.

@@ -48,6 +48,10 @@ func (f *Flat) move(dst, src unsafe.Pointer) {
 		*(*[8]byte)(dst) = *(*[8]byte)(src)
 	case 16:
 		*(*[16]byte)(dst) = *(*[16]byte)(src)
+	case 24:
+		*(*struct{ a, b, c uint64 })(dst) = *(*struct{ a, b, c uint64 })(src)
+	case 32:
+		*(*struct{ a, b, c, d uint64 })(dst) = *(*struct{ a, b, c, d uint64 })(src)
 	default:
 		copy(unsafe.Slice((*byte)(dst), f.size), unsafe.Slice((*byte)(src), f.size))
 	}

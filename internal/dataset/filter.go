@@ -84,7 +84,10 @@ func convert(value any, to *schema.Type, r schema.Ref) error {
 
 // Holds reports whether the value at r, of the column's type, passes.
 func (c *Condition) Holds(r schema.Ref) bool {
-	if c.Type.IsNull(r) {
+	if t := c.Type; t.Kind == schema.Int && len(c.values) == 1 {
+		a, b := t.Int(r), t.Int(c.values[0])
+		return c.passes[lo.Ternary(a >= b, 1, 0)+lo.Ternary(a > b, 1, 0)]
+	} else if t.IsNull(r) {
 		return c.WantsNull()
 	}
 	t, r, _ := c.Type.Deref(r)

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/format/json"
 	"github.com/mr2/mr2/internal/format/text"
@@ -33,26 +35,32 @@ func ColumnLevel(c Column, style text.Style) Level {
 
 // partitionedWriter sorts a task's rows by partition and then writes one file
 // after another. So any number of partitions takes one open file and one
-// compressor, and a file's bytes do not depend on the budget. Neighbouring rows
-// of one partition are sorted as one block, so rows that come grouped already,
-// as after a reducer, pass through almost for free.
+// compressor, and a file's bytes do not depend on the budget. A partition's rows
+// gather in a block, which is sorted as one. So rows of a few partitions, or that come
+// grouped already as after a reducer, pass through almost for free.
 type partitionedWriter struct {
 	*fileWriter
 	sorter *shuffle.Sorter
 	// lines is set if blocks hold finished text. Otherwise each row is a length and a value.
 	lines LineEncoder
-	// block holds rows of partition.
-	block, partition, next []byte
+	// blocks are those of the first partitions, and block that of the latest row.
+	blocks    map[string]*block
+	block     *block
+	shared    block
+	partition []byte
 }
+
+type block struct{ partition, rows []byte }
 
 const (
 	blockSize = 4 << 10
+	maxBlocks = 64
 	rowHeader = 4
 )
 
 func newPartitionedWriter(w *fileWriter) *partitionedWriter {
 	lines, _ := w.encoder.(LineEncoder)
-	return &partitionedWriter{fileWriter: w, sorter: shuffle.NewSorter(w.step), lines: lines, block: make([]byte, 0, 2*blockSize)}
+	return &partitionedWriter{fileWriter: w, sorter: shuffle.NewSorter(w.step), lines: lines, blocks: map[string]*block{}}
 }
 
 // A partition's sort key is, for each level, the length of its text and the text.
@@ -63,7 +71,7 @@ const (
 
 func (w *partitionedWriter) Accept(key, value schema.Ref) (err error) {
 	w.bases[0], w.bases[1] = w.Key.Base(key), w.Value.Base(value)
-	partition := w.next[:0]
+	partition := w.partition[:0]
 	for _, level := range w.Levels {
 		start := len(partition)
 		var present bool
@@ -78,27 +86,44 @@ func (w *partitionedWriter) Accept(key, value schema.Ref) (err error) {
 		}
 		binary.BigEndian.PutUint16(partition[start:], uint16(length))
 	}
-	if w.next = partition; len(w.block) >= blockSize || string(partition) != string(w.partition) {
-		if err := w.endBlock(); err != nil {
+	if w.partition = partition; w.block == nil || string(partition) != string(w.block.partition) {
+		if err := w.findBlock(); err != nil {
 			return err
 		}
-		w.partition, w.next = w.next, w.partition
 	}
-	if w.lines != nil {
-		w.block, err = w.lines.AppendRow(w.block, &w.bases)
-		return err
+	b := w.block
+	if start := len(b.rows); w.lines != nil {
+		b.rows, err = w.lines.AppendRow(b.rows, &w.bases)
+	} else {
+		b.rows = codec.AppendValue(w.Value, codec.AppendValue(w.Key, append(b.rows, make([]byte, rowHeader)...), key), value)
+		binary.LittleEndian.PutUint32(b.rows[start:], uint32(len(b.rows)-start))
 	}
-	start := len(w.block)
-	w.block = codec.AppendValue(w.Value, codec.AppendValue(w.Key, append(w.block, make([]byte, rowHeader)...), key), value)
-	binary.LittleEndian.PutUint32(w.block[start:], uint32(len(w.block)-start))
-	return nil
+	if err == nil && len(b.rows) >= blockSize {
+		err = w.endBlock(b)
+	}
+	return err
 }
 
-func (w *partitionedWriter) endBlock() (err error) {
-	if len(w.block) > 0 {
-		err = w.sorter.Add(shuffle.Record{Key: w.partition, Value: w.block})
+// findBlock keeps the first partitions' blocks open. Any others take turns at one more.
+func (w *partitionedWriter) findBlock() (err error) {
+	if w.block = w.blocks[string(w.partition)]; w.block != nil {
+		return nil
+	} else if w.block = &w.shared; len(w.blocks) < maxBlocks {
+		w.block = new(block)
+		w.blocks[string(w.partition)] = w.block
 	}
-	w.block = w.block[:0]
+	err = w.endBlock(w.block)
+	w.block.partition = append(w.block.partition[:0], w.partition...)
+	return err
+}
+
+func (w *partitionedWriter) endBlock(b *block) (err error) {
+	if len(b.rows) > 0 {
+		err = w.sorter.Add(shuffle.Record{Key: b.partition, Value: b.rows})
+	}
+	if b.rows = b.rows[:0]; cap(b.rows) > 4*blockSize {
+		b.rows = nil
+	}
 	return err
 }
 
@@ -116,8 +141,10 @@ func (w *partitionedWriter) decode(partition []byte) []task.PartitionValue {
 
 func (w *partitionedWriter) Close() (task.Part, error) {
 	key, value, arena := schema.New(w.Key.Go), schema.New(w.Value.Go), &w.step.Task.Arena
-	if err := w.endBlock(); err != nil {
-		return task.Part{}, err
+	for _, b := range append(lo.Values(w.blocks), &w.shared) {
+		if err := w.endBlock(b); err != nil {
+			return task.Part{}, err
+		}
 	}
 	w.partition = w.partition[:0]
 	err := w.sorter.Drain(func(r shuffle.Record) error {

@@ -46,8 +46,8 @@ type Filler struct {
 	arena     *schema.Arena
 	values    *json.Decoder
 	constants []constant
-	// plain is set if the row needs nothing before it is filled.
-	plain bool
+	// Plain is set if a row needs nothing before it is filled, and is its own base.
+	Plain bool
 }
 
 type constant struct {
@@ -58,7 +58,7 @@ type constant struct {
 // NewFiller checks the values of a file's folders against their columns.
 func (t *Target) NewFiller(file *File, step *task.Step) (*Filler, error) {
 	arena := &step.Task.Arena
-	f := &Filler{Row: schema.New(t.Shape.Go), Style: new(t.Style), target: t, arena: arena, plain: !t.FromFolders && t.Shape.Schema == nil}
+	f := &Filler{Row: schema.New(t.Shape.Go), Style: new(t.Style), target: t, arena: arena, Plain: !t.FromFolders && t.Shape.Schema == nil}
 	f.Style.OnShift = func(skipped bool) {
 		name := "repeated local times"
 		if skipped {
@@ -94,16 +94,19 @@ func (f *Filler) Unfilled(fields []schema.Field) []schema.Field {
 	})
 }
 
-// Begin starts a row whose encoding has this size, and returns its base.
-func (f *Filler) Begin(size int) schema.Ref {
-	if f.plain {
-		return f.Row
+// Begin starts Row anew, for an encoding of this size, and returns its base.
+func (f *Filler) Begin(size int) schema.Ref { return f.BeginAt(f.Row, size) }
+
+// BeginAt is Begin for another row.
+func (f *Filler) BeginAt(row schema.Ref, size int) schema.Ref {
+	if f.Plain {
+		return row
 	}
-	return f.begin(size)
+	return f.begin(row, size)
 }
 
-func (f *Filler) begin(size int) schema.Ref {
-	base := f.target.Shape.Renew(f.Row, f.arena, size)
+func (f *Filler) begin(row schema.Ref, size int) schema.Ref {
+	base := f.target.Shape.Renew(row, f.arena, size)
 	f.Fill(base)
 	return base
 }

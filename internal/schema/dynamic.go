@@ -90,10 +90,18 @@ func Big(d scalar.Decimal) decimal.Decimal {
 	return decimal.NewFromBigInt(digits.Add(digits.Lsh(digits, 64), new(big.Int).SetUint64(low)), -int32(d.Scale()))
 }
 
+// Short is Small for the usual decimals, which it takes without allocating and at their own scale.
+func Short(d decimal.Decimal) (scalar.Decimal, bool) {
+	if d.Exponent() > 0 || d.Exponent() < -scalar.MaxDigits || d.NumDigits() > 18 {
+		return scalar.Decimal{}, false
+	}
+	return scalar.NewDecimal(d.CoefficientInt64(), -int(d.Exponent())), true
+}
+
 // Small reverses Big. The result is overflowed if d does not fit.
 func Small(d decimal.Decimal) scalar.Decimal {
-	if d.Exponent() <= 0 && d.Exponent() >= -scalar.MaxDigits && d.NumDigits() <= 18 {
-		return scalar.NewDecimal(d.CoefficientInt64(), -int(d.Exponent()))
+	if short, ok := Short(d); ok {
+		return short
 	}
 	small, err := scalar.ParseDecimal(fmt.Sprint(d.Coefficient(), "e", d.Exponent()))
 	if err != nil {

@@ -19,6 +19,8 @@ const (
 	keyWords      = 2
 	longKeyTag    = 0xFF << 56
 	minSlots      = 2 * tableBatch
+	// A table of fewer words stays sparse, since a collision costs more there than a cache miss.
+	sparseWords = 32 << 10
 	// After this many records, a table that has hardly merged any gives up.
 	trialRecords = 32 << 10
 )
@@ -119,7 +121,7 @@ func (t *table) pushWords(first, second uint64, value schema.Ref) bool {
 func (t *table) combine() (merged int, err error) {
 	defer func() { t.keys, t.pending = t.keys[:0], 0 }()
 	longKeyBytes := len(t.keys) + 4*t.pending
-	if t.crowded() && t.halvings > 0 {
+	if (t.crowded() || len(t.slots) < sparseWords && 8*t.count > t.slotsAt(t.halvings)) && t.halvings > 0 {
 		t.grow()
 	}
 	if t.crowded() || longKeyBytes > cap(t.longKeys)-len(t.longKeys) {

@@ -21,7 +21,9 @@ type Writer struct {
 	origin   Origin
 	value    *schema.Shape
 	combiner Combiner
-	table    *table // nil when not combining at emit
+	// At most one of these combines at emit.
+	table     *table
+	heapTable *heapTable
 
 	buffer buffer
 	// partitions views the buffer from its far end: record i's partition is i from the last.
@@ -39,7 +41,7 @@ type Writer struct {
 	// sampled is a small chunk that samples' keys share.
 	sampled []byte
 
-	projected, encoded, moved []byte
+	projected, encodedKey, encoded, moved []byte
 }
 
 const (
@@ -66,7 +68,9 @@ func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *
 		half := len(region) / 2 &^ (entrySize - 1)
 		w.table, region = newTable(flat, region[half:], int(in.distinct.Load()), w.addCombined), region[:half]
 	} else if in.Merge != nil {
-		w.combiner = mergeGroups(in.Spec)
+		if w.combiner = mergeGroups(in.Spec); in.Custom == nil {
+			w.heapTable = newHeapTable(in.Spec, &step.Task.Arena, min(maxHeapTable, len(region)/4))
+		}
 	}
 	if in.presorted {
 		w.buffer = newBuffer(region, 1, sortOverhead+partitionSize)
@@ -98,6 +102,8 @@ func (w *Writer) Accept(key, value schema.Ref) error {
 			return w.combineBatch()
 		}
 		return nil
+	} else if w.heapTable != nil {
+		return w.combineOnHeap(key, value)
 	}
 	stored := w.Key.Append(w.tail(), key)
 	keyLen, partition := len(stored)-shortHeader, 0
@@ -226,6 +232,23 @@ func (w *Writer) combineBatch() error {
 	return err
 }
 
+func (w *Writer) combineOnHeap(key, value schema.Ref) error {
+	if w.encodedKey = w.Key.Append(w.encodedKey[:0], key); w.sampling {
+		w.sample(w.encodedKey)
+	}
+	if w.heapTable.push(w.encodedKey, value) {
+		w.step.Combined++
+	}
+	if w.heapTable.size < w.heapTable.limit {
+		return nil
+	}
+	paysOff, err := w.heapTable.drain(w.addCombined)
+	if !paysOff {
+		w.heapTable = nil
+	}
+	return err
+}
+
 func (w *Writer) stopCombining() error {
 	t := w.table
 	w.table = nil
@@ -235,6 +258,11 @@ func (w *Writer) stopCombining() error {
 
 // Close is called after the last pair. The runs of an attempt that fails are freed with the rest.
 func (w *Writer) Close() error {
+	if w.heapTable != nil {
+		if _, err := w.heapTable.drain(w.addCombined); err != nil {
+			return err
+		}
+	}
 	if w.table != nil {
 		if err := w.combineBatch(); err != nil {
 			return err

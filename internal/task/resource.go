@@ -45,7 +45,11 @@ func ResourceOf(d Declarable) *Resource { return d.declared() }
 
 // Loaded returns the value of a resource, or fails the task if the job did not declare it.
 func Loaded[T any](step *Step, resource *Resource) (T, error) {
-	value, ok := step.Task.Env.Resources[resource].(T)
+	t := step.Task
+	if t.lastResource != resource { // It is asked for each row.
+		t.lastResource, t.lastLoaded = resource, t.Env.Resources[resource]
+	}
+	value, ok := t.lastLoaded.(T)
 	if !ok {
 		return value, step.Fail(fmt.Errorf("the resource %q was not declared, or not with this type: pass it to Using", resource.Name))
 	}

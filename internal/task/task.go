@@ -45,11 +45,13 @@ type Task struct {
 	// Outlet finds a labelled output.
 	Outlet func(label Label) (*Outlet, error)
 
-	err    error
-	slot   *pool.Slot
-	used   int
-	share  int
-	stores []*spill.Store
+	err          error
+	slot         *pool.Slot
+	used         int
+	share        int
+	stores       []*spill.Store
+	lastResource *Resource
+	lastLoaded   any
 
 	mu        sync.Mutex
 	steps     []*Step

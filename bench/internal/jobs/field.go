@@ -3,7 +3,6 @@ package jobs
 import (
 	"math"
 	"path/filepath"
-	"time"
 
 	"github.com/mr2/mr2/bench/internal/data"
 	"github.com/mr2/mr2/files"
@@ -65,7 +64,7 @@ type shippedItem struct {
 
 type revenue struct {
 	Order int64
-	Total scalar.Decimal
+	Total scalar.Decimal `mr2:",decimal(38,4)"`
 }
 
 func firstTen(c *stage.Context[revenue, stage.None], _ revenue, ranked *stage.Values[revenue, stage.None]) error {
@@ -147,7 +146,7 @@ type eventID struct {
 
 func events(in, out string) pipeline.Pipeline {
 	rows := pipeline.From(files.ReadJSON[data.Event](filepath.Join(in, "events-*.jsonl.gz")))
-	byDay := files.SplitByFunc("day", func(_ eventID, a data.Activity) string { return a.Time.Format(time.DateOnly) })
+	byDay := files.SplitByFunc("day", func(_ eventID, a data.Activity) string { return scalar.DateOf(a.Time).String() })
 	return pipeline.AddMapper(rows, stage.MapFunc(func(c *stage.Context[eventID, data.Activity], _ int64, e data.Event) error {
 		return c.Emit(eventID{e.ID}, e.Activity)
 	})).AddReducer(stage.ReduceFunc(func(c *stage.Context[eventID, data.Activity], id eventID, copies *stage.Values[eventID, data.Activity]) error {

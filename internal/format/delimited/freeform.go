@@ -104,7 +104,7 @@ func (r *reader) readFreeform(parse parser) error {
 			return err
 		}
 		record, err := e.take()
-		if err == nil {
+		if r.step.BytesIn += e.offset - r.position; err == nil {
 			err = r.deliver(parse, record)
 		}
 		if err != nil {

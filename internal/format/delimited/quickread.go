@@ -2,6 +2,7 @@ package delimited
 
 import (
 	"bytes"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/mr2/mr2/internal/base/byteset"
@@ -18,12 +19,11 @@ const (
 )
 
 // quickParser reads the usual rows: it finds the delimiters of a whole window at
-// once, and then only cuts. A row that is unusual or wrong is left to the
+// once, cuts a batch of rows, and converts them a column at a time. A row that is unusual or wrong is left to the
 // general parser, which starts it again.
 type quickParser struct {
 	general    *delimitedParser
 	columns    []quickField
-	others     []int // the columns that general must convert
 	delimiters *byteset.Set
 	size       int
 	separator  byte
@@ -31,21 +31,36 @@ type quickParser struct {
 	// NULL's text, of up to eight bytes, or else a length that no field has.
 	nullWord, nullMask uint64
 	nullSize           int
+	isNumberNull       bool
 
 	window       []byte
 	text, copied memory.Span
 	// marks are the places of the delimiters from at on.
 	marks, places []uint16
 	at            int
+
+	// The batch: values of the row type, and the fields of each.
+	values schema.Ref
+	rows   []batchRow
+	fields []span
 }
 
 type quickField struct {
 	offset uintptr
 	fast   schema.Fast
-	parse  text.Quick // may be nil
-	// start and end are where the field of the latest row lies, if it is not fast.
-	start, end int32
-	quoted     bool
+	// isFloat is set for a plain float64. parse, if set, takes the usual spelling of any other column that is not fast.
+	isFloat bool
+	parse   text.Quick
+}
+
+// span is where a field lies in the window, inside any quotes.
+type span struct{ start, end uint16 }
+
+type batchRow struct {
+	base  schema.Ref
+	start int
+	// unusual leaves it to the general parser.
+	unusual bool
 }
 
 // newQuickParser returns nil if the dialect does not suit one.
@@ -59,13 +74,15 @@ func newQuickParser(p *delimitedParser, h *head, records bool) *quickParser {
 		q.size = recordWindowSize
 	}
 	q.delimiters = byteset.Of(q.separator, '\n', '\r', p.quote())
+	q.isNumberNull = strings.ContainsAny(p.Null, "0123456789")
 	q.nullMask, _ = memory.Masks(q.nullSize)
 	q.nullWord = memory.SpanOf(append([]byte(p.Null), make([]byte, 8)...)).Word(0)
-	for i, c := range p.columns {
+	for _, c := range p.columns {
 		field := quickField{offset: c.Offset}
 		if c.Type != nil {
 			if field.fast = c.Type.Fast; field.fast == schema.NotFast || !field.fast.IsText() && p.style.NumberLayout != "" {
-				field.fast, field.parse, q.others = schema.NotFast, p.style.Quick(c.Type, p.arena), append(q.others, i)
+				field.fast, field.parse = schema.NotFast, p.style.Quick(c.Type, p.arena)
+				field.isFloat = field.parse != nil && c.Type.Kind == schema.Float && !q.isNumberNull
 			}
 		}
 		q.columns, q.copies = append(q.columns, field), q.copies || field.fast.IsText()
@@ -98,97 +115,72 @@ func (q *quickParser) skipTo(at int) {
 	}
 }
 
-// cut fills the fast columns of the next row and returns the mark of its newline, or -1.
-// The window ends with one, so the marks cannot run out before it is met.
-func (q *quickParser) cut(base schema.Ref) int {
+// cut finds the fields of the next row and moves past it, or reports false.
+// The window ends with a newline, so the marks cannot run out before one is met.
+func (q *quickParser) cut(fields []span) bool {
 	line, marks, start, next := q.text, q.marks, q.at, 0
-	for i := range q.columns {
-		c, end := &q.columns[i], int(marks[next])
-		after, quoted := end, false
+	for i := range fields {
+		end := int(marks[next])
+		after := end
 		if line.Byte(end) == '"' {
 			for line.Byte(int(marks[next+1])) == q.separator {
 				next++
 			}
 			if end != start || line.Byte(int(marks[next+1])) != '"' || marks[next+2] != marks[next+1]+1 {
-				return -1
+				return false
 			}
-			start, end, after, next, quoted = start+1, int(marks[next+1]), int(marks[next+2]), next+2, true
+			start, end, after, next = start+1, int(marks[next+1]), int(marks[next+2]), next+2
 		}
-		if delimiter := line.Byte(after); i < len(q.columns)-1 {
+		if delimiter := line.Byte(after); i < len(fields)-1 {
 			if next++; delimiter != q.separator {
-				return -1
+				return false
 			}
 		} else if delimiter != '\n' {
 			if next++; delimiter != '\r' || line.Byte(after+1) != '\n' {
-				return -1
+				return false
 			}
 		}
-		switch r, n := base.Add(c.offset), end-start; {
-		case c.fast == schema.FastString:
-			*schema.At[string](r) = q.copied.Text(start, n)
-		case c.fast == schema.NotFast:
-			c.start, c.end, c.quoted = int32(start), int32(end), quoted
-		case n == q.nullSize && line.Word(start)&q.nullMask == q.nullWord && !quoted:
-			if c.fast == schema.FastInt64 { // A new record's cells are NULL already.
-				return -1
-			}
-		case c.fast == schema.FastStringCell:
-			*schema.At[string](r) = q.copied.Text(start, n)
-		default:
-			var negative int
-			if line.Byte(start) == '-' {
-				negative = 1
-			}
-			start, n = start+negative, n-negative
-			v, bad := text.EightDigits(line.Word(start), (n-1)&7+1)
-			if n > 8 {
-				low, lowBad := text.EightDigits(line.Word(end-8), 8)
-				v, bad = v*1e8+low, bad|lowBad
-			}
-			if bad != 0 || uint(n-1) >= 16 {
-				return -1
-			} else if signed := int64(v) ^ -int64(negative) + int64(negative); c.fast == schema.FastInt64 {
-				*schema.At[int64](r) = signed
-			} else {
-				schema.SetScalar(schema.At[schema.Cell](r), signed)
-			}
-		}
-		start = after + 1
+		fields[i], start = span{uint16(start), uint16(end)}, after+1
 	}
-	return next
-}
-
-func (q *quickParser) convertOthers(base schema.Ref) bool {
-	for _, i := range q.others {
-		c := &q.columns[i]
-		field, r := q.window[c.start:c.end], base.Add(c.offset)
-		if c.parse != nil && (len(field) != q.nullSize || string(field) != q.general.Null) && c.parse(field, r) {
-			continue
-		} else if q.general.store(field, c.quoted, &q.general.columns[i], r) != nil {
-			return false
-		}
-	}
+	q.at, q.marks = int(marks[next])+1, marks[next+1:]
 	return true
 }
 
-// readQuickly sends rows that start before end, until the window ends or one is unusual.
-func (r *reader) readQuickly(q *quickParser, end int64) (err error) {
-	step, s := r.step, &r.scanner
-	first, origin, rowSize := q.at, s.offset-int64(q.at), len(q.window)*len(q.columns)/len(q.marks)
-	r.linesPassed = s.lines
-	for limit := int(min(int64(len(q.window)), end-origin)); q.at < limit; r.linesPassed++ {
-		base := r.filler.Begin(rowSize)
-		last := q.cut(base)
-		if last < 0 || q.others != nil && !q.convertOthers(base) {
-			break
+// readQuickly sends rows that start before end, until the window ends or one cannot be cut.
+func (r *reader) readQuickly(q *quickParser, end int64) error {
+	step, s, width := r.step, &r.scanner, len(q.columns)
+	first, origin, rowSize := q.at, s.offset-int64(q.at), len(q.window)*width/len(q.marks)
+	limit, size, more := int(min(int64(len(q.window)), end-origin)), r.target.Shape.Go.Size(), true
+	q.grow(r.target.Shape, len(q.marks)/width)
+	for r.linesPassed = s.lines; more; {
+		n := 0
+		for ; n < len(q.rows) && more; n++ {
+			if q.rows[n].start, q.rows[n].unusual = q.at, false; q.at >= limit || !q.cut(q.fields[n*width:][:width]) {
+				more, n = false, n-1
+			}
 		}
-		r.position = origin + int64(q.at)
-		q.at, q.marks = int(q.marks[last])+1, q.marks[last+1:]
-		if err = step.Send(schema.RefOf(&r.position), r.filler.Row); err != nil {
-			break
+		rows := q.rows[:n]
+		for i := 0; i < n && !r.filler.Plain; i++ {
+			rows[i].base = r.filler.BeginAt(q.values.Add(uintptr(i)*size), rowSize)
+		}
+		for i := 0; i < width && n > 0; i++ {
+			q.convert(i, rows)
+		}
+		for i := range rows {
+			var err error
+			if r.position = origin + int64(rows[i].start); rows[i].unusual {
+				record, _, _ := bytes.Cut(q.window[rows[i].start:], []byte("\n"))
+				err = r.deliver(q.general.parse, bytes.TrimSuffix(record, []byte("\r")))
+			} else {
+				err = step.Send(schema.RefOf(&r.position), q.values.Add(uintptr(i)*size))
+			}
+			if err != nil {
+				return err
+			}
+			r.linesPassed++
 		}
 	}
 	s.advance(q.at - first)
 	s.lines, step.BytesIn = r.linesPassed, step.BytesIn+int64(q.at-first)
-	return err
+	return nil
 }

@@ -175,12 +175,12 @@ func (r *reader) readRow(parse parser) error {
 	if err != nil || !more {
 		return cmp.Or(err, errNoMoreRows)
 	}
+	r.step.BytesIn += s.offset - r.position
 	return r.deliver(parse, record)
 }
 
 func (r *reader) deliver(parse parser, record []byte) (err error) {
 	step := r.step
-	step.BytesIn += r.scanner.offset - r.position
 	if err = parse(record, r.filler.Begin(len(record))); err == nil {
 		return step.Send(schema.RefOf(&r.position), r.filler.Row)
 	} else if r.Syntax != Lines && r.isBlank(record) { // It is no row, as it does not read as one.

@@ -103,6 +103,28 @@ func opens(c byte, t *schema.Type) bool {
 	return c == '{' && (t.Kind == schema.Struct || t.Kind == schema.Map) || c == '[' && (t.Kind == schema.Array || t.Kind == schema.Slice)
 }
 
+// readUsual takes a string without escapes or a number, where that is all that there is to do.
+func (d *Decoder) readUsual(n *node, r schema.Ref) bool {
+	start := d.at
+	switch {
+	case start >= len(d.in) || n.own:
+	case d.in[start] != '"':
+		if n.quick != nil && n.IsNumber() && d.skipNumber() && n.quick(d.in[start:d.at], r) {
+			return true
+		}
+		d.at = start
+	case n.Fast == schema.FastString || n.quick != nil:
+		end := d.plainUntil(start + 1)
+		if end >= len(d.in) || d.in[end] != '"' || n.quick != nil && !n.quick(d.in[start+1:end], r) {
+			return false
+		} else if d.at = end + 1; n.quick == nil {
+			r.SetText(d.arena.String(d.in[start+1 : end]))
+		}
+		return true
+	}
+	return false
+}
+
 func (d *Decoder) read(n *node, r schema.Ref) error {
 	switch c := d.peek(); {
 	case c == 'n' && (n.Logical != schema.JSON || n.Kind != schema.Bytes):
@@ -216,7 +238,9 @@ func (d *Decoder) readList(n *node, r schema.Ref) error {
 	for i := 0; ; i++ {
 		if more, err := d.more(i, ']'); !more {
 			return cmp.Or(err, n.CheckLen(i))
-		} else if err := d.read(n.elem, n.Element(r, i, d.arena)); err != nil {
+		} else if element := n.Element(r, i, d.arena); d.readUsual(n.elem, element) {
+			continue
+		} else if err := d.read(n.elem, element); err != nil {
 			return text.InElement(i, err)
 		}
 	}

@@ -142,8 +142,10 @@ func (d *Decoder) readMembers(o *object, r schema.Ref) (seen int, hasFields bool
 	}
 	renamed := false
 	for i, current := 0, &o.start; ; i++ {
-		more, err := d.more(i, '}')
-		if !more {
+		var err error
+		if next := current.next; next != nil && i > 0 && d.at < len(d.in) && d.in[d.at] == ',' && d.hasAt(d.at+1, next.spelled) {
+			current, d.at = next, d.at+1+len(next.spelled)
+		} else if more, err := d.more(i, '}'); !more {
 			return seen, hasFields && !renamed, err
 		} else if current, err = d.nextName(o, current); err != nil {
 			return 0, false, err
@@ -155,8 +157,9 @@ func (d *Decoder) readMembers(o *object, r schema.Ref) (seen int, hasFields bool
 		case m.seen == o.round:
 			err = text.InColumn(m.Name, errors.New("two members stand for it"))
 		default:
-			m.seen, seen, renamed = o.round, seen+1, renamed || m.isRenamed
-			err = text.InColumn(m.Name, d.readMember(m, r))
+			if m.seen, seen, renamed = o.round, seen+1, renamed || m.isRenamed; m.Via != nil || m.Quoted || !d.readUsual(m.node, r.Add(m.Offset)) {
+				err = text.InColumn(m.Name, d.readMember(m, r))
+			}
 		}
 		if err != nil {
 			return 0, false, err

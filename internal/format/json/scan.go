@@ -11,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mr2/mr2/internal/format/text"
-	"github.com/mr2/mr2/internal/schema"
 )
 
 var errCutOff = errors.New("the line ends inside a JSON value; JSON Lines has one whole value on each line")
@@ -135,8 +134,12 @@ func (s *scanner) skipNumber() bool {
 	return ok
 }
 
+func (s *scanner) hasAt(at int, word string) bool {
+	return len(word) <= len(s.in)-at && string(s.in[at:at+len(word)]) == word
+}
+
 func (s *scanner) skipWord(word string) bool {
-	found := bytes.HasPrefix(s.in[s.at:], schema.ViewBytes(word))
+	found := s.hasAt(s.at, word)
 	if found {
 		s.at += len(word)
 	}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"math"
 	"math/bits"
-	"slices"
 	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -24,9 +23,9 @@ type chunkBounds struct {
 }
 
 // addPage returns, for integers, the number of bits between the page's least and greatest.
-func (b *chunkBounds) addPage(c *chunkWriter, nulls int64) (span int) {
+func (b *chunkBounds) addPage(c *chunkWriter, values int, nulls int64) (span int) {
 	least, greatest := []byte{}, []byte{}
-	if b.Nulls = thrift.New(b.Nulls.V + nulls); len(c.words) > 0 {
+	if b.Nulls = thrift.New(b.Nulls.V + nulls); values > 0 {
 		if c.isBytes() {
 			least, greatest = c.byteBounds()
 		} else {
@@ -44,7 +43,7 @@ func (b *chunkBounds) addPage(c *chunkWriter, nulls int64) (span int) {
 		}
 	}
 	x := &b.index
-	x.NullPages, x.NullCounts = append(x.NullPages, len(c.words) == 0), append(x.NullCounts, nulls)
+	x.NullPages, x.NullCounts = append(x.NullPages, values == 0), append(x.NullCounts, nulls)
 	x.MinValues, x.MaxValues = append(x.MinValues, least), append(x.MaxValues, greatest)
 	return span
 }
@@ -80,7 +79,9 @@ func (c *Column) ordered(word int64) int64 {
 func (c *chunkWriter) numberBounds() (least, greatest []byte, span int) {
 	low, high := int64(math.MaxInt64), int64(math.MinInt64)
 	if c.isInteger() && !c.Unsigned {
-		low, high = slices.Min(c.words), slices.Max(c.words)
+		for _, word := range c.words {
+			low, high = min(low, word), max(high, word)
+		}
 	} else {
 		for _, word := range c.words {
 			low, high = min(low, c.ordered(word)), max(high, c.ordered(word))
@@ -103,10 +104,11 @@ func (c *chunkWriter) byteBounds() (least, greatest []byte) {
 	if c.Meaning == float16Meaning || c.Meaning == intervalMeaning || c.Length > boundLength {
 		return nil, nil
 	}
-	least, greatest = bytesOf(c.words[0], c.data), bytesOf(c.words[0], c.data)
-	for _, word := range c.words {
+	words, data := c.distinct()
+	least, greatest = bytesOf(words[0], data), bytesOf(words[0], data)
+	for _, word := range words {
 		// Most values differ from both in their first byte.
-		if value := bytesOf(word, c.data); len(least) > 0 && len(value) > 0 && least[0] < value[0] && value[0] < greatest[0] && c.Meaning != decimalMeaning {
+		if value := bytesOf(word, data); len(least) > 0 && len(value) > 0 && least[0] < value[0] && value[0] < greatest[0] && c.Meaning != decimalMeaning {
 			continue
 		} else if c.compare(value, least) < 0 {
 			least = value

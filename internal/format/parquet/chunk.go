@@ -18,8 +18,7 @@ import (
 // chunkWriter gathers one leaf column's values, and encodes them a page at a time.
 type chunkWriter struct {
 	*Column
-	// pending counts the bytes that all columns have gathered.
-	pending *int
+	shared *pageEncoder
 
 	// The page: levels, and the values that are not NULL as words into plain bytes.
 	definitions, repetitions []uint8
@@ -35,7 +34,7 @@ type chunkWriter struct {
 }
 
 func (c *chunkWriter) addLevels(definition, repeat int32) {
-	if *c.pending += 8; c.Definition > 0 {
+	if c.shared.pending += 8; c.Definition > 0 {
 		c.definitions = append(c.definitions, uint8(definition))
 	}
 	if c.Repeat > 0 {
@@ -45,19 +44,13 @@ func (c *chunkWriter) addLevels(definition, repeat int32) {
 
 func (c *chunkWriter) addWord(word int64) { c.words = append(c.words, word) }
 
-func (c *chunkWriter) addBytes(value []byte) {
-	if *c.pending += len(value) + 4; c.Physical == format.ByteArray {
-		c.data = binary.LittleEndian.AppendUint32(c.data, uint32(len(value)))
-	}
-	c.words = append(c.words, wordOf(len(c.data), len(value)))
-	c.data = append(c.data, value...)
-}
-
 // pageEncoder has the buffers that all columns encode through.
 type pageEncoder struct {
 	compressor
 	page, part []byte
 	narrow     []int32
+	// pending counts the bytes that all columns have gathered.
+	pending int
 	// dictionaryRoom is what all of the row group's dictionaries may still take.
 	dictionaryRoom int
 }
@@ -65,11 +58,12 @@ type pageEncoder struct {
 // endPage returns the gathered values as a page with its header, valid until the next one.
 // The page starts at a row of the row group.
 func (c *chunkWriter) endPage(e *pageEncoder, firstRow int64) (header, body []byte) {
-	entries := max(len(c.words), len(c.definitions))
+	values := len(c.words) + len(c.dictionary.indexes)
+	entries := max(values, len(c.definitions))
 	e.page = e.page[:0]
 	e.appendLevels(c.repetitions, c.Repeat)
 	e.appendLevels(c.definitions, c.Definition)
-	span := c.bounds.addPage(c, int64(entries-len(c.words)))
+	span := c.bounds.addPage(c, values, int64(entries-values))
 	encoding := c.appendValues(e, span)
 	header, body = c.seal(e, pageHeader{Type: format.DataPage, Data: thrift.New(dataHeader{int32(entries), encoding, format.RLE, format.RLE})}, encoding)
 	c.metadata.Values += int64(entries)
@@ -96,17 +90,17 @@ func (e *pageEncoder) appendLevels(levels []uint8, greatest int32) {
 // appendValues picks the encoding from the values: a dictionary while they repeat, and else deltas for integers that those shorten.
 // span is the number of bits between the least and the greatest integer.
 func (c *chunkWriter) appendValues(e *pageEncoder, span int) format.Encoding {
-	e.narrow = slices.Grow(e.narrow[:0], len(c.words))[:len(c.words)]
-	if c.dictionary.index(c, e.narrow, span, &e.dictionaryRoom) {
+	if c.settle(span) {
 		width := max(1, bits.Len(uint(len(c.dictionary.words)-1)))
-		e.part = lo.Must((&rle.Encoding{BitWidth: width}).EncodeInt32(e.part, e.narrow))
-		e.page = append(append(e.page, byte(width)), e.part...)
+		e.part = lo.Must((&rle.Encoding{BitWidth: width}).EncodeInt32(e.part, c.dictionary.indexes))
+		e.page, c.dictionary.indexes = append(append(e.page, byte(width)), e.part...), emptied(c.dictionary.indexes)
 		return format.RLEDictionary
 	}
 	if c.isInteger() && len(c.words) > 0 {
 		if c.Physical == format.Int64 {
 			e.part = lo.Must(new(delta.BinaryPackedEncoding).EncodeInt64(e.part, c.words))
 		} else {
+			e.narrow = slices.Grow(e.narrow[:0], len(c.words))[:len(c.words)]
 			for i, word := range c.words {
 				e.narrow[i] = int32(word)
 			}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
+	"github.com/samber/lo"
 	"github.com/zeebo/xxh3"
 )
 
@@ -21,61 +22,119 @@ const (
 
 // dictionaryBuilder numbers a chunk's distinct values.
 type dictionaryBuilder struct {
-	// The entries, as a chunkWriter holds values.
-	words []int64
-	data  []byte
+	// The entries, as a chunkWriter holds values. Earlier pages use the first kept of them.
+	words          []int64
+	data           []byte
+	kept, keptData int
 	// slots hold an entry's number plus one, by open addressing.
 	slots []int32
+	// indexes are those of the page's values.
+	indexes []int32
 	// closed is set once a page has done without it.
 	closed bool
 }
 
 func (d *dictionaryBuilder) size() int { return len(d.data) + 8*len(d.words) }
 
-// index numbers a page's values. If they repeat too rarely or need more than room, it takes them back and reports false.
-func (d *dictionaryBuilder) index(c *chunkWriter, indexes []int32, span int, room *int) bool {
-	if d.closed || c.Physical == format.Boolean || len(c.words) == 0 {
+// isWorthwhile is asked after each new entry of size bytes. room is what all dictionaries may still take.
+func (d *dictionaryBuilder) isWorthwhile(size int, room *int) bool {
+	*room -= size
+	return *room >= 0 && d.size() <= maxDictionary && (d.kept > 0 || len(d.indexes) < dictionaryTrial || 32*len(d.words) <= 31*len(d.indexes))
+}
+
+// close takes back the entries of the page.
+func (d *dictionaryBuilder) close(room *int) {
+	*room += d.size() - d.keptData - 8*d.kept
+	*d = dictionaryBuilder{words: slices.Clone(d.words[:d.kept]), data: slices.Clone(d.data[:d.keptData]), closed: true}
+}
+
+// addBytes adds a value to the page, and reports whether the chunk has had it before.
+// Bytes are numbered as they come, so that one that repeats is neither copied nor checked again.
+func (c *chunkWriter) addBytes(value []byte) (repeated bool) {
+	d := &c.dictionary
+	if c.shared.pending += len(value) + 4; d.closed {
+		c.words, c.data = c.appendBytes(c.words, c.data, value)
 		return false
+	} else if 2*len(d.words) >= len(d.slots) {
+		d.grow(true)
 	}
-	entries, bytes, before, most := len(d.words), len(d.data), d.size(), math.MaxInt
-	if entries == 0 {
-		if most = len(c.words) * 3 / 4; c.isInteger() && span <= shortSpan {
-			most = len(c.words) / 8
-		}
+	slot := d.findBytes(value)
+	if *slot != 0 {
+		d.indexes = append(d.indexes, *slot-1)
+		return true
 	}
-	limit, isBytes := min(maxDictionary, before+*room), c.isBytes()
-	for i, word := range c.words {
+	before := d.size()
+	d.words, d.data = c.appendBytes(d.words, d.data, value)
+	if *slot, d.indexes = int32(len(d.words)), append(d.indexes, int32(len(d.words)-1)); !d.isWorthwhile(d.size()-before, &c.shared.dictionaryRoom) {
+		c.spellOut()
+	}
+	return false
+}
+
+func (c *chunkWriter) appendBytes(words []int64, data, value []byte) ([]int64, []byte) {
+	if c.Physical == format.ByteArray {
+		data = binary.LittleEndian.AppendUint32(data, uint32(len(value)))
+	}
+	return append(words, wordOf(len(data), len(value))), append(data, value...)
+}
+
+// spellOut gives the page the bytes that its indexes stand for.
+func (c *chunkWriter) spellOut() {
+	d := &c.dictionary
+	for _, index := range d.indexes {
+		c.words, c.data = c.appendBytes(c.words, c.data, bytesOf(d.words[index], d.data))
+	}
+	d.close(&c.shared.dictionaryRoom)
+}
+
+// indexNumbers numbers a whole page, unless that makes more than most entries.
+func (c *chunkWriter) indexNumbers(most int) {
+	d := &c.dictionary
+	for _, word := range c.words {
 		if 2*len(d.words) >= len(d.slots) {
-			d.grow(isBytes)
+			d.grow(false)
 		}
-		var slot *int32
-		if isBytes {
-			slot = d.findBytes(bytesOf(word, c.data))
-		} else {
-			slot = d.findWord(word)
-		}
+		slot := d.findWord(word)
 		if *slot == 0 {
-			if d.add(c, word); len(d.words) > most || d.size() > limit || entries == 0 && i >= dictionaryTrial && 32*len(d.words) > 31*i {
-				*d = dictionaryBuilder{words: slices.Clone(d.words[:entries]), data: slices.Clone(d.data[:bytes]), closed: true}
-				return false
+			if d.words = append(d.words, word); !d.isWorthwhile(8, &c.shared.dictionaryRoom) || len(d.words) > most {
+				d.close(&c.shared.dictionaryRoom)
+				return
 			}
 			*slot = int32(len(d.words))
 		}
-		indexes[i] = *slot - 1
+		d.indexes = append(d.indexes, *slot-1)
 	}
-	*room -= d.size() - before
-	return true
 }
 
-func (d *dictionaryBuilder) add(c *chunkWriter, word int64) {
-	if c.isBytes() {
-		value := bytesOf(word, c.data)
-		if c.Physical == format.ByteArray {
-			d.data = binary.LittleEndian.AppendUint32(d.data, uint32(len(value)))
+// settle decides whether the page uses the dictionary. The first must repeat a quarter of its values,
+// or nearly all if they are integers whose span of bits is short.
+func (c *chunkWriter) settle(span int) bool {
+	d, most := &c.dictionary, math.MaxInt
+	if d.kept == 0 {
+		if most = max(len(c.words), len(d.indexes)) * 3 / 4; c.isInteger() && span <= shortSpan {
+			most = len(c.words) / 8
 		}
-		word, d.data = wordOf(len(d.data), len(value)), append(d.data, value...)
 	}
-	d.words = append(d.words, word)
+	if c.isBytes() && !d.closed && len(d.words) > most {
+		c.spellOut()
+	} else if !c.isBytes() && !d.closed && c.Physical != format.Boolean {
+		c.indexNumbers(most)
+	}
+	d.kept, d.keptData = len(d.words), len(d.data)
+	return len(d.indexes) > 0
+}
+
+// distinct returns the page's values, with few repeats, and the bytes that they lie in.
+func (c *chunkWriter) distinct() ([]int64, []byte) {
+	d := &c.dictionary
+	if len(d.indexes) == 0 {
+		return c.words, c.data
+	}
+	used := make([]bool, len(d.words))
+	for _, index := range d.indexes {
+		used[index] = true
+	}
+	return lo.Filter(d.words, func(_ int64, i int) bool { return used[i] }), d.data
 }
 
 func (d *dictionaryBuilder) findWord(word int64) *int32 {

@@ -173,12 +173,12 @@ func (r *reader) fill(count int) int {
 
 func (r *reader) send(count int) (err error) {
 	defer clear(r.faults)
-	position, columns, isPlain := schema.RefOf(&r.position), r.target.Shape.Schema.Len(), !r.target.FromFolders && r.target.Shape.Schema == nil
+	position, columns := schema.RefOf(&r.position), r.target.Shape.Schema.Len()
 	for i := range count {
 		switch row := r.row(i); {
 		case len(r.faults) > 0 && r.faults[i] != nil:
 			err = r.tally.Reject(r.step, r.File.Path, r.rowNumber, nil, r.faults[i])
-		case isPlain:
+		case r.filler.Plain:
 			err = r.step.Send(position, row)
 		case columns == 0:
 			r.filler.Fill(row)

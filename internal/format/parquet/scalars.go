@@ -132,7 +132,8 @@ func describeBytes(c *Column, t *schema.Type) put {
 		} else if value, err = t.AppendOwn(nil, r); err != nil {
 			return err
 		}
-		switch c.addBytes(value); {
+		switch repeated := c.addBytes(value); {
+		case repeated:
 		case c.Meaning == stringMeaning || c.Meaning == jsonMeaning:
 			if !utf8.Valid(value) {
 				return fmt.Errorf("%s is not valid UTF-8, which a Parquet string cannot hold", text.Quote(value))
@@ -198,7 +199,14 @@ func (o *Options) describeDecimal(c *Column, t *schema.Type) put {
 		c.Physical, c.Length = format.FixedLenByteArray, int(math.Ceil((float64(c.Precision)*math.Log2(10)+1)/8))
 		return putWideDecimal
 	}
+	limit := int64(math.Pow10(min(c.Precision, 18)))
 	return func(c *chunkWriter, r schema.Ref) error {
+		if t.Kind == schema.Decimal && c.Length == 0 && r.Decimal().Scale() == c.Scale {
+			if high, low := r.Decimal().Digits(); high == int64(low)>>63 && -limit < int64(low) && int64(low) < limit {
+				c.addWord(int64(low))
+				return nil
+			}
+		}
 		d, err := text.FitAt(t, r, c.Precision, c.Scale)
 		if high, low := d.Digits(); c.Length == 0 {
 			c.addWord(int64(low))

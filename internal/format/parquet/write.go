@@ -62,7 +62,7 @@ func NewFormat(options Options, columns []dataset.Column) (dataset.Format, error
 		e := &encoder{layout: l, step: step, columns: columns, shredders: shredders, buffer: step.Task.Buffer(), store: step.Task.NewStore()}
 		e.codec, e.out = codec, bufio.NewWriterSize(nil, 64<<10)
 		for _, leaf := range l.leaves {
-			e.chunks = append(e.chunks, chunkWriter{Column: leaf, pending: &e.pending})
+			e.chunks = append(e.chunks, chunkWriter{Column: leaf, shared: &e.pageEncoder})
 		}
 		return e
 	}}, nil
@@ -83,8 +83,8 @@ type encoder struct {
 	footer footer
 	// indexes follow the last row group. Until then a chunk's places count from their start.
 	indexes []byte
-	// The pages being gathered have rows and pending bytes. Those before them in the row group have groupRows and groupBytes.
-	rows, pending         int
+	// The pages being gathered have rows. Those before them in the row group have groupRows and groupBytes.
+	rows                  int
 	groupRows, groupBytes int64
 }
 
@@ -169,7 +169,7 @@ func (e *encoder) endGroup() error {
 			chunk.ColumnIndexAt, chunk.ColumnIndexSize = e.addIndex(&c.bounds.index)
 		}
 		group.Columns, group.Size, group.Compressed = append(group.Columns, chunk), group.Size+m.Size, group.Compressed+m.Compressed
-		*c = chunkWriter{Column: c.Column, pending: c.pending, definitions: c.definitions, repetitions: c.repetitions, words: c.words, data: c.data}
+		*c = chunkWriter{Column: c.Column, shared: c.shared, definitions: c.definitions, repetitions: c.repetitions, words: c.words, data: c.data}
 	}
 	e.store.Free()
 	e.footer.RowGroups, e.footer.Rows = append(e.footer.RowGroups, group), e.footer.Rows+group.Rows

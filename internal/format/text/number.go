@@ -164,6 +164,8 @@ func appendDecimal(dst []byte, t *schema.Type, r schema.Ref) ([]byte, error) {
 		return r.Decimal().AppendText(dst)
 	} else if err := checkDecimalRange(*r.BigDecimal()); err != nil {
 		return dst, err
+	} else if d, ok := schema.Short(*r.BigDecimal()); ok {
+		return d.AppendText(dst)
 	}
 	return append(dst, r.BigDecimal().StringFixed(max(0, -r.BigDecimal().Exponent()))...), nil
 }

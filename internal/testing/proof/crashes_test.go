@@ -96,7 +96,8 @@ func TestKillingRealProcessesLeavesAllOldOrAllNew(t *testing.T) {
 		lines.Scan()
 		pause := time.Since(start) // That is about how long the next job takes.
 		if kill%2 == 0 {           // A commit is a small part of it, so half of the kills aim at one.
-			for pause /= 50; len(lo.Must(filepath.Glob(s.path("all/.mr2/*/intent.json")))) == 0 && time.Since(start) < 5*time.Second; {
+			sign := []string{"all/.mr2/*/old/*", "all/.mr2/*/intent.json"}[kill%4/2] // Its first rename, or what comes before.
+			for pause /= 50; len(lo.Must(filepath.Glob(s.path(sign)))) == 0 && time.Since(start) < 5*time.Second; {
 				runtime.Gosched()
 			}
 		}
