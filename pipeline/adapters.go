@@ -21,15 +21,15 @@ func stageNode[S any](kind plan.Kind, constructor func() S, factory operator.Fac
 	return &plan.Node{Kind: kind, Name: nameOf(constructor), New: factory}
 }
 
-// nameOf makes "SumReducer" of NewSumReducer, and nothing of a closure.
+// nameOf makes "SumReducer" of NewSumReducer, the function's own name of stage.MapFunc's, and nothing of a closure.
 func nameOf[S any](constructor func() S) string {
-	name := runtime.FuncForPC(reflect.ValueOf(constructor).Pointer()).Name()
-	name = strings.TrimSuffix(strings.ReplaceAll(name, "[...]", ""), "-fm")
-	name = name[strings.LastIndexByte(name, '.')+1:]
-	if strings.Trim(strings.TrimPrefix(name, "func"), "0123456789") == "" {
-		return ""
+	entry := reflect.ValueOf(constructor).Pointer()
+	if name := runtime.FuncForPC(entry).Name(); strings.Contains(name, ".MapFunc[") || strings.Contains(name, ".ReduceFunc[") {
+		if file, _ := runtime.FuncForPC(entry).FileLine(entry); strings.HasSuffix(file, "/stage/stage.go") { // Only then is calling it harmless.
+			return plan.FuncName(constructor())
+		}
 	}
-	return strings.TrimPrefix(strings.TrimPrefix(name, "New"), "new")
+	return strings.TrimPrefix(strings.TrimPrefix(plan.FuncName(constructor), "New"), "new")
 }
 
 func newContext[K, V any](step *task.Step) *stage.Context[K, V] {

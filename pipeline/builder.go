@@ -29,15 +29,17 @@ import (
 // Builder is a chain of stages whose last emits pairs of K and V. Using one
 // builder in several branches of a job runs it once.
 type Builder[K, V any] struct {
-	node    *plan.Node
+	tail
 	shuffle plan.Settings
 	// faults are those of the shuffle settings, which the next stage takes over.
 	faults []plan.Fault
 }
 
+type tail = plan.Tail
+
 func newBuilder[K, V any](node *plan.Node) Builder[K, V] {
 	node.Site, node.Key, node.Value = plan.Here(), reflect.TypeFor[K](), reflect.TypeFor[V]()
-	return Builder[K, V]{node: node}
+	return Builder[K, V]{tail: plan.TailOf(node)}
 }
 
 // From starts a chain. Each row's key is its position: the byte offset in a
@@ -56,14 +58,15 @@ func faultHere(err error) []plan.Fault { return []plan.Fault{{Site: plan.Here(),
 
 // last returns the builder's last stage.
 func (b Builder[K, V]) last() *plan.Node {
-	if b.node == nil {
-		return newBuilder[K, V](&plan.Node{Kind: plan.Source, Faults: faultHere(errors.New("the builder is a zero value: start with From"))}).node
+	node := plan.NodeOf(b)
+	if node == nil {
+		return plan.NodeOf(newBuilder[K, V](&plan.Node{Kind: plan.Source, Faults: faultHere(errors.New("the builder is a zero value: start with From"))}))
 	}
-	if key, value := reflect.TypeFor[K](), reflect.TypeFor[V](); b.node.Key != key || b.node.Value != value {
-		fault := fmt.Errorf("a builder of (%s, %s) was converted to one of (%s, %s)", b.node.Key, b.node.Value, key, value)
-		return newBuilder[K, V](&plan.Node{Kind: plan.Source, Name: b.node.Name, Faults: faultHere(fault)}).node
+	if key, value := reflect.TypeFor[K](), reflect.TypeFor[V](); node.Key != key || node.Value != value {
+		fault := fmt.Errorf("a builder of (%s, %s) was converted to one of (%s, %s)", node.Key, node.Value, key, value)
+		return plan.NodeOf(newBuilder[K, V](&plan.Node{Kind: plan.Source, Name: node.Name, Faults: faultHere(fault)}))
 	}
-	return b.node
+	return node
 }
 
 // feed makes b an input of node, with no shuffle between them.
@@ -166,16 +169,16 @@ func join[K, L, R, OutK, OutV any](
 // change returns b with a changed copy of its last stage.
 func (b Builder[K, V]) change(edit func(node *plan.Node) error) Builder[K, V] {
 	node := *b.last()
-	node.Original = cmp.Or(node.Original, b.node)
+	node.Original = cmp.Or(node.Original, plan.NodeOf(b))
 	if err := edit(&node); err != nil {
 		node.Faults = slices.Concat(node.Faults, faultHere(err))
 	}
-	b.node = &node
+	b.tail = plan.TailOf(&node)
 	return b
 }
 
 // Named names the last stage in plans, errors and figures. The default is the
-// name of its constructor.
+// name of its constructor or function.
 func (b Builder[K, V]) Named(name string) Builder[K, V] {
 	return b.change(func(node *plan.Node) error {
 		node.Name = name

@@ -24,7 +24,7 @@ func (b Builder[K, V]) set(setting string, missing bool) Builder[K, V] {
 	if missing {
 		b.faults = slices.Concat(b.faults, faultHere(errors.New(setting+" was given a nil or zero value")))
 	}
-	b.node = b.last() // A converted builder stays a fault, even if it is converted back.
+	b.tail = plan.TailOf(b.last()) // A converted builder stays a fault, even if it is converted back.
 	sites := map[string]plan.Site{setting: plan.Here()}
 	maps.Copy(sites, b.shuffle.Sites)
 	b.shuffle.Sites = sites

@@ -23,6 +23,7 @@ import (
 	. "github.com/mr2/mr2/internal/testing/jobkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
+	"github.com/mr2/mr2/op"
 	"github.com/mr2/mr2/partitioner"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/s3"
@@ -98,7 +99,8 @@ func everything(args []string) (pipeline.Pipeline, error) {
 		found, _ := cities.Get(c, shop)
 		return c.Emit(total%7+amount%100, found.City+string(lo.Must(io.ReadAll(lo.Must(suffix.Open(c))))))
 	}).Partition(partitioner.TotalOrder()).Reducers(3).AddReducer(stage.NewIdentityReducer)
-	return pipeline.Together(shares.To(files.WriteTSV(out+"/shares", files.SplitByIndex(1))), totals.To(table.Write(w, "totals"))).
+	behind := op.WithValue(totals, op.Aggregate(op.Values(totals), func(total int64) int64 { return total }, op.Max("value")), func(total, most int64) int64 { return most - total })
+	return pipeline.Together(op.Distinct(behind).To(files.WriteTSV(out+"/behind")), shares.To(files.WriteTSV(out+"/shares", files.SplitByIndex(1))), totals.To(table.Write(w, "totals"))).
 		Output(large, files.WriteCSV(out+"/large")).Using(cities, suffix).SplitSize(12 << 10), err
 }
 
@@ -115,7 +117,7 @@ func TestEveryKindOfPlanGivesTheLocalResultDespiteCrashes(t *testing.T) {
 		figures := lo.Map(result.Stages, func(s job.Stage, _ int) string {
 			return fmt.Sprint(s.Tasks, s.TasksDone, s.RecordsIn, s.RecordsOut, s.Groups)
 		})
-		return []any{Tree(t, out+"/shares"), Tree(t, out+"/large"), Script(t, w, "read totals"), len(Tree(t, out+"/warehouse")), result.Counters, figures}
+		return []any{Tree(t, out+"/shares"), Tree(t, out+"/large"), Tree(t, out+"/behind"), Script(t, w, "read totals"), len(Tree(t, out+"/warehouse")), result.Counters, figures}
 	}
 	Equal(t, run(remote, cluster), run(local))
 	Equal(t, Tree(t, crashes), map[string]string{"worker/": "", "executor/": ""})

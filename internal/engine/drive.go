@@ -107,7 +107,7 @@ func (d *driver) loadResource(resource *task.Resource) error {
 
 func (d *driver) runPhase(phase *plan.Phase) error {
 	head := phase.Head.Stage
-	for _, before := range phase.After {
+	for _, before := range slices.Concat(phase.After, phase.Sides) {
 		d.waits[before.Number]()
 	}
 	if err := d.Context.Err(); err != nil {

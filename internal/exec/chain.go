@@ -209,9 +209,14 @@ func (c *chain) consumer(v *plan.Vertex, from *task.Step, borrowed bool) (consum
 		c.steps[v] = c.task.NewStep(&s.Stage, index)
 	}
 	step := c.steps[v]
-	step.Index = index + c.passed
+	if step.Index = index + c.passed; s.Side != nil {
+		step.Side = c.Destinations[s.Side.ID]
+	}
 	if step.Next, err = c.consumers(v, step, true); err != nil {
 		return nil, err
+	}
+	if s.Skipped != nil {
+		return checkRecords(c.instantiate(&c.stages, unshuffled(s), step, false).Map, s.Skipped.Key.Shape, s.Skipped.Values[0]), c.task.Err()
 	}
 	return checkRecords(c.instantiate(&c.stages, s.Node.New, step, borrowed).Map, s.KeyShape, s.ValueShape), c.task.Err()
 }

@@ -41,8 +41,9 @@ type Stage struct {
 	task.Stage
 	Node   *Node
 	Inputs []*Stage
-	// Shuffle is set for a Reducer or a Join.
-	Shuffle *Shuffle
+	// Shuffle is set for a Reducer or a Join. If the input needs none, Skipped describes its groups instead.
+	Shuffle, Skipped *Shuffle
+	Side             *Stage
 	// Binding is set for a Sink.
 	Binding task.Binding
 	// The shapes that a Sink asked for, or of a streamed Source's rows.
@@ -153,6 +154,9 @@ func (c *compiler) add(node *Node) *Stage {
 		return c.add(clustered(node))
 	}
 	s := &Stage{Node: node, Inputs: lo.Map(node.Inputs, func(input *Node, _ int) *Stage { return c.add(input) })}
+	if node.Side != nil {
+		s.Side = c.add(node.Side)
+	}
 	s.ID, s.Name = len(c.Stages), c.uniqueName(node)
 	c.stages[node], c.Stages = s, append(c.Stages, s)
 	for _, fault := range node.Faults {
@@ -171,7 +175,9 @@ func (c *compiler) add(node *Node) *Stage {
 		c.bindClustering(s)
 	case Reducer, Join:
 		c.checkUnions(s)
-		s.Shuffle = c.compileShuffle(s)
+		if s.Shuffle = c.compileShuffle(s); node.needsNoShuffle() {
+			s.Shuffle, s.Skipped = nil, s.Shuffle
+		}
 	case Sink:
 		c.checkUnions(s)
 		c.bindSink(s, s.Inputs[0])
@@ -181,6 +187,9 @@ func (c *compiler) add(node *Node) *Stage {
 
 func (c *compiler) uniqueName(node *Node) string {
 	name := cmp.Or(node.Name, string(node.Kind))
+	if c.names[name] > 0 && node.Kind != Source && node.Kind != Sink && node.Original == nil { // Its line tells it from the first.
+		name += " at " + node.Site.String()
+	}
 	if c.names[name]++; c.names[name] > 1 {
 		return fmt.Sprintf("%s #%d", name, c.names[name])
 	}

@@ -49,6 +49,10 @@ func (s *Stage) details() []string {
 	var details []string
 	if s.Shuffle != nil {
 		details = s.Shuffle.describe()
+	} else if s.Skipped != nil {
+		details = []string{"no shuffle: its input is grouped and sorted already"}
+	} else if s.Side != nil {
+		details = []string{fmt.Sprint("reads the small side ", s.Side.ID+1)}
 	}
 	if node.Kind == Source && node.Label != "" {
 		details = append(details, fmt.Sprintf("label %q", node.Label))

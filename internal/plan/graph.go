@@ -56,7 +56,22 @@ type Node struct {
 	Shuffle Settings
 	// Clusters is set on the stages that the plan puts before a clustered sink.
 	Clusters *task.Clustering
+	// Side, if set, is a sink of the same job whose rows this mapper reads. It must end first.
+	Side *Node
+	// InKeyOrder promises that the stage emits each key in one task, in ascending order. KeepsKey promises that it emits only the key that it is given.
+	InKeyOrder, KeepsKey bool
 }
+
+// Tail is the storage of a builder's last node. A type that embeds it under a private name keeps its method.
+type Tail struct{ node *Node }
+
+// TailOf returns the Tail of a node.
+func TailOf(node *Node) Tail { return Tail{node} }
+
+func (t Tail) lastNode() *Node { return t.node }
+
+// NodeOf returns a builder's last node, or nil.
+func NodeOf(builder interface{ lastNode() *Node }) *Node { return builder.lastNode() }
 
 // Settings describe a shuffle.
 type Settings struct {
@@ -68,6 +83,8 @@ type Settings struct {
 	Merge       codec.Merge
 	Combiner    operator.Factory
 	Reducers    int
+	// MergesSeldom says that sorting for the sake of Merge would not pay.
+	MergesSeldom bool
 }
 
 // Partitioner fills in how a shuffle is partitioned.
@@ -106,7 +123,7 @@ type Graph struct {
 }
 
 // Site is the place in users' code that declared something.
-type Site [6]uintptr
+type Site [10]uintptr
 
 // Here returns the place that called into the library.
 func Here() (site Site) {
@@ -121,7 +138,7 @@ func (s Site) String() string {
 	for frames := runtime.CallersFrames(s[:]); ; {
 		frame, more := frames.Next()
 		dir, name := path.Split(frame.File)
-		inLibrary := slices.Contains([]string{"pipeline/", "job/", "table/", "stream/"}, strings.TrimPrefix(dir, module))
+		inLibrary := slices.Contains([]string{"pipeline/", "job/", "table/", "stream/", "op/"}, strings.TrimPrefix(dir, module))
 		if !inLibrary || strings.HasSuffix(name, "_test.go") || !more {
 			return fmt.Sprintf("%s:%d", name, frame.Line)
 		}
@@ -132,4 +149,15 @@ func (s Site) String() string {
 type Fault struct {
 	Site Site
 	Err  error
+}
+
+// FuncName returns the name that a function was declared with, or nothing for a closure.
+func FuncName(function any) string {
+	name := runtime.FuncForPC(reflect.ValueOf(function).Pointer()).Name()
+	name = strings.TrimSuffix(strings.ReplaceAll(name, "[...]", ""), "-fm")
+	name = name[strings.LastIndexByte(name, '.')+1:]
+	if strings.Trim(strings.TrimPrefix(name, "func"), "0123456789") == "" {
+		return ""
+	}
+	return name
 }

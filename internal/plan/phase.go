@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/base/pool"
 )
 
@@ -22,6 +24,8 @@ type Phase struct {
 	Need pool.Need
 	// After lists the phases that write the head's shuffle.
 	After []*Phase
+	// Sides lists those that write the small sides that its mappers read.
+	Sides []*Phase
 }
 
 // Vertex is a stage on one path through a phase. A leaf is a sink, or the
@@ -69,6 +73,9 @@ func (c *compiler) cutPhases() {
 				v, owner := &Vertex{Stage: s, Input: input, Port: len(vertices[s])}, owners[parent]
 				parent.Children, vertices[s], owners[v] = append(parent.Children, v), append(vertices[s], v), owner
 				owner.Need = owner.Need.Plus(v.need())
+				for _, written := range vertices[s.Side] {
+					owner.Sides = lo.Uniq(append(owner.Sides, owners[written]))
+				}
 				if s.isHead() && !slices.Contains(phases[s].After, owner) {
 					phases[s].After = append(phases[s].After, owner)
 				}
@@ -84,6 +91,7 @@ func (c *compiler) cutPhases() {
 	for _, phase := range c.Phases {
 		phase.list(phase.Head)
 	}
+	c.orderPhases()
 }
 
 func (v *Vertex) need() pool.Need {

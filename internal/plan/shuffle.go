@@ -94,7 +94,7 @@ func (c *compiler) compileShuffle(s *Stage) *Shuffle {
 	}
 	if len(c.faults) == before && !c.NoCombiners {
 		if out.Combiner, out.HasCombiner = settings.Combiner, settings.Combiner != nil; settings.Merge != nil {
-			out.Merge = codec.Checked(out.Values[0], settings.Merge)
+			out.Merge, out.MergesSeldom = codec.Checked(out.Values[0], settings.Merge), settings.MergesSeldom
 		}
 	}
 	return out

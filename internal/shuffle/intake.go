@@ -18,6 +18,8 @@ type Spec struct {
 	// value then starts with the number of its side.
 	Values []*schema.Shape
 	Merge  codec.Merge
+	// MergesSeldom keeps writers from sorting for the sake of Merge.
+	MergesSeldom bool
 	// HasCombiner says that writers will be given a Combiner.
 	HasCombiner bool
 
@@ -54,7 +56,7 @@ type Intake struct {
 
 // NewIntake returns an empty shuffle. With presort its writers sort their runs even if no combiner needs that.
 func NewIntake(env *task.Env, spec *Spec, partitions int, presort bool) *Intake {
-	presort = presort || spec.HasCombiner || spec.Merge != nil && spec.newFlat() == nil
+	presort = presort || spec.HasCombiner || spec.Merge != nil && !spec.MergesSeldom && spec.newFlat() == nil
 	return &Intake{Spec: spec, Partitions: partitions, presorted: presort, store: env.NewStore(), sampler: NewSampler(spec, partitions)}
 }
 

@@ -138,6 +138,8 @@ type Destination interface {
 // Part is what one attempt wrote to one sink.
 type Part struct {
 	Files []StagedFile
+	// Rows are those of a small side, encoded.
+	Rows []byte
 	// Held is what a sink that is not Shared keeps in this process.
 	Held any
 }

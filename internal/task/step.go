@@ -32,6 +32,8 @@ type Step struct {
 	Stage *Stage
 	// Index is the task's number within the stage.
 	Index int
+	// Side has kept the parts of the small side that the stage reads, if it reads one.
+	Side Destination
 	// IsCombiner is set for a reducer that runs as one, and may write no output.
 	IsCombiner bool
 	Figures

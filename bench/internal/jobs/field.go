@@ -6,6 +6,7 @@ import (
 
 	"github.com/mr2/mr2/bench/internal/data"
 	"github.com/mr2/mr2/files"
+	"github.com/mr2/mr2/op"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/scalar"
 	"github.com/mr2/mr2/sortorder"
@@ -31,17 +32,13 @@ type prices struct {
 	Count                         int64
 }
 
-func addPrices(a, b prices) prices {
-	return prices{a.Quantity.Add(b.Quantity), a.Gross.Add(b.Gross), a.Net.Add(b.Net), a.Charged.Add(b.Charged), a.Count + b.Count}
-}
-
 func pricing(in, out string) pipeline.Pipeline {
 	one := scalar.NewDecimal(100, 2)
-	items := files.ReadParquet[pricedItem](filepath.Join(in, "lineitem.parquet"), files.Where("l_shipdate", "<=", "1998-09-02"))
-	return pipeline.AddMapper(pipeline.From(items), stage.MapFunc(func(c *stage.Context[flags, prices], _ int64, item pricedItem) error {
+	items := pipeline.From(files.ReadParquet[pricedItem](filepath.Join(in, "lineitem.parquet"), files.Where("l_shipdate", "<=", "1998-09-02")))
+	return op.Aggregate(op.KeyBy(items, func(item pricedItem) flags { return item.flags }), func(item pricedItem) prices {
 		net := item.Price.Mul(one.Sub(item.Discount))
-		return c.Emit(item.flags, prices{item.Quantity, item.Price, net, net.Mul(one.Add(item.Tax)), 1})
-	})).Combine(addPrices).AddReducer(stage.NewIdentityReducer).To(files.WriteTSV(out))
+		return prices{Quantity: item.Quantity, Gross: item.Price, Net: net, Charged: net.Mul(one.Add(item.Tax))}
+	}, op.Sum("Quantity", "Gross", "Net", "Charged"), op.Count("Count")).To(files.WriteTSV(out))
 }
 
 type buyer struct {
@@ -67,43 +64,18 @@ type revenue struct {
 	Total scalar.Decimal `mr2:",decimal(38,4)"`
 }
 
-func firstTen(c *stage.Context[revenue, stage.None], _ revenue, ranked *stage.Values[revenue, stage.None]) error {
-	n := 0
-	for range ranked.All() {
-		if n++; n > 10 {
-			break
-		} else if err := c.Emit(ranked.Key(), stage.None{}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func shipping(in, out string) pipeline.Pipeline {
 	one, day := scalar.NewDecimal(100, 2), scalar.NewDate(1995, 3, 15)
-	buyers := pipeline.NewLookup(files.ReadParquet[buyer](filepath.Join(in, "customer.parquet"), files.Where("c_mktsegment", "=", "BUILDING")),
-		func(b buyer) int64 { return b.Key })
+	buyers := pipeline.From(files.ReadParquet[buyer](filepath.Join(in, "customer.parquet"), files.Where("c_mktsegment", "=", "BUILDING")))
 	orders := pipeline.From(files.ReadParquet[placedOrder](filepath.Join(in, "orders.parquet"), files.Where("o_orderdate", "<", day)))
-	wanted := pipeline.AddMapper(orders, stage.MapFunc(func(c *stage.Context[int64, stage.None], _ int64, o placedOrder) error {
-		if _, ok := buyers.Get(c, o.Customer); !ok {
-			return nil
-		}
-		return c.Emit(o.Key, stage.None{})
-	}))
 	items := pipeline.From(files.ReadParquet[shippedItem](filepath.Join(in, "lineitem.parquet"), files.Where("l_shipdate", ">", day)))
-	nets := pipeline.AddMapper(items, stage.MapFunc(func(c *stage.Context[int64, scalar.Decimal], _ int64, item shippedItem) error {
-		return c.Emit(item.Order, item.Price.Mul(one.Sub(item.Discount)))
-	}))
-	totals := pipeline.Join(nets, wanted, func(c *stage.Context[int64, scalar.Decimal], order int64, net scalar.Decimal, _ stage.None) error {
-		return c.Emit(order, net)
-	}).Combine(scalar.Decimal.Add)
-	return pipeline.AddReducer(totals, stage.ReduceFunc(func(c *stage.Context[revenue, stage.None], order int64, total *stage.Values[int64, scalar.Decimal]) (err error) {
-		for sum := range total.All() {
-			err = c.Emit(revenue{order, sum}, stage.None{})
-		}
-		return err
-	})).SortBy(sortorder.Desc("Total"), sortorder.Asc("Order")).GroupBy().Reducers(1).
-		AddReducer(stage.ReduceFunc(firstTen)).To(files.WriteTSV(out)).Using(buyers)
+	building := op.MapPairs(buyers, func(_ int64, b buyer) (int64, bool) { return b.Key, true })
+	placed := op.Lookup(orders, building, func(o placedOrder, building map[int64]bool) (int64, bool) { return o.Key, building[o.Customer] })
+	wanted := op.MapPairs(placed, func(_, order int64) (int64, bool) { return order, true })
+	unshipped := op.Lookup(items, wanted, func(item shippedItem, wanted map[int64]bool) (shippedItem, bool) { return item, wanted[item.Order] })
+	totals := op.Aggregate(op.KeyBy(unshipped, func(item shippedItem) int64 { return item.Order }),
+		func(item shippedItem) revenue { return revenue{item.Order, item.Price.Mul(one.Sub(item.Discount))} }, op.First("Order"), op.Sum("Total"))
+	return op.TopN(op.Values(totals), 10, func(r revenue) revenue { return r }, sortorder.Desc("Total"), sortorder.Asc("Order")).To(files.WriteTSV(out))
 }
 
 type measurement struct {
@@ -146,37 +118,14 @@ type eventID struct {
 
 func events(in, out string) pipeline.Pipeline {
 	rows := pipeline.From(files.ReadJSON[data.Event](filepath.Join(in, "events-*.jsonl.gz")))
+	byID := op.MapPairs(rows, func(_ int64, e data.Event) (eventID, data.Activity) { return eventID{e.ID}, e.Activity })
 	byDay := files.SplitByFunc("day", func(_ eventID, a data.Activity) string { return scalar.DateOf(a.Time).String() })
-	return pipeline.AddMapper(rows, stage.MapFunc(func(c *stage.Context[eventID, data.Activity], _ int64, e data.Event) error {
-		return c.Emit(eventID{e.ID}, e.Activity)
-	})).AddReducer(stage.ReduceFunc(func(c *stage.Context[eventID, data.Activity], id eventID, copies *stage.Values[eventID, data.Activity]) error {
-		for first := range copies.All() {
-			return c.Emit(id, first)
-		}
-		return nil
-	})).To(files.WriteParquet(out, byDay, files.HiveLayout()))
+	return op.Distinct(byID).To(files.WriteParquet(out, byDay, files.HiveLayout()))
 }
 
 func upsert(in, out string) pipeline.Pipeline {
 	orders := pipeline.From(files.ReadParquet[data.Order](filepath.Join(in, "orders.parquet")))
 	changes := pipeline.From(files.ReadCSV[data.Change](filepath.Join(in, "changes.csv"), files.Header()))
-	versions := pipeline.Union(
-		pipeline.AddMapper(orders, stage.MapFunc(func(c *stage.Context[int64, data.Change], _ int64, o data.Order) error {
-			return c.Emit(o.Key, data.Change{Seq: math.MinInt64, Order: o})
-		})),
-		pipeline.AddMapper(changes, stage.MapFunc(func(c *stage.Context[int64, data.Change], _ int64, change data.Change) error {
-			return c.Emit(change.Key, change)
-		})))
-	return pipeline.AddReducer(versions, stage.ReduceFunc(func(c *stage.Context[stage.None, data.Order], _ int64, all *stage.Values[int64, data.Change]) error {
-		latest := data.Change{Seq: math.MinInt64}
-		for change := range all.All() {
-			if change.Seq >= latest.Seq {
-				latest = change
-			}
-		}
-		if latest.Op == "D" {
-			return nil
-		}
-		return c.Emit(stage.None{}, latest.Order)
-	})).To(files.WriteParquet(out))
+	return op.Upsert(orders, changes, func(o data.Order) int64 { return o.Key }, func(c data.Change) int64 { return c.Seq },
+		func(c data.Change) (data.Order, bool) { return c.Order, c.Op != "D" }).To(files.WriteParquet(out))
 }

@@ -89,6 +89,7 @@ type heldGroup struct {
 	store    *spill.Store
 	overflow *shuffle.Spool
 	closed   bool
+	replays  int
 }
 
 func newHeldGroup(step *task.Step) *heldGroup {
@@ -132,5 +133,11 @@ func (h *heldGroup) each(visit func(shuffle.Record) error) error {
 			return err
 		}
 	}
-	return h.overflow.Replay(h.buffer, h.step.Task.Pages, visit)
+	buffer := h.buffer
+	if h.replays > 0 { // A loop inside another needs its own.
+		buffer = make([]byte, len(buffer))
+	}
+	h.replays++
+	defer func() { h.replays-- }()
+	return h.overflow.Replay(buffer, h.step.Task.Pages, visit)
 }

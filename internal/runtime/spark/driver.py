@@ -37,7 +37,7 @@ def feed(stdin, messages, errors):
         errors.append(error)
 
 
-def work(job, assignment, blocks):
+def work(job, sides, assignment, blocks):
     """Yields the frames of one run of the worker. Without a report it fails, so that Spark repeats it."""
     ours, theirs = os.pipe()
     env = dict(os.environ, MR2_SPARK_WORKER=str(theirs), MR2_WAREHOUSE=job["warehouse"])
@@ -51,7 +51,7 @@ def work(job, assignment, blocks):
         finally:
             os.close(theirs)
         errors, reported = [], False
-        messages = itertools.chain([job["brief"], assignment], blocks)
+        messages = itertools.chain([job["brief"], assignment, sides], blocks)
         feeder = threading.Thread(target=feed, args=(worker.stdin, messages, errors), daemon=True)
         feeder.start()
         try:
@@ -92,18 +92,19 @@ def blocks_of(pairs):
 
 def outputs_of(context, job, step, outputs):
     tasks = [base64.b64decode(task) for task in step["tasks"]]
+    sides = context.broadcast(base64.b64decode(step["sides"]))
     if not step["after"]:
-        return context.parallelize(tasks, len(tasks)).flatMap(lambda task: work(job.value, task, ()))
+        return context.parallelize(tasks, len(tasks)).flatMap(lambda task: work(job.value, sides.value, task, ()))
     shuffle, assignments = step["shuffle"], context.broadcast(tasks)
     repartition = base64.b64decode(step["repartition"] or "")
 
     def sent(frames):
         pairs = blocks_for(shuffle, frames)
-        return blocks_for(shuffle, work(job.value, repartition, blocks_of(pairs))) if repartition else pairs
+        return blocks_for(shuffle, work(job.value, sides.value, repartition, blocks_of(pairs))) if repartition else pairs
 
     blocks = context.union([outputs[phase].mapPartitions(sent) for phase in step["after"]])
     return blocks.partitionBy(len(tasks), int).mapPartitionsWithIndex(
-        lambda index, pairs: work(job.value, assignments.value[index], blocks_of(pairs)))
+        lambda index, pairs: work(job.value, sides.value, assignments.value[index], blocks_of(pairs)))
 
 
 class Concatenation(AccumulatorParam):

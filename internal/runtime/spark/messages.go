@@ -45,6 +45,8 @@ type round struct {
 	After       []int  `json:"after"`
 	Shuffle     int    `json:"shuffle"`
 	Repartition []byte `json:"repartition"`
+	// Sides are the parts of the small sides that its tasks read.
+	Sides []byte `json:"sides"`
 	// Feeds is set if a later round takes blocks from this one.
 	Feeds bool `json:"feeds"`
 }

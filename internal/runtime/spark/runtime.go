@@ -74,6 +74,8 @@ type session struct {
 	application atomic.Pointer[application]
 	// samplers is by stage ID.
 	samplers map[int]*shuffle.Sampler
+	// sides has the parts of every small side so far.
+	sides []exec.Part
 }
 
 func descriptorOf(split task.Split, _ int) []byte {
@@ -121,6 +123,9 @@ func (s *session) Run(given engine.Round) (wait func(), err error) {
 func (s *session) spell(given engine.Round) round {
 	phase, head := given.Phase, given.Phase.Head.Stage
 	r := round{Phase: phase.Number, Name: head.Name, Shuffle: head.ID, After: lo.Map(phase.After, func(p *plan.Phase, _ int) int { return p.Number })}
+	r.Sides = pack(lo.Filter(s.sides, func(part exec.Part, _ int) bool {
+		return slices.ContainsFunc(phase.Vertices, func(v *plan.Vertex) bool { return v.Stage.Side != nil && v.Stage.Side.ID == part.Stage })
+	}))
 	r.Feeds = slices.ContainsFunc(phase.Vertices, (*plan.Vertex).IsShuffle)
 	for id, size := range given.Shuffles {
 		s.samplers[id] = cmp.Or(s.samplers[id], shuffle.NewSampler(&s.job.Plan.Stages[id].Shuffle.Spec, size.Partitions))
@@ -145,5 +150,6 @@ func (s *session) keep(head *plan.Stage, done *report) error {
 		s.samplers[id].Add(samples)
 	}
 	s.job.Keep(done.Parts)
+	s.sides = append(s.sides, lo.Filter(done.Parts, func(part exec.Part, _ int) bool { return part.Rows != nil })...)
 	return nil
 }

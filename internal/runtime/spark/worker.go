@@ -21,11 +21,12 @@ type worker struct {
 	*engine.Job
 	brief      brief
 	assignment assignment
+	sides      []exec.Part
 	report     report
 }
 
 func (w *worker) work(ctx context.Context, config engine.Config, build func(string, []string) (*plan.Graph, error)) error {
-	if err := errors.Join(unpack(w.receive(), &w.brief), unpack(w.receive(), &w.assignment)); err != nil {
+	if err := errors.Join(unpack(w.receive(), &w.brief), unpack(w.receive(), &w.assignment), unpack(w.receive(), &w.sides)); err != nil {
 		return err
 	}
 	graph, err := build(w.brief.Pipeline, w.brief.Args)
@@ -77,6 +78,9 @@ func (w *worker) restore(name string, source *task.Source, descriptor []byte) (t
 
 func (w *worker) open() error {
 	err := w.OpenSinks()
+	if err == nil {
+		w.Keep(w.sides)
+	}
 	for i, resource := range w.Plan.Resources {
 		splits := make([]task.Split, len(w.brief.Resources[i]))
 		for j := 0; j < len(splits) && err == nil; j++ {

@@ -26,7 +26,7 @@ func manual(t *testing.T) map[string]string {
 func TestTheManualsCodeCompiles(t *testing.T) {
 	prelude, dir, overlay := string(lo.Must(os.ReadFile("testdata/prelude.txt"))), t.TempDir(), map[string]string{}
 	var packages []string
-	for path, page := range manual(t) {
+	for path, page := range lo.OmitByKeys(manual(t), []string{"../../../docs/cookbook.md"}) { // Its example's test checks that page.
 		for i, match := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(page, -1) {
 			code, name := match[1], fmt.Sprint(strings.TrimSuffix(filepath.Base(path), ".md"), i)
 			if !strings.HasPrefix(code, "package ") {

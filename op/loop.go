@@ -1,0 +1,50 @@
+package op
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/mr2/mr2/job"
+	"github.com/mr2/mr2/pipeline"
+	"github.com/mr2/mr2/stage"
+)
+
+// ErrNotConverged is wrapped by the error of a [Repeat] that reached its limit.
+var ErrNotConverged = errors.New("the loop has not converged")
+
+// The counter that tells [Repeat] to go on. A stage of your own can add to it too.
+const (
+	ChangesGroup = "op"
+	ChangesName  = "changes"
+)
+
+// CountChanges passes on every row, and counts those that have changed for [Repeat].
+func CountChanges[K, V any](b pipeline.Builder[K, V], changed func(row V) bool) pipeline.Builder[K, V] {
+	return keepingKey(named(perTask(b, "", func() func(*stage.Context[K, V], K, V) error {
+		var changes *stage.Counter
+		return func(c *stage.Context[K, V], key K, row V) error {
+			if changes == nil {
+				changes = new(c.Counter(ChangesGroup, ChangesName))
+			}
+			if changed(row) {
+				changes.Add(1)
+			}
+			return c.Emit(key, row)
+		}
+	}), "count changes", changed))
+}
+
+// Repeat runs rounds, numbered from 0, until one counts no changes, and returns how many that took.
+// A round is a job that usually reads what the one before wrote, and may overwrite it.
+func Repeat(limit int, run func(round int) (*job.Result, error)) (rounds int, _ error) {
+	var changes int64
+	for ; rounds < limit; rounds++ {
+		result, err := run(rounds)
+		if err != nil {
+			return rounds, fmt.Errorf("round %d: %w", rounds, err)
+		} else if changes = result.Counters[ChangesGroup][ChangesName]; changes == 0 {
+			return rounds + 1, nil
+		}
+	}
+	return rounds, fmt.Errorf("%w: after %d rounds, %d rows still change", ErrNotConverged, limit, changes)
+}

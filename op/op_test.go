@@ -1,0 +1,72 @@
+package op_test
+
+import (
+	"errors"
+	"math"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/files"
+	. "github.com/mr2/mr2/internal/testing/testkit"
+	"github.com/mr2/mr2/job"
+	"github.com/mr2/mr2/op"
+	"github.com/mr2/mr2/pipeline"
+)
+
+func itself[T any](value T) T { return value }
+
+func TestStagesAreNamedAndOneKeyIsShuffledOnce(t *testing.T) {
+	latest := op.Latest(op.KeyBy(from([]row{{}}), keyOf), nOf)
+	result, err := job.Run(t.Context(), op.CountByKey(op.Map(latest, tagOf)).To(pipeline.Discard()))
+	OK(t, err)
+	Fails(t, errors.New(result.Plan), "key by keyOf", "latest", "map tagOf", "count by key")
+	Equal(t, []int{strings.Count(result.Plan, "partition by"), strings.Count(result.Plan, "no shuffle")}, []int{1, 1})
+}
+
+func TestMistakesNameTheirOperator(t *testing.T) {
+	in := op.KeyBy(from([]row{{N: math.MaxInt64}, {N: 1}}), keyOf)
+	for want, p := range map[string]pipeline.Pipeline{
+		"Tag has 0 accumulators": op.Aggregate(in, itself, op.First("ID", "N", "Key")).To(pipeline.Discard()),
+		`Sum("value")`:           op.Aggregate(in, keyOf, op.Sum("value")).To(pipeline.Discard()),
+		"overflowed":             op.Aggregate(in, nOf, op.Sum("value")).To(pipeline.Discard()),
+		"not between 0 and 1":    op.Aggregate(in, nOf, op.Quantile("value", 50)).To(pipeline.Discard()),
+		"a function is nil":      op.Filter(in, nil).To(pipeline.Discard()),
+		"negative":               op.Limit(in, -1).To(pipeline.Discard()),
+		"use Join":               op.Lookup(from([]int{1}), in, func(int, map[string]row) (int, bool) { return 0, true }).To(pipeline.Discard()),
+	} {
+		Fails(t, lo.T2(job.Run(t.Context(), p)).B, want)
+	}
+}
+
+func TestASampleIsRepeatableAndOfAboutItsShare(t *testing.T) {
+	sample := func(seed uint64) []pipeline.Pair[int64, int] {
+		return lo.Must(job.Collect(t.Context(), op.Sample(from(lo.Range(10000)), 0.1, seed)))
+	}
+	Equal(t, sample(1), sample(1))
+	Equal(t, []any{(len(sample(1)) + 100) / 200, spell(sample(1)) == spell(sample(2))}, []any{5, false})
+}
+
+func TestOneKeyMayOutgrowMemoryButASideMayNot(t *testing.T) {
+	many := op.Map(from(lo.Range(4000)), func(int) string { return strings.Repeat("x", 1000) })
+	pairs := op.FullJoin(from([]string{"a", "b"}), many, func(string) int { return 1 }, func(string) int { return 1 })
+	counts, err := job.Collect(t.Context(), op.CountByKey(pairs), job.Memory(2<<20))
+	OK(t, err)
+	Equal(t, counts, []pipeline.Pair[int, int64]{{Key: 1, Value: 8000}})
+	_, err = job.Collect(t.Context(), op.Lookup(from([]int{1}), many, func(int, map[int64]string) (int, bool) { return 0, true }), job.Memory(2<<20))
+	Equal(t, errors.Is(err, job.ErrBudget), true)
+}
+
+func TestRepeatEndsWhenNothingChangesOrAtItsLimit(t *testing.T) {
+	type number struct{ N int }
+	dir := filepath.Join(t.TempDir(), "numbers")
+	halve := func(round int) (*job.Result, error) {
+		source := lo.Ternary(round == 0, pipeline.Slice([]number{{3}, {20}}), files.ReadTSV[number](dir))
+		halves := op.Map(op.CountChanges(pipeline.From(source), func(n number) bool { return n.N > 0 }), func(n number) int { return n.N / 2 })
+		return job.Run(t.Context(), op.Values(halves).To(files.WriteTSV(dir, files.Overwrite())))
+	}
+	Equal(t, lo.Must(op.Repeat(10, halve)), 6)
+	Equal(t, errors.Is(lo.T2(op.Repeat(5, halve)).B, op.ErrNotConverged), true)
+}
