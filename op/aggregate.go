@@ -13,7 +13,6 @@ import (
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/pipeline"
-	"github.com/mr2/mr2/stage"
 )
 
 // Aggregate sums up each key's rows in one struct: (K, many V) → (K, A). start makes that struct of one row,
@@ -21,8 +20,11 @@ import (
 // If A is no struct, its one field is "value". An input with no rows gives none.
 func Aggregate[K, V, A any](b pipeline.Builder[K, V], start func(row V) A, accumulators ...Accumulator) pipeline.Builder[K, A] {
 	a, err := bindAccumulators(start, accumulators)
-	totals := keepingKey(mapper(b, "start", start, func(c *stage.Context[K, total[A]], key K, row V) error {
-		return c.Emit(key, total[A]{Value: start(row), Rows: 1})
+	totals := keepingKey(eachRow(b, "start", start, func(_ *K, out *total[A]) func(*K, *V) (schema.Ref, schema.Ref, bool) {
+		return func(key *K, row *V) (schema.Ref, schema.Ref, bool) {
+			out.Value, out.Rows = start(*row), 1
+			return schema.RefOf(key), schema.RefOf(out), true
+		}
 	}))
 	branches := []pipeline.Builder[K, total[A]]{totals}
 	if slices.ContainsFunc(a.whole, func(f boundField) bool { return f.Sorted != nil }) {

@@ -18,8 +18,10 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/stage"
 )
@@ -27,6 +29,48 @@ import (
 // mapper adds a stage that is named after its operator and the user's function.
 func mapper[K, V, OutK, OutV any](b pipeline.Builder[K, V], name string, given any, fn func(*stage.Context[OutK, OutV], K, V) error) pipeline.Builder[OutK, OutV] {
 	return named(pipeline.AddMapper(b, stage.MapFunc(fn)), name, given)
+}
+
+// rowStage is a mapper that emits at most one pair for each, and passes on in place what it does not change.
+type rowStage[K, V any] struct {
+	step  *task.Step
+	apply func(key *K, row *V) (outKey, out schema.Ref, keep bool)
+}
+
+func (s *rowStage[K, V]) Accept(key, row schema.Ref) error {
+	t := s.step.Task
+	sender := t.Current
+	t.Current = s.step
+	s.step.RecordsIn++
+	var err error
+	if outKey, out, keep := s.apply(schema.At[K](key), schema.At[V](row)); keep {
+		err = s.step.Send(outKey, out)
+	}
+	t.Current = sender
+	return err
+}
+
+// eachRow adds a rowStage. newApply is given one task's room for an emitted pair.
+func eachRow[K, V, OutK, OutV any](b pipeline.Builder[K, V], name string, given any, newApply func(outKey *OutK, out *OutV) func(*K, *V) (schema.Ref, schema.Ref, bool)) pipeline.Builder[OutK, OutV] {
+	out := named(perTask(b, "", func() func(*stage.Context[OutK, OutV], K, V) error {
+		apply, key, row := newApply(new(OutK), new(OutV)), new(K), new(V)
+		return func(c *stage.Context[OutK, OutV], k K, v V) error {
+			*key, *row = k, v
+			if outKey, out, keep := apply(key, row); keep {
+				return operator.StepOf(c).Send(outKey, out)
+			}
+			return nil
+		}
+	}), name, given)
+	node := plan.NodeOf(out)
+	copying, sharesMemory := node.New, schema.NewDetach(reflect.TypeFor[pipeline.Pair[K, V]]()) != nil
+	node.New = func(step *task.Step, borrowed bool) operator.Operator {
+		if borrowed && sharesMemory { // The function may keep its row, or change it.
+			return copying(step, borrowed)
+		}
+		return operator.Operator{Map: &rowStage[K, V]{step, newApply(new(OutK), new(OutV))}}
+	}
+	return out
 }
 
 // named changes a node that nobody else has yet. given are the user's functions.

@@ -5,13 +5,19 @@ import (
 	"iter"
 	"math/rand/v2"
 
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/stage"
 )
 
 // Map replaces each row: (K, V) → (K, Out).
 func Map[K, V, Out any](b pipeline.Builder[K, V], fn func(row V) Out) pipeline.Builder[K, Out] {
-	return keepingKey(mapper(b, "map", fn, func(c *stage.Context[K, Out], key K, row V) error { return c.Emit(key, fn(row)) }))
+	return keepingKey(eachRow(b, "map", fn, func(_ *K, out *Out) func(*K, *V) (schema.Ref, schema.Ref, bool) {
+		return func(key *K, row *V) (schema.Ref, schema.Ref, bool) {
+			*out = fn(*row)
+			return schema.RefOf(key), schema.RefOf(out), true
+		}
+	}))
 }
 
 // FlatMap replaces each row by any number: (K, V) → many (K, Out).
@@ -28,22 +34,31 @@ func FlatMap[K, V, Out any](b pipeline.Builder[K, V], fn func(row V) []Out) pipe
 
 // Filter keeps the rows for which keep is true.
 func Filter[K, V any](b pipeline.Builder[K, V], keep func(row V) bool) pipeline.Builder[K, V] {
-	return keepingKey(mapper(b, "filter", keep, func(c *stage.Context[K, V], key K, row V) error {
-		if !keep(row) {
-			return nil
+	return keepingKey(eachRow(b, "filter", keep, func(_ *K, _ *V) func(*K, *V) (schema.Ref, schema.Ref, bool) {
+		return func(key *K, row *V) (schema.Ref, schema.Ref, bool) {
+			return schema.RefOf(key), schema.RefOf(row), keep(*row)
 		}
-		return c.Emit(key, row)
 	}))
 }
 
 // KeyBy gives each row another key: (K, V) → (NewK, V).
 func KeyBy[K, V, NewK any](b pipeline.Builder[K, V], key func(row V) NewK) pipeline.Builder[NewK, V] {
-	return mapper(b, "key by", key, func(c *stage.Context[NewK, V], _ K, row V) error { return c.Emit(key(row), row) })
+	return eachRow(b, "key by", key, func(newKey *NewK, _ *V) func(*K, *V) (schema.Ref, schema.Ref, bool) {
+		return func(_ *K, row *V) (schema.Ref, schema.Ref, bool) {
+			*newKey = key(*row)
+			return schema.RefOf(newKey), schema.RefOf(row), true
+		}
+	})
 }
 
 // MapPairs makes a new key and row of both the old: (K, V) → (NewK, Out).
 func MapPairs[K, V, NewK, Out any](b pipeline.Builder[K, V], fn func(key K, row V) (NewK, Out)) pipeline.Builder[NewK, Out] {
-	return mapper(b, "map pairs", fn, func(c *stage.Context[NewK, Out], key K, row V) error { return c.Emit(fn(key, row)) })
+	return eachRow(b, "map pairs", fn, func(newKey *NewK, out *Out) func(*K, *V) (schema.Ref, schema.Ref, bool) {
+		return func(key *K, row *V) (schema.Ref, schema.Ref, bool) {
+			*newKey, *out = fn(*key, *row)
+			return schema.RefOf(newKey), schema.RefOf(out), true
+		}
+	})
 }
 
 // Keys makes rows of the keys: (K, V) → (None, K).

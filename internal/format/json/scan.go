@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -152,8 +153,14 @@ func (s *scanner) value() (_ []byte, err error) {
 	start := s.at
 	switch c {
 	case '"':
-		_, err = s.text()
+		if !s.skipUsualText() {
+			_, err = s.text()
+		}
 	case '{', '[':
+		if s.skipUsualList() {
+			break
+		}
+		s.at = start
 		s.source = *bytes.NewBuffer(s.in[start:])
 		s.checker.Reset(&s.source, jsontext.AllowDuplicateNames(true))
 		var whole jsontext.Value
@@ -171,4 +178,30 @@ func (s *scanner) value() (_ []byte, err error) {
 		return nil, s.unexpected("a value")
 	}
 	return s.in[start:s.at], err
+}
+
+// skipUsualText takes a string if it needs no check but that of its short escapes.
+func (s *scanner) skipUsualText() bool {
+	end := s.plainUntil(s.at + 1)
+	for end+1 < len(s.in) && s.in[end] == '\\' && strings.IndexByte(`"\/bfnrt`, s.in[end+1]) >= 0 {
+		end = s.plainUntil(end + 2)
+	}
+	found := end < len(s.in) && s.in[end] == '"'
+	if found {
+		s.at = end + 1
+	}
+	return found
+}
+
+// skipUsualList reports whether it could take an array of such strings, with no spaces.
+func (s *scanner) skipUsualList() bool {
+	if !s.skipByte('[', '[') {
+		return false
+	}
+	for more := !s.hasAt(s.at, "]"); more; more = s.skipByte(',', ',') {
+		if !s.hasAt(s.at, `"`) || !s.skipUsualText() {
+			return false
+		}
+	}
+	return s.skipByte(']', ']')
 }
