@@ -16,7 +16,7 @@ func Example() {
 	if err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	type Order struct {
 		Country string
 		Cents   int64
@@ -35,7 +35,7 @@ func ExampleReject() {
 	if err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	if err := os.WriteFile(dir+"/in.csv", []byte("id\n1\ntwo\n"), 0o666); err != nil {
 		panic(err)
 	}

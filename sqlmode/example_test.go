@@ -18,7 +18,7 @@ func ExampleQuery() {
 	if err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	w, err := table.Open(dir)
 	if err != nil {
 		panic(err)

@@ -92,15 +92,15 @@ func identifier(column string) (name string) {
 // typeOf makes a pointer of whatever may be NULL.
 func (w *structWriter) typeOf(t *schema.Type, seen *guess) (goType string, options []string) {
 	isNullable := t.AllowsNull() && (seen == nil || seen.hasNull || seen.values == 0)
-	switch t = t.NonNull(); {
-	case t.Kind == schema.Slice:
+	switch t = t.NonNull(); t.Kind {
+	case schema.Slice:
 		goType, options = w.typeOf(t.Elem, seen.inner(""))
 		return "[]" + goType, options
-	case t.Kind == schema.Map:
+	case schema.Map:
 		key, _ := w.scalarOf(t.Key)
 		goType, options = w.typeOf(t.Elem, nil)
 		return "map[" + key + "]" + goType, options
-	case t.Kind == schema.Struct:
+	case schema.Struct:
 		goType = w.structOf(t.Fields, seen)
 	default:
 		goType, options = w.scalarOf(t)

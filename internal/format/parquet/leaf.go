@@ -164,7 +164,7 @@ func (l *leaf) loadPage(header *pageHeader, page []byte) {
 // expand prepares values that are not plain. Rare encodings are made plain at once.
 func (l *leaf) expand(encoding format.Encoding, page []byte) {
 	switch width := l.width(); {
-	case encoding == format.PlainDictionary || encoding == format.RLEDictionary:
+	case encoding == format.PlainDictionary || encoding == format.RLEDictionary: //nolint:staticcheck // Old files have it.
 		l.isIndexed = true
 		l.indexed.reset(page[1:], int(page[0]))
 	case encoding == format.RLE && l.Physical == format.Boolean: // They index false and true.

@@ -125,7 +125,7 @@ func (r *reader) release() {
 		l.close()
 	}
 	r.compressed.free()
-	r.decompressor.close()
+	r.close()
 }
 
 func (r *reader) readSpan(s *Span) error {
