@@ -3,8 +3,12 @@ package files
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/commit"
@@ -13,7 +17,6 @@ import (
 	"github.com/mr2/mr2/internal/format/parquet"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
-	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/stage"
 )
 
@@ -40,6 +43,7 @@ const (
 )
 
 type settings struct {
+	calls   []string
 	dialect delimited.Dialect
 	style   text.Style
 	schema  *schema.Columns
@@ -51,6 +55,8 @@ type settings struct {
 	conditions []func(*schema.Shape) (*dataset.Condition, error)
 	rejects    *stage.Output[BadRow]
 	maxRejects int64
+	onlyNew    bool
+	onChange   dataset.OnChange
 
 	mode         commit.Mode
 	compression  string
@@ -60,7 +66,22 @@ type settings struct {
 	splitting
 }
 
+// call spells an option with its arguments, by which a checkpoint tells one plan from another.
+func call(name string, arguments ...any) string {
+	return fmt.Sprintf("%s %q", name, lo.Map(arguments, func(argument any, _ int) string {
+		if pointer := reflect.ValueOf(argument); pointer.Kind() == reflect.Pointer && !pointer.IsNil() && pointer.NumMethod() == 0 {
+			argument = pointer.Elem()
+		} else if pointer.Kind() == reflect.Slice {
+			return fmt.Sprintf("%#v", argument)
+		}
+		return fmt.Sprint(argument)
+	}))
+}
+
+func nameOf(call string) string { return strings.Fields(call)[0] }
+
 type option struct {
+	// name may be a call.
 	name  string
 	uses  use
 	apply func(s *settings) error
@@ -85,10 +106,13 @@ func configure(u use, syntax delimited.Syntax, options []Option) (*settings, err
 	var faults []error
 	for _, boxed := range options {
 		if o := opaque.Open(boxed); o != nil && o.uses&u == 0 {
-			faults = append(faults, fmt.Errorf("the option %s does not apply to it", o.name))
+			faults = append(faults, fmt.Errorf("the option %s does not apply to it", nameOf(o.name)))
 		} else if o != nil {
-			faults = append(faults, o.apply(s))
+			faults, s.calls = append(faults, o.apply(s)), append(s.calls, o.name)
 		}
+	}
+	if s.onChange != dataset.FailOnChange && !s.onlyNew {
+		faults = append(faults, errors.New("RereadChanged and IgnoreChanged need the option OnlyNew"))
 	}
 	return s, errors.Join(append(faults, s.dialect.Validate())...)
 }
@@ -96,13 +120,13 @@ func configure(u use, syntax delimited.Syntax, options []Option) (*settings, err
 // Also reads more paths after the first.
 func Also(paths ...string) Option {
 	paths = slices.Clone(paths)
-	return setting("Also", reading, func(s *settings) { s.paths = append(s.paths, paths...) })
+	return setting(call("Also", paths), reading, func(s *settings) { s.paths = append(s.paths, paths...) })
 }
 
 // Schema gives the columns of records, as in "id:bigint,name:string". A source of
 // records needs it, except of Parquet. A sink lends it to a stage or labelled output that has none.
 func Schema(columns string) Option {
-	return newOption("Schema", columnar, func(s *settings) (err error) {
+	return newOption(call("Schema", columns), columnar, func(s *settings) (err error) {
 		s.schema, err = schema.Parse(columns)
 		return err
 	})
@@ -111,7 +135,7 @@ func Schema(columns string) Option {
 // Separator sets the text between fields, in place of a tab or CSV's comma. Without
 // it, a [Header] also shows a comma, semicolon, tab or bar, and a space after each.
 func Separator(separator string) Option {
-	return setting("Separator", separated, func(s *settings) { s.dialect.Separator, s.dialect.FixedSeparator = separator, true })
+	return setting(call("Separator", separator), separated, func(s *settings) { s.dialect.Separator, s.dialect.FixedSeparator = separator, true })
 }
 
 // Header says that each file starts with the columns' names. Reading matches them
@@ -123,20 +147,20 @@ func Header() Option {
 
 // SkipLines ignores the first n lines of each file, such as a title above the header.
 func SkipLines(n int) Option {
-	return setting("SkipLines", reading&textual, func(s *settings) { s.dialect.SkipLines = n })
+	return setting(call("SkipLines", n), reading&textual, func(s *settings) { s.dialect.SkipLines = n })
 }
 
 // Null sets the text of NULL. The default is \N, and in CSV an empty field without
 // quotes. An empty field is also read as NULL in any column but a string.
 func Null(text string) Option {
-	return setting("Null", separated, func(s *settings) { s.dialect.Null = text })
+	return setting(call("Null", text), separated, func(s *settings) { s.dialect.Null = text })
 }
 
 // TimeLayout sets how times are spelled, such as "02.01.2006", as for [time.Parse].
 // By default they are written as RFC 3339, and read in that or any common spelling
 // that cannot swap day and month. The layouts "unix", "unixmilli", "unixmicro" and "unixnano" are numbers.
 func TimeLayout(layout string) Option {
-	return setting("TimeLayout", textual&^readLines, func(s *settings) { s.style.TimeLayout = layout })
+	return setting(call("TimeLayout", layout), textual&^readLines, func(s *settings) { s.style.TimeLayout = layout })
 }
 
 // TimeZone sets the zone of times that are read without one, which is otherwise
@@ -144,51 +168,26 @@ func TimeLayout(layout string) Option {
 // not adjusted to UTC. As in java.time, a time that the zone's clocks skipped moves later, and one
 // that they repeated is the earlier. They are counted as "skipped local times" and "repeated local times".
 func TimeZone(zone *time.Location) Option {
-	return setting("TimeZone", columnar, func(s *settings) { s.style.Zone = zone })
+	return setting(call("TimeZone", zone), columnar, func(s *settings) { s.style.Zone = zone })
 }
 
 // Charset names the files' character set, such as "gbk" or "windows-1252", or
 // "binary" to keep any bytes as they are. The default is UTF-8, and for lines
 // binary. A file in another character set is read by one task.
 func Charset(name string) Option {
-	return newOption("Charset", textual&^writeJSON, func(s *settings) error { return s.dialect.SetCharset(name) })
+	return newOption(call("Charset", name), textual&^writeJSON, func(s *settings) error { return s.dialect.SetCharset(name) })
 }
 
 // MaxRecordSize sets the longest record, in bytes, in place of 64 MiB. The job's
 // memory budget must be twelve times the longest that occurs.
 func MaxRecordSize(bytes int) Option {
-	return setting("MaxRecordSize", reading&textual, func(s *settings) { s.dialect.MaxRecord = bytes })
+	return setting(call("MaxRecordSize", bytes), reading&textual, func(s *settings) { s.dialect.MaxRecord = bytes })
 }
 
 // FolderColumns fills each column that a k=v folder in a file's path names from
 // that folder, rather than from the file. DuckDB's k=NULL is NULL in a column that allows that.
 func FolderColumns() Option {
 	return setting("FolderColumns", reading&columnar, func(s *settings) { s.fromFolders = true })
-}
-
-// BadRow is a row that could not be read. A field that is not UTF-8 is given as
-// [strconv.Quote] spells it, so that JSON and Parquet can hold it.
-type BadRow struct {
-	File string
-	// Line counts from 1. In Parquet it is the row's number.
-	Line int64
-	// Column is empty if the fault is not that of one column.
-	Column string
-	// Text is the record as the file has it, or empty for Parquet.
-	Text   string
-	Reason string
-
-	_ struct{}
-}
-
-// Reject sends up to limit bad rows to a labelled output, and counts them as
-// "rejected rows" in the group "files". One more fails the job, as does a damaged file.
-// For no limit, pass math.MaxInt64.
-func Reject(output stage.Output[BadRow], limit int64) Option {
-	return newOption("Reject", reading, func(s *settings) error {
-		s.rejects, s.maxRejects = &output, limit
-		return task.CheckHandle(output, task.LabelOf(output).Handle)
-	})
 }
 
 // ErrExists is wrapped by the error for an output folder that holds files, when
@@ -218,13 +217,13 @@ func Append() Option { return modeOption("Append", commit.Append) }
 // Compress compresses each file with "gz", "bz2" (or "bz"), "zst", "xz", "lz4" or "none".
 // Parquet takes "snappy", its default, "gz", "zst" and "none".
 func Compress(name string) Option {
-	return setting("Compress", writing, func(s *settings) { s.compression = name })
+	return setting(call("Compress", name), writing, func(s *settings) { s.compression = name })
 }
 
 // DecimalScale sets the digits after the point in Parquet's DECIMAL(38, scale), for decimals
 // that state no size of their own. The default is 18.
 func DecimalScale(scale int) Option {
-	return setting("DecimalScale", writeParquet, func(s *settings) { s.decimalScale = scale })
+	return setting(call("DecimalScale", scale), writeParquet, func(s *settings) { s.decimalScale = scale })
 }
 
 // ForSpreadsheets puts an apostrophe before each string that starts with =, +, -,
@@ -236,7 +235,7 @@ func ForSpreadsheets() Option {
 // TimeUnit sets the unit of Parquet's timestamps that state none: a millisecond, a microsecond or a
 // nanosecond. The default is a microsecond, the finest that Spark reads.
 func TimeUnit(unit time.Duration) Option {
-	return newOption("TimeUnit", writeParquet, func(s *settings) error {
+	return newOption(call("TimeUnit", unit), writeParquet, func(s *settings) error {
 		if s.timeUnit = unit; unit != time.Millisecond && unit != time.Microsecond && unit != time.Nanosecond {
 			return fmt.Errorf("the time unit %s is not a millisecond, a microsecond or a nanosecond", unit)
 		}
@@ -251,7 +250,7 @@ func RoundTimes() Option {
 
 // NumberLayout sets how numbers are spelled, by showing 1234.5, as in "1.234,5", "1,234.5" or "1234,5".
 func NumberLayout(layout string) Option {
-	return newOption("NumberLayout", separated, func(s *settings) error {
+	return newOption(call("NumberLayout", layout), separated, func(s *settings) error {
 		s.style.NumberLayout = layout
 		_, _, err := schema.ParseNumberLayout(layout)
 		return err
@@ -265,7 +264,7 @@ func BackslashEscapes() Option {
 
 // Decompress names the files' compression where their names do not: one of [Compress]'s, or "zip".
 func Decompress(name string) Option {
-	return newOption("Decompress", reading&textual, func(s *settings) error {
+	return newOption(call("Decompress", name), reading&textual, func(s *settings) error {
 		s.dialect.Decompress = name
 		_, err := delimited.CompressionNamed(name)
 		return err

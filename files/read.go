@@ -5,19 +5,14 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
-	"unicode/utf8"
 
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/format/delimited"
 	"github.com/mr2/mr2/internal/format/parquet"
-	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/pipeline"
-	"github.com/mr2/mr2/stage"
 )
 
 // ReadLines reads each line, without its end and with its bytes as they are.
@@ -54,7 +49,7 @@ func textReader(s *settings) dataset.Reader { return &s.dialect }
 // newSource is handed its format, so that a program links only those that it names.
 func newSource[T any](u use, syntax delimited.Syntax, path string, options []Option, format func(*settings) dataset.Reader, describe describer) pipeline.Source[T] {
 	s, fault := configure(u, syntax, options)
-	source := &task.Source{Name: "read " + path, Row: reflect.TypeFor[T](), Schema: s.schema}
+	source := &task.Source{Name: "read " + path, Row: reflect.TypeFor[T](), Schema: s.schema, Versioned: true, OnlyNew: s.onlyNew, Parameters: fmt.Sprintln(u, s.calls)}
 	if len(s.paths) > 0 {
 		source.Name += fmt.Sprintf(" and %d more", len(s.paths))
 	}
@@ -129,7 +124,10 @@ func (s *settings) target(row reflect.Type, columns *schema.Columns) (*dataset.T
 	}
 	target := &dataset.Target{Shape: shape, Style: s.style, FromFolders: s.fromFolders, MaxRejects: s.maxRejects}
 	if s.rejects != nil {
-		target.Rejects = s.reject
+		target.Rejects, target.RejectsTo = s.reject, s.rejects.Label()
+	}
+	if s.onlyNew {
+		target.OnlyNew = &s.onChange
 	}
 	for _, bind := range s.conditions {
 		condition, err := bind(shape)
@@ -139,18 +137,4 @@ func (s *settings) target(row reflect.Type, columns *schema.Columns) (*dataset.T
 		target.Filter = append(target.Filter, condition)
 	}
 	return target, nil
-}
-
-func (s *settings) reject(step *task.Step, file string, line int64, row []byte, cause error) error {
-	bad := BadRow{File: file, Line: line, Text: string(row), Reason: cause.Error()}
-	var inColumn *text.ColumnError
-	if errors.As(cause, &inColumn) {
-		bad.Column, bad.Reason = inColumn.Column, inColumn.Err.Error()
-	}
-	for _, field := range []*string{&bad.File, &bad.Column, &bad.Text, &bad.Reason} {
-		if !utf8.ValidString(*field) { // JSON and Parquet could not hold it.
-			*field = strconv.Quote(*field)
-		}
-	}
-	return s.rejects.Write((*stage.Context[stage.None, stage.None])(operator.NewContext[stage.None, stage.None](step)), bad)
 }

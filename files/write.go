@@ -10,6 +10,7 @@ import (
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/delimited"
 	"github.com/mr2/mr2/internal/format/parquet"
+	"github.com/mr2/mr2/internal/ledger"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/pipeline"
@@ -66,7 +67,11 @@ func newSink(u use, syntax delimited.Syntax, extension, dir string, options []Op
 		s.dialect.Compression, fault = delimited.CompressorNamed(s.compression)
 		faults = append(faults, fault)
 	}
-	sink := &task.Sink{Name: "write " + dir, Schema: s.schema, Shared: true, Fault: errors.Join(faults...)}
+	sink := &task.Sink{Name: "write " + dir, Schema: s.schema, Shared: true, Fault: errors.Join(faults...), Parameters: fmt.Sprintln(u, s.calls)}
+	sink.Ledger = func(job *task.Job) (ledger.Book, error) {
+		resolved, err := job.FS.Resolve(dir)
+		return commit.Ledger{FS: job.FS, Dir: resolved}, err
+	}
 	sink.Bind = func(pairs task.Pairs) (task.Binding, error) {
 		layout, err := s.layout(u, extension, pairs, format)
 		if err != nil {

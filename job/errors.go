@@ -4,6 +4,7 @@ import (
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/engine"
+	"github.com/mr2/mr2/internal/ledger"
 	"github.com/mr2/mr2/internal/storage"
 )
 
@@ -22,6 +23,8 @@ var (
 	// ErrInDoubt marks an error that hides whether the job committed, as when a store stops
 	// answering at the commit point. The outputs are all old or all new: look before you retry.
 	ErrInDoubt = commit.ErrInDoubt
+	// ErrConflict marks a job that would have lost or repeated the work of another, which committed first. Run it again.
+	ErrConflict = ledger.ErrConflict
 	// ErrCorrupt marks stored data that failed its checksum.
 	ErrCorrupt = storage.ErrCorrupt
 )

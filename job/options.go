@@ -57,7 +57,7 @@ func Logger(logger *slog.Logger) Option {
 	return option(func(c *runmode.Options) { c.Logger = logger })
 }
 
-// Name names the job in its log, summary and page.
+// Name names the job in its log, summary and page, and to the sources that read only what is new.
 func Name(name string) Option { return option(func(c *runmode.Options) { c.Name = name }) }
 
 // Retries runs a failed task up to n more times. Its rows and counters count
@@ -69,6 +69,24 @@ func Retries(n int) Option {
 		}
 	})
 }
+
+// Checkpoint keeps each finished task in a folder of this machine, so that after a failure, a cancellation
+// or a crash the same job runs only the rest. Its shuffles then go there, in place of memory. Jobs may
+// share the folder. Each removes its part when it succeeds, and any part that was unused for 30 days.
+//
+// A task is reused only if its input, the plan, the settings and the program are the same. What your
+// functions take from anywhere else, such as a flag, must also be in a setting or in the [ProgramVersion].
+func Checkpoint(dir string) Option { return option(func(c *runmode.Options) { c.Checkpoint = dir }) }
+
+// ProgramVersion stands in for the identity of the executable, so that a [Checkpoint] survives a
+// new build. Change it whenever the stages or their types do.
+func ProgramVersion(version string) Option {
+	return option(func(c *runmode.Options) { c.ProgramVersion = version })
+}
+
+// IdempotencyKey is stored with the job's outputs, in their commit, for at least 90 days. Another job
+// with that key and those outputs succeeds and changes nothing, with [SkipDuplicate] in its result.
+func IdempotencyKey(key string) Option { return option(func(c *runmode.Options) { c.Key = key }) }
 
 // TaskTimeout fails a task that for this long neither reads, emits nor calls
 // Progress. The default is ten minutes.

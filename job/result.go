@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/runtime/sqlplan"
+	"github.com/mr2/mr2/internal/task"
 )
 
 // Status is where a job stands.
@@ -42,6 +44,27 @@ func statusOf(state engine.State) Status {
 		return StatusRunning
 	}
 	return StatusQueued
+}
+
+// Skip is why a job changed nothing.
+type Skip string
+
+// The reasons.
+const (
+	// SkipDuplicate is for an [IdempotencyKey] that was committed before.
+	SkipDuplicate Skip = "duplicate"
+	// SkipNothingNew is for a job none of whose OnlyNew sources has anything new.
+	SkipNothingNew Skip = "nothing new"
+)
+
+func skipOf(why error) Skip {
+	switch {
+	case why == nil:
+		return ""
+	case errors.Is(why, engine.ErrDuplicate):
+		return SkipDuplicate
+	}
+	return SkipNothingNew
 }
 
 // Result is a job's summary: its settings, plan and figures. String gives it as
@@ -77,6 +100,19 @@ type Result struct {
 	Stages []Stage `json:"stages"`
 	// Counters holds the stages' own counters by group and then name.
 	Counters map[string]map[string]int64 `json:"counters,omitempty"`
+	// RejectedRows counts those of readers and of stages.
+	RejectedRows int64 `json:"rejectedRows,omitempty"`
+	// Pruned says what each source left out, by its filters or as read before.
+	Pruned   []string `json:"pruned,omitempty"`
+	Progress Progress `json:"progress"`
+
+	// TasksReused came from the [Checkpoint], and CheckpointNotes say why others did not, or were not kept.
+	TasksReused     int      `json:"tasksReused,omitempty"`
+	CheckpointNotes []string `json:"checkpointNotes,omitempty"`
+	// Skipped is set if the job succeeded with nothing to do. For a duplicate, EarlierID is the job that had its key.
+	Skipped   Skip   `json:"skipped,omitempty"`
+	EarlierID string `json:"earlierId,omitempty"`
+
 	// Attempts lists the first 5,000 attempts at tasks, in the order they began.
 	Attempts []Attempt `json:"attempts"`
 
@@ -103,6 +139,8 @@ type Stage struct {
 	// Tasks grows while an iterator is being read.
 	Tasks     int `json:"tasks"`
 	TasksDone int `json:"tasksDone"`
+	// TasksReused are among those that are done.
+	TasksReused int `json:"tasksReused,omitempty"`
 	// Time sums the stage's finished tasks, which it shares with the stages fused to it.
 	Time time.Duration `json:"time"`
 
@@ -134,6 +172,8 @@ type Attempt struct {
 	Start   time.Duration `json:"start"`
 	Elapsed time.Duration `json:"elapsed"`
 	Running bool          `json:"running,omitempty"`
+	// Reused is set if it only took the task's result from the checkpoint.
+	Reused bool `json:"reused,omitempty"`
 	// Records is how many it read, once it has ended.
 	Records int64  `json:"records"`
 	Error   string `json:"error,omitempty"`
@@ -157,6 +197,8 @@ func resultOf(run *engine.Run) *Result {
 		Memory: config.Pool.Memory, Workers: config.Pool.Workers, Retries: config.Retries, TaskTimeout: config.TaskTimeout,
 		SplitSize: cmp.Or(run.Plan.SplitSize, plan.DefaultSplitSize), Settings: maps.Clone(run.Plan.Settings),
 		Plan: strings.Join(slices.Concat([]string{sqlplan.Explain(run.Plan)}, snapshot.Notes), "\n"), Warnings: slices.Concat(run.Plan.Warnings, snapshot.Warnings), Scratch: snapshot.Scratch, Counters: map[string]map[string]int64{},
+		RejectedRows: snapshot.Counters[task.RejectedRows()], Pruned: snapshot.Notes, Progress: progressOf(run, snapshot),
+		CheckpointNotes: snapshot.Checkpoint, Skipped: skipOf(snapshot.Skipped), EarlierID: snapshot.Earlier,
 		Engine: snapshot.Engine, EngineReason: snapshot.Reason,
 		Queries: lo.Map(snapshot.Queries, func(q engine.Query, _ int) Query { return Query{Stage: q.Stage, SQL: q.SQL, Plan: q.Plan} }),
 	}
@@ -168,11 +210,12 @@ func resultOf(run *engine.Run) *Result {
 			f.RecordsOut = f.RecordsIn
 		}
 		r.Stages = append(r.Stages, Stage{
-			Name: s.Name, Kind: string(s.Node.Kind), Inputs: inputs, Tasks: progress.Tasks, TasksDone: progress.Done, Time: progress.Time,
+			Name: s.Name, Kind: string(s.Node.Kind), Inputs: inputs, Tasks: progress.Tasks, TasksDone: progress.Done, TasksReused: progress.Reused, Time: progress.Time,
 			RecordsIn: f.RecordsIn, RecordsOut: f.RecordsOut, BytesIn: f.BytesIn, BytesOut: f.BytesOut, Groups: f.Groups, Combined: f.Combined,
 			Spills: f.Spills, SpilledBytes: f.SpilledBytes, LargestPartition: f.LargestPartition, LargestGroup: f.LargestGroup,
 		})
 	}
+	r.TasksReused = lo.SumBy(run.Plan.Phases, func(p *plan.Phase) int { return snapshot.Progress[p.Head.Stage.ID].Reused })
 	for name, value := range snapshot.Counters {
 		if r.Counters[name.Group] == nil {
 			r.Counters[name.Group] = map[string]int64{}
@@ -182,7 +225,7 @@ func resultOf(run *engine.Run) *Result {
 	r.Attempts = lo.Map(snapshot.Attempts, func(a engine.Attempt, _ int) Attempt {
 		return Attempt{
 			Stage: a.Stage, Task: a.Index, Retry: a.Number, Start: a.Start.Sub(snapshot.Submitted), Elapsed: cmp.Or(a.End, now).Sub(a.Start),
-			Running: a.End.IsZero() && snapshot.Ended.IsZero(), Records: a.Records, Error: errorText(a.Err),
+			Running: a.End.IsZero() && snapshot.Ended.IsZero(), Reused: a.IsReused, Records: a.Records, Error: errorText(a.Err),
 		}
 	})
 	return r
@@ -194,6 +237,15 @@ func (r *Result) String() string {
 	fmt.Fprintf(&text, "job %s: %s after %s\n", strings.TrimSpace(r.Name+" "+r.ID), r.Status, r.Elapsed.Round(time.Millisecond))
 	if r.Error != "" {
 		fmt.Fprintf(&text, "error: %s\n", r.Error)
+	}
+	if r.Skipped != "" {
+		fmt.Fprintf(&text, "nothing was changed: %s\n", strings.TrimSpace(string(r.Skipped)+" "+r.EarlierID))
+	}
+	if r.TasksReused > 0 {
+		fmt.Fprintf(&text, "checkpoint: %d of %d tasks were reused\n", r.TasksReused, r.Progress.Tasks)
+	}
+	for _, note := range r.CheckpointNotes {
+		fmt.Fprintf(&text, "checkpoint: %s\n", note)
 	}
 	fmt.Fprintf(&text, "engine %s: %s\n", r.Engine, r.EngineReason)
 	fmt.Fprintf(&text, "memory %s, workers %d, retries %d, splits of %s\n", pool.Size(r.Memory), r.Workers, r.Retries, pool.Size(r.SplitSize))

@@ -6,6 +6,7 @@
 package jobview
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -35,7 +36,11 @@ func NewHandler(history int) *Handler { return &Handler{history: max(0, history)
 // Watch returns the option that puts a job on the page.
 func (h *Handler) Watch() job.Option {
 	return job.Option(opaque.Wrap(func(c *runmode.Options) {
-		c.Observers = append(c.Observers, func(run *engine.Run) { h.observe(new(job.Running(opaque.Wrap(run)))) })
+		c.Observers = append(c.Observers, func(ctx context.Context, run *engine.Run) (context.Context, func()) {
+			running := new(job.Running(opaque.Wrap(run)))
+			h.observe(running)
+			return ctx, func() { h.observe(running) }
+		})
 	}))
 }
 

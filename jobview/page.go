@@ -43,6 +43,7 @@ func render(w io.Writer, p page) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"count": humanize.Comma, "size": pool.Size, "duration": rounded, "percent": percentDone,
 		"graph": newGraph, "timeline": newTimeline, "skews": skews,
+		"reused": func(r *job.Result) int64 { return int64(r.TasksReused) },
 		"failed": func(r *job.Result) []job.Attempt {
 			return lo.Filter(r.Attempts, func(a job.Attempt, _ int) bool { return a.Error != "" })
 		},
@@ -76,7 +77,7 @@ type skew struct {
 func (s skew) Ratio() float64 { return float64(s.MostRecords) / float64(max(1, s.MedianRecords)) }
 
 func skews(r *job.Result) (all []skew) {
-	done := lo.Filter(r.Attempts, func(a job.Attempt, _ int) bool { return !a.Running && a.Error == "" })
+	done := lo.Filter(r.Attempts, func(a job.Attempt, _ int) bool { return !a.Running && !a.Reused && a.Error == "" })
 	byStage := lo.GroupBy(done, func(a job.Attempt) int { return a.Stage })
 	for _, i := range slices.Sorted(maps.Keys(byStage)) {
 		records := slices.Sorted(slices.Values(lo.Map(byStage[i], func(a job.Attempt, _ int) int64 { return a.Records })))

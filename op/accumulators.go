@@ -154,7 +154,7 @@ func DistinctCount[V, T any](field string, of func(row V) T) Accumulator {
 
 // Quantile keeps the least value that at least q of the rows do not exceed, as SQL's percentile_disc does. The median is 0.5.
 func Quantile(field string, q float64) Accumulator {
-	return accumulator("Quantile", []string{field}, func(*schema.Type) (aggregate.Rule, error) {
+	a := accumulator("Quantile", []string{field}, func(*schema.Type) (aggregate.Rule, error) {
 		share, _ := new(big.Rat).SetString(strconv.FormatFloat(q, 'e', -1, 64)) // As floats, 0.7 of 10 is more than 7.
 		return aggregate.Rule{NeedsTotal: true, Sorted: func(total int64, inputs iter.Seq2[string, int64], _ schema.Ref) string {
 			needed := new(big.Int).Mul(share.Num(), big.NewInt(-total))
@@ -167,6 +167,8 @@ func Quantile(field string, q float64) Accumulator {
 			return ""
 		}}, aggregate.CheckQuantile(q)
 	})
+	opaque.Open(a).Quantile = q
+	return a
 }
 
 // Commonest keeps the value that most rows have, and of several the least.

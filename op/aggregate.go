@@ -26,6 +26,7 @@ func Aggregate[K, V, A any](b pipeline.Builder[K, V], start func(row V) A, accum
 			return schema.RefOf(key), schema.RefOf(out), true
 		}
 	}))
+	dependingOn(totals, lo.Map(accumulators, func(a Accumulator, _ int) string { return opaque.Open(a).String() }))
 	branches := []pipeline.Builder[K, total[A]]{totals}
 	if slices.ContainsFunc(a.whole, func(f boundField) bool { return f.Sorted != nil }) {
 		branches = append(branches, bySorting(b, a))

@@ -64,7 +64,7 @@ func TopN[K, V, W any](b pipeline.Builder[K, V], n int, by func(row V) W, order 
 			return c.Emit(*whole, row)
 		}
 	})
-	top := pipeline.AddReducer(groupedBy[K](contenders.SortBy(columns...)), stage.ReduceFunc(func(c *stage.Context[K, V], first ordered[K, W], rows *stage.Values[ordered[K, W], V]) error {
+	top := pipeline.AddReducer(groupedBy[K](dependingOn(contenders, n).SortBy(columns...)), stage.ReduceFunc(func(c *stage.Context[K, V], first ordered[K, W], rows *stage.Values[ordered[K, W], V]) error {
 		return emitFirst(c, first.Key, rows.All(), n)
 	}))
 	return fault(inKeyOrder(named(top, "top", by)), checkCount(n))

@@ -37,7 +37,7 @@ func matchless[K any](options []JoinOption) func(key *K) bool {
 // matching keys the rows of a right side, without those that can match nothing.
 func matching[OldK, K, R, Kept any](right pipeline.Builder[OldK, R], key func(R) K, options []JoinOption, keep func(R) Kept) pipeline.Builder[K, Kept] {
 	isMatchless := matchless[K](options)
-	return named(perTask(right, "", func() func(*stage.Context[K, Kept], OldK, R) error {
+	return named(dependingOn(perTask(right, "", func() func(*stage.Context[K, Kept], OldK, R) error {
 		k := new(K)
 		return func(c *stage.Context[K, Kept], _ OldK, row R) error {
 			if *k = key(row); isMatchless != nil && isMatchless(k) {
@@ -45,7 +45,7 @@ func matching[OldK, K, R, Kept any](right pipeline.Builder[OldK, R], key func(R)
 			}
 			return c.Emit(*k, keep(row))
 		}
-	}), "key by", key)
+	}), isMatchless != nil), "key by", key)
 }
 
 func itself[T any](value T) T { return value }
@@ -74,7 +74,7 @@ func FullJoin[LK, RK, K, L, R any](
 	left pipeline.Builder[LK, L], right pipeline.Builder[RK, R], leftKey func(L) K, rightKey func(R) K, options ...JoinOption,
 ) pipeline.Builder[K, Joined[*L, *R]] {
 	lefts, rights, isMatchless := NewInput(left, leftKey), NewInput(right, rightKey), matchless[K](options)
-	return named(CoGroup(func(g *Group[K], emit func(Joined[*L, *R])) {
+	return named(dependingOn(CoGroup(func(g *Group[K], emit func(Joined[*L, *R])) {
 		matches := lefts.IsIn(g) && rights.IsIn(g) && (isMatchless == nil || !isMatchless(&g.Key))
 		withRights := func(l *L) {
 			for r := range rights.In(g) {
@@ -91,7 +91,7 @@ func FullJoin[LK, RK, K, L, R any](
 		if !matches {
 			withRights(nil)
 		}
-	}, rights, lefts), "full join")
+	}, rights, lefts), isMatchless != nil), "full join")
 }
 
 // SemiJoin emits each left row that has a partner, once, under its key. Of the right rows only the keys are shuffled.

@@ -12,6 +12,7 @@ package op
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 
@@ -91,6 +92,12 @@ func fault[K, V any](b pipeline.Builder[K, V], err error) pipeline.Builder[K, V]
 	if node := plan.NodeOf(b); err != nil {
 		node.Faults = append(node.Faults, plan.Fault{Site: node.Site, Err: err})
 	}
+	return b
+}
+
+// dependingOn notes the values that an operator's rows depend on, for a checkpoint.
+func dependingOn[K, V any](b pipeline.Builder[K, V], values ...any) pipeline.Builder[K, V] {
+	plan.NodeOf(b).Parameters = fmt.Sprintln(values...)
 	return b
 }
 

@@ -89,7 +89,7 @@ func (e *emitter[K, Out]) emit(row Out) {
 // and emits what fn makes of each piece: (K, many V) → many (K, Out). The rows stream, once.
 func Sessions[K, V, Out any](b pipeline.Builder[K, V], at func(row V) time.Time, gap time.Duration, fn func(key K, rows iter.Seq[V]) Out) pipeline.Builder[K, Out] {
 	type key = ordered[K, time.Time]
-	return inKeyOrder(named(pipeline.AddReducer(withinKeys(b, at, nil), func() stage.Reducer[key, V, K, Out] {
+	return inKeyOrder(named(dependingOn(pipeline.AddReducer(withinKeys(b, at, nil), func() stage.Reducer[key, V, K, Out] {
 		s := &session[key, V]{at: at, gap: gap}
 		rows := s.rows
 		return stage.ReduceFunc(func(c *stage.Context[K, Out], first key, values *stage.Values[key, V]) (err error) {
@@ -104,7 +104,7 @@ func Sessions[K, V, Out any](b pipeline.Builder[K, V], at func(row V) time.Time,
 			}
 			return err
 		})()
-	}), "sessions", fn))
+	}), gap), "sessions", fn))
 }
 
 // session looks one row ahead.

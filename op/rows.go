@@ -82,7 +82,7 @@ func Limit[K, V any](b pipeline.Builder[K, V], n int) pipeline.Builder[stage.Non
 			return c.Emit(stage.None{}, row)
 		}
 	})
-	return fault(named(firsts.Reducers(1).AddReducer(stage.ReduceFunc(func(c *stage.Context[stage.None, V], key stage.None, rows *stage.Values[stage.None, V]) error {
+	return fault(named(dependingOn(firsts, n).Reducers(1).AddReducer(stage.ReduceFunc(func(c *stage.Context[stage.None, V], key stage.None, rows *stage.Values[stage.None, V]) error {
 		return emitFirst(c, key, rows.All(), n)
 	})), "limit"), checkCount(n))
 }
@@ -122,5 +122,5 @@ func Sample[K, V any](b pipeline.Builder[K, V], probability float64, seed uint64
 	if !(probability >= 0 && probability <= 1) {
 		fault(sampled, fmt.Errorf("the probability %v is not between 0 and 1", probability))
 	}
-	return sampled
+	return dependingOn(sampled, probability, seed)
 }

@@ -99,6 +99,8 @@ type Split[T any] struct {
 	// Size estimates the rows' bytes, from which the default number of reducers
 	// follows. Zero counts as enough for one reducer.
 	Size int64
+	// Version, if set, promises the same rows whenever it and Name are the same, so that a checkpoint can keep what is made of them.
+	Version string
 	// Read passes each row to emit and may reuse it afterwards. It must stop when
 	// emit returns an error or ctx ends. The splits are read at the same time.
 	Read func(ctx context.Context, emit func(row T) error) error
@@ -118,7 +120,7 @@ func NewSource[T any](name string, plan func(ctx context.Context) ([]Split[T], e
 		splits, err := plan(job.Context)
 		return lo.Map(splits, func(split Split[T], i int) task.Split {
 			return task.Split{
-				Size: cmp.Or(split.Size, task.BytesPerReducer), Input: task.Input{Name: split.Name}, Descriptor: splitDescriptor{i, len(splits), split.Name},
+				Size: cmp.Or(split.Size, task.BytesPerReducer), Input: task.Input{Name: split.Name}, Descriptor: splitDescriptor{i, len(splits), split.Name, split.Version}, Versioned: split.Version != "",
 				Read: func(step *task.Step) error { return split.Read(step.Task.Context, rowSender(step, prototype, 0)) },
 			}
 		}), err
@@ -137,8 +139,8 @@ func NewSource[T any](name string, plan func(ctx context.Context) ([]Split[T], e
 }
 
 type splitDescriptor struct {
-	Index, Of int
-	Name      string
+	Index, Of     int
+	Name, Version string
 }
 
 // Replayable promises that reading a split of a [NewSource] again gives the same

@@ -54,6 +54,7 @@ func join[L, R, K, V any](
 	if source.Fault == nil {
 		catalogs := []*task.Catalog{j.left.catalog, j.right.catalog}
 		source.Name, source.Open, source.Restore = fmt.Sprintf("buckets of %s and %s", j.left.table.Name, j.right.table.Name), j.open, j.restore
+		source.Versioned, source.Parameters = true, fmt.Sprint(j.left.parameters(), j.right.parameters(), outer)
 		source.Catalog = &task.Catalog{Settings: catalogs[0].Settings, Storage: cmp.Or(catalogs[0].Storage, catalogs[1].Storage), Enlist: func(job *task.Job) {
 			catalogs[0].Enlist(job)
 			catalogs[1].Enlist(job)
@@ -79,6 +80,9 @@ func (s *joinSide) bind(source *task.Source) (err error) {
 	}
 	if s.reader, _ = lo.FromPtr(source).Detail.(*reader); s.reader == nil || s.table.Clustering == nil {
 		return errors.New("a side is not a clustered table: use pipeline.Join")
+	}
+	if s.onlyNew {
+		return errors.New("a join of buckets reads them whole, so it cannot take OnlyNew")
 	}
 	s.key, err = clusterKey(s.shape, s.table.Clustering)
 	return err

@@ -2,21 +2,26 @@ package table
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
 )
 
 type settings struct {
-	partitions      []Partition
-	where           []func(Partition) bool
-	columns         []string
-	append, dynamic bool
+	partitions               []Partition
+	where                    []func(Partition) bool
+	columns                  []string
+	append, dynamic, onlyNew bool
+	onChange                 dataset.OnChange
 }
 
 type option struct {
@@ -59,6 +64,27 @@ func Dynamic() Option {
 	return Option(opaque.Wrap(&option{"Dynamic", false, true, func(s *settings) { s.dynamic = true }}))
 }
 
+// OnlyNew reads only the rows that no committed run of this job has, as files.OnlyNew does: new partitions,
+// and what was appended to the others. One that was overwritten since fails the job with files.ErrChanged.
+func OnlyNew() Option {
+	return Option(opaque.Wrap(&option{"OnlyNew", true, false, func(s *settings) { s.onlyNew = true }}))
+}
+
+// RereadChanged makes [OnlyNew] read all of a partition again if it was overwritten.
+func RereadChanged() Option {
+	return Option(opaque.Wrap(&option{"RereadChanged", true, false, func(s *settings) { s.onChange = dataset.RereadOnChange }}))
+}
+
+// IgnoreChanged makes [OnlyNew] leave out a partition that was overwritten after it was read.
+func IgnoreChanged() Option {
+	return Option(opaque.Wrap(&option{"IgnoreChanged", true, false, func(s *settings) { s.onChange = dataset.IgnoreChange }}))
+}
+
+// parameters spells what the rows that are read or written depend on.
+func (h *handle) parameters() string {
+	return fmt.Sprintf("%s %q %q %t", lo.Must(json.Marshal(h.table)), h.specs, h.columns, h.dynamic)
+}
+
 // handle is a table as a source or a sink found it.
 type handle struct {
 	settings
@@ -79,6 +105,9 @@ func (w *Warehouse) newHandle(name string, writes bool, options []Option) (*hand
 	}
 	if slices.ContainsFunc(h.where, func(keep func(Partition) bool) bool { return keep == nil }) {
 		return nil, errors.New("the option Where was given a nil function")
+	}
+	if h.onChange != dataset.FailOnChange && !h.onlyNew {
+		return nil, errors.New("RereadChanged and IgnoreChanged need the option OnlyNew")
 	}
 	return fetch(context.Background(), w, func(c *warehouse.Catalog) (_ *handle, err error) {
 		if h.table, err = c.Table(name); err != nil {

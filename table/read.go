@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
+	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -35,6 +38,9 @@ func Read[T any](w *Warehouse, name string, options ...Option) pipeline.Source[T
 	case source.Fault != nil:
 	case !r.table.IsVirtual():
 		source.Schema, source.Catalog, source.Open, source.Restore, source.Detail = r.shape.Schema, r.catalog, r.open, dataset.Restorer(parquet.Reader{}, r.target()), r
+		source.Versioned, source.OnlyNew, source.Parameters = true, r.onlyNew, r.parameters()
+	case r.onlyNew:
+		source.Fault = errors.New("a view or an external table cannot tell what is new")
 	case len(r.where) > 0:
 		source.Fault = errors.New("a view or an external table has no partitions for Where to choose from: use In")
 	default:
@@ -109,20 +115,50 @@ func (h *handle) eachFile(job *task.Job, visit func(dataset.File, warehouse.File
 	if err != nil {
 		return err
 	}
+	all, unread := 0, 0
 	unmatched := lo.Filter(h.specs, func(s warehouse.Spec, _ int) bool { return len(s) > 0 })
 	for _, path := range t.Paths() {
 		partition := warehouse.SpecOf(path)
 		unmatched = slices.DeleteFunc(unmatched, func(s warehouse.Spec) bool { return s.Covers(partition) })
-		if h.covers(partition) {
-			for _, f := range t.Partitions[path] {
-				visit(h.warehouse.Input(t, path, f), f)
+		if !h.covers(partition) {
+			continue
+		}
+		files := t.Partitions[path]
+		if all += len(files); h.onlyNew {
+			if files, err = h.unread(job, t, path); err != nil {
+				return err
 			}
 		}
+		for _, f := range files {
+			visit(h.warehouse.Input(t, path, f), f)
+		}
+		unread += len(files)
 	}
-	if len(unmatched) > 0 {
+	if h.onlyNew {
+		job.Note(fmt.Sprintf("read before: %d of %d files", all-unread, all))
+	} else if len(unmatched) > 0 {
 		return fmt.Errorf("partition %s/%s %w", t.Name, Partition(unmatched[0]), ErrNotFound)
 	}
 	return nil
+}
+
+// unread returns the files of a partition that no committed run has read, and enters them as read.
+func (h *handle) unread(job *task.Job, t *warehouse.Table, partition string) ([]warehouse.File, error) {
+	files, name := t.Partitions[partition], strconv.Quote(path.Join(filepath.ToSlash(h.warehouse.Dir), t.Name, partition))
+	// An append keeps the earlier files, in their order, and no name is ever used again.
+	versionAt := func(count int) string { return fmt.Sprint(count, " ", files[count-1].Name) }
+	read, before := 0, job.Entry.Before.Versions[name]
+	if _, err := fmt.Sscan(before, &read); err == nil && len(files) > 0 && (read > len(files) || versionAt(read) != before) {
+		if rereads, err := h.onChange.Rereads(job, path.Join(t.Name, partition)); !rereads {
+			return nil, err
+		}
+		read = 0
+	}
+	if read >= len(files) {
+		return nil, nil
+	}
+	job.Entry.Read[name] = versionAt(len(files))
+	return files[read:], nil
 }
 
 func (r *reader) target() *dataset.Target {

@@ -66,7 +66,7 @@ type FileResource task.Handle
 
 // NewFileResource returns the resource that [Warehouse.PutFile] stored under this name.
 func NewFileResource(w *Warehouse, name string) FileResource {
-	source := &task.Source{Name: name, Row: reflect.TypeFor[[]byte]()}
+	source := &task.Source{Name: name, Row: reflect.TypeFor[[]byte](), Versioned: true}
 	resource := &task.Resource{Name: name, Source: source, Open: loadFile, Handle: reflect.TypeFor[FileResource]()}
 	find := func(c *warehouse.Catalog) (dataset.File, error) {
 		found, err := c.Resource(name)

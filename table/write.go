@@ -9,9 +9,11 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/parquet"
 	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/ledger"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
@@ -32,6 +34,9 @@ func Write(w *Warehouse, name string, options ...Option) pipeline.Sink {
 	if sink.Fault == nil {
 		sink.Schema, sink.Fault = warehouse.SchemaOf(writer.given)
 		sink.Catalog, sink.Bind, sink.Clustering = writer.catalog, writer.bind, writer.clustering()
+		sink.Parameters, sink.Ledger = writer.parameters(), func(job *task.Job) (ledger.Book, error) {
+			return commit.Ledger{FS: job.FS, Dir: writer.warehouse.Dir, Scope: writer.table.Name}, nil
+		}
 	}
 	return pipeline.Sink(opaque.Wrap(sink))
 }

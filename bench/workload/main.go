@@ -43,6 +43,7 @@ func run(ctx context.Context) (err error) {
 	summary := flag.String("summary", "", "a file for the job's summary, as JSON")
 	report := flag.String("report", "", "a file for the job's page, as HTML")
 	profile := flag.String("cpuprofile", "", "a file for a CPU profile")
+	checkpoint := flag.String("checkpoint", "", "a folder for finished tasks, from which a run that was stopped resumes")
 	mode := flag.String("mode", "", "the run mode: lot, sql or hybrid")
 	cluster := spark.Config{Pipeline: "workload", Settings: map[string]string{}}
 	flag.StringVar(&cluster.Master, "spark", "", "the master of a Spark cluster to run on")
@@ -71,7 +72,7 @@ func run(ctx context.Context) (err error) {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	options := []job.Option{job.Name(flag.Arg(0)), job.Memory(int64(memory)), job.Workers(*workers), job.Scratch(*scratch), job.Storage(s3.Storage()), sqlmode.Use(sqlmode.Mode(*mode))}
+	options := []job.Option{job.Name(flag.Arg(0)), job.Memory(int64(memory)), job.Workers(*workers), job.Scratch(*scratch), job.Checkpoint(*checkpoint), job.Storage(s3.Storage()), sqlmode.Use(sqlmode.Mode(*mode))}
 	if cluster.Master != "" {
 		options = append(options, spark.Use(cluster))
 	}

@@ -3,19 +3,17 @@ package main
 import (
 	"io"
 	"os"
-	"time"
+	"slices"
 
 	"github.com/dustin/go-humanize"
-	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
+	"github.com/mr2/mr2/progressbar"
 	"github.com/mr2/mr2/s3"
 	"github.com/mr2/mr2/sqlmode"
 	"github.com/mr2/mr2/table"
@@ -51,18 +49,10 @@ func (r *runner) openWarehouse() (*table.Warehouse, error) {
 }
 
 func (r *runner) run(command *cobra.Command, p pipeline.Pipeline, options ...job.Option) (*job.Result, error) {
-	running, err := job.Submit(command.Context(), p, append(r.options(), options...)...)
-	if err != nil {
+	result, err := job.Run(command.Context(), p, slices.Concat(r.options(), options, []job.Option{progressbar.On(command.ErrOrStderr())})...)
+	if result == nil {
 		return nil, err
 	}
-	return await(command, running)
-}
-
-func await(command *cobra.Command, running *job.Running) (*job.Result, error) {
-	if isTerminal(command.ErrOrStderr()) {
-		showProgress(command.ErrOrStderr(), running)
-	}
-	result, err := running.Wait()
 	if blank := result.Counters[dataset.CounterGroup]["blank lines"]; err == nil && blank > 0 {
 		command.PrintErrf("mr2: blank lines left out: %d\n", blank)
 	}
@@ -72,21 +62,4 @@ func await(command *cobra.Command, running *job.Running) (*job.Result, error) {
 func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// showProgress draws a bar until the job ends.
-func showProgress(terminal io.Writer, running *job.Running) {
-	bars := mpb.New(mpb.WithOutput(terminal), mpb.WithWidth(60))
-	bar := bars.AddBar(0, mpb.PrependDecorators(decor.Percentage(decor.WC{W: 5})), mpb.AppendDecorators(decor.Elapsed(decor.ET_STYLE_GO)))
-	for ticks := time.Tick(100 * time.Millisecond); !running.IsComplete(); {
-		stages := running.Snapshot().Stages
-		bar.SetTotal(int64(lo.SumBy(stages, func(s job.Stage) int { return s.Tasks })), false)
-		bar.SetCurrent(int64(lo.SumBy(stages, func(s job.Stage) int { return s.TasksDone })))
-		select {
-		case <-ticks:
-		case <-running.Done():
-		}
-	}
-	bar.Abort(true)
-	bars.Wait()
 }

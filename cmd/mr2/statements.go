@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/mr2/mr2/internal/cli/console"
 	"github.com/mr2/mr2/job"
+	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/sqlmode"
 )
@@ -18,8 +20,10 @@ func (r *runner) console(command *cobra.Command) (*console.Console, error) {
 	w, err := r.openWarehouse()
 	return &console.Console{
 		Warehouse: w, Out: command.OutOrStdout(), Notes: command.ErrOrStderr(), Terminal: isTerminal(command.OutOrStdout()), Options: r.options(),
-		SQL:   console.SQL{Query: sqlmode.Query[record.Record], Describe: sqlmode.Describe},
-		Await: func(running *job.Running) (*job.Result, error) { return await(command, running) },
+		SQL: console.SQL{Query: sqlmode.Query[record.Record], Describe: sqlmode.Describe},
+		RunJob: func(_ context.Context, p pipeline.Pipeline, options ...job.Option) (*job.Result, error) {
+			return r.run(command, p, options...)
+		},
 	}, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/mr2/mr2/files"
+	"github.com/mr2/mr2/op"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/sortorder"
@@ -64,6 +65,16 @@ func sumShop(c *stage.Context[stage.None, report], key ranked, products *stage.V
 		r.Cents += products.Key().Cents
 	}
 	return c.Emit(stage.None{}, r)
+}
+
+func archiveTable() table.Definition {
+	return table.Definition{Name: "sales", Columns: record.MustParse("time:datetime,shop:string,product:string,cents:bigint")}
+}
+
+// archive appends the rows of each accepted upload, once.
+func archive(accepted string, w *table.Warehouse) pipeline.Pipeline {
+	sales := pipeline.From(files.ReadCSV[sale](accepted, files.Header(), files.OnlyNew()))
+	return op.Values(sales).To(table.Write(w, archiveTable().Name, table.Append()))
 }
 
 // dailySales replaces the days that the upload has, and leaves the others.

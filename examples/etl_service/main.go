@@ -1,4 +1,6 @@
 // Command etl_service runs a job for each upload of sales, into the table daily_sales of the warehouse.
+// The same upload counts once, however often it comes. One that a restart or a crash interrupts is resumed.
+// Another job then adds the rows of accepted uploads to the table sales.
 //
 //	curl --data-binary @sales.csv localhost:8080/jobs   a CSV with time, shop, product and cents
 //	curl localhost:8080/jobs/ID                         the job's status
@@ -16,6 +18,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -25,12 +28,18 @@ import (
 )
 
 // serve returns once ctx has ended, and with it every request and job.
-func serve(ctx context.Context, listener net.Listener, logger *slog.Logger) error {
+func serve(ctx context.Context, listener net.Listener, state string, logger *slog.Logger) error {
 	w, err := table.Open("")
 	if err != nil {
 		return err
 	}
-	if err := w.Create(ctx, reportTable()); err != nil && !errors.Is(err, table.ErrExists) {
+	for _, d := range []table.Definition{reportTable(), archiveTable()} {
+		if err := w.Create(ctx, d); err != nil && !errors.Is(err, table.ErrExists) {
+			return err
+		}
+	}
+	uploads, err := openUploads(state)
+	if err != nil {
 		return err
 	}
 	pool, err := job.NewPool(job.Memory(256 << 20))
@@ -38,9 +47,12 @@ func serve(ctx context.Context, listener net.Listener, logger *slog.Logger) erro
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	s := &service{ctx: ctx, warehouse: w, pool: pool, page: jobview.NewHandler(remembered), logger: logger, jobs: map[string]*job.Running{}}
+	s := &service{ctx: ctx, warehouse: w, uploads: uploads, checkpoint: filepath.Join(state, "checkpoint"), pool: pool, page: jobview.NewHandler(remembered), logger: logger, jobs: map[string]*job.Running{}}
 	defer s.cleanups.Wait()
 	defer stop()
+	if err := s.resume(); err != nil {
+		return err
+	}
 
 	server := &http.Server{Handler: s.routes(), ReadHeaderTimeout: 10 * time.Second}
 	failed := make(chan error, 1)
@@ -58,11 +70,12 @@ func serve(ctx context.Context, listener net.Listener, logger *slog.Logger) erro
 
 func main() {
 	address := flag.String("addr", "127.0.0.1:8080", "the address to listen on")
+	state := flag.String("state", "etl_state", "the folder for uploads and checkpoints")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	listener, err := net.Listen("tcp", *address)
 	if err == nil {
-		err = serve(ctx, listener, slog.New(slog.NewTextHandler(os.Stderr, nil)))
+		err = serve(ctx, listener, *state, slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	}
 	stop()
 	if err != nil {

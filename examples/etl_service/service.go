@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"log/slog"
 	"net/http"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/mr2/mr2/job"
@@ -24,12 +24,15 @@ const (
 
 type service struct {
 	// ctx outlives the requests. When it ends, so do the jobs.
-	ctx       context.Context
-	warehouse *table.Warehouse
-	pool      *job.Pool
-	page      *jobview.Handler
-	logger    *slog.Logger
-	cleanups  sync.WaitGroup
+	ctx        context.Context
+	warehouse  *table.Warehouse
+	pool       *job.Pool
+	page       *jobview.Handler
+	logger     *slog.Logger
+	uploads    uploads
+	checkpoint string
+	cleanups   sync.WaitGroup
+	archiving  sync.Mutex
 
 	mu       sync.Mutex
 	jobs     map[string]*job.Running
@@ -48,20 +51,8 @@ func (s *service) routes() http.Handler {
 	return http.NewCrossOriginProtection().Handler(mux)
 }
 
-func save(body io.Reader) (string, error) {
-	file, err := os.CreateTemp("", "upload-*.csv")
-	if err != nil {
-		return "", err
-	}
-	_, err = io.Copy(file, body)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return "", errors.Join(err, os.Remove(file.Name()))
-	}
-	return file.Name(), nil
-}
-
 func (s *service) submit(w http.ResponseWriter, r *http.Request) {
-	upload, err := save(http.MaxBytesReader(w, r.Body, maxUpload))
+	upload, err := s.uploads.save(http.MaxBytesReader(w, r.Body, maxUpload))
 	if errors.As(err, new(*http.MaxBytesError)) {
 		http.Error(w, "an upload may have up to 1 GiB", http.StatusRequestEntityTooLarge)
 		return
@@ -69,24 +60,56 @@ func (s *service) submit(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	running, err := job.Submit(s.ctx, dailySales(upload, s.warehouse), job.Name("daily sales"), job.InPool(s.pool), job.Logger(s.logger), s.page.Watch(),
-		sqlmode.Use(sqlmode.BySetting))
+	running, err := s.start(upload)
 	if err != nil {
-		http.Error(w, errors.Join(err, os.Remove(upload)).Error(), http.StatusInternalServerError)
+		http.Error(w, errors.Join(err, s.uploads.settle(upload, false)).Error(), http.StatusInternalServerError)
 		return
 	}
-	s.mu.Lock()
-	s.jobs[running.ID()] = running
-	s.mu.Unlock()
-	s.cleanups.Go(func() { s.retire(running, upload) })
 	w.Header().Set("Location", "/jobs/"+running.ID())
 	reply(w, http.StatusAccepted, running)
 }
 
+// resume takes up what the process before this one left.
+func (s *service) resume() error {
+	pending, err := os.ReadDir(s.uploads.pending)
+	for i := 0; i < len(pending) && err == nil; i++ {
+		_, err = s.start(pending[i].Name())
+	}
+	s.cleanups.Go(s.archive)
+	return err
+}
+
+func (s *service) options(name string, more ...job.Option) []job.Option {
+	return append(more, job.Name(name), job.InPool(s.pool), job.Checkpoint(s.checkpoint), job.Logger(s.logger), s.page.Watch(), sqlmode.Use(sqlmode.BySetting))
+}
+
+func (s *service) start(upload string) (*job.Running, error) {
+	running, err := job.Submit(s.ctx, dailySales(filepath.Join(s.uploads.pending, upload), s.warehouse), s.options("daily sales", job.IdempotencyKey(upload))...)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.jobs[running.ID()] = running
+	s.cleanups.Go(func() { s.retire(running, upload) })
+	return running, nil
+}
+
+func (s *service) archive() {
+	s.archiving.Lock()
+	defer s.archiving.Unlock()
+	if _, err := job.Run(s.ctx, archive(s.uploads.accepted, s.warehouse), s.options("archive")...); err != nil && s.ctx.Err() == nil {
+		s.logger.Warn("uploads are left for the next archive", "error", err)
+	}
+}
+
 func (s *service) retire(running *job.Running, upload string) {
-	<-running.Done()
-	if err := os.Remove(upload); err != nil {
-		s.logger.Warn("an upload was not removed", "error", err)
+	if <-running.Done(); s.ctx.Err() != nil {
+		return // It stays pending.
+	} else if err := s.uploads.settle(upload, running.IsSuccessful()); err != nil {
+		s.logger.Warn("an upload is still pending", "error", err)
+	} else if running.IsSuccessful() {
+		s.archive()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -13,10 +13,19 @@ import (
 type Accumulator struct {
 	Name   string
 	Fields []string
+	// Quantile is that of the accumulators that take one.
+	Quantile float64
 	// Input, if set, is what it looks at in place of a field's own value.
 	Input *Input
 	// Bind returns the rule for a field of a type.
 	Bind func(t *schema.Type) (Rule, error)
+}
+
+func (a *Accumulator) String() string {
+	if a == nil {
+		return ""
+	}
+	return fmt.Sprintln(a.Name, a.Fields, a.Quantile)
 }
 
 // Input is a function of a row.

@@ -127,6 +127,37 @@ func (o *Output) Create(name string) (*File, error) {
 	return &File{Writer: file, file: file, output: o, name: name}, nil
 }
 
+// Restage stages a file of this machine, by a link if it can and else by a copy.
+func (o *Output) Restage(from, name string) error {
+	if err := o.link(from, name); err == nil {
+		o.staging.inBackground(func() error { return o.FS.SyncDir(o.Staged(name)) })
+		return nil
+	}
+	source, err := o.FS.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close() //nolint:errcheck // It was only read.
+	file, err := o.Create(name)
+	if err != nil {
+		return err
+	}
+	defer file.Finish()
+	_, err = io.Copy(file.Writer, source)
+	return err
+}
+
+func (o *Output) link(from, name string) error {
+	o.staging.mu.RLock()
+	defer o.staging.mu.RUnlock()
+	if o.staging.ended {
+		return errEnded
+	} else if err := o.mkdir(filepath.Dir(o.Staged(name))); err != nil {
+		return err
+	}
+	return storage.Link(o.FS, from, o.Staged(name))
+}
+
 // Finish syncs and closes the file in the background. A failure fails the commit.
 func (f *File) Finish() {
 	file := f.file
@@ -184,13 +215,10 @@ func (o *Output) syncFolders() error {
 	return o.staging.syncs.Wait()
 }
 
-// declare plans the moves and makes the intent durable. Nothing outside staging changes.
-func (o *Output) declare(record string) (Moves, error) {
+// declare makes the intent durable. Nothing outside staging changes.
+func (o *Output) declare(record string, planned Moves) (Moves, error) {
 	c := committerOf(o.FS, o.Dir)
-	moves, err := o.policy.Plan(o)
-	if err == nil {
-		moves, err = c.spell(o, moves)
-	}
+	moves, err := c.spell(o, planned)
 	if err == nil {
 		err = o.syncFolders()
 	}

@@ -41,6 +41,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/ledger"
 	"github.com/mr2/mr2/internal/storage"
 )
 
@@ -55,12 +56,14 @@ type Policy interface {
 // Transaction is one job's outputs.
 type Transaction struct {
 	staging
-	logger *slog.Logger
+	logger  *slog.Logger
+	entry   *ledger.Entry
+	ledgers []Ledger
 }
 
 // Begin returns a transaction that syncs up to syncers files at once.
 func Begin(fs storage.FS, id string, syncers int, logger *slog.Logger) *Transaction {
-	t := &Transaction{staging{fs: fs, id: id}, logger}
+	t := &Transaction{staging: staging{fs: fs, id: id}, logger: logger}
 	t.syncs.SetLimit(syncers)
 	return t
 }
@@ -115,7 +118,13 @@ func (t *Transaction) Commit(ctx context.Context) (err error) {
 	}
 	moves := make([]Moves, len(t.outputs))
 	for i, o := range t.outputs {
-		if moves[i], err = o.declare(name); err != nil {
+		if moves[i], err = o.policy.Plan(o); err == nil {
+			moves[i], err = t.enter(ctx, o, moves[i])
+		}
+		if err == nil {
+			moves[i], err = o.declare(name, moves[i])
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -23,6 +23,8 @@ type File struct {
 	Input task.Input
 	// Modified is zero for a file that never changes.
 	Modified time.Time
+	// Version is set for an object.
+	Version string
 	// RetiredPath, if set, is where the file goes when a commit replaces it.
 	RetiredPath string
 	// Checksum, if set, is the XXH3 of the whole file.
@@ -89,6 +91,9 @@ func (f *File) open(files storage.FS) (storage.Reader, error) {
 
 // isReplacedBy lets a log grow. Anything else would mix two versions of the input.
 func (f *File) isReplacedBy(now fs.FileInfo) bool {
+	if f.Version != "" {
+		return f.Version != storage.VersionOf(now)
+	}
 	changed := !now.ModTime().Equal(f.Modified)
 	if f.identity == (identity{}) { // Nothing tells growing from being replaced.
 		return changed || now.Size() != f.Size

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
@@ -18,7 +20,10 @@ import (
 // List returns the files that paths name, each a file, a folder or a glob. A
 // folder gives all the files below it by name, except hidden and _ ones that are no k=v folders.
 func List(job *task.Job, paths []string) ([]File, error) {
-	l := lister{job: job}
+	return lister{job: job}.list(paths)
+}
+
+func (l lister) list(paths []string) ([]File, error) {
 	for _, path := range paths {
 		if err := l.addPath(path); err != nil {
 			return nil, err
@@ -34,6 +39,8 @@ type lister struct {
 	complete bool
 	// locked is set while commits are held off.
 	locked bool
+	// mayBeEmpty takes a folder with no matching file for no mistake.
+	mayBeEmpty bool
 }
 
 const globCharacters = "*?["
@@ -48,7 +55,7 @@ func (l *lister) addPath(path string) error {
 		}
 	}
 	err := l.settle(root, func() error { return l.add(root, pattern, nil) })
-	if err == nil && len(l.files) == before && !l.complete {
+	if err == nil && len(l.files) == before && !l.complete && !l.mayBeEmpty {
 		return fmt.Errorf("%s: %w: it names no input files", path, fs.ErrNotExist)
 	}
 	return err
@@ -102,10 +109,12 @@ func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
 			}
 			matches = matches && (!hidden || IsHidden(pattern[0]))
 		}
-		if matches {
-			if err := l.add(filepath.Join(path, name), pattern[min(1, len(pattern)):], append(above, info)); err != nil {
-				return err
-			}
+		if !matches {
+			continue
+		} else if len(pattern) <= 1 && entry.Type().IsRegular() && storage.IsObject(path) { // Its listing says all that a request for it would.
+			l.addFile(filepath.Join(path, name), lo.Must(entry.Info()))
+		} else if err := l.add(filepath.Join(path, name), pattern[min(1, len(pattern)):], append(above, info)); err != nil {
+			return err
 		}
 	}
 	return l.job.Context.Err()
@@ -113,7 +122,7 @@ func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
 
 func (l *lister) addFile(path string, listed fs.FileInfo) {
 	path = storage.Spelled(path)
-	file := File{Path: path, Size: listed.Size(), Modified: listed.ModTime(), identity: identityOf(listed)}
+	file := File{Path: path, Size: listed.Size(), Modified: listed.ModTime(), Version: storage.VersionOf(listed), identity: identityOf(listed)}
 	file.Input = task.Input{Name: path, Partition: PartitionOf(filepath.Dir(path))}
 	if !listed.Mode().IsRegular() {
 		file.Size = -1

@@ -16,7 +16,7 @@ import (
 
 // Open returns the splits of the rows that paths hold and the target's filter keeps.
 func Open(job *task.Job, paths []string, format Reader, target *Target) ([]task.Split, error) {
-	all, err := List(job, paths)
+	all, err := lister{job: job, mayBeEmpty: target.OnlyNew != nil}.list(paths)
 	if err != nil {
 		return nil, err
 	}
@@ -25,6 +25,11 @@ func Open(job *task.Job, paths []string, format Reader, target *Target) ([]task.
 		return nil, err
 	} else if target.Filter != nil {
 		job.Note(fmt.Sprintf("pruned by folders: %d of %d files", len(all)-len(inputs), len(all)))
+	}
+	if target.OnlyNew != nil {
+		if inputs, err = target.OnlyNew.unread(job, inputs); err != nil {
+			return nil, err
+		}
 	}
 	return Splits(job, inputs, format, target)
 }
@@ -90,12 +95,7 @@ type bundle struct {
 }
 
 func (b bundle) split(format Reader, target *Target) task.Split {
-	var rejected int64 // by the latest attempt
 	return task.Split{Size: b.Size, Need: b.Need, Input: b.Bundled[0].Input, MoreInputs: len(b.Bundled) - 1, Descriptor: b, Read: func(step *task.Step) (err error) {
-		if target.Rejects != nil {
-			target.rejected.Add(-rejected)
-			defer func() { rejected = step.Counter(rejectedRows()).Load() }()
-		}
 		for i := 0; i < len(b.Bundled) && err == nil; i++ {
 			if next := step.Task.NextInput; i > 0 && next != nil {
 				err = next(b.Bundled[i].Input)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/samber/lo"
 
@@ -28,12 +27,15 @@ type Target struct {
 	Style text.Style
 	// Filter, if set, holds for each row that is sent on.
 	Filter Filter
+	// OnlyNew, if set, leaves out the files that the job has read before.
+	OnlyNew *OnChange
 	// FromFolders fills the columns that a file's k=v folders name.
 	FromFolders bool
 	// Rejects, if set, takes up to MaxRejects bad rows.
 	Rejects    func(step *task.Step, file string, line int64, row []byte, cause error) error
 	MaxRejects int64
-	rejected   atomic.Int64
+	// RejectsTo is the label of their output.
+	RejectsTo string
 }
 
 // Filler makes the rows of one file.
@@ -139,36 +141,14 @@ func (f *Filler) Fill(base schema.Ref) {
 	}
 }
 
-// RejectTally counts one split's rejected rows, so that a retry counts them once.
-type RejectTally struct {
-	target *Target
-	count  int64
-}
-
-// NewTally returns the tally of one split.
-func (t *Target) NewTally() *RejectTally { return &RejectTally{target: t} }
-
-// Reset starts an attempt.
-func (r *RejectTally) Reset() {
-	r.target.rejected.Add(-r.count)
-	r.count = 0
-}
-
 // Reject sends a bad row to the reject output, or returns why the job must fail.
-func (r *RejectTally) Reject(step *task.Step, file string, line func() int64, row []byte, cause error) error {
-	t := r.target
+func (t *Target) Reject(step *task.Step, file string, line func() int64, row []byte, cause error) error {
 	if t.Rejects == nil {
 		return cause
+	} else if err := step.Reject(task.Rejecter{Output: t.RejectsTo, Source: step.Stage.ID}, t.MaxRejects, cause); err != nil {
+		return err
 	}
-	if r.count++; t.rejected.Add(1) > t.MaxRejects {
-		return fmt.Errorf("%w; that is one more than the %d bad rows that may be rejected", cause, t.MaxRejects)
-	}
-	step.Counter(rejectedRows()).Add(1)
 	return t.Rejects(step, file, line(), row, cause)
-}
-
-func rejectedRows() task.CounterName {
-	return task.CounterName{Group: CounterGroup, Name: "rejected rows"}
 }
 
 // CounterGroup is the group of the counters that readers keep.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/samber/lo"
+	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/commit"
@@ -96,21 +97,14 @@ func (l *Layout) Need() pool.Need {
 	return l.Format.Need.Plus(pool.Need{Files: 1, Shares: min(1, len(l.Levels))})
 }
 
-// Hash computes the checksum of a file as it is written.
-type Hash interface {
-	io.Writer
-	Sum64() uint64
-}
-
 // Destination stages a layout's files in an output.
 type Destination struct {
 	*Layout
 	Output *commit.Output
 	// Context is the job's.
 	Context context.Context
-	// NewHash and Record, if set, checksum each file and receive those of a successful task.
-	NewHash func() Hash
-	Record  func(task int, files []task.StagedFile)
+	// Record, if set, receives the files of a successful task, with their checksums.
+	Record func(task int, files []task.StagedFile)
 }
 
 // Keep implements task.Destination.
@@ -123,6 +117,14 @@ func (d *Destination) Keep(index int, part task.Part) {
 	if d.Record != nil {
 		d.Record(index, part.Files)
 	}
+}
+
+// Restage implements task.Restager.
+func (d *Destination) Restage(index int, file *task.StagedFile, from string) (err error) {
+	if file.Name, err = d.Name(file.Partition, index); err != nil {
+		return err
+	}
+	return d.Output.Restage(from, file.Name)
 }
 
 // NewWriter implements task.Destination.
@@ -147,7 +149,8 @@ type fileWriter struct {
 	files  []task.StagedFile
 	staged []*commit.File
 	file   *commit.File // the last of files, while it is open
-	hash   Hash
+	hash   *xxh3.Hasher
+	twin   io.WriteCloser // a checkpoint's copy of it
 	rows   int64
 }
 
@@ -166,8 +169,14 @@ func (w *fileWriter) begin(partition []task.PartitionValue) error {
 	}
 	w.files, w.rows = append(w.files, task.StagedFile{Name: name, Attempt: w.Output.Attempt, Partition: partition}), 0
 	w.staged = append(w.staged, w.file)
-	if w.NewHash != nil {
-		w.hash = w.NewHash()
+	keep := w.step.Task.KeepFile
+	if w.Record != nil || keep != nil {
+		w.hash = xxh3.New()
+	}
+	if keep != nil {
+		if w.files[len(w.files)-1].Kept, w.twin, err = keep(w.Output.Staged(name)); err != nil {
+			return err
+		}
 	}
 	return w.encoder.Begin(w)
 }
@@ -179,7 +188,18 @@ func (w *fileWriter) Write(p []byte) (int, error) {
 	}
 	w.files[len(w.files)-1].Size += int64(len(p))
 	w.step.BytesOut += int64(len(p))
+	if w.twin != nil {
+		if n, err := w.twin.Write(p); err != nil {
+			return n, err
+		}
+	}
 	return w.file.Write(p)
+}
+
+func (w *fileWriter) closeTwin() {
+	if w.twin != nil {
+		_, w.twin = w.twin.Close(), nil // Whoever needs it verifies it.
+	}
 }
 
 func (w *fileWriter) Accept(key, value schema.Ref) error {
@@ -209,12 +229,14 @@ func (w *fileWriter) endFile() error {
 	if last.Rows = w.rows; w.hash != nil {
 		last.Checksum = w.hash.Sum64()
 	}
+	w.closeTwin()
 	w.file.Finish()
 	w.file = nil
 	return nil
 }
 
 func (w *fileWriter) Discard() (err error) {
+	w.closeTwin()
 	for _, file := range w.staged {
 		if file.Abandon(); w.Context.Err() == nil { // A failed job drops all staging.
 			err = errors.Join(err, file.Unstage())

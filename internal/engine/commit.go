@@ -21,7 +21,10 @@ type userTransaction struct {
 // OpenSinks opens the plan's sinks.
 func (j *Job) OpenSinks() error {
 	return j.openEach(plan.Sink, func(s *plan.Stage) (err error) {
-		if s.Node.Sink.OneShot {
+		if j.entered[s] {
+			j.destinations[s.ID] = task.Dropping()
+			return nil
+		} else if s.Node.Sink.OneShot {
 			j.unrepeatable.Store(true)
 		}
 		j.destinations[s.ID], err = s.Binding.Open(j.Job)
@@ -53,6 +56,9 @@ func (j *Job) commit() error {
 	if err := j.failure(); err != nil {
 		return err
 	}
+	if j.transaction != nil {
+		j.transaction.Enter(j.Entry, j.fileLedgers())
+	}
 	err := j.Outputs.Commit(j.Context)
 	if errors.Is(err, commit.ErrInDoubt) {
 		return fmt.Errorf("committing: %w", err)
@@ -66,7 +72,12 @@ func (j *Job) commit() error {
 		if errors.Is(sinkErr, errAbandoned) { // It may yet commit, so it is not aborted.
 			j.users = j.users[1:]
 		}
-		if sinkErr != nil && first {
+		if errors.Is(sinkErr, ErrDuplicate) && !first { // A twin has gone ahead of this job there.
+			sinkErr = j.call(context.WithoutCancel(j.Context), sink, sink.Abort)
+		}
+		if sinkErr != nil && first && errors.Is(sinkErr, task.ErrRolledBack) {
+			return fmt.Errorf("stage %q: committing: %w", sink.stage.Name, sinkErr)
+		} else if sinkErr != nil && first {
 			return fmt.Errorf("stage %q: committing: %w: %w", sink.stage.Name, commit.ErrInDoubt, sinkErr)
 		} else if sinkErr != nil {
 			return errors.Join(err, fmt.Errorf("stage %q: committing, after %w any files, tables and earlier sinks: %w", sink.stage.Name, commit.ErrCommitted, sinkErr))

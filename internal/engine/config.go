@@ -7,6 +7,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -42,12 +43,21 @@ type Config struct {
 	// Storage, if set, holds the paths that are not on FS.
 	Storage storage.ObjectStore
 
+	// Checkpoint, if set, is the folder for finished tasks. ProgramVersion stands in there for the executable's identity.
+	Checkpoint, ProgramVersion string
+	// Key is the job's idempotency key, if it has one.
+	Key string
+
+	// Checks report what keeps an option from applying to a plan.
+	Checks []func(*plan.Plan) error
+	// Verdicts may fail an attempt that has done its work. They are given each of its stages and its number there.
+	Verdicts []func(stage string, task int) error
 	// Services are called with each job before it begins, to offer what its sources may ask for.
 	Services []func(*Job)
 	// ForceSpills and NoCombiners must not change a correct job's result.
 	ForceSpills, NoCombiners bool
-	// Observers are called with each run before it begins, and again when it has ended.
-	Observers []func(*Run)
+	// Observers are called with each run before it begins. They return its context, and what to call when it has ended.
+	Observers []func(context.Context, *Run) (_ context.Context, ended func())
 	// Faults are options that were given bad values.
 	Faults []error
 }
@@ -69,8 +79,16 @@ func (c Config) withDefaults(compiled *plan.Plan) Config {
 	return c
 }
 
-func (c Config) validate() error {
+func (c Config) validate(compiled *plan.Plan) error {
 	faults := slices.Clip(c.Faults)
+	if compiled != nil {
+		for _, check := range append(slices.Clip(c.Checks), c.checkLedgers) {
+			faults = append(faults, check(compiled))
+		}
+	}
+	if storage.IsObject(c.Checkpoint) {
+		faults = append(faults, errors.New("the checkpoint must be a folder of this machine"))
+	}
 	if c.Pool != nil && c.Limits != (pool.Limits{}) {
 		faults = append(faults, errors.New("a job in a pool takes its memory, workers and open files from the pool"))
 	}

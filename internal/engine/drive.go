@@ -47,8 +47,13 @@ func (d *driver) drive() error {
 		catalog.Enlist(d.Job.Job)
 	}
 	// Sources come first, so that a missing input leaves no trace at an output.
-	err := d.openEach(plan.Source, d.openSource)
+	err := d.consultLedgers()
 	if err == nil {
+		err = d.openEach(plan.Source, d.openSource)
+	}
+	if err == nil && isIncremental(d.Plan) && len(d.Entry.Read) == 0 {
+		return ErrNothingNew
+	} else if err == nil {
 		err = d.OpenSinks()
 	}
 	for i := 0; i < len(d.Plan.Resources) && err == nil; i++ {
@@ -102,6 +107,7 @@ func (d *driver) loadResource(resource *task.Resource) error {
 	if err != nil {
 		return fmt.Errorf("resource %q: %w", resource.Name, err)
 	}
+	d.resumption.noteResource(resource, splits)
 	return d.session.Load(resource, splits)
 }
 
@@ -118,14 +124,16 @@ func (d *driver) runPhase(phase *plan.Phase) error {
 		d.records[head.ID] = d.record.recordsInto(head)
 		d.inputs[head] = input{splits: slices.Values(slices.Repeat([]task.Split{{Size: size.Bytes / int64(size.Partitions)}}, size.Partitions)), count: size.Partitions}
 	}
-	round, sizes := Round{Phase: phase, Tasks: d.tasksOf(phase), Shuffles: map[int]Size{}}, d.estimate()
+	round, sizes := Round{Phase: phase, Shuffles: map[int]Size{}}, d.estimate()
 	for _, v := range phase.Vertices {
 		if id := v.Stage.ID; v.Stage.Shuffle != nil {
 			round.Shuffles[id], d.shuffles[id] = sizes[id], sizes[id]
 		}
 	}
+	round.Tasks = d.tasksOf(phase, d.inputOf(round))
 	for _, later := range d.Plan.Phases[phase.Number:] {
-		d.record.expect(later, cmp.Or(sizes[later.Head.Stage.ID].Partitions, d.inputs[later.Head.Stage].count))
+		size, in := sizes[later.Head.Stage.ID], d.inputs[later.Head.Stage]
+		d.record.expect(later, cmp.Or(size.Partitions, in.count), cmp.Or(size.Bytes, in.size))
 	}
 	d.PrepareFor(head)
 	wait, err := d.session.Run(round)
@@ -156,15 +164,15 @@ func (d *driver) estimate() map[int]Size {
 	return sizes
 }
 
-func (d *driver) tasksOf(phase *plan.Phase) iter.Seq[Task] {
+func (d *driver) tasksOf(phase *plan.Phase, input string) iter.Seq[Task] {
 	in := d.inputs[phase.Head.Stage]
 	return func(yield func(Task) bool) {
-		count := 0
+		count, size := 0, int64(0)
 		for split := range in.splits {
-			if count++; in.count == 0 {
-				d.record.expect(phase, count)
+			if count, size = count+1, size+split.Size; in.count == 0 {
+				d.record.expect(phase, count, size)
 			}
-			if !yield(Task{d.nextSpec(phase, split.MoreInputs), split}) {
+			if !yield(Task{d.nextSpec(phase, split.MoreInputs), split, d.taskInput(phase.Head.Stage, input, split)}) {
 				return
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/exec"
+	"github.com/mr2/mr2/internal/ledger"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/storage"
@@ -38,6 +39,13 @@ type Job struct {
 	watch  *watch
 	// destinations is by stage ID, and set before any task starts.
 	destinations []task.Destination
+	// transaction is nil in a worker.
+	transaction *commit.Transaction
+	// resumption is nil without a checkpoint.
+	resumption *resumption
+	// outputs are the sinks with ledgers, if the job needs those. entered are the ones that have its key already, and drop their rows.
+	outputs []output
+	entered map[*plan.Stage]bool
 	// unrepeatable is set once the job has read or delivered something that a second try could not.
 	unrepeatable atomic.Bool
 
@@ -53,7 +61,7 @@ func (r *Run) newJob(caller context.Context) *Job {
 		Settings: r.Plan.Settings, ForceSpills: config.ForceSpills, Resources: map[*task.Resource]any{},
 	}
 	j := &Job{
-		Job:  &task.Job{Env: env, Context: ctx, ID: r.ID, SplitSize: cmp.Or(r.Plan.SplitSize, plan.DefaultSplitSize)},
+		Job:  &task.Job{Env: env, Context: ctx, ID: r.ID, Entry: &ledger.Entry{Job: r.ID, Name: config.Name, Key: config.Key, Read: map[string]string{}}, SplitSize: cmp.Or(r.Plan.SplitSize, plan.DefaultSplitSize)},
 		Plan: r.Plan, Config: config, record: r.record, caller: caller, cancel: cancel, destinations: make([]task.Destination, len(r.Plan.Stages)),
 	}
 	j.watch = newWatch(ctx, config, j.fail)
@@ -69,7 +77,7 @@ func (j *Job) fileOutputs() int {
 func (j *Job) supervise(begin func(syncers int) commit.Outputs, work func() (stuck error)) (err error) {
 	p, outputs := j.Pool, j.fileOutputs()
 	scratchFiles, syncers := max(1, min(p.Workers, maxScratchFiles, p.JobFiles()/4)), max(1, min(maxSyncers, p.JobFiles()/4))
-	leave, err := p.Admit(j.Context, scratchFiles+min(1, outputs)*syncers+filesPerOutput*outputs)
+	leave, err := p.Admit(j.Context, scratchFiles+j.checkpointFiles()+min(1, outputs)*syncers+filesPerOutput*outputs)
 	if err != nil {
 		return j.failure()
 	}
@@ -80,9 +88,13 @@ func (j *Job) supervise(begin func(syncers int) commit.Outputs, work func() (stu
 	defer func() {
 		j.Outputs.Close()
 		j.Disk.Close()
-		if more := errors.Join(stuck, j.abortUsers()); more != nil {
+		more := errors.Join(stuck, j.abortUsers())
+		if err = j.excuse(err); more != nil && !isSkipped(err) {
 			err = errors.Join(err, more)
+		} else if more != nil {
+			j.Logger.Warn("a job that had nothing to do did not end cleanly", "error", more)
 		}
+		j.closeCheckpoint(err == nil || isSkipped(err))
 		if stuck == nil {
 			j.End()
 			return
@@ -100,7 +112,15 @@ func (j *Job) supervise(begin func(syncers int) commit.Outputs, work func() (stu
 
 // runIn runs the whole plan.
 func (j *Job) runIn(runtime Runtime) error {
-	return j.supervise(func(syncers int) commit.Outputs { return commit.Begin(j.FS, j.ID, syncers, j.Logger) }, func() error {
+	begin := func(syncers int) commit.Outputs {
+		j.transaction = commit.Begin(j.FS, j.ID, syncers, j.Logger)
+		return j.transaction
+	}
+	return j.supervise(begin, func() error {
+		if err := j.openCheckpoint(); err != nil {
+			j.fail(err)
+			return nil
+		}
 		for _, offer := range j.Config.Services {
 			offer(j)
 		}

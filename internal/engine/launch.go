@@ -38,11 +38,27 @@ type work struct {
 // Launch waits for room in the pool, and runs a task in this process as a member of group, again if it fails
 // and may be retried. It passes the result to keep. In any case it then releases the task's split.
 func (j *Job) Launch(group *sync.WaitGroup, t Task, sorted shuffle.Sorted, intakes map[int]*shuffle.Intake, keep func(*exec.Result)) error {
-	links := exec.Links{Split: t.Split, Sorted: sorted, Intakes: intakes, Destinations: j.destinations}
-	return j.launch(group, work{
+	links := exec.Links{Split: t.Split, Sorted: sorted, Intakes: intakes, Destinations: j.destinations, Verdict: func() error { return j.verdict(t.Spec) }}
+	w := work{
 		stage: j.Plan.Phases[t.Phase].Head.Stage, index: t.Indexes[0], need: exec.Need(j.Plan, t.Phase, t.Split), size: t.Split.Size,
 		body: func(head *task.Step) (*exec.Result, error) { return exec.Run(j.Plan, t.Spec, links, head) }, keep: keep, release: t.Split.Release,
-	})
+	}
+	if j.resumption != nil { // Each file may have a twin there.
+		w.need = w.need.Plus(pool.Need{Buffers: 1, Files: max(1, j.Plan.Phases[t.Phase].Need.Files)})
+		w.body = func(head *task.Step) (*exec.Result, error) { return j.resume(t, links, head) }
+	}
+	return j.launch(group, w)
+}
+
+func (j *Job) verdict(spec exec.Spec) (err error) {
+	for _, verdict := range j.Config.Verdicts {
+		for _, v := range j.Plan.Phases[spec.Phase].Vertices {
+			if !v.IsShuffle() {
+				err = errors.Join(err, verdict(v.Stage.Name, spec.Indexes[v.Number]))
+			}
+		}
+	}
+	return err
 }
 
 func preparatory(stage *plan.Stage, index int, need pool.Need, body func(*task.Step) error) work {
@@ -100,7 +116,7 @@ func (j *Job) attempt(ctx context.Context, a *activity, w work, number int) (err
 	var result *exec.Result
 	if !w.preparatory {
 		err = exec.ErrGoexit
-		ended := j.record.beginTask(t, w.stage, w.index, number)
+		ended := j.record.beginTask(t, w, number)
 		defer func() {
 			j.Logger.Debug("task ended", "stage", w.stage.Name, "task", w.index, "attempt", number, "elapsed", ended(result, err), "error", err)
 		}()

@@ -40,6 +40,12 @@ type Snapshot struct {
 	// Scratch is the folder that the job has spilled to, if any.
 	Scratch  string
 	Warnings []string
+	// Checkpoint says what could not be kept or reused.
+	Checkpoint []string
+	// Skipped, if set, is why the job had nothing to do, and Earlier the job that had its key.
+	Skipped error
+	Earlier string
+	Volume
 }
 
 // Query is a statement that ran for a stage, with the plan that its engine made.
@@ -47,8 +53,12 @@ type Query struct{ Stage, SQL, Plan string }
 
 // Progress counts a stage's tasks. Fused stages share their tasks, and so their time.
 type Progress struct {
-	Tasks, Done int
-	Time        time.Duration
+	Tasks, Done, Reused int
+	Time                time.Duration
+	// Start is that of its first task, and End that of its latest.
+	Start, End time.Time
+	// The bytes that the tasks which start at this stage are expected to read, and those of the finished and the reused ones.
+	bytes, doneBytes, reusedBytes int64
 }
 
 // Attempt is one try at a task of the phase that Stage heads.
@@ -56,13 +66,16 @@ type Attempt struct {
 	Stage, Index, Number int
 	Start, End           time.Time // End is zero while it runs
 	Records              int64
+	IsReused             bool
 	Err                  error
 }
 
 type recorder struct {
 	mu      sync.Mutex
 	state   Snapshot
-	running map[*task.Task]bool
+	plan    *plan.Plan
+	retries int64
+	running map[*task.Task]work
 	// fused lists, for the head of each phase, the stages in its tasks.
 	fused map[*plan.Stage][]int
 	// expected is how many tasks each phase has, as far as that is known.
@@ -70,7 +83,7 @@ type recorder struct {
 }
 
 func newRecorder(p *plan.Plan) *recorder {
-	r := &recorder{running: map[*task.Task]bool{}, fused: map[*plan.Stage][]int{}}
+	r := &recorder{plan: p, running: map[*task.Task]work{}, fused: map[*plan.Stage][]int{}}
 	r.state.Submitted, r.state.Progress = time.Now(), make([]Progress, len(p.Stages))
 	r.restart("", "")
 	for _, phase := range p.Phases {
@@ -98,6 +111,31 @@ func (r *recorder) note(text string) {
 	if !slices.Contains(r.state.Notes, text) { // Another runtime may start the job again.
 		r.state.Notes = append(r.state.Notes, text)
 	}
+}
+
+func (r *recorder) noteCheckpoint(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state.Checkpoint = lo.Union(r.state.Checkpoint, []string{text})
+}
+
+func (r *recorder) noteEarlier(job string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state.Earlier = job
+}
+
+func (r *recorder) hasEarlier() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state.Earlier != ""
+}
+
+// skip forgets the figures of work that came to nothing.
+func (r *recorder) skip(why error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state.Skipped, r.state.Totals = why, task.NewTotals(len(r.plan.Stages))
 }
 
 // maxQueries bounds the statements that a summary shows.
@@ -146,9 +184,10 @@ func (r *recorder) finish(err error, stopped bool) time.Duration {
 	return r.state.Ended.Sub(r.state.Submitted)
 }
 
-func (r *recorder) expect(phase *plan.Phase, tasks int) {
+func (r *recorder) expect(phase *plan.Phase, tasks int, bytes int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.state.Progress[phase.Head.Stage.ID].bytes = bytes
 	for _, id := range r.fused[phase.Head.Stage] {
 		r.state.Progress[id].Tasks += tasks - r.expected[phase]
 	}
@@ -156,51 +195,65 @@ func (r *recorder) expect(phase *plan.Phase, tasks int) {
 }
 
 // beginTask returns the function that records the attempt's end and returns its duration.
-func (r *recorder) beginTask(t *task.Task, head *plan.Stage, index, number int) func(*exec.Result, error) time.Duration {
+func (r *recorder) beginTask(t *task.Task, w work, number int) func(*exec.Result, error) time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	start, place := time.Now(), len(r.state.Attempts)
-	r.running[t] = true
+	r.retries += int64(min(1, number))
+	r.running[t] = work{stage: w.stage, size: w.size}
 	if place < maxAttempts {
-		r.state.Attempts = append(r.state.Attempts, Attempt{Stage: head.ID, Index: index, Number: number, Start: start})
+		r.state.Attempts = append(r.state.Attempts, Attempt{Stage: w.stage.ID, Index: w.index, Number: number, Start: start})
 	}
 	return func(result *exec.Result, err error) time.Duration {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		end := time.Now()
-		if !r.running[t] {
+		if !lo.HasKey(r.running, t) {
 			return end.Sub(start)
 		}
 		delete(r.running, t)
 		if place < maxAttempts {
 			attempt := &r.state.Attempts[place]
 			attempt.End, attempt.Err, attempt.Records = end, err, t.RecordsRead()
+			if attempt.IsReused = err == nil && result.IsReused; attempt.IsReused {
+				head := result.Totals.Stages[w.stage.ID]
+				attempt.Records = lo.Ternary(head.Groups > 0, head.RecordsIn, head.RecordsOut)
+			}
 		}
 		if err == nil {
 			r.state.Add(result.Totals)
-			r.countDone(head, end.Sub(start))
+			r.countDone(w.stage, w.size, Attempt{Start: start, End: end, IsReused: result.IsReused})
 		}
 		return end.Sub(start)
 	}
 }
 
-func (r *recorder) countDone(head *plan.Stage, elapsed time.Duration) {
+func (r *recorder) countDone(head *plan.Stage, size int64, a Attempt) {
 	for _, id := range r.fused[head] {
-		r.state.Progress[id].Done++
-		r.state.Progress[id].Time += elapsed
+		p := &r.state.Progress[id]
+		if p.Done == 0 || a.Start.Before(p.Start) {
+			p.Start = a.Start
+		}
+		if p.Done, p.Time, p.End = p.Done+1, p.Time+a.End.Sub(a.Start), lo.Latest(p.End, a.End); a.IsReused {
+			p.Reused++
+		}
+	}
+	p := &r.state.Progress[head.ID]
+	if p.doneBytes += size; a.IsReused {
+		p.reusedBytes += size
 	}
 }
 
 // Record notes the attempts at a task that ran in another process, and its totals if the last succeeded.
-func (j *Job) Record(head *plan.Stage, attempts []Attempt, totals *task.Totals) {
+func (j *Job) Record(head *plan.Stage, size int64, attempts []Attempt, totals *task.Totals) {
 	r := j.record
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.state.Attempts = append(r.state.Attempts, lo.Slice(attempts, 0, maxAttempts-len(r.state.Attempts))...)
+	r.retries += int64(max(0, len(attempts)-1))
 	if totals != nil {
-		last := attempts[len(attempts)-1]
 		r.state.Add(*totals)
-		r.countDone(head, last.End.Sub(last.Start))
+		r.countDone(head, size, attempts[len(attempts)-1])
 	}
 }
 
@@ -209,6 +262,15 @@ func (r *Run) State() State {
 	r.record.mu.Lock()
 	defer r.record.mu.Unlock()
 	return r.record.state.State
+}
+
+// Finished returns the figures of the tasks that have succeeded, and how many attempts were retries.
+func (r *Run) Finished() (totals task.Totals, retries int64) {
+	r.record.mu.Lock()
+	defer r.record.mu.Unlock()
+	totals = task.NewTotals(len(r.Plan.Stages))
+	totals.Add(r.record.state.Totals)
+	return totals, r.record.retries
 }
 
 // Snapshot returns the run's state and figures at this moment.
@@ -220,7 +282,8 @@ func (r *recorder) snapshot() Snapshot {
 	s := r.state
 	s.Stages, s.Counters = slices.Clone(s.Stages), maps.Clone(s.Counters)
 	s.Progress, s.Attempts = slices.Clone(s.Progress), slices.Clone(s.Attempts)
-	s.Queries, s.Notes = slices.Clone(s.Queries), slices.Clone(s.Notes)
+	s.Queries, s.Notes, s.Checkpoint = slices.Clone(s.Queries), slices.Clone(s.Notes), slices.Clone(s.Checkpoint)
+	s.Volume = r.volume()
 	for t := range r.running {
 		t.Report(&s.Totals)
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 
@@ -13,7 +14,7 @@ import (
 func (j *Job) Load(resource *task.Resource, splits []task.Split) error {
 	loader, err := resource.Open(j.Job)
 	if err == nil {
-		j.Resources[resource] = loader.Value
+		j.Resources[cmp.Or(resource.Original, resource)] = loader.Value
 		err = j.fill(resource, splits, loader)
 	}
 	if err == nil && loader.Done != nil {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ type Run struct {
 	kill   context.CancelCauseFunc
 	done   chan struct{}
 	record *recorder
+	// ended are the observers' functions.
+	ended []func()
 }
 
 // Compile checks a graph for a job with this configuration. It reads only what sources need for their schemas.
@@ -45,7 +48,7 @@ func newRun(ctx context.Context, id string, graph *plan.Graph, config Config, ch
 	if err == nil {
 		err = check(compiled)
 	}
-	if err = errors.Join(err, config.validate()); err == nil && config.Pool == nil {
+	if err = errors.Join(err, config.validate(compiled)); err == nil && config.Pool == nil {
 		config.Pool, err = pool.New(config.Limits)
 	}
 	if err != nil {
@@ -67,13 +70,18 @@ func Start(ctx context.Context, graph *plan.Graph, config Config, choose func(*p
 		return nil, err
 	}
 	ctx, r.kill = context.WithCancelCause(ctx)
-	r.notify()
+	for _, observe := range config.Observers {
+		var ended func()
+		ctx, ended = observe(ctx, r)
+		r.ended = append(r.ended, ended)
+	}
 	go r.supervise(ctx, choices)
 	return r, nil
 }
 
 // Work does a part of a job that another process runs and commits. It returns once the files that work staged are durable.
 func Work(ctx context.Context, id string, graph *plan.Graph, config Config, check func(*plan.Plan) error, work func(*Job) error) ([]Attempt, error) {
+	config.Checks, config.Key, config.Name = nil, "", cmp.Or(config.Name, "worker") // The ledgers are the driver's business.
 	r, err := newRun(ctx, id, graph, config, check)
 	if err != nil {
 		return nil, fmt.Errorf("on a worker: %w", err)
@@ -86,11 +94,7 @@ func Work(ctx context.Context, id string, graph *plan.Graph, config Config, chec
 	return r.Snapshot().Attempts, err
 }
 
-func (r *Run) notify() {
-	for _, observe := range r.Config.Observers {
-		observe(r)
-	}
-}
+func isSkipped(err error) bool { return errors.Is(err, ErrDuplicate) || errors.Is(err, ErrNothingNew) }
 
 // ErrKilled is the error of a run that Kill stopped.
 var ErrKilled = fmt.Errorf("the job was killed: %w", context.Canceled)
@@ -103,7 +107,10 @@ func (r *Run) Done() <-chan struct{} { return r.done }
 
 func (r *Run) supervise(ctx context.Context, choices []Choice) {
 	defer close(r.done)
-	defer r.notify()
+	for _, ended := range r.ended {
+		defer ended()
+	}
+	r.ended = nil
 	logger, err, stopped := r.Config.Logger, exec.ErrGoexit, false
 	defer func() {
 		r.kill(context.Canceled)
@@ -128,6 +135,11 @@ func (r *Run) try(ctx context.Context, choice Choice, others []Choice) (stopped 
 	r.record.restart(choice.Name(), choice.Reason)
 	j := r.newJob(ctx)
 	err := j.runIn(choice)
+	if isSkipped(err) {
+		r.Config.Logger.Info("job skipped", "cause", err)
+		r.record.skip(err)
+		return false, nil
+	}
 	if err == nil || !errors.Is(err, choice.GiveWay) || ctx.Err() != nil || !j.watch.isIdle() {
 		return j.wasStopped(err), err
 	}

@@ -40,6 +40,8 @@ type Round struct {
 type Task struct {
 	exec.Spec
 	Split task.Split
+	// input spells all that its result depends on. It is empty unless a checkpoint may keep that.
+	input string
 }
 
 // Size is how large a shuffle is expected to be.

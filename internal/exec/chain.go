@@ -89,11 +89,12 @@ func (c *chain) run(vertex *plan.Vertex, head *task.Step) (err error) {
 	}
 	reclaim()
 	c.call(head, labelled.deliver)
+	c.call(head, c.Verdict)
 	return c.task.Err()
 }
 
 func (c *chain) cleanUpStages() {
-	c.task.Locate = nil
+	c.task.Locate, c.task.Line = nil, nil
 	for _, s := range slices.Backward(c.stages) {
 		c.call(s.step, s.Cleanup)
 	}
@@ -146,9 +147,10 @@ func (c *chain) end() (*Result, error) {
 				err = errors.Join(err, w.step.Blame(fmt.Errorf("%w: %w", ErrNotUndone, discardErr)))
 			}
 		}
+		c.task.Env.Rejections.Add(c.task.Rejected(), -1)
 		return nil, err
 	}
-	result := &Result{Totals: task.NewTotals(len(c.Plan.Stages))}
+	result := &Result{Rejected: c.task.Rejected(), Totals: task.NewTotals(len(c.Plan.Stages))}
 	c.task.Report(&result.Totals)
 	for _, w := range c.shuffles {
 		result.Blocks = append(result.Blocks, Blocks{w.stage, w.Output()})

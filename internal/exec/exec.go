@@ -28,6 +28,8 @@ type Links struct {
 	// Intakes and Destinations are by stage ID.
 	Intakes      map[int]*shuffle.Intake
 	Destinations []task.Destination
+	// Verdict, if set, is called last, and may still fail the attempt.
+	Verdict func() error
 }
 
 // Result is all that a task has done. Nothing of it counts until someone keeps it.
@@ -35,6 +37,10 @@ type Result struct {
 	Blocks []Blocks
 	Parts  []Part
 	Totals task.Totals
+	// Rejected has been counted against the job's limits.
+	Rejected map[task.Rejecter]task.Rejected
+	// IsReused is set if an earlier run did the work.
+	IsReused bool
 }
 
 // Blocks is what a task wrote to the shuffle before a stage.

@@ -103,3 +103,28 @@ func (s *Shuffle) describe() []string {
 	}
 	return details
 }
+
+// Fingerprint spells the stages and the types between them.
+func (p *Plan) Fingerprint() string {
+	text := p.Explain(func(*Stage) []string { return nil })
+	for _, s := range p.Stages {
+		if s.Shuffle != nil {
+			text += fmt.Sprintf("%q takes (%s) and %s, cut at %x\n", s.Name, s.Shuffle.Key.Shape, s.Shuffle.Values, s.Shuffle.Boundaries)
+		} else if s.ValueShape != nil {
+			text += fmt.Sprintf("%q takes (%s) and (%s)\n", s.Name, s.KeyShape, s.ValueShape)
+		}
+	}
+	return text
+}
+
+// Parameters spells what the sources, sinks and operators were given.
+func (p *Plan) Parameters() string {
+	var all []string
+	for _, s := range p.Stages {
+		all = append(all, s.Node.Parameters, lo.FromPtr(s.Node.Source).Parameters, lo.FromPtr(s.Node.Sink).Parameters)
+	}
+	for _, resource := range p.Resources {
+		all = append(all, resource.Source.Parameters)
+	}
+	return fmt.Sprintf("%q", all)
+}

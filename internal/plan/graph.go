@@ -51,6 +51,8 @@ type Node struct {
 	Label  string // of a Source
 	Sink   *task.Sink
 	New    operator.Factory
+	// Parameters spells the values that an operator was given.
+	Parameters string
 	// Need is what the stage takes from its task.
 	Need    pool.Need
 	Shuffle Settings
@@ -138,7 +140,7 @@ func (s Site) String() string {
 	for frames := runtime.CallersFrames(s[:]); ; {
 		frame, more := frames.Next()
 		dir, name := path.Split(frame.File)
-		inLibrary := slices.Contains([]string{"pipeline/", "job/", "table/", "stream/", "op/"}, strings.TrimPrefix(dir, module))
+		inLibrary := slices.Contains([]string{"pipeline/", "job/", "table/", "stream/", "op/", "pipelinetest/"}, strings.TrimPrefix(dir, module))
 		if !inLibrary || strings.HasSuffix(name, "_test.go") || !more {
 			return fmt.Sprintf("%s:%d", name, frame.Line)
 		}

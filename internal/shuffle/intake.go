@@ -47,7 +47,9 @@ type Intake struct {
 	Partitions int
 	// presorted is set if writers sort their runs.
 	presorted bool
-	store     *spill.Store
+	// isKept is set if outputs may meet those of another run, so that none may depend on the others.
+	isKept bool
+	store  *spill.Store
 	// distinct is how many keys the latest task combined, which the next sizes its table by.
 	distinct atomic.Int64
 	// sampler is nil unless there are ranges to choose.
@@ -79,7 +81,8 @@ type Origin struct {
 // Output is what one Writer wrote.
 type Output struct {
 	Origin
-	Samples []Sample
-	intake  *Intake
-	runs    []*run
+	Samples   []Sample
+	intake    *Intake
+	runs      []*run
+	presorted bool
 }

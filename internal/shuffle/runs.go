@@ -43,6 +43,7 @@ func (rs *Runs) Seal() {
 	slices.SortFunc(rs.Outputs, func(a, b Output) int { return cmp.Or(a.Port-b.Port, a.Task-b.Task) })
 	for _, o := range rs.Outputs {
 		rs.runs = append(rs.runs, o.runs...)
+		rs.presorted = rs.presorted && o.presorted // A run with another budget may have kept it.
 	}
 	for _, r := range rs.runs {
 		rs.largest = max(rs.largest, r.largest)

@@ -3,6 +3,7 @@ package shuffle
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -62,7 +63,9 @@ func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *
 	if w.sampling = in.sampler != nil; w.sampling {
 		w.indexStaging, region = region[:indexStagingSize], region[indexStagingSize:]
 		w.position = uint64(origin.Port)<<54 + uint64(origin.Task)<<34
-		w.sampler = in.sampler.forTask()
+		if w.sampler = in.sampler.forTask(); in.isKept {
+			w.sampler.threshold = math.MaxUint64
+		}
 	}
 	if flat := in.newFlat(); flat != nil {
 		half := len(region) / 2 &^ (entrySize - 1)
@@ -279,5 +282,5 @@ func (w *Writer) Close() error {
 // Output returns what was written, after Close.
 func (w *Writer) Output() Output {
 	w.sampler.prune()
-	return Output{Origin: w.origin, Samples: w.sampler.samples, intake: w.Intake, runs: w.runs}
+	return Output{Origin: w.origin, Samples: w.sampler.samples, intake: w.Intake, runs: w.runs, presorted: w.presorted}
 }

@@ -28,12 +28,40 @@ type FS interface {
 	// Remove deletes a file or an empty folder.
 	Remove(name string) error
 	RemoveAll(name string) error
-	// SyncDir makes a folder's entries durable.
+	// SyncDir makes a folder's entries durable, or a linked file's bytes.
 	SyncDir(name string) error
 	// Lock waits for an exclusive lock on a folder, which ends with Close or the process.
 	Lock(ctx context.Context, dir string) (io.Closer, error)
 	// TryLock returns nil at once if someone holds the lock.
 	TryLock(dir string) (io.Closer, error)
+}
+
+// Host is an FS of this machine, which can do more than a store.
+type Host interface {
+	FS
+	// OpenScratch opens a scratch file that has a name, or makes it, and returns its size.
+	OpenScratch(name string) (_ Scratch, size int64, _ error)
+	// Link gives a file a second name.
+	Link(from, to string) error
+}
+
+// Link gives a file a second name, where both are on one file system that can.
+func Link(f FS, from, to string) error {
+	if m, ok := f.(mounted); ok {
+		f = m.FS
+	}
+	if host, ok := f.(Host); ok && !IsObject(from) && !IsObject(to) {
+		return host.Link(from, to)
+	}
+	return errors.ErrUnsupported
+}
+
+// VersionOf returns the tag that a store gives each content of an object, or "".
+func VersionOf(info fs.FileInfo) string {
+	if versioned, ok := info.(interface{ Version() string }); ok {
+		return versioned.Version()
+	}
+	return ""
 }
 
 // Reader is a file open for reading.
@@ -49,7 +77,7 @@ type Writer interface {
 	Sync() error
 }
 
-// Scratch is a nameless temporary file.
+// Scratch is a temporary file.
 type Scratch interface {
 	io.ReaderAt
 	io.WriterAt

@@ -2,10 +2,12 @@ package task
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 
 	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/ledger"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/sortorder"
@@ -25,6 +27,12 @@ type Source struct {
 	// Rejects, if set, is a labelled output that the source writes bad rows to.
 	Rejects *Label
 	Catalog *Catalog
+	// Parameters spells the options that its rows depend on.
+	Parameters string
+	// Versioned promises that splits with equal descriptors have the same rows, in any run.
+	Versioned bool
+	// OnlyNew is set if Open leaves out what Job.Entry says was read before, and adds the rest there.
+	OnlyNew bool
 	// Detail is what else the package that made the source knows of it.
 	Detail any
 	// A source has either Open, which cuts it into splits, or Stream, which
@@ -76,12 +84,14 @@ type Split struct {
 	Descriptor any
 	// OneShot is set if not even a new run could read it again.
 	OneShot bool
+	// Versioned is as a Source's, for this split alone.
+	Versioned bool
 	// Release, if set, is called when no attempt needs the split any more.
 	Release func()
 }
 
 // EmptySplit returns a split of no rows.
-func EmptySplit() Split { return Split{Read: func(*Step) error { return nil }} }
+func EmptySplit() Split { return Split{Versioned: true, Read: func(*Step) error { return nil }} }
 
 // Sink describes an output. It is immutable and does no I/O until a Binding opens.
 type Sink struct {
@@ -94,6 +104,10 @@ type Sink struct {
 	Catalog *Catalog
 	// Shared is set if other processes can write its files.
 	Shared bool
+	// Parameters spells the options that its files depend on.
+	Parameters string
+	// Ledger, if set, returns the output's. A sink whose book is no commit.Ledger makes Job.Entry part of its own commit.
+	Ledger func(job *Job) (ledger.Book, error)
 	// Clustering, if set, puts a shuffle before the sink, which then gets its rows with no key.
 	Clustering *Clustering
 	// Bind checks that the sink can hold such pairs.
@@ -156,6 +170,14 @@ type StagedFile struct {
 	Checksum uint64
 	// First and Last bound the rows, where the sink asked for that.
 	First, Last []byte
+	// Kept is its name in a checkpoint, if the task has one.
+	Kept string
+}
+
+// Restager is a Destination of files that can take those of an earlier run.
+type Restager interface {
+	// Restage stages what lies at from as a task's file, and gives that its name in this run.
+	Restage(task int, file *StagedFile, from string) error
 }
 
 // Transactional is a Destination that commits outside the job's file commit, after it.
@@ -164,6 +186,9 @@ type Transactional interface {
 	Commit(ctx context.Context) error
 	Abort(ctx context.Context) error
 }
+
+// ErrRolledBack marks the error of a Commit that is known to have changed nothing.
+var ErrRolledBack = errors.New("nothing was changed")
 
 // Paced is a Destination that holds tasks back, so that they wait without a worker.
 type Paced interface {

@@ -11,6 +11,9 @@ func Ignoring(name string, err error) *Sink {
 	}}
 }
 
+// Dropping returns a destination that stores nothing.
+func Dropping() Destination { return ignoring{} }
+
 type ignoring struct{ err error }
 
 func (i ignoring) NewWriter(*Step) (Writer, error) { return i, nil }
@@ -18,3 +21,6 @@ func (i ignoring) Accept(_, _ schema.Ref) error    { return i.err }
 func (ignoring) Close() (Part, error)              { return Part{}, nil }
 func (ignoring) Discard() error                    { return nil }
 func (ignoring) Keep(int, Part)                    {}
+
+// Restage implements Restager.
+func (ignoring) Restage(int, *StagedFile, string) error { return nil }

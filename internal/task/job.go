@@ -12,6 +12,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/commit"
+	"github.com/mr2/mr2/internal/ledger"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/storage"
@@ -25,7 +26,8 @@ type Env struct {
 	Disk     *spill.Disk
 	Settings map[string]string
 	// Resources holds the value of each declared side input.
-	Resources map[*Resource]any
+	Resources  map[*Resource]any
+	Rejections Rejections
 	// ForceSpills makes every sorter tiny and keeps nothing in memory.
 	ForceSpills bool
 }
@@ -38,6 +40,8 @@ type Job struct {
 	SplitSize int64
 	// Outputs stages the job's files.
 	Outputs commit.Outputs
+	// Entry is what the job adds to its outputs' ledgers.
+	Entry *ledger.Entry
 	// Opening names the stage whose source or sink is being opened.
 	Opening string
 	// Schema is that of its records, as the plan has it.

@@ -16,6 +16,8 @@ type Resource struct {
 	// Source is read whole into the Loader.
 	Source *Source
 	Open   func(job *Job) (Loader, error)
+	// Original, if set, is the resource that tasks ask for, which this one stands in for.
+	Original *Resource
 }
 
 // Loader builds the value of a Resource.

@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"errors"
+	"io"
 	"sync"
 	"sync/atomic"
 
@@ -42,6 +43,10 @@ type Task struct {
 	NextInput func(Input) error
 	// Locate, if set, says where in its input the task is.
 	Locate func() string
+	// Line, if set, returns the file and line of the row that is being mapped.
+	Line func() (file string, line int64)
+	// KeepFile, if set, gives a file that was just staged a name in a checkpoint. If that is no link, the bytes must go to twin too.
+	KeepFile func(staged string) (name string, twin io.WriteCloser, err error)
 	// Outlet finds a labelled output.
 	Outlet func(label Label) (*Outlet, error)
 
@@ -57,6 +62,7 @@ type Task struct {
 	steps     []*Step
 	published []Figures
 	counters  map[CounterName]*atomic.Int64
+	rejected  map[Rejecter]Rejected
 }
 
 // Input describes a split to the stages that read it.

@@ -40,6 +40,13 @@ func (e *editing) Plan(o *commit.Output) (commit.Moves, error) {
 	for _, name := range slices.Sorted(maps.Keys(after.tables)) {
 		if err := replace(e, p, path.Join(tablesFolder, name), after.tables[name], (*Table).files); err != nil {
 			return commit.Moves{}, err
+		} else if after.tables[name] != nil {
+			continue
+		}
+		if present, err := storage.Exists(e.FS, filepath.Join(e.Dir, commit.LedgerName, name)); err != nil {
+			return commit.Moves{}, err
+		} else if present {
+			p.Retire(filepath.Join(commit.LedgerName, name))
 		}
 	}
 	if after.project != nil {

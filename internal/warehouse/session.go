@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/samber/lo"
-	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/dataset"
@@ -150,7 +149,7 @@ func (s *Session) Writing(target Target, layout dataset.Layout) (_ *dataset.Dest
 		partition, err := w.pathOf(levels)
 		return filepath.Join(w.Table.Name, partition, fmt.Sprintf("part-%05d-%s", number, suffix)), err
 	}
-	return &dataset.Destination{Layout: &layout, Output: s.output, NewHash: func() dataset.Hash { return xxh3.New() }, Record: w.keep, Context: s.job.Context}, err
+	return &dataset.Destination{Layout: &layout, Output: s.output, Record: w.keep, Context: s.job.Context}, err
 }
 
 func (w *write) pathOf(levels []task.PartitionValue) (string, error) {

@@ -4,6 +4,7 @@
 //	_catalog/tables/<table>                             a table's columns, partitions and files
 //	_catalog/project                                    settings and resources
 //	_catalog/files/<id>                                 a file resource
+//	.mr2-ledger/<table>/<page>                          idempotency keys, and the inputs that jobs have read
 //	.mr2/readers/<job>/files                            what a running job may still open
 //	.mr2/trash/<hash of the path>                       a replaced file that one of those lists
 //
@@ -26,6 +27,7 @@ import (
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/parquet"
 	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/ledger"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -34,7 +36,7 @@ import (
 var (
 	ErrNotFound = errors.New("does not exist")
 	ErrExists   = errors.New("already exists")
-	ErrConflict = errors.New("conflict")
+	ErrConflict = ledger.ErrConflict
 )
 
 // MaxPartitionLevels is the most partition columns that a table may have.

@@ -53,7 +53,7 @@ func (c counter) Store(result schema.Ref) error {
 // NaN and the infinities fail the job.
 func Quantile(field string, q float64) op.Accumulator {
 	const accuracy, bins = 0.01, 2000
-	return op.Accumulator(opaque.Wrap(&aggregate.Accumulator{Name: "sketch.Quantile", Fields: []string{field}, Bind: func(t *schema.Type) (aggregate.Rule, error) {
+	return op.Accumulator(opaque.Wrap(&aggregate.Accumulator{Name: "sketch.Quantile", Quantile: q, Fields: []string{field}, Bind: func(t *schema.Type) (aggregate.Rule, error) {
 		if t.NonNull().Kind != schema.Float {
 			return aggregate.Rule{}, fmt.Errorf("it needs a float, not %s", t)
 		}

@@ -24,6 +24,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
@@ -106,6 +107,8 @@ type Pool struct {
 	// as much garbage gather before it runs. Without it a job's heap is so small
 	// that the collector never stops. Its room is that of the reserve.
 	ballast []byte
+	// busy and busyBytes count the slots that are taken.
+	busy, busyBytes atomic.Int64
 }
 
 // New returns a pool. It holds no memory while no job runs.
@@ -134,6 +137,13 @@ func (p *Pool) Workspace() int64 { return p.workspace }
 
 // Working is the memory of all running tasks together, and so the most that one can have.
 func (p *Pool) Working() int64 { return p.work }
+
+// Usage returns how many tasks run, and the memory that they and the held data take.
+func (p *Pool) Usage() (tasks, bytes int64) {
+	p.holdMu.Lock()
+	defer p.holdMu.Unlock()
+	return p.busy.Load(), p.busyBytes.Load() + p.held
+}
 
 // JobFiles is the most files that one job can be granted.
 func (p *Pool) JobFiles() int { return p.jobFileCap }

@@ -82,7 +82,8 @@ func (p *Pool) Acquire(ctx context.Context, need Need, dense bool) (*Slot, error
 		p.workers.Release(1)
 		return nil, err
 	}
-	if dense {
+	p.busy.Add(1)
+	if p.busyBytes.Add(s.bytes); dense {
 		p.addBallast()
 	}
 	var err error
@@ -156,6 +157,8 @@ func (s *Slot) giveBack() {
 func (s *Slot) Release() {
 	kept := false
 	s.vacate.Do(func() {
+		s.pool.busy.Add(-1)
+		s.pool.busyBytes.Add(-s.bytes)
 		s.pool.mu.Lock()
 		s.pool.idle = append(s.pool.idle, region{s.Workspace, s.dense})
 		s.pool.mu.Unlock()

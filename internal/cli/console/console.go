@@ -33,8 +33,8 @@ type Console struct {
 	// Options are those of every job.
 	Options []job.Option
 	SQL     SQL
-	// Await waits for a job, and may show its progress.
-	Await func(*job.Running) (*job.Result, error)
+	// RunJob runs one that writes a table, and may show its progress.
+	RunJob func(context.Context, pipeline.Pipeline, ...job.Option) (*job.Result, error)
 
 	settings map[string]string
 }
@@ -51,11 +51,7 @@ func (c *Console) run(ctx context.Context, p pipeline.Pipeline) (*job.Result, er
 	for name, value := range c.settings {
 		p = p.Set(name, value)
 	}
-	running, err := job.Submit(ctx, p, c.Options...)
-	if err != nil {
-		return nil, err
-	}
-	return c.Await(running)
+	return c.RunJob(ctx, p, c.Options...)
 }
 
 // Run runs a script up to its first error, which names the line.

@@ -31,7 +31,6 @@ type reader struct {
 	quick   *quickParser // nil if the file does not suit one
 	step    *task.Step
 	filler  *dataset.Filler
-	tally   *dataset.RejectTally
 	// The current record starts at position, after linesPassed of the scanner's lines.
 	position, linesPassed int64
 	// firstLine returns the number of the scanner's first line.
@@ -40,13 +39,12 @@ type reader struct {
 
 func (r *reader) line() int64 { return r.firstLine() + r.linesPassed }
 
-func (f *file) read(step *task.Step, split int, tally *dataset.RejectTally) (err error) {
+func (f *file) read(step *task.Step, split int) (err error) {
 	if f.Size < 0 && f.consumed.Swap(true) {
 		return fmt.Errorf("%s is a pipe, and cannot be read again", f.Path)
 	}
 	t := step.Task
-	tally.Reset()
-	r := &reader{file: f, Dialect: new(*f.Dialect), name: f.Path, step: step, tally: tally}
+	r := &reader{file: f, Dialect: new(*f.Dialect), name: f.Path, step: step}
 	r.scanner = scanner{Dialect: r.Dialect, task: t, buffer: t.Buffer()}
 	if r.filler, err = f.target.NewFiller(f.File, step); err != nil {
 		return err
@@ -58,6 +56,7 @@ func (f *file) read(step *task.Step, split int, tally *dataset.RejectTally) (err
 	defer opened.Close() //nolint:errcheck // It was only read.
 	r.firstLine = func() int64 { return 1 }
 	t.Locate = func() string { return fmt.Sprintf("%s, line %d", r.name, r.line()) }
+	t.Line = func() (string, int64) { return r.name, r.line() }
 	// A panic is blamed after the file is closed, so its line must be known by then.
 	finished := false
 	defer func() {
@@ -187,7 +186,7 @@ func (r *reader) deliver(parse parser, record []byte) (err error) {
 		step.Counter(task.CounterName{Group: dataset.CounterGroup, Name: "blank lines"}).Add(1)
 		return nil
 	}
-	return r.tally.Reject(step, r.name, r.line, record, err)
+	return r.target.Reject(step, r.name, r.line, record, err)
 }
 
 type parser func(record []byte, base schema.Ref) error

@@ -56,9 +56,8 @@ func (d *Dialect) Splits(job *task.Job, inputs []dataset.File, target *dataset.T
 }
 
 func (f *file) split(i int) task.Split {
-	tally := f.target.NewTally()
 	split := task.Split{Size: f.Size, Input: f.Input, OneShot: f.Size < 0, Need: readNeed().Plus(pool.Need{Heap: f.compression().readHeap + f.window})}
-	split.Read, split.Descriptor = func(step *task.Step) error { return f.read(step, i, tally) }, f.descriptor(i)
+	split.Read, split.Descriptor = func(step *task.Step) error { return f.read(step, i) }, f.descriptor(i)
 	switch {
 	case f.head != nil:
 		split.Size = min(f.splitSize, f.Size-int64(i)*f.splitSize)

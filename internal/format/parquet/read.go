@@ -41,11 +41,10 @@ type Span struct {
 
 // Split returns the split that reads the rows.
 func (p RowGroups) Split(target *dataset.Target) task.Split {
-	tally := target.NewTally()
 	return task.Split{Size: p.Size, Input: p.File.Input, Need: pool.Need{Files: 1, Heap: p.Heap}, Descriptor: p, Read: func(step *task.Step) error {
-		tally.Reset()
-		r := &reader{RowGroups: &p, target: target, step: step, tally: tally, position: p.FirstRow}
+		r := &reader{RowGroups: &p, target: target, step: step, position: p.FirstRow}
 		step.Task.Locate = func() string { return fmt.Sprintf("%s, row %d", p.File.Path, r.rowNumber()) }
+		step.Task.Line = func() (string, int64) { return p.File.Path, r.rowNumber() }
 		return r.read()
 	}}
 }
@@ -63,7 +62,6 @@ type reader struct {
 	batch
 	target   *dataset.Target
 	step     *task.Step
-	tally    *dataset.RejectTally
 	filler   *dataset.Filler
 	position int64
 
@@ -177,7 +175,7 @@ func (r *reader) send(count int) (err error) {
 	for i := range count {
 		switch row := r.row(i); {
 		case len(r.faults) > 0 && r.faults[i] != nil:
-			err = r.tally.Reject(r.step, r.File.Path, r.rowNumber, nil, r.faults[i])
+			err = r.target.Reject(r.step, r.File.Path, r.rowNumber, nil, r.faults[i])
 		case r.filler.Plain:
 			err = r.step.Send(position, row)
 		case columns == 0:

@@ -79,7 +79,7 @@ func (s *session) open(stage *plan.Stage, size engine.Size) *shuffle.Runs {
 	if s.shuffles[stage.ID] == nil {
 		spec := &stage.Shuffle.Spec
 		presort := s.Sort == nil && spec.NeedsPresorting(size.Partitions, size.Bytes, s.Pool.Workspace())
-		s.shuffles[stage.ID] = &shuffle.Runs{Intake: shuffle.NewIntake(s.Env, spec, size.Partitions, presort)}
+		s.shuffles[stage.ID] = &shuffle.Runs{Intake: s.NewIntake(spec, size.Partitions, presort)}
 		s.Defer(s.shuffles[stage.ID].Free)
 	}
 	return s.shuffles[stage.ID]

@@ -35,6 +35,8 @@ func (o Options) choose(p *plan.Plan) ([]engine.Choice, error) {
 		return nil, err
 	case o.Cluster != nil && mode == sqlplan.SQL:
 		return nil, errors.New("a cluster does not run the mode sql")
+	case o.Cluster != nil && o.Checkpoint != "":
+		return nil, errors.New("a cluster takes no checkpoint: it repeats lost tasks by itself")
 	case o.Cluster != nil:
 		return []engine.Choice{{Runtime: o.Cluster, Reason: "the job was given it as an option"}}, o.Cluster.Check(p)
 	case mode == sqlplan.Lot:

@@ -16,7 +16,6 @@ import (
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/exec"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/runtime/sqlplan"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -125,14 +124,7 @@ func unpack(packed []byte, value any) error {
 
 // fingerprint spells all that the two sides must agree on.
 func fingerprint(p *plan.Plan) string {
-	text := sqlplan.Explain(p)
-	for _, s := range p.Stages {
-		if s.Shuffle != nil {
-			text += fmt.Sprintf("%q takes (%s) and %s, cut at %x\n", s.Name, s.Shuffle.Key.Shape, s.Shuffle.Values, s.Shuffle.Boundaries)
-		} else if s.ValueShape != nil {
-			text += fmt.Sprintf("%q takes (%s) and (%s)\n", s.Name, s.KeyShape, s.ValueShape)
-		}
-	}
+	text := p.Fingerprint()
 	for _, name := range slices.Sorted(maps.Keys(p.Settings)) {
 		text += fmt.Sprintf("%s=%s\n", name, p.Settings[name])
 	}

@@ -105,14 +105,15 @@ func (s *session) Run(given engine.Round) (wait func(), err error) {
 		}
 		s.application.Store(a)
 	}
-	r, reported := s.spell(given), map[int]bool{}
+	tasks := slices.Collect(given.Tasks)
+	r, reported := s.spell(given, tasks), map[int]bool{}
 	err = s.application.Load().run(r, func(task int, packed []byte) error {
 		var done report
 		if err := unpack(packed, &done); err != nil || reported[task] {
 			return err
 		}
 		reported[task] = true
-		return s.keep(given.Phase.Head.Stage, &done)
+		return s.keep(given.Phase.Head.Stage, tasks[task].Split.Size, &done)
 	})
 	if err == nil && len(reported) != len(r.Tasks) {
 		err = fmt.Errorf("stage %q: the cluster reported %d of %d tasks", r.Name, len(reported), len(r.Tasks))
@@ -120,7 +121,7 @@ func (s *session) Run(given engine.Round) (wait func(), err error) {
 	return func() {}, err
 }
 
-func (s *session) spell(given engine.Round) round {
+func (s *session) spell(given engine.Round, tasks []engine.Task) round {
 	phase, head := given.Phase, given.Phase.Head.Stage
 	r := round{Phase: phase.Number, Name: head.Name, Shuffle: head.ID, After: lo.Map(phase.After, func(p *plan.Phase, _ int) int { return p.Number })}
 	r.Sides = pack(lo.Filter(s.sides, func(part exec.Part, _ int) bool {
@@ -133,19 +134,19 @@ func (s *session) spell(given engine.Round) round {
 	if sampler := s.samplers[head.ID]; sampler != nil {
 		r.Repartition = pack(assignment{Spec: exec.Spec{Phase: phase.Number}, Shuffles: given.Shuffles, Repartition: true, Boundaries: sampler.Boundaries()})
 	}
-	for t := range given.Tasks {
+	for _, t := range tasks {
 		r.Tasks = append(r.Tasks, pack(assignment{Spec: t.Spec, Split: descriptorOf(t.Split, 0), Size: t.Split.Size, Shuffles: given.Shuffles}))
 	}
 	return r
 }
 
-func (s *session) keep(head *plan.Stage, done *report) error {
+func (s *session) keep(head *plan.Stage, size int64, done *report) error {
 	attempts := lo.Map(done.Attempts, func(a remoteAttempt, _ int) engine.Attempt { return a.local() })
 	if done.Err != nil {
-		s.job.Record(head, attempts, nil)
+		s.job.Record(head, size, attempts, nil)
 		return done.Err
 	}
-	s.job.Record(head, attempts, &done.Totals)
+	s.job.Record(head, size, attempts, &done.Totals)
 	for id, samples := range done.Samples {
 		s.samplers[id].Add(samples)
 	}

@@ -27,7 +27,7 @@ const (
 // Disk is one job's scratch files. They are created when first needed.
 type Disk struct {
 	fs         storage.FS
-	dir        string
+	dir, role  string
 	onFirstUse func()
 
 	mu     sync.Mutex
@@ -40,11 +40,14 @@ type scratchFile struct {
 	storage.Scratch
 	end     atomic.Int64
 	writers int // guarded by Disk.mu
+	// salt, if set, marks a kept file's pages as those of one run, and number is its place in its Disk.
+	salt   uint64
+	number int
 }
 
 // NewDisk returns a Disk of at most limit files in dir, which calls onFirstUse when it has made the first.
 func NewDisk(fs storage.FS, dir string, limit int, onFirstUse func()) *Disk {
-	return &Disk{fs: fs, dir: dir, limit: limit, onFirstUse: onFirstUse}
+	return &Disk{fs: fs, dir: dir, role: "scratch", limit: limit, onFirstUse: onFirstUse}
 }
 
 // join picks a file to write. File systems serialize the writers of one file,
@@ -88,15 +91,15 @@ func (d *Disk) isOpen() bool {
 }
 
 func (d *Disk) writeError(err error) error {
-	return fmt.Errorf("spilling to the scratch folder %s: %w", d.dir, err)
+	return fmt.Errorf("spilling to the %s folder %s: %w", d.role, d.dir, err)
 }
 
-// Close deletes the files.
+// Close deletes the files, unless they are kept.
 func (d *Disk) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, file := range d.files {
-		_ = file.Close() // Nothing in it is needed any more.
+		_ = file.Close() // Whoever needs it again verifies it.
 	}
 	d.files, d.closed = nil, true
 }
@@ -104,8 +107,8 @@ func (d *Disk) Close() {
 func pagesFor(size int64) int64 { return (size + pagePayload - 1) / pagePayload }
 
 // checksum covers the page's place too, which catches a misdirected write.
-func checksum(page []byte, offset int64) uint64 {
-	return xxh3.Hash(page[:pagePayload]) ^ uint64(offset)
+func (f *scratchFile) checksum(page []byte, offset int64) uint64 {
+	return xxh3.Hash(page[:pagePayload]) ^ uint64(offset) ^ f.salt
 }
 
 // write appends data by way of pages, and returns its offset.
@@ -119,7 +122,7 @@ func (f *scratchFile) write(data, pages []byte) (start int64, err error) {
 			n := copy(page[:pagePayload], data)
 			clear(page[n:pagePayload])
 			data = data[n:]
-			binary.LittleEndian.PutUint64(page[pagePayload:], checksum(page, offset+int64(at)))
+			binary.LittleEndian.PutUint64(page[pagePayload:], f.checksum(page, offset+int64(at)))
 		}
 		_, err = f.WriteAt(pages, offset)
 	}
@@ -135,7 +138,7 @@ func (f *scratchFile) read(dst []byte, offset, skip int64, pages []byte) error {
 			return fmt.Errorf("reading the spill file %s: %w", f.Name(), err)
 		}
 		for ; len(batch) > 0; batch, offset, skip = batch[pageSize:], offset+pageSize, 0 {
-			if binary.LittleEndian.Uint64(batch[pagePayload:]) != checksum(batch, offset) {
+			if binary.LittleEndian.Uint64(batch[pagePayload:]) != f.checksum(batch, offset) {
 				return fmt.Errorf("spill file %s: %w: wrong checksum at offset %d", f.Name(), storage.ErrCorrupt, offset)
 			}
 			dst = dst[copy(dst, batch[skip:pagePayload]):]

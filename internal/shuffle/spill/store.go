@@ -148,8 +148,9 @@ func (s *Store) Free() {
 		s.budget.Unhold(s)
 	}
 	for i := 0; i < len(s.onDisk) && s.disk.isOpen(); i++ {
-		e := s.onDisk[i]
-		e.file.Discard(e.offset, pagesFor(e.size)*pageSize)
+		if e := s.onDisk[i]; e.file.salt == 0 {
+			e.file.Discard(e.offset, pagesFor(e.size)*pageSize)
+		}
 	}
 	s.slabs, s.held, s.onDisk = nil, 0, nil
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/mr2/mr2/internal/storage"
 )
 
@@ -73,6 +75,22 @@ func (FS) CreateScratch(dir string) (storage.Scratch, error) {
 	return scratchFile{file}, nil
 }
 
+// OpenScratch implements storage.Host.
+func (FS) OpenScratch(name string) (storage.Scratch, int64, error) {
+	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, 0, err
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, 0, errors.Join(err, file.Close())
+	}
+	return scratchFile{file}, size, nil
+}
+
+// Link implements storage.Host.
+func (FS) Link(from, to string) error { return os.Link(from, to) }
+
 type scratchFile struct{ *os.File }
 
 func (f scratchFile) Discard(offset, length int64) { punchHole(f.File, offset, length) }
@@ -119,7 +137,11 @@ func (FS) Lock(ctx context.Context, dir string) (io.Closer, error) {
 	if _, err := lock.TryLockContext(ctx, lockRetryDelay); err != nil {
 		return nil, err
 	}
-	// The holder before us may have deleted the folder.
+	return stillThere(lock, dir)
+}
+
+// stillThere gives a lock up if the holder before us has deleted the folder.
+func stillThere(lock *flock.Flock, dir string) (io.Closer, error) {
 	locked, lockedErr := lock.Stat()
 	current, currentErr := os.Stat(lock.Path())
 	if lockedErr != nil || currentErr != nil || !os.SameFile(locked, current) {
@@ -134,5 +156,5 @@ func (FS) TryLock(dir string) (io.Closer, error) {
 	if ok, err := lock.TryLock(); !ok {
 		return nil, err
 	}
-	return lock, nil
+	return stillThere(lock, dir)
 }

@@ -125,6 +125,7 @@ func (i info) Size() int64        { return i.size }
 func (i info) Mode() fs.FileMode  { return lo.Ternary(i.isFolder, fs.ModeDir, 0) }
 func (i info) ModTime() time.Time { return i.modified }
 func (i info) IsDir() bool        { return i.isFolder }
+func (i info) Version() string    { return strings.Trim(aws.ToString(i.tag), `"`) }
 func (info) Sys() any             { return nil }
 
 func (o object) head() (info, error) {
@@ -186,7 +187,7 @@ func (s Store) ReadDir(name string) (entries []fs.DirEntry, _ error) {
 			err = cmp.Or(err, add(folder.Prefix, info{isFolder: true}))
 		}
 		for _, file := range page.Contents {
-			err = cmp.Or(err, add(file.Key, info{size: aws.ToInt64(file.Size), modified: aws.ToTime(file.LastModified)}))
+			err = cmp.Or(err, add(file.Key, info{size: aws.ToInt64(file.Size), modified: aws.ToTime(file.LastModified), tag: file.ETag}))
 		}
 		return true, err
 	})

@@ -30,7 +30,7 @@ func Script(t testing.TB, w *table.Warehouse, script string, options ...job.Opti
 	t.Helper()
 	var out strings.Builder
 	inLot := Configure(func(c *runmode.Options) { c.Mode = sqlplan.Lot })
-	c := &console.Console{Warehouse: w, Out: &out, Notes: io.Discard, Options: append(options, inLot), Await: (*job.Running).Wait}
+	c := &console.Console{Warehouse: w, Out: &out, Notes: io.Discard, Options: append(options, inLot), RunJob: job.Run}
 	testkit.OK(t, c.Run(t.Context(), script))
 	return strings.ReplaceAll(out.String(), "\t", ",")
 }

@@ -22,10 +22,10 @@ func goList(t *testing.T, args ...string) string {
 // layers has the packages from the bottom up. Each may import only those before it; a folder stands for all below it.
 var layers = strings.Fields(`
 	scalar internal/base internal/schema internal/codec internal/aggregate record sortorder
-	internal/storage internal/commit internal/shuffle/spill internal/task internal/shuffle
+	internal/storage internal/ledger internal/commit internal/shuffle/spill internal/task internal/shuffle
 	internal/format/text internal/format/json internal/dataset internal/format
-	internal/exec/operator internal/plan internal/exec internal/engine internal/runtime/sqlplan internal/warehouse internal/runtime
-	partitioner stage pipeline files table stream job op pipelinetest jobview sqlmode spark s3 internal/cli internal/testing cmd examples bench`)
+	internal/exec/operator internal/plan internal/exec internal/checkpoint internal/engine internal/runtime/sqlplan internal/warehouse internal/runtime
+	partitioner stage pipeline files table stream job op pipelinetest jobview progressbar telemetry sqlmode spark s3 internal/cli internal/testing cmd examples bench`)
 
 // strangers has what a part must not know of, although it lies below it.
 var strangers = map[string]string{
@@ -56,6 +56,6 @@ func TestImportsPointOneWay(t *testing.T) {
 }
 
 func TestTheCoreLinksNoOptionalLibrary(t *testing.T) {
-	heavy := regexp.MustCompile(`.*(duckdb|aws-sdk|protobuf|runtime/spark).*|.*parquet-go/parquet-go\n`)
+	heavy := regexp.MustCompile(`.*(duckdb|aws-sdk|opentelemetry|mpb|pgx|iceberg|sqlite|protobuf|runtime/spark).*|.*parquet-go/parquet-go\n`)
 	Equal(t, heavy.FindAllString(goList(t, "-deps", module+"job", module+"op", module+"files", module+"table", module+"stream", module+"pipelinetest", module+"jobview"), -1), nil)
 }

@@ -193,3 +193,20 @@ func (h *HookFS) RemoveAll(name string) error {
 func (h *HookFS) SyncDir(name string) error {
 	return h.do("syncdir", name, func() error { return nil })
 }
+
+// Link implements storage.Host.
+func (h *HookFS) Link(from, to string) error {
+	return h.do("link", to, func() error { return h.FS.Link(from, to) })
+}
+
+// OpenScratch implements storage.Host.
+func (h *HookFS) OpenScratch(name string) (_ storage.Scratch, size int64, err error) {
+	var file storage.Scratch
+	if err := h.do("scratch", name, func() error {
+		file, size, err = h.FS.OpenScratch(name)
+		return err
+	}); err != nil {
+		return nil, 0, err
+	}
+	return scratch{h.count(name, file), file}, size, nil
+}

@@ -1,0 +1,26 @@
+package files
+
+import (
+	"github.com/mr2/mr2/internal/dataset"
+)
+
+// OnlyNew reads only the files that no committed run of this job, by its job.Name, has read. The list is
+// stored with the job's outputs, in their commit, so a crash neither skips nor repeats a file. A file is known
+// by its whole path. If no source has anything new, the job changes nothing and its result says so.
+//
+// A file whose size, time or version has changed since it was read fails the job with [ErrChanged]. So
+// have files appear whole: write each under a name that starts with a dot, and then rename it.
+func OnlyNew() Option { return setting("OnlyNew", reading, func(s *settings) { s.onlyNew = true }) }
+
+// ErrChanged is wrapped by the error for an input that has changed since an earlier run read it.
+var ErrChanged = dataset.ErrChanged
+
+// RereadChanged makes [OnlyNew] read all of a file again if it has changed.
+func RereadChanged() Option {
+	return setting("RereadChanged", reading, func(s *settings) { s.onChange = dataset.RereadOnChange })
+}
+
+// IgnoreChanged makes [OnlyNew] leave out a file that it has read, even if it has changed.
+func IgnoreChanged() Option {
+	return setting("IgnoreChanged", reading, func(s *settings) { s.onChange = dataset.IgnoreChange })
+}

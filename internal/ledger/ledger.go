@@ -1,0 +1,138 @@
+// Package ledger is what an output remembers of the jobs that committed to it: their idempotency
+// keys, and the inputs that each named job has read. It is a set of named pages, which each kind of
+// output stores in its own way and changes in the same commit as its rows.
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/zeebo/xxh3"
+
+	"github.com/mr2/mr2/internal/storage"
+)
+
+// Retention is how long a key is kept at least.
+const Retention = 90 * 24 * time.Hour
+
+var (
+	// ErrDuplicate is the error of a commit whose key is in the ledger.
+	ErrDuplicate = errors.New("a job with this idempotency key has committed")
+	// ErrConflict is that of a commit that would lose or repeat another's work.
+	ErrConflict = errors.New("conflict")
+)
+
+// Book is one output's ledger.
+type Book interface {
+	// Page returns what was committed under a name, or nil.
+	Page(ctx context.Context, name string) ([]byte, error)
+}
+
+// A page is this line, with the XXH3 of what follows, and then JSON.
+const (
+	headerFormat  = "mr2 ledger %d %016x\n"
+	formatVersion = 1
+)
+
+// keys has the commits by the hash of their keys. They are spread over 256 pages, so that a commit rewrites few.
+type keys map[string]keyedCommit
+
+type keyedCommit struct {
+	Job  string    `json:"job"`
+	Time time.Time `json:"time"`
+}
+
+// Inputs is what the committed runs of one named job have read.
+type Inputs struct {
+	Runs int64 `json:"runs"`
+	// Versions is by the inputs' names. Both must be UTF-8.
+	Versions map[string]string `json:"versions"`
+}
+
+func hashOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:32] }
+
+func keysPage(key string) string    { return "keys-" + hashOf(key)[:2] }
+func inputsPage(name string) string { return "read-" + hashOf(name) }
+
+func encode[T keys | Inputs](page T) []byte {
+	body := lo.Must(json.Marshal(page))
+	return append(fmt.Appendf(nil, headerFormat, formatVersion, xxh3.Hash(body)), body...)
+}
+
+func load[T keys | Inputs](ctx context.Context, book Book, name string) (page T, _ error) {
+	data, err := book.Page(ctx, name)
+	if data == nil || err != nil {
+		return page, err
+	}
+	header, body, _ := bytes.Cut(data, []byte("\n"))
+	var version int
+	if _, _ = fmt.Sscanf(string(header), "mr2 ledger %d", &version); version > formatVersion {
+		return page, fmt.Errorf("the ledger of %v has format version %d and needs a newer mr2", book, version)
+	} else if string(header)+"\n" != fmt.Sprintf(headerFormat, formatVersion, xxh3.Hash(body)) {
+		return page, fmt.Errorf("the page %s in the ledger of %v: %w: wrong checksum", name, book, storage.ErrCorrupt)
+	}
+	err = json.Unmarshal(body, &page)
+	return page, err
+}
+
+// JobWith returns the ID of the job that committed with a key, or "".
+func JobWith(ctx context.Context, book Book, key string) (string, error) {
+	page, err := load[keys](ctx, book, keysPage(key))
+	return page[hashOf(key)].Job, err
+}
+
+// InputsOf returns what a named job has read, by the book that knows of most runs.
+func InputsOf(ctx context.Context, books []Book, name string) (latest Inputs, _ error) {
+	for _, book := range books {
+		if page, err := load[Inputs](ctx, book, inputsPage(name)); err != nil {
+			return latest, err
+		} else if page.Runs > latest.Runs {
+			latest = page
+		}
+	}
+	return latest, nil
+}
+
+// Entry is what one job adds to the ledgers of its outputs.
+type Entry struct {
+	Job, Name string
+	// Key may be empty.
+	Key string
+	// Before is what was known when the job began, and Read the versions of the inputs that it adds.
+	Before Inputs
+	Read   map[string]string
+}
+
+// IsEmpty reports whether a commit has nothing to add.
+func (e *Entry) IsEmpty() bool { return e == nil || e.Key == "" && len(e.Read) == 0 }
+
+// Pages returns those that the commit must store. Nobody else may commit to the book until it has.
+func (e *Entry) Pages(ctx context.Context, book Book) (map[string][]byte, error) {
+	pages := map[string][]byte{}
+	if e.Key != "" {
+		page, err := load[keys](ctx, book, keysPage(e.Key))
+		if err != nil {
+			return nil, err
+		} else if lo.HasKey(page, hashOf(e.Key)) {
+			return nil, ErrDuplicate
+		}
+		maps.DeleteFunc(page, func(_ string, c keyedCommit) bool { return time.Since(c.Time) > Retention })
+		pages[keysPage(e.Key)] = encode(lo.Assign(page, keys{hashOf(e.Key): {e.Job, time.Now().UTC().Truncate(time.Second)}}))
+	}
+	if len(e.Read) > 0 {
+		if now, err := load[Inputs](ctx, book, inputsPage(e.Name)); err != nil {
+			return nil, err
+		} else if now.Runs > e.Before.Runs {
+			return nil, fmt.Errorf("%w: another run of %q has committed since this one chose its inputs", ErrConflict, e.Name)
+		}
+		pages[inputsPage(e.Name)] = encode(Inputs{e.Before.Runs + 1, lo.Assign(e.Before.Versions, e.Read)})
+	}
+	return pages, nil
+}

@@ -1,0 +1,62 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/storage"
+)
+
+type pages map[string][]byte
+
+func (p pages) Page(_ context.Context, name string) ([]byte, error) { return p[name], nil }
+
+func (p pages) commit(t *testing.T, e Entry) error {
+	more, err := e.Pages(t.Context(), p)
+	maps.Copy(p, more)
+	return err
+}
+
+func check(t *testing.T, ok bool, what ...any) {
+	if t.Helper(); !ok {
+		t.Fatal(what...)
+	}
+}
+
+func TestAKeyLastsForItsRetentionAndThenMakesRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		book, neighbours := pages{}, lo.Filter(lo.Times(2000, strconv.Itoa), func(key string, _ int) bool { return keysPage(key) == keysPage("k") })
+		check(t, book.commit(t, Entry{Job: "first", Key: "k"}) == nil)
+		time.Sleep(Retention - time.Hour)
+		check(t, book.commit(t, Entry{Job: "other", Key: neighbours[0]}) == nil)
+		check(t, errors.Is(book.commit(t, Entry{Job: "second", Key: "k"}), ErrDuplicate))
+		time.Sleep(2 * time.Hour)
+		check(t, book.commit(t, Entry{Job: "other", Key: neighbours[1]}) == nil)
+		check(t, lo.Must(JobWith(t.Context(), book, "k")) == "")
+	})
+}
+
+// The fixture was written by the first version, and is never written again.
+func TestPagesOfVersion1OpenAndDamagedOrNewerOnesAreRefused(t *testing.T) {
+	book := pages{}
+	for _, path := range lo.Must(filepath.Glob("testdata/version-1/*")) {
+		book[filepath.Base(path)] = lo.Must(os.ReadFile(path))
+	}
+	inputs := lo.Must(InputsOf(t.Context(), []Book{pages{}, book}, "nightly"))
+	check(t, lo.Must(JobWith(t.Context(), book, "k")) == "first" && inputs.Runs == 1 && inputs.Versions["a"] == "1 2", inputs)
+	check(t, errors.Is(book.commit(t, Entry{Name: "nightly", Read: map[string]string{"b": "1"}}), ErrConflict))
+	book[keysPage("k")][40] ^= 1
+	check(t, errors.Is(lo.T2(JobWith(t.Context(), book, "k")).B, storage.ErrCorrupt))
+	book[keysPage("k")] = []byte("mr2 ledger 2 ?")
+	check(t, strings.Contains(lo.T2(JobWith(t.Context(), book, "k")).B.Error(), "needs a newer mr2"))
+}
