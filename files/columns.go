@@ -5,6 +5,7 @@ import (
 
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/task"
 )
 
 // edit does to a named column what a tag could.
@@ -16,7 +17,7 @@ type edit struct {
 // Optional lets files lack the named columns, as the tag `mr2:",optional"` does. They are then NULL, or zero.
 func Optional(columns ...string) Option {
 	columns = slices.Clone(columns)
-	return setting(call("Optional", columns), reading&columnar, func(s *settings) {
+	return setting(task.Call("Optional", columns), reading&columnar, func(s *settings) {
 		for _, column := range columns {
 			s.edits = append(s.edits, edit{column, func(f *schema.Field) error {
 				f.Optional = true
@@ -28,7 +29,7 @@ func Optional(columns ...string) Option {
 
 // ColumnLayout is [TimeLayout] or [NumberLayout] for one column that is read, as the tag's option layout is.
 func ColumnLayout(column, layout string) Option {
-	return setting(call("ColumnLayout", column, layout), reading&columnar, func(s *settings) {
+	return setting(task.Call("ColumnLayout", column, layout), reading&columnar, func(s *settings) {
 		s.edits = append(s.edits, edit{column, func(f *schema.Field) (err error) {
 			f.Type, err = f.Type.With(schema.Stored{Layout: layout})
 			return err
@@ -46,7 +47,7 @@ func ColumnLayout(column, layout string) Option {
 // The plan in the job's result says how many those were.
 func Where(column, operator string, values ...any) Option {
 	values = slices.Clone(values)
-	return setting(call("Where", append([]any{column, operator}, values...)...), reading&columnar, func(s *settings) {
+	return setting(task.Call("Where", append([]any{column, operator}, values...)...), reading&columnar, func(s *settings) {
 		s.conditions = append(s.conditions, func(shape *schema.Shape) (*dataset.Condition, error) {
 			return dataset.NewCondition(shape, column, operator, values)
 		})

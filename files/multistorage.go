@@ -41,7 +41,7 @@ func levelOption(name string, levels ...level) Option {
 // hidden. NULL is "null", the string null is "%6Eull" and the empty string
 // "%empty". A name of more than 255 bytes fails the job.
 func SplitBy(columns ...string) Option {
-	return levelOption(call("SplitBy", columns), lo.Map(columns, func(name string, _ int) level {
+	return levelOption(task.Call("SplitBy", columns), lo.Map(columns, func(name string, _ int) level {
 		return func(_ task.Pairs, columns []dataset.Column) (int, dataset.Level, error) {
 			names := lo.Map(columns, func(c dataset.Column, _ int) string { return c.Name })
 			i, err := text.FieldNamed(name, dataset.FieldsOf(columns))
@@ -55,7 +55,7 @@ func SplitBy(columns ...string) Option {
 
 // SplitByIndex is [SplitBy] with columns counted from 0, the key's first.
 func SplitByIndex(indexes ...int) Option {
-	return levelOption(call("SplitByIndex", indexes), lo.Map(indexes, func(i, _ int) level {
+	return levelOption(task.Call("SplitByIndex", indexes), lo.Map(indexes, func(i, _ int) level {
 		return func(_ task.Pairs, columns []dataset.Column) (_ int, _ dataset.Level, err error) {
 			if i < 0 || i >= len(columns) {
 				err = fmt.Errorf("there is no column %d to split by: they are 0 to %d", i, len(columns)-1)
@@ -69,7 +69,7 @@ func SplitByIndex(indexes ...int) Option {
 // time. name is its column in [HiveLayout]. Tasks call fn at the same time, and it
 // must not keep its arguments. Each of these options adds its levels in turn.
 func SplitByFunc[K, V any](name string, fn func(key K, value V) string) Option {
-	return levelOption(call("SplitByFunc", name), func(pairs task.Pairs, _ []dataset.Column) (_ int, _ dataset.Level, err error) {
+	return levelOption(task.Call("SplitByFunc", name), func(pairs task.Pairs, _ []dataset.Column) (_ int, _ dataset.Level, err error) {
 		if key, value := reflect.TypeFor[K](), reflect.TypeFor[V](); key != pairs.Key || value != pairs.Value {
 			err = fmt.Errorf("the function to split by takes (%s, %s), but the pairs are (%s, %s)", key, value, pairs.Key, pairs.Value)
 		} else if fn == nil || name == "" {

@@ -3,12 +3,9 @@ package files
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/commit"
@@ -17,6 +14,7 @@ import (
 	"github.com/mr2/mr2/internal/format/parquet"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/stage"
 )
 
@@ -66,18 +64,6 @@ type settings struct {
 	splitting
 }
 
-// call spells an option with its arguments, by which a checkpoint tells one plan from another.
-func call(name string, arguments ...any) string {
-	return fmt.Sprintf("%s %q", name, lo.Map(arguments, func(argument any, _ int) string {
-		if pointer := reflect.ValueOf(argument); pointer.Kind() == reflect.Pointer && !pointer.IsNil() && pointer.NumMethod() == 0 {
-			argument = pointer.Elem()
-		} else if pointer.Kind() == reflect.Slice {
-			return fmt.Sprintf("%#v", argument)
-		}
-		return fmt.Sprint(argument)
-	}))
-}
-
 func nameOf(call string) string { return strings.Fields(call)[0] }
 
 type option struct {
@@ -120,13 +106,13 @@ func configure(u use, syntax delimited.Syntax, options []Option) (*settings, err
 // Also reads more paths after the first.
 func Also(paths ...string) Option {
 	paths = slices.Clone(paths)
-	return setting(call("Also", paths), reading, func(s *settings) { s.paths = append(s.paths, paths...) })
+	return setting(task.Call("Also", paths), reading, func(s *settings) { s.paths = append(s.paths, paths...) })
 }
 
 // Schema gives the columns of records, as in "id:bigint,name:string". A source of
 // records needs it, except of Parquet. A sink lends it to a stage or labelled output that has none.
 func Schema(columns string) Option {
-	return newOption(call("Schema", columns), columnar, func(s *settings) (err error) {
+	return newOption(task.Call("Schema", columns), columnar, func(s *settings) (err error) {
 		s.schema, err = schema.Parse(columns)
 		return err
 	})
@@ -135,7 +121,7 @@ func Schema(columns string) Option {
 // Separator sets the text between fields, in place of a tab or CSV's comma. Without
 // it, a [Header] also shows a comma, semicolon, tab or bar, and a space after each.
 func Separator(separator string) Option {
-	return setting(call("Separator", separator), separated, func(s *settings) { s.dialect.Separator, s.dialect.FixedSeparator = separator, true })
+	return setting(task.Call("Separator", separator), separated, func(s *settings) { s.dialect.Separator, s.dialect.FixedSeparator = separator, true })
 }
 
 // Header says that each file starts with the columns' names. Reading matches them
@@ -147,20 +133,20 @@ func Header() Option {
 
 // SkipLines ignores the first n lines of each file, such as a title above the header.
 func SkipLines(n int) Option {
-	return setting(call("SkipLines", n), reading&textual, func(s *settings) { s.dialect.SkipLines = n })
+	return setting(task.Call("SkipLines", n), reading&textual, func(s *settings) { s.dialect.SkipLines = n })
 }
 
 // Null sets the text of NULL. The default is \N, and in CSV an empty field without
 // quotes. An empty field is also read as NULL in any column but a string.
 func Null(text string) Option {
-	return setting(call("Null", text), separated, func(s *settings) { s.dialect.Null = text })
+	return setting(task.Call("Null", text), separated, func(s *settings) { s.dialect.Null = text })
 }
 
 // TimeLayout sets how times are spelled, such as "02.01.2006", as for [time.Parse].
 // By default they are written as RFC 3339, and read in that or any common spelling
 // that cannot swap day and month. The layouts "unix", "unixmilli", "unixmicro" and "unixnano" are numbers.
 func TimeLayout(layout string) Option {
-	return setting(call("TimeLayout", layout), textual&^readLines, func(s *settings) { s.style.TimeLayout = layout })
+	return setting(task.Call("TimeLayout", layout), textual&^readLines, func(s *settings) { s.style.TimeLayout = layout })
 }
 
 // TimeZone sets the zone of times that are read without one, which is otherwise
@@ -168,20 +154,20 @@ func TimeLayout(layout string) Option {
 // not adjusted to UTC. As in java.time, a time that the zone's clocks skipped moves later, and one
 // that they repeated is the earlier. They are counted as "skipped local times" and "repeated local times".
 func TimeZone(zone *time.Location) Option {
-	return setting(call("TimeZone", zone), columnar, func(s *settings) { s.style.Zone = zone })
+	return setting(task.Call("TimeZone", zone), columnar, func(s *settings) { s.style.Zone = zone })
 }
 
 // Charset names the files' character set, such as "gbk" or "windows-1252", or
 // "binary" to keep any bytes as they are. The default is UTF-8, and for lines
 // binary. A file in another character set is read by one task.
 func Charset(name string) Option {
-	return newOption(call("Charset", name), textual&^writeJSON, func(s *settings) error { return s.dialect.SetCharset(name) })
+	return newOption(task.Call("Charset", name), textual&^writeJSON, func(s *settings) error { return s.dialect.SetCharset(name) })
 }
 
 // MaxRecordSize sets the longest record, in bytes, in place of 64 MiB. The job's
 // memory budget must be twelve times the longest that occurs.
 func MaxRecordSize(bytes int) Option {
-	return setting(call("MaxRecordSize", bytes), reading&textual, func(s *settings) { s.dialect.MaxRecord = bytes })
+	return setting(task.Call("MaxRecordSize", bytes), reading&textual, func(s *settings) { s.dialect.MaxRecord = bytes })
 }
 
 // FolderColumns fills each column that a k=v folder in a file's path names from
@@ -217,13 +203,13 @@ func Append() Option { return modeOption("Append", commit.Append) }
 // Compress compresses each file with "gz", "bz2" (or "bz"), "zst", "xz", "lz4" or "none".
 // Parquet takes "snappy", its default, "gz", "zst" and "none".
 func Compress(name string) Option {
-	return setting(call("Compress", name), writing, func(s *settings) { s.compression = name })
+	return setting(task.Call("Compress", name), writing, func(s *settings) { s.compression = name })
 }
 
 // DecimalScale sets the digits after the point in Parquet's DECIMAL(38, scale), for decimals
 // that state no size of their own. The default is 18.
 func DecimalScale(scale int) Option {
-	return setting(call("DecimalScale", scale), writeParquet, func(s *settings) { s.decimalScale = scale })
+	return setting(task.Call("DecimalScale", scale), writeParquet, func(s *settings) { s.decimalScale = scale })
 }
 
 // ForSpreadsheets puts an apostrophe before each string that starts with =, +, -,
@@ -235,7 +221,7 @@ func ForSpreadsheets() Option {
 // TimeUnit sets the unit of Parquet's timestamps that state none: a millisecond, a microsecond or a
 // nanosecond. The default is a microsecond, the finest that Spark reads.
 func TimeUnit(unit time.Duration) Option {
-	return newOption(call("TimeUnit", unit), writeParquet, func(s *settings) error {
+	return newOption(task.Call("TimeUnit", unit), writeParquet, func(s *settings) error {
 		if s.timeUnit = unit; unit != time.Millisecond && unit != time.Microsecond && unit != time.Nanosecond {
 			return fmt.Errorf("the time unit %s is not a millisecond, a microsecond or a nanosecond", unit)
 		}
@@ -250,7 +236,7 @@ func RoundTimes() Option {
 
 // NumberLayout sets how numbers are spelled, by showing 1234.5, as in "1.234,5", "1,234.5" or "1234,5".
 func NumberLayout(layout string) Option {
-	return newOption(call("NumberLayout", layout), separated, func(s *settings) error {
+	return newOption(task.Call("NumberLayout", layout), separated, func(s *settings) error {
 		s.style.NumberLayout = layout
 		_, _, err := schema.ParseNumberLayout(layout)
 		return err
@@ -264,7 +250,7 @@ func BackslashEscapes() Option {
 
 // Decompress names the files' compression where their names do not: one of [Compress]'s, or "zip".
 func Decompress(name string) Option {
-	return newOption(call("Decompress", name), reading&textual, func(s *settings) error {
+	return newOption(task.Call("Decompress", name), reading&textual, func(s *settings) error {
 		s.dialect.Decompress = name
 		_, err := delimited.CompressionNamed(name)
 		return err

@@ -30,7 +30,7 @@ type BadRow struct {
 // "rejected rows" in the group "files". One more fails the job, as does a damaged file.
 // For no limit, pass math.MaxInt64.
 func Reject(output stage.Output[BadRow], limit int64) Option {
-	return newOption(call("Reject", limit), reading, func(s *settings) error {
+	return newOption(task.Call("Reject", limit), reading, func(s *settings) error {
 		s.rejects, s.maxRejects = &output, limit
 		return task.CheckHandle(output, task.LabelOf(output).Handle)
 	})

@@ -146,6 +146,9 @@ func (s *smallSide[K, V]) Keep(_ int, part task.Part) {
 	}
 }
 
+// Restage lets a checkpoint keep the parts, which have no files.
+func (*smallSide[K, V]) Restage(int, *task.StagedFile, string) error { return nil }
+
 // pinStep is how much of the budget is asked for at a time.
 const pinStep = 32 << 10
 

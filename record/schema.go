@@ -60,6 +60,7 @@ func (s Schema) inner() *schema.Columns { return opaque.Open(s) }
 //	tinyint, smallint, int, utinyint, usmallint, uint   held as Bigint
 //	float, float16                                      held as Double
 //	uuid, json, void                                    held as String
+//	varchar(10), char(10)                               held as String; a table checks the length
 //	binary(16), interval                                held as Binary
 //	timestamp(3), timestamp(6), timestamp(9)            with that many digits of a second
 //	timestamp_ntz, time, timetz                         which take digits too; ntz has no zone

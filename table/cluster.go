@@ -45,7 +45,7 @@ func (w *writer) clustering() *task.Clustering {
 		conversion, err := newConversion(pairs, w.table, w.given)
 		return func(step *task.Step) task.Consumer {
 			picked := schema.NewRow(key)
-			return conversion.newConsumer(func(row *schema.Row) error {
+			return conversion.NewConsumer(&step.Task.Arena, func(row *schema.Row) error {
 				step.RecordsIn++
 				for i, place := range places {
 					*picked.Cell(i) = *row.Cell(place)

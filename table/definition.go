@@ -1,8 +1,10 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -17,8 +19,8 @@ import (
 type Definition struct {
 	// Name is a letter and up to 127 more letters, digits and underscores.
 	Name string
-	// Columns leave out the partition columns. A STRING must be UTF-8, a DATETIME is
-	// kept to the microsecond, and a DECIMAL has up to 20 digits before the point and 18 after.
+	// Columns leave out the partition columns. A STRING must be UTF-8, a DATETIME or TIMESTAMP is
+	// kept to the microsecond, and a DECIMAL that states no size has up to 20 digits before the point and 18 after.
 	Columns record.Schema
 	// PartitionBy has up to 16 columns.
 	PartitionBy record.Schema
@@ -75,19 +77,9 @@ type Description struct {
 
 func (d Definition) stored() (*warehouse.Table, error) {
 	name, err := warehouse.TableName(d.Name)
-	comments := lo.MapKeys(d.ColumnComments, func(_, name string) string { return strings.ToLower(name) })
-	for column := range comments {
-		if d.Columns.Index(column) < 0 && d.PartitionBy.Index(column) < 0 {
-			err = fmt.Errorf("table %s has no column %q to comment on", d.Name, column)
-		}
-	}
-	columns := func(schema record.Schema) []warehouse.Column {
-		return lo.Map(schema.Columns(), func(c record.Column, _ int) warehouse.Column {
-			return warehouse.Column{Name: strings.ToLower(c.Name), Type: c.Type.String(), Comment: comments[strings.ToLower(c.Name)]}
-		})
-	}
+	columns, commentErr := storedColumns(d.Name, slices.Concat(d.Columns.Columns(), d.PartitionBy.Columns()), d.ColumnComments)
 	t := &warehouse.Table{
-		Name: name, Comment: d.Comment, Columns: columns(d.Columns), PartitionColumns: columns(d.PartitionBy), Compression: strings.ToLower(d.Compression),
+		Name: name, Comment: d.Comment, Columns: slices.Clip(columns[:d.Columns.Len()]), PartitionColumns: columns[d.Columns.Len():], Compression: strings.ToLower(d.Compression),
 		Query: d.Query,
 	}
 	if c := d.Clustering; c != nil {
@@ -100,7 +92,20 @@ func (d Definition) stored() (*warehouse.Table, error) {
 	if e := d.External; e != nil {
 		t.External = &warehouse.External{Location: e.Location, Format: strings.ToLower(e.Format), Separator: e.Separator, Header: e.Header}
 	}
-	return t, err
+	return t, cmp.Or(commentErr, err)
+}
+
+func storedColumns(table string, columns []record.Column, comments map[string]string) (stored []warehouse.Column, err error) {
+	comments = lo.MapKeys(comments, func(_, name string) string { return strings.ToLower(name) })
+	for _, c := range columns {
+		name := strings.ToLower(c.Name)
+		stored = append(stored, warehouse.Column{Name: name, Type: cmp.Or(c.Declared, c.Type.String()), Comment: comments[name]})
+		delete(comments, name)
+	}
+	for column := range comments {
+		err = fmt.Errorf("table %s has no column %q to comment on", table, column)
+	}
+	return stored, err
 }
 
 func orderOf(c *warehouse.Clustering) []sortorder.Column {

@@ -91,7 +91,13 @@ func (s *joinSide) bind(source *task.Source) (err error) {
 // scheme is equal for tables that are clustered alike.
 func (s *joinSide) scheme() string {
 	c := s.table.Clustering
-	types := lo.Map(s.key.Shape.Leaves, func(f schema.Field, _ int) string { return columnTypeOf(f.Type) })
+	types := lo.Map(s.key.Shape.Leaves, func(f schema.Field, _ int) string {
+		column, _ := lo.Find(s.table.Columns, func(c warehouse.Column) bool { return c.Name == f.Name })
+		if t := f.Type.NonNull(); (t.Kind == schema.Int && t.Logical == schema.Date) != (column.Type == "date") { // A day's key is not its time's.
+			return column.Type + " read as " + t.String()
+		}
+		return lo.Must(warehouse.SchemaOf([]warehouse.Column{column})).Types[0].String()
+	})
 	if c.Ranged {
 		return fmt.Sprintf("(%s) into ranges", strings.Join(types, ", "))
 	}

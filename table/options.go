@@ -17,11 +17,11 @@ import (
 )
 
 type settings struct {
-	partitions               []Partition
-	where                    []func(Partition) bool
-	columns                  []string
-	append, dynamic, onlyNew bool
-	onChange                 dataset.OnChange
+	partitions                           []Partition
+	where                                []func(Partition) bool
+	columns                              []string
+	append, dynamic, replaceAll, onlyNew bool
+	onChange                             dataset.OnChange
 }
 
 type option struct {
@@ -62,6 +62,11 @@ func Append() Option {
 // follow the table's other columns and may not be NULL. Only partitions that get rows are overwritten.
 func Dynamic() Option {
 	return Option(opaque.Wrap(&option{"Dynamic", false, true, func(s *settings) { s.dynamic = true }}))
+}
+
+// ReplaceAll is [Dynamic] that replaces the whole table, or all that [In] matches: a partition that gets no rows goes.
+func ReplaceAll() Option {
+	return Option(opaque.Wrap(&option{"ReplaceAll", false, true, func(s *settings) { s.replaceAll = true }}))
 }
 
 // OnlyNew reads only the rows that no committed run of this job has, as files.OnlyNew does: new partitions,

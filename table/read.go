@@ -14,6 +14,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/convert"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/parquet"
 	"github.com/mr2/mr2/internal/format/text"
@@ -80,7 +81,7 @@ func (h *handle) shapeOf(row reflect.Type) (*schema.Shape, error) {
 	case len(shape.Leaves) == 0:
 		return nil, errors.New("the rows have no columns")
 	}
-	shape = shape.Select(shape.Flat())
+	shape = shape.Select(slices.Clone(fieldsFor(available)(shape)))
 	for i, f := range shape.Leaves {
 		found, err := text.NewFinder(namesOf(available)).Find(f)
 		if err != nil {
@@ -90,7 +91,7 @@ func (h *handle) shapeOf(row reflect.Type) (*schema.Shape, error) {
 		}
 		c := available[found]
 		isText := f.Type.NonNull().Kind == schema.String && slices.Contains(h.table.PartitionColumns, c)
-		if shape.Leaves[i].Name = c.Name; !isText && columnTypeOf(f.Type) != c.Type {
+		if shape.Leaves[i].Name = c.Name; !isText && !isReadable(f.Type, c) {
 			return nil, fmt.Errorf("column %q of table %s is %s, and cannot be read as %s", c.Name, h.table.Name, c.Type, f.Type)
 		}
 	}
@@ -98,6 +99,11 @@ func (h *handle) shapeOf(row reflect.Type) (*schema.Shape, error) {
 		return nil, fmt.Errorf("two fields stand for the column %q", name)
 	}
 	return shape, nil
+}
+
+func isReadable(t *schema.Type, c warehouse.Column) bool {
+	_, err := convert.Value(t, c.Parsed())
+	return err == nil
 }
 
 func namesOf(columns []warehouse.Column) []string {
@@ -162,7 +168,7 @@ func (h *handle) unread(job *task.Job, t *warehouse.Table, partition string) ([]
 }
 
 func (r *reader) target() *dataset.Target {
-	return &dataset.Target{Shape: r.shape, FromFolders: len(r.table.PartitionColumns) > 0}
+	return &dataset.Target{Shape: r.shape, Table: r.table.FileColumns(), FromFolders: len(r.table.PartitionColumns) > 0}
 }
 
 func (r *reader) open(job *task.Job) ([]task.Split, error) {
@@ -175,10 +181,18 @@ func (r *reader) open(job *task.Job) ([]task.Split, error) {
 
 // ScanWith implements warehouse.Scannable.
 func (r *reader) ScanWith(db warehouse.Database, files storage.FS, split task.Split, explain bool) task.Split {
-	if groups, ok := split.Descriptor.(parquet.RowGroups); ok && !storage.IsObject(r.warehouse.Dir) {
+	if groups, ok := split.Descriptor.(parquet.RowGroups); ok && !storage.IsObject(r.warehouse.Dir) && r.suitsDatabase(groups) {
 		split.Read = warehouse.Scan(db, files, groups, r.target(), explain)
 	}
 	return split
+}
+
+// suitsDatabase reports whether DuckDB would give each of a file's values as it is. It takes a column named file_row_number for its own.
+func (r *reader) suitsDatabase(groups parquet.RowGroups) bool {
+	return !slices.ContainsFunc(groups.Root.Children, func(c *parquet.Column) bool { return c.IsAbsent || c.Name == "file_row_number" }) &&
+		lo.EveryBy(r.table.Columns, func(c warehouse.Column) bool {
+			return slices.Contains([]string{"bigint", "string", "double", "boolean", "datetime", "decimal"}, c.Type)
+		})
 }
 
 func (r *reader) query(job *task.Job) ([]task.Split, error) {

@@ -81,7 +81,7 @@ func TestMistakesAreFaultsOfThePlan(t *testing.T) {
 		`"day" has no value`:                      rowsOf("x").To(table.Write(w, "t")),
 		"is given (value:string)":                 rowsOf("x").To(table.Write(w, "t", day)),
 		`"B" is column 2 there and 1 here`:        rowsOf(swapped{}).To(table.Write(w, "t", day)),
-		`column "b" is bigint, not string`:        rowsOf(struct{ X, Y string }{}).To(table.Write(w, "t", day)),
+		`column "b": it is bigint, not string`:    rowsOf(struct{ X, Y string }{}).To(table.Write(w, "t", day)),
 	} {
 		_, err := p.Explain()
 		Fails(t, err, want, "table_test.go")

@@ -29,6 +29,7 @@ import (
 	"github.com/mr2/mr2/internal/storage/local"
 	"github.com/mr2/mr2/internal/warehouse"
 	"github.com/mr2/mr2/pipeline"
+	"github.com/mr2/mr2/record"
 )
 
 // The errors that a warehouse's own wrap.
@@ -94,6 +95,41 @@ func (w *Warehouse) Drop(ctx context.Context, name string) error {
 	return w.inner().Change(ctx, func(c *warehouse.Catalog) error { return c.Drop(name) })
 }
 
+// AddColumns appends columns to a table, with comments by their names if you like. They are NULL in the rows that it has.
+func (w *Warehouse) AddColumns(ctx context.Context, name string, columns record.Schema, comments map[string]string) error {
+	added, err := storedColumns(name, columns.Columns(), comments)
+	if err != nil {
+		return err
+	}
+	return w.inner().Change(ctx, func(c *warehouse.Catalog) error {
+		t, err := c.Table(name)
+		if err != nil {
+			return err
+		}
+		return t.AddColumns(added)
+	})
+}
+
+// Truncate deletes all rows of a table, or of the partitions that match any of those given. The partitions stay.
+func (w *Warehouse) Truncate(ctx context.Context, name string, partitions ...Partition) error {
+	if len(partitions) == 0 {
+		partitions = []Partition{{}}
+	} else if err := checkNamed(partitions); err != nil {
+		return err
+	}
+	return w.editPartitions(ctx, name, partitions, func(t *warehouse.Table, partition Partition) error {
+		spec, err := t.Spec(partition)
+		matches := lo.Filter(t.Paths(), func(path string, _ int) bool { return spec.Covers(warehouse.SpecOf(path)) })
+		for _, path := range matches {
+			t.Partitions[path] = nil
+		}
+		if err == nil && len(spec) > 0 && len(matches) == 0 {
+			return fmt.Errorf("partition %s/%s %w", t.Name, partition, ErrNotFound)
+		}
+		return err
+	})
+}
+
 // Describe returns a table's definition and size.
 func (w *Warehouse) Describe(ctx context.Context, name string) (Description, error) {
 	t, err := w.table(ctx, name)
@@ -149,10 +185,21 @@ func (w *Warehouse) DropPartitions(ctx context.Context, name string, partitions 
 	})
 }
 
-func (w *Warehouse) changePartitions(ctx context.Context, name string, partitions []Partition, change func(*warehouse.Table, Partition) error) error {
+func checkNamed(partitions []Partition) error {
 	if slices.ContainsFunc(partitions, func(p Partition) bool { return len(p) == 0 }) {
 		return errors.New("a partition names no column")
 	}
+	return nil
+}
+
+func (w *Warehouse) changePartitions(ctx context.Context, name string, partitions []Partition, change func(*warehouse.Table, Partition) error) error {
+	if err := checkNamed(partitions); err != nil {
+		return err
+	}
+	return w.editPartitions(ctx, name, partitions, change)
+}
+
+func (w *Warehouse) editPartitions(ctx context.Context, name string, partitions []Partition, change func(*warehouse.Table, Partition) error) error {
 	return w.inner().Change(ctx, func(c *warehouse.Catalog) error {
 		t, err := c.Table(name)
 		if err == nil && t.IsVirtual() {

@@ -3,18 +3,17 @@ package table
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/commit"
+	"github.com/mr2/mr2/internal/convert"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/parquet"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/ledger"
-	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
 	"github.com/mr2/mr2/pipeline"
@@ -52,12 +51,14 @@ func (w *writer) chooseTarget() error {
 	if w.table.IsVirtual() {
 		return fmt.Errorf("%s is a view or an external table, which cannot be written", w.table.Name)
 	}
-	if len(w.specs) > 1 {
+	if w.append && w.replaceAll {
+		return errors.New("only one of Append and ReplaceAll can be given")
+	} else if len(w.specs) > 1 {
 		return errors.New("a sink takes the option In once")
 	}
-	w.target = warehouse.Target{Table: w.table, Fixed: lo.FirstOrEmpty(w.specs), Append: w.append}
+	w.target = warehouse.Target{Table: w.table, Fixed: lo.FirstOrEmpty(w.specs), Append: w.append, ReplacesAll: w.replaceAll}
 	open := lo.Reject(w.table.PartitionColumns, func(c warehouse.Column, _ int) bool { return lo.HasKey(w.target.Fixed, c.Name) })
-	if w.given = slices.Concat(w.table.Columns, open); !w.dynamic {
+	if w.given = slices.Concat(w.table.Columns, open); !w.dynamic && (!w.replaceAll || len(open) == 0) {
 		_, err := w.table.PathOf(w.target.Fixed)
 		return err
 	} else if len(open) == 0 {
@@ -71,36 +72,15 @@ func (w *writer) bind(pairs task.Pairs) (task.Binding, error) {
 	if err != nil {
 		return task.Binding{}, err
 	}
-	layout := dataset.Layout{
-		Key:   lo.Must(schema.NewShape(reflect.TypeFor[struct{}](), nil, "")),
-		Value: lo.Must(schema.NewShape(reflect.TypeFor[schema.Row](), c.to, "")),
-	}
-	columns := dataset.Columns(layout.Key, layout.Value, (*schema.Shape).Flat)
-	layout.Levels = lo.Map(columns[c.asText:], func(c dataset.Column, _ int) dataset.Level { return dataset.ColumnLevel(c, text.Style{}) })
+	layout, columns := c.Layout()
+	own := len(w.table.Columns)
+	layout.Levels = lo.Map(columns[own:], func(c dataset.Column, _ int) dataset.Level { return dataset.ColumnLevel(c, text.Style{}) })
 	if c := w.table.Clustering; c != nil && c.Ranged {
 		layout.Bound = lo.Must(clusterKey(layout.Value, c)).Append
 	}
-	layout.Format, err = parquet.NewFormat(parquet.Options{Compression: w.table.Compression, DecimalScale: parquet.DefaultDecimalScale}, columns[:c.asText])
+	layout.Format, err = parquet.NewFormat(parquet.Options{Compression: w.table.Compression, DecimalScale: parquet.DefaultDecimalScale}, columns[:own])
 	return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
 		files, err := w.warehouse.Session(job).Writing(w.target, layout)
-		return converting{files, c}, err
+		return convert.Destination{Destination: files, Rows: c}, err
 	}}, err
 }
-
-// converting is a destination of a table's rows that takes pairs.
-type converting struct {
-	*dataset.Destination
-	conversion *conversion
-}
-
-func (d converting) NewWriter(step *task.Step) (task.Writer, error) {
-	rows, err := d.Destination.NewWriter(step)
-	return convertingWriter{rows, d.conversion.newConsumer(func(row *schema.Row) error { return rows.Accept(schema.RefOf(row), schema.RefOf(row)) })}, err
-}
-
-type convertingWriter struct {
-	task.Writer
-	accept task.ConsumerFunc
-}
-
-func (w convertingWriter) Accept(key, value schema.Ref) error { return w.accept(key, value) }

@@ -40,7 +40,7 @@ func TestAnErrorGivesItsLineAndStopsTheScript(t *testing.T) {
 	script(t, "create table t (a bigint) partitioned by (h bigint)")
 	for statement, want := range map[string]string{
 		"create table t (a bigint)":              "line 2: table t already exists",
-		"create table u (\na int)":               `line 3: column "a": type "int" is not one of`,
+		"create table u (\na whole)":             `line 3: column "a": type "whole" is not one of`,
 		"create table u (a bigint, A string)":    `line 2: column "A" appears twice`,
 		"desc none":                              "line 2: table none does not exist",
 		"insert into t values (1)":               `line 2: found "insert into t`,
@@ -108,15 +108,16 @@ func TestImportTakesWhatItCanAndNamesTheRest(t *testing.T) {
 		"p/old/__schema__":               "table=old\ncolumns=n:BIGINT",
 		"p/old/R_000000":                 "7\n",
 		"p/__tables__/named/__schema__":  "table=other\ncolumns=n:BIGINT",
-		"p/__tables__/nested/__schema__": "table=nested\ncolumns=m:MAP<STRING,STRUCT<x:BIGINT>>",
+		"p/__tables__/nested/__schema__": "table=nested\ncolumns=m:MAP<STRING,STRUCT<x:BIGINT>>,t:TIMESTAMP,b:BINARY,d:DATE",
+		"p/__tables__/nested/data":       `"{""k"":{}}",2018-01-04 15:57:55.123456789,YWJj,2018-01-04`,
 		"p/__tables__/broken/__schema__": "table=broken\ncolumns=n:BIGINT",
 		"p/__tables__/broken/data":       "1\n2,3\n",
 		"p/__resources__/f.txt":          "text",
 		"p/__resources__/part/__ref__":   "# comment\np.a(k=empty)",
 	})
 	printed, err := mr2(t, "", "import", "p")
-	Fails(t, err, "3 of 7")
-	Fails(t, errors.New(printed), `table named was not imported: its __schema__ names the table "other"`, `type "MAP(…)" is not one of`, "data, line 2")
-	Equal(t, script(t, "show tables; list resources; show partitions a; read a; read old"),
-		"a\nold\nf.txt\npart\nk=5%25\nk=empty\nx,\"y\t2017-11-11 01:01:01.25\t5%25\n\\N\t\\N\t5%25\n7\n")
+	Fails(t, err, "1 of 7")
+	Fails(t, errors.New(printed), `table named takes the name of its folder`, "data, line 2")
+	Equal(t, script(t, "show tables; list resources; show partitions a; read a; read old; read nested"),
+		"a\nnamed\nnested\nold\nf.txt\npart\nk=5%25\nk=empty\nx,\"y\t2017-11-11 01:01:01.25\t5%25\n\\N\t\\N\t5%25\n7\n"+`{"k":{"x":null}}`+"\t2018-01-04 15:57:55.123456789\tabc\t2018-01-04\n")
 }

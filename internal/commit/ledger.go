@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/ledger"
 	"github.com/mr2/mr2/internal/storage"
 )
@@ -23,6 +25,9 @@ type Ledger struct {
 }
 
 func (l Ledger) String() string { return storage.Spelled(filepath.Join(l.Dir, l.Scope)) }
+
+// Commit implements ledger.Book. All of a job's files commit together.
+func (Ledger) Commit() any { return nil }
 
 // Page implements ledger.Book.
 func (l Ledger) Page(ctx context.Context, name string) ([]byte, error) {
@@ -53,14 +58,12 @@ func (t *Transaction) Enter(entry *ledger.Entry, ledgers []Ledger) {
 
 // enter adds the moves of an output's ledger pages, within those of its marker.
 func (t *Transaction) enter(ctx context.Context, o *Output, planned Moves) (Moves, error) {
-	if t.entry.IsEmpty() {
+	own := lo.Filter(t.ledgers, func(l Ledger, _ int) bool { return l.Dir == o.Dir })
+	if t.entry.IsEmpty() || len(own) == 0 {
 		return planned, nil
 	}
 	p := &Planner{Output: o, Moves: Moves{Retire: planned.Retire}}
-	for _, l := range t.ledgers {
-		if l.Dir != o.Dir {
-			continue
-		}
+	for _, l := range own {
 		pages, err := t.entry.Pages(ctx, lockedLedger{l})
 		for _, name := range slices.Sorted(maps.Keys(pages)) {
 			if err == nil {

@@ -54,3 +54,16 @@ func (p *Planner) Merge(dir string) error {
 	}
 	return nil
 }
+
+// Beside is the Policy of a folder that only gains files, whose names are all new.
+type Beside struct{}
+
+// Check implements Policy.
+func (Beside) Check(*Output) error { return nil }
+
+// Plan implements Policy.
+func (Beside) Plan(o *Output) (Moves, error) {
+	p := &Planner{Output: o}
+	err := p.Merge(".")
+	return p.Moves, err
+}

@@ -99,6 +99,9 @@ func (c *Condition) Holds(r schema.Ref) bool {
 	return c.passes[0]
 }
 
+// Values returns the constants, of the type Type.NonNull().
+func (c *Condition) Values() []schema.Ref { return c.values }
+
 // WantsNull reports whether NULL passes. Then nothing else does.
 func (c *Condition) WantsNull() bool { return c.passes == [3]bool{} }
 

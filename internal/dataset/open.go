@@ -101,15 +101,15 @@ func (b bundle) split(format Reader, target *Target) task.Split {
 				err = next(b.Bundled[i].Input)
 			}
 			if err == nil {
-				err = readWhole(step, b.Bundled[i:i+1], format, target)
+				err = ReadWhole(step, b.Bundled[i:i+1], format, target)
 			}
 		}
 		return err
 	}}
 }
 
-// readWhole prepares and reads a file within one task.
-func readWhole(step *task.Step, file []File, format Reader, target *Target) error {
+// ReadWhole prepares and reads a file within one task.
+func ReadWhole(step *task.Step, file []File, format Reader, target *Target) error {
 	t := step.Task
 	within := func(work func() error) error {
 		defer t.Mark()()

@@ -27,6 +27,8 @@ type Target struct {
 	Style text.Style
 	// Filter, if set, holds for each row that is sent on.
 	Filter Filter
+	// Table, if set, has the columns that the files hold some of. The others are NULL.
+	Table []TableColumn
 	// OnlyNew, if set, leaves out the files that the job has read before.
 	OnlyNew *OnChange
 	// FromFolders fills the columns that a file's k=v folders name.

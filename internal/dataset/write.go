@@ -69,6 +69,11 @@ type LineEncoder interface {
 	WriteRows(lines []byte) error
 }
 
+// Measurer is an Encoder that can sum up the file that it has just ended.
+type Measurer interface {
+	Statistics() []task.ColumnStatistics
+}
+
 // Format is a file format that knows its columns.
 type Format struct {
 	Need       pool.Need
@@ -228,6 +233,9 @@ func (w *fileWriter) endFile() error {
 	last := &w.files[len(w.files)-1]
 	if last.Rows = w.rows; w.hash != nil {
 		last.Checksum = w.hash.Sum64()
+	}
+	if measurer, ok := w.encoder.(Measurer); ok {
+		last.Columns = measurer.Statistics()
 	}
 	w.closeTwin()
 	w.file.Finish()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/exec"
@@ -28,7 +29,7 @@ func (j *Job) OpenSinks() error {
 			j.unrepeatable.Store(true)
 		}
 		j.destinations[s.ID], err = s.Binding.Open(j.Job)
-		if transaction, ok := j.destinations[s.ID].(task.Transactional); ok && err == nil {
+		if transaction, ok := j.destinations[s.ID].(task.Transactional); ok && err == nil && !j.IsWorker {
 			j.mu.Lock()
 			defer j.mu.Unlock()
 			j.users = append(j.users, userTransaction{transaction, s})
@@ -66,7 +67,13 @@ func (j *Job) commit() error {
 		return cmp.Or(j.failure(), fmt.Errorf("committing: %w", err))
 	}
 	// Past the commit point, cancelling could only tear the outputs apart.
-	for first := j.fileOutputs() == 0; len(j.users) > 0; j.users, first = j.users[1:], false {
+	published := slices.ContainsFunc(j.Plan.Stages, func(s *plan.Stage) bool {
+		return s.Binding.Need.Files > 0 && !s.Node.Sink.CommitsItself && !j.entered[s]
+	})
+	if err != nil && !published { // Files that are not in place cannot be listed.
+		return fmt.Errorf("committing: %v", err) //nolint:errorlint // It must not pass for ErrCommitted.
+	}
+	for first := !published; len(j.users) > 0; j.users, first = j.users[1:], false {
 		sink := j.users[0]
 		sinkErr := j.call(context.WithoutCancel(j.Context), sink, sink.Commit)
 		if errors.Is(sinkErr, errAbandoned) { // It may yet commit, so it is not aborted.

@@ -69,8 +69,8 @@ func (j *Job) consultLedgers() (err error) {
 	if j.entered, err = j.findKey(); err != nil || !isIncremental(j.Plan) {
 		return err
 	}
-	if files, others := lo.FilterReject(j.outputs, func(o output, _ int) bool { return o.isInFileCommit() }); min(1, len(files))+len(others) > 1 {
-		return fmt.Errorf("OnlyNew needs outputs that commit together, and %q commits by itself", others[0].Name)
+	if apart := lo.UniqBy(j.outputs, func(o output) any { return o.book.Commit() }); len(apart) > 1 {
+		return fmt.Errorf("OnlyNew needs outputs that commit together, which %q and %q do not", apart[0].Name, apart[1].Name)
 	}
 	j.Entry.Before, err = ledger.InputsOf(j.Context, lo.Map(j.outputs, func(o output, _ int) ledger.Book { return o.book }), j.Config.Name)
 	return err

@@ -118,6 +118,11 @@ func (j *Job) inputOf(round Round) string {
 		return ""
 	}
 	input := slices.Clone(r.resources)
+	for _, destination := range j.destinations {
+		if v, ok := destination.(task.Versioned); ok {
+			input = append(input, v.Version())
+		}
+	}
 	for _, id := range slices.Sorted(maps.Keys(round.Shuffles)) {
 		input = append(input, fmt.Sprint(id, round.Shuffles[id].Partitions))
 	}
@@ -172,7 +177,8 @@ func (j *Job) save(t Task, result *exec.Result) (id string) {
 		return ""
 	}
 	for _, part := range result.Parts {
-		if s := j.Plan.Stages[part.Stage]; !s.Node.Sink.Shared || j.entered[s] {
+		s := j.Plan.Stages[part.Stage]
+		if _, ok := j.destinations[s.ID].(task.Restager); !ok || j.entered[s] {
 			j.record.noteCheckpoint(fmt.Sprintf("tasks that write to %q are not kept, since it takes no files", s.Name))
 			return ""
 		}

@@ -87,6 +87,7 @@ func Work(ctx context.Context, id string, graph *plan.Graph, config Config, chec
 		return nil, fmt.Errorf("on a worker: %w", err)
 	}
 	j := r.newJob(ctx)
+	j.IsWorker = true
 	defer j.cancel(context.Canceled)
 	err = j.supervise(func(syncers int) commit.Outputs { return commit.BeginAttempt(j.FS, id, syncers) }, func() error {
 		return j.watch.run(&activity{}, func() error { return work(j) })

@@ -60,7 +60,7 @@ func (c *chain) run(vertex *plan.Vertex, head *task.Step) (err error) {
 	}
 	read := c.Split.Read
 	if vertex.Stage.Shuffle != nil {
-		reducer := c.instantiate(&c.stages, vertex.Stage.Node.New, head, false)
+		reducer := c.instantiate(&c.stages, vertex.Stage.New, head, false)
 		read = func(*task.Step) error {
 			sorted, err := c.Sorted.Partition(head)
 			if err != nil {
@@ -220,7 +220,7 @@ func (c *chain) consumer(v *plan.Vertex, from *task.Step, borrowed bool) (consum
 	if s.Skipped != nil {
 		return checkRecords(c.instantiate(&c.stages, unshuffled(s), step, false).Map, s.Skipped.Key.Shape, s.Skipped.Values[0]), c.task.Err()
 	}
-	return checkRecords(c.instantiate(&c.stages, s.Node.New, step, borrowed).Map, s.KeyShape, s.ValueShape), c.task.Err()
+	return checkRecords(c.instantiate(&c.stages, s.New, step, borrowed).Map, s.KeyShape, s.ValueShape), c.task.Err()
 }
 
 func (c *chain) newSinkWriter(s *plan.Stage, index int) (*writing, error) {

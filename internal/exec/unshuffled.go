@@ -18,7 +18,7 @@ import (
 // values while the stage before it pushes them, so it runs as a coroutine, on a batch at a time.
 func unshuffled(s *plan.Stage) operator.Factory {
 	return func(step *task.Step, _ bool) operator.Operator {
-		op, f := s.Node.New(step, false), &feed{spec: &s.Skipped.Spec, step: step}
+		op, f := s.New(step, false), &feed{spec: &s.Skipped.Spec, step: step}
 		reduce, cleanup, closeReducer := op.Reduce, op.Cleanup, op.Close
 		var stop func()
 		f.resume, stop = iter.Pull(func(yield func(struct{}) bool) {

@@ -33,6 +33,8 @@ var (
 type Book interface {
 	// Page returns what was committed under a name, or nil.
 	Page(ctx context.Context, name string) ([]byte, error)
+	// Commit is equal for the books of a job that commit together.
+	Commit() any
 }
 
 // A page is this line, with the XXH3 of what follows, and then JSON.

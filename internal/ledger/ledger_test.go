@@ -21,6 +21,8 @@ type pages map[string][]byte
 
 func (p pages) Page(_ context.Context, name string) ([]byte, error) { return p[name], nil }
 
+func (pages) Commit() any { return nil }
+
 func (p pages) commit(t *testing.T, e Entry) error {
 	more, err := e.Pages(t.Context(), p)
 	maps.Copy(p, more)

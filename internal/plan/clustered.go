@@ -12,7 +12,7 @@ import (
 // clustered returns a copy of a sink's node, with the mapper and the shuffle that its clustering asks for before it.
 func clustered(sink *Node) *Node {
 	c, row := sink.Sink.Clustering, reflect.TypeFor[schema.Row]()
-	keyed := &Node{Kind: Mapper, Name: "find buckets", Site: sink.Site, Inputs: sink.Inputs, Key: row, Value: row, KeySchema: c.Key, ValueSchema: c.Row, Clusters: c}
+	keyed := &Node{Kind: Mapper, Name: "find buckets", Site: sink.Site, Inputs: sink.Inputs, Key: row, Value: row, KeySchema: c.Key, ValueSchema: c.Row, Clusters: c, Bind: c.Bind}
 	sorted := &Node{
 		Kind: Reducer, Name: "sort buckets", Site: sink.Site, Inputs: []*Node{keyed}, Key: reflect.TypeFor[struct{}](), Value: row, Clusters: c,
 		New: newRowEmitter, Shuffle: Settings{Sort: c.Order, Reducers: c.Buckets, Partitioner: new(HashBy(c.By))},
@@ -25,14 +25,14 @@ func clustered(sink *Node) *Node {
 	return &last
 }
 
-func (c *compiler) bindClustering(s *Stage) {
-	if s.Node.Clusters == nil {
+func (c *compiler) bindMapper(s *Stage) {
+	if s.Node.Bind == nil {
 		return
 	}
 	c.checkUnions(s)
-	newConsumer, err := s.Node.Clusters.Bind(s.pairsOf(s.Inputs[0]))
+	newConsumer, err := s.Node.Bind(s.pairsOf(s.Inputs[0]))
 	c.fault(s, s.Node.Site, err)
-	s.Node.New = func(step *task.Step, _ bool) operator.Operator { return operator.Operator{Map: newConsumer(step)} }
+	s.New = func(step *task.Step, _ bool) operator.Operator { return operator.Operator{Map: newConsumer(step)} }
 }
 
 func newRowEmitter(step *task.Step, _ bool) operator.Operator {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -44,6 +45,8 @@ type Stage struct {
 	// Shuffle is set for a Reducer or a Join. If the input needs none, Skipped describes its groups instead.
 	Shuffle, Skipped *Shuffle
 	Side             *Stage
+	// New is the node's, or what its Bind gave.
+	New operator.Factory
 	// Binding is set for a Sink.
 	Binding task.Binding
 	// The shapes that a Sink asked for, or of a streamed Source's rows.
@@ -153,7 +156,7 @@ func (c *compiler) add(node *Node) *Stage {
 	if node.Sink != nil && node.Sink.Clustering != nil && node.Inputs[0].Clusters == nil {
 		return c.add(clustered(node))
 	}
-	s := &Stage{Node: node, Inputs: lo.Map(node.Inputs, func(input *Node, _ int) *Stage { return c.add(input) })}
+	s := &Stage{Node: node, New: node.New, Inputs: lo.Map(node.Inputs, func(input *Node, _ int) *Stage { return c.add(input) })}
 	if node.Side != nil {
 		s.Side = c.add(node.Side)
 	}
@@ -172,7 +175,7 @@ func (c *compiler) add(node *Node) *Stage {
 	case Source:
 		c.checkSource(s)
 	case Mapper:
-		c.bindClustering(s)
+		c.bindMapper(s)
 	case Reducer, Join:
 		c.checkUnions(s)
 		if s.Shuffle = c.compileShuffle(s); node.needsNoShuffle() {

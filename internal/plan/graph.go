@@ -51,6 +51,8 @@ type Node struct {
 	Label  string // of a Source
 	Sink   *task.Sink
 	New    operator.Factory
+	// Bind, if set, makes a mapper once the plan knows the pairs that it reads.
+	Bind func(pairs task.Pairs) (func(step *task.Step) task.Consumer, error)
 	// Parameters spells the values that an operator was given.
 	Parameters string
 	// Need is what the stage takes from its task.

@@ -13,7 +13,7 @@ import (
 // ColumnType is the class of a column of a Row.
 type ColumnType uint8
 
-// The column types. A table takes those up to DecimalColumn.
+// The column types.
 const (
 	BigintColumn ColumnType = iota + 1
 	StringColumn
@@ -38,14 +38,9 @@ func (t ColumnType) String() string {
 	return fmt.Sprintf("type(%d)", uint8(t))
 }
 
-// ParseColumnType returns the type with this name, in any case, among those of tables.
-func ParseColumnType(name string) (ColumnType, error) {
-	for t := BigintColumn; t <= DecimalColumn; t++ {
-		if strings.EqualFold(name, t.String()) {
-			return t, nil
-		}
-	}
-	return 0, fmt.Errorf("type %q is not one of bigint, string, double, boolean, datetime and decimal", name)
+// Rename returns the same columns under other names.
+func (s *Columns) Rename(names []string) (*Columns, error) {
+	return columnsOf(names, lo.Map(s.Cells, func(cell *Type, _ int) *Type { return cell.Elem }))
 }
 
 // MaxColumns is the most columns that a schema or a struct may have.

@@ -28,6 +28,16 @@ func Parse(text string) (*Columns, error) {
 	return columns, err
 }
 
+// ParseType reads one type of a schema string.
+func ParseType(text string) (*Type, error) {
+	p := &parser{rest: text}
+	t, err := p.columnType(1)
+	if err == nil && p.rest != "" {
+		return nil, fmt.Errorf("found %.40q after the type %s", p.rest, t)
+	}
+	return t, err
+}
+
 type parser struct{ rest string }
 
 var (
@@ -156,7 +166,7 @@ func scalarNamed(name string) *Type {
 		return of(UbigintColumn, uint64(0), Stored{})
 	case name == "double", name == "float", name == "float16":
 		return of(DoubleColumn, 0.0, Stored{Bits: map[string]int{"float": 32, "float16": 16}[name]})
-	case name == "string", name == "uuid", name == "json", name == "void":
+	case name == "string", name == "varchar", name == "char", name == "uuid", name == "json", name == "void":
 		return of(StringColumn, "", Stored{Logical: map[string]Logical{"uuid": UUID, "json": JSON, "void": Void}[name]})
 	case name == "boolean":
 		return of(BooleanColumn, false, Stored{})
@@ -187,10 +197,12 @@ func (t *Type) setSizes(sizes []int) error {
 		return nil
 	case len(sizes) == 1 && (t.column == TimestampColumn || t.column == TimeColumn) && (first == 3 || first == 6 || first == 9):
 		t.Unit = time.Duration(math.Pow10(9 - first))
+	case len(sizes) == 1 && strings.HasSuffix(t.declared, "char") && first > 0:
+		t.Precision = first
 	case len(sizes) == 1 && t.declared == "binary" && first > 0:
 		t.Length = first
 	default:
-		return errors.New("only decimal(precision,scale), binary(length), and timestamp and time with 3, 6 or 9 digits take numbers")
+		return errors.New("only decimal(precision,scale), varchar(length), binary(length), and timestamp and time with 3, 6 or 9 digits take numbers")
 	}
 	t.declared += fmt.Sprintf("(%d)", sizes[0])
 	return nil

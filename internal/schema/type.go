@@ -50,7 +50,8 @@ const (
 
 // Stored is what a tag or a schema string says of how formats keep a value. A zero field says nothing.
 type Stored struct {
-	Logical          Logical
+	Logical Logical
+	// Precision is also the most characters of a string in a table.
 	Precision, Scale int
 	// Bits and Unsigned describe a number that is stored narrower than it is held. Length is that of fixed bytes.
 	Bits, Length int

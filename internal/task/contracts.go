@@ -104,6 +104,8 @@ type Sink struct {
 	Catalog *Catalog
 	// Shared is set if other processes can write its files.
 	Shared bool
+	// CommitsItself is set if its files count only once its own Commit has listed them.
+	CommitsItself bool
 	// Parameters spells the options that its files depend on.
 	Parameters string
 	// Ledger, if set, returns the output's. A sink whose book is no commit.Ledger makes Job.Entry part of its own commit.
@@ -152,6 +154,7 @@ type Destination interface {
 // Part is what one attempt wrote to one sink.
 type Part struct {
 	Files []StagedFile
+	Batch Batch
 	// Rows are those of a small side, encoded.
 	Rows []byte
 	// Held is what a sink that is not Shared keeps in this process.
@@ -171,14 +174,29 @@ type StagedFile struct {
 	// First and Last bound the rows, where the sink asked for that.
 	First, Last []byte
 	// Kept is its name in a checkpoint, if the task has one.
-	Kept string
+	Kept    string
+	Columns []ColumnStatistics
 }
 
-// Restager is a Destination of files that can take those of an earlier run.
+// ColumnStatistics sum up the column of a file that has an ID. The bounds are as Parquet stores them.
+type ColumnStatistics struct {
+	ID                  int
+	Values, Nulls, Size int64
+	HasBounds           bool
+	Least, Greatest     []byte
+}
+
+// Batch is the rows that one attempt put in a staging table, under a number of its own.
+type Batch struct{ Number, Rows int64 }
+
+// Restager is a Destination that can take the parts of an earlier run, with their files.
 type Restager interface {
 	// Restage stages what lies at from as a task's file, and gives that its name in this run.
 	Restage(task int, file *StagedFile, from string) error
 }
+
+// Versioned is a Destination whose files also depend on what it found when it opened.
+type Versioned interface{ Version() string }
 
 // Transactional is a Destination that commits outside the job's file commit, after it.
 type Transactional interface {

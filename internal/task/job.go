@@ -40,6 +40,8 @@ type Job struct {
 	SplitSize int64
 	// Outputs stages the job's files.
 	Outputs commit.Outputs
+	// IsWorker is set if another process has opened the sinks already, and commits them.
+	IsWorker bool
 	// Entry is what the job adds to its outputs' ledgers.
 	Entry *ledger.Entry
 	// Opening names the stage whose source or sink is being opened.

@@ -111,6 +111,8 @@ type Target struct {
 	// Fixed has a value for each partition column that the rows do not give.
 	Fixed  Spec
 	Append bool
+	// ReplacesAll drops the partitions that match Fixed and get no rows.
+	ReplacesAll bool
 }
 
 type write struct {
@@ -187,6 +189,11 @@ func (w *write) partitions() map[string][]File {
 	return partitions
 }
 
+// dropped lists the partitions that are there and do not stay.
+func (w *write) dropped(t *Table) []string {
+	return lo.Filter(t.Paths(), func(partition string, _ int) bool { return w.ReplacesAll && w.Fixed.Covers(SpecOf(partition)) })
+}
+
 func (s *Session) applyWrites(c *Catalog) error {
 	added := map[*Table][]map[string][]File{}
 	for _, w := range s.writes {
@@ -197,13 +204,21 @@ func (s *Session) applyWrites(c *Catalog) error {
 		}
 		t, partitions := c.tables[w.Table.Name], w.partitions()
 		added[t] = append(added[t], partitions)
-		for partition := range partitions {
+		for _, files := range partitions {
+			for i := range files {
+				files[i].Lacks = len(t.Columns) - len(w.Table.Columns)
+			}
+		}
+		for _, partition := range append(lo.Keys(partitions), w.dropped(t)...) {
 			if !w.Append && s.missedChange(t, partition) {
 				return fmt.Errorf("%w: the job would overwrite %s, which another changed after this one read it", ErrConflict, path.Join(t.Name, partition))
 			}
 		}
 	}
 	for _, w := range s.writes { // Two sinks of one job may share a partition, so all emptying comes first.
+		for _, partition := range w.dropped(c.tables[w.Table.Name]) {
+			delete(c.tables[w.Table.Name].Partitions, partition)
+		}
 		for partition := range w.partitions() {
 			if !w.Append {
 				c.tables[w.Table.Name].Partitions[partition] = nil

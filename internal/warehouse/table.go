@@ -73,6 +73,8 @@ type File struct {
 	Rows     int64  `json:"rows,omitempty"`
 	Checksum uint64 `json:"xxh3,string"`
 	Bucket   int    `json:"bucket,omitempty"`
+	// Lacks is how many columns were added after it was written.
+	Lacks int `json:"lacks,omitempty"`
 	// First and Last bound a range's clustering columns, in the key format of package codec.
 	First []byte `json:"first,omitempty"`
 	Last  []byte `json:"last,omitempty"`
@@ -118,15 +120,31 @@ func TableName(name string) (string, error) {
 
 // SchemaOf returns the schema of records with these columns.
 func SchemaOf(columns []Column) (*schema.Columns, error) {
-	names, types := make([]string, len(columns)), make([]schema.ColumnType, len(columns))
-	for i, c := range columns {
-		var err error
-		if types[i], err = schema.ParseColumnType(c.Type); err != nil {
-			return nil, text.InColumn(c.Name, err)
-		}
-		names[i] = c.Name
+	return schema.Parse(strings.Join(lo.Map(columns, func(c Column, _ int) string { return schema.Declare(c.Name, c.Type) }), ","))
+}
+
+// Parsed returns the type of a column that has been validated.
+func (c Column) Parsed() *schema.Type { return lo.Must(schema.ParseType(c.Type)) }
+
+// AddColumns appends columns, which are NULL in the rows that are there.
+func (t *Table) AddColumns(columns []Column) error {
+	if t.IsVirtual() {
+		return fmt.Errorf("%s is a view or an external table: create it anew", t.Name)
 	}
-	return schema.NewColumns(names, types)
+	t.Columns = append(t.Columns, columns...)
+	for _, files := range t.Partitions {
+		for i := range files {
+			files[i].Lacks += len(columns)
+		}
+	}
+	return t.validate()
+}
+
+// FileColumns returns the columns as a reader matches them with a file's.
+func (t *Table) FileColumns() []dataset.TableColumn {
+	return lo.Map(t.Columns, func(c Column, _ int) dataset.TableColumn {
+		return dataset.TableColumn{Name: c.Name, FileNames: []string{c.Name}}
+	})
 }
 
 // AllColumns returns the columns and then the partition columns.
@@ -144,8 +162,12 @@ func (t *Table) validate() error {
 	if len(t.PartitionColumns) > MaxPartitionLevels {
 		return fmt.Errorf("%d partition columns are more than the limit of %d", len(t.PartitionColumns), MaxPartitionLevels)
 	}
-	_, err := SchemaOf(t.AllColumns())
+	if _, err := SchemaOf(t.AllColumns()); err != nil {
+		return err
+	}
 	switch e := t.External; {
+	case slices.ContainsFunc(t.PartitionColumns, func(c Column) bool { return !c.Parsed().IsScalar() }):
+		return errors.New("a partition column cannot be an array, a map or a struct")
 	case t.IsVirtual() && (t.Clustering != nil || t.Compression != ""), t.Query != "" && (e != nil || len(t.PartitionColumns) > 0):
 		return errors.New("a view or an external table has no clustering or compression, and a view no partitions or location")
 	case e != nil && (e.Location == "" || !slices.Contains([]string{"csv", "json", "parquet"}, e.Format)):
@@ -153,7 +175,7 @@ func (t *Table) validate() error {
 	case e != nil && e.Format != "csv" && (e.Header || e.Separator != ""):
 		return errors.New("only csv has a header or a separator")
 	}
-	return errors.Join(err, parquet.CheckCompression(t.Compression), t.Clustering.validate(t.Columns))
+	return errors.Join(parquet.CheckCompression(t.Compression), t.Clustering.validate(t.Columns))
 }
 
 // MaxBuckets is the most buckets that a table may have.
@@ -165,8 +187,8 @@ func (c *Clustering) validate(columns []Column) error {
 	}
 	for _, names := range [][]string{c.By, lo.Map(c.Sort, func(s SortColumn, _ int) string { return s.Name })} {
 		for i, name := range names {
-			if slices.Contains(names[:i], name) || !slices.ContainsFunc(columns, func(c Column) bool { return c.Name == name }) {
-				return fmt.Errorf("the clustering names %q twice, or it is no column", name)
+			if slices.Contains(names[:i], name) || !slices.ContainsFunc(columns, func(c Column) bool { return c.Name == name && c.Parsed().IsScalar() }) {
+				return fmt.Errorf("the clustering names %q twice, or it is no column of plain values", name)
 			}
 		}
 	}

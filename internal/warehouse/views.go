@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -18,10 +19,27 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-func sqlType(c Column) string {
-	return map[string]string{
-		"bigint": "BIGINT", "string": "VARCHAR", "double": "DOUBLE", "boolean": "BOOLEAN", "datetime": "TIMESTAMP", "decimal": "DECIMAL(38,18)",
-	}[c.Type]
+func sqlType(c Column) string { return spellSQL(c.Parsed()) }
+
+func spellSQL(t *schema.Type) string {
+	switch t = t.NonNull(); {
+	case t.Kind == schema.Slice:
+		return spellSQL(t.Elem) + "[]"
+	case t.Kind == schema.Map:
+		return "MAP(" + spellSQL(t.Key) + ", " + spellSQL(t.Elem) + ")"
+	case t.Kind == schema.Struct:
+		return "STRUCT(" + listOf(t.Fields, func(f schema.Field) string { return sqltext.Identifier(f.Name) + " " + spellSQL(f.Type) }) + ")"
+	case t.Kind == schema.BigDecimal:
+		return lo.Ternary(t.Precision == 0, "DECIMAL(38,18)", strings.ToUpper(t.String()))
+	case t.Kind == schema.Time:
+		return lo.Ternary(t.Unit == time.Nanosecond, "TIMESTAMP_NS", "TIMESTAMP")
+	case t.Kind == schema.String:
+		return lo.Ternary(t.Logical == schema.UUID, "UUID", "VARCHAR")
+	case t.Kind == schema.Bytes && t.Logical == schema.Plain:
+		return "BLOB"
+	}
+	name, _, _ := strings.Cut(t.String(), "(") // The others have DuckDB's names.
+	return cmp.Or(map[string]string{"uint": "UINTEGER", "float16": "FLOAT"}[name], strings.ToUpper(name))
 }
 
 func listOf[T any](items []T, spell func(T) string) string {
@@ -39,10 +57,12 @@ func typesOf(columns []Column) string {
 	return "{" + listOf(columns, func(c Column) string { return sqltext.Literal(c.Name) + ": " + sqltext.Literal(sqlType(c)) }) + "}"
 }
 
-// selecting returns a query of the table's columns, which are those of from unless they are constant.
-func (t *Table) selecting(constants Spec, from string) string {
+// selecting returns a query of the table's columns, which are those of from unless they are constant or among the last that it lacks.
+func (t *Table) selecting(constants Spec, lacks int, from string) string {
 	return "SELECT " + listOf(t.AllColumns(), func(c Column) string {
-		if value, ok := constants[c.Name]; ok {
+		if slices.Contains(t.Columns[len(t.Columns)-lacks:], c) {
+			return "NULL::" + sqlType(c)
+		} else if value, ok := constants[c.Name]; ok {
 			return sqltext.Literal(value) + "::" + sqlType(c)
 		}
 		return sqltext.Identifier(c.Name) + "::" + sqlType(c)
@@ -78,7 +98,7 @@ func (t *Table) externalView(job *task.Job) (View, error) {
 		options = fmt.Sprintf(`delim = %s, quote = '"', escape = '"', header = %t, skip = 0, comment = '', `, sqltext.Literal(cmp.Or(e.Separator, ",")), e.Header) + types + typesOf(t.Columns)
 	}
 	paths := listOf(files, func(f dataset.File) string { return fileLiteral(f.Path) })
-	view.Query = t.selecting(nil, fmt.Sprintf("read_%s([%s], %s, %s)", e.Format, paths, options, t.hiveOptions()))
+	view.Query = t.selecting(nil, 0, fmt.Sprintf("read_%s([%s], %s, %s)", e.Format, paths, options, t.hiveOptions()))
 	return view, nil
 }
 
@@ -93,20 +113,21 @@ func whereIs(files storage.FS, f dataset.File) string {
 // storedView lets DuckDB prune by the k=v folders, except where a path does not tell the partition.
 func (w Warehouse) storedView(t *Table) View {
 	view := t.View()
-	var branches, inFolders []string
+	var branches []string
+	inFolders := map[int][]string{}
 	for _, partition := range t.Paths() {
 		spec := SpecOf(partition)
 		for _, f := range t.Partitions[partition] {
 			input := w.Input(t, partition, f)
 			if path := whereIs(w.FS, input); path == input.Path && (partition == "" || !strings.Contains(w.Dir, "=") && !slices.Contains(lo.Values(spec), "")) {
-				inFolders = append(inFolders, path)
+				inFolders[f.Lacks] = append(inFolders[f.Lacks], path)
 			} else {
-				branches = append(branches, t.selecting(spec, fmt.Sprintf("read_parquet(%s, hive_partitioning = false)", fileLiteral(path))))
+				branches = append(branches, t.selecting(spec, f.Lacks, fmt.Sprintf("read_parquet(%s, hive_partitioning = false)", fileLiteral(path))))
 			}
 		}
 	}
-	if len(inFolders) > 0 {
-		branches = slices.Insert(branches, 0, t.selecting(nil, fmt.Sprintf("read_parquet([%s], %s)", listOf(inFolders, fileLiteral), t.hiveOptions())))
+	for _, lacks := range slices.Sorted(maps.Keys(inFolders)) {
+		branches = slices.Insert(branches, 0, t.selecting(nil, lacks, fmt.Sprintf("read_parquet([%s], %s)", listOf(inFolders[lacks], fileLiteral), t.hiveOptions())))
 	}
 	view.Query = cmp.Or(strings.Join(branches, " UNION ALL "), view.Query)
 	return view

@@ -16,7 +16,6 @@ import (
 
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/cli/statement"
-	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/record"
@@ -86,6 +85,10 @@ func (c *Console) execute(ctx context.Context, s statement.Statement) error {
 		return unless(s.IfExists, table.ErrNotFound, w.Drop(ctx, s.Table))
 	case *statement.AlterPartitions:
 		return c.alter(ctx, s)
+	case *statement.AddColumns:
+		return w.AddColumns(ctx, s.Table, s.Columns, s.Comments)
+	case *statement.Truncate:
+		return w.Truncate(ctx, s.Table, s.Partitions...)
 	case *statement.Describe:
 		return c.describe(ctx, s.Table)
 	case *statement.ShowTables:
@@ -124,7 +127,7 @@ func (c *Console) create(ctx context.Context, s *statement.Create) (err error) {
 		if len(s.ViewColumns) != s.Columns.Len() {
 			return fmt.Errorf("the view names %d columns, and its query has %d", len(s.ViewColumns), s.Columns.Len())
 		}
-		renamed, err := schema.NewColumns(s.ViewColumns, opaque.Open(s.Columns).Types)
+		renamed, err := opaque.Open(s.Columns).Rename(s.ViewColumns)
 		if s.Columns = record.Schema(opaque.Wrap(renamed)); err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/delimited"
 	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/table"
@@ -76,7 +77,7 @@ func readLines(path string) ([]string, error) {
 	}), cmp.Or(err, decodeErr)
 }
 
-func readDefinition(dir string) (d table.Definition, _ error) {
+func (c *Console) readDefinition(dir string) (d table.Definition, _ error) {
 	lines, err := readLines(filepath.Join(dir, schemaFile))
 	if err != nil {
 		return d, err
@@ -86,11 +87,11 @@ func readDefinition(dir string) (d table.Definition, _ error) {
 		return strings.ToLower(strings.TrimSpace(name)), strings.TrimSpace(value)
 	})
 	if d.Name = filepath.Base(dir); !strings.EqualFold(values["table"], d.Name) {
-		return d, fmt.Errorf("its %s names the table %q, unlike its folder", schemaFile, values["table"])
+		c.note("table %s takes the name of its folder, though its %s names it %q", d.Name, schemaFile, values["table"])
 	}
 	parse := func(columns string) (record.Schema, error) {
-		// The commas and colons inside a type would be taken for those between columns.
-		return record.Parse(regexp.MustCompile(`[(<].*`).ReplaceAllString(columns, "(…)"))
+		// The original's TIMESTAMP has nanoseconds.
+		return record.Parse(regexp.MustCompile(`(?i)(:\s*timestamp(?:_ntz)?)\s*(,|>|$)`).ReplaceAllString(columns, "$1(9)$2"))
 	}
 	if d.Columns, err = parse(values["columns"]); err == nil {
 		d.PartitionBy, err = parse(values["partitions"])
@@ -130,7 +131,7 @@ func walkPartitions(dir string, columns []string, levels []task.PartitionValue) 
 }
 
 func (c *Console) importTable(ctx context.Context, dir string) (err error) {
-	d, err := readDefinition(dir)
+	d, err := c.readDefinition(dir)
 	if err != nil {
 		return err
 	}
@@ -151,9 +152,14 @@ func (c *Console) importTable(ctx context.Context, dir string) (err error) {
 	}
 	dialect := delimited.NewDialect(delimited.CSV)
 	dialect.Null, dialect.QuotedNull = `\N`, true
-	target := &dataset.Target{Style: text.Style{TimeLayout: time.DateTime + " ", Millis: true, Zone: time.Local}, FromFolders: true}
-	schema := record.MustParse(d.Columns.String() + strings.Join(lo.Map(namesOf(d.PartitionBy), func(name string, _ int) string { return "," + name + ":string" }), ""))
-	rows := textRows(dir, schema, dialect, target, func(*task.Job) ([]dataset.File, error) { return files, nil }).ValueSchema(schema.String())
+	target := &dataset.Target{Style: text.Style{TimeLayout: time.DateTime + " ", Millis: true, Zone: time.Local, Base64: true}, FromFolders: true}
+	columns := record.MustParse(d.Columns.String() + strings.Join(lo.Map(namesOf(d.PartitionBy), func(name string, _ int) string { return "," + name + ":string" }), ""))
+	rows := textRows(dir, columns, dialect, target, func(*task.Job) ([]dataset.File, error) { return files, nil }).ValueSchema(columns.String())
+	for i, f := range target.Shape.Fields {
+		if f.Type.NonNull().Logical == schema.Date || columns.Columns()[i].Type == record.Timestamp { // Only a DATETIME has that layout.
+			target.Shape.Fields[i].Type = lo.Must(f.Type.With(schema.Stored{Layout: lo.Ternary(f.Type.NonNull().Kind == schema.Time, time.DateTime, time.DateOnly)}))
+		}
+	}
 	_, err = c.run(ctx, rows.To(table.Write(c.Warehouse, d.Name, lo.Ternary(d.PartitionBy.Len() > 0, table.Dynamic(), table.Option{}))))
 	return err
 }

@@ -2,6 +2,7 @@ package console
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -17,6 +18,9 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/format/json"
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/record"
@@ -53,12 +57,17 @@ func spellTime(t time.Time, zone *time.Location) string {
 	return t.In(zone).Format(localLayout)
 }
 
-func (c *Console) spell(f record.Field, zone *time.Location) string {
+func (c *Console) spell(row record.Record, i int, zone *time.Location) string {
+	f, t := row.At(i), schema.Row(row).Schema().Cells[i]
 	switch {
 	case f.IsNull():
 		return lo.Ternary(c.Terminal, "NULL", `\N`)
-	case f.Type() == record.Datetime:
+	case f.Type() == record.Datetime || f.Type() == record.Timestamp:
 		return spellTime(f.Datetime(), zone)
+	case f.Type() > record.Decimal || t.Elem.Bits != 0:
+		if spelled, err := json.AppendField(new(text.Style), nil, t, schema.RefOf(schema.Row(row).Cell(i))); err == nil {
+			return c.escape(string(spelled))
+		}
 	case f.Type() == record.Double && math.Abs(f.Double()) >= 1 && math.Abs(f.Double()) < 1e21:
 		return strconv.FormatFloat(f.Double(), 'f', -1, 64)
 	}
@@ -91,7 +100,7 @@ func (c *Console) printRows(ctx context.Context, rows pipeline.Source[record.Rec
 		} else if printed == limit {
 			break
 		}
-		_, err = fmt.Fprintln(out, strings.Join(lo.Times(row.Value.Len(), func(i int) string { return c.spell(row.Value.At(i), zone) }), separator))
+		_, err = fmt.Fprintln(out, strings.Join(lo.Times(row.Value.Len(), func(i int) string { return c.spell(row.Value, i, zone) }), separator))
 		if printed++; err == nil && printed%alignedRows == 0 {
 			err = out.Flush()
 		}
@@ -134,7 +143,7 @@ func (c *Console) describe(ctx context.Context, name string) error {
 			fmt.Fprintln(out, []string{"Columns:", "Partition columns:"}[i])
 		}
 		for _, column := range schema.Columns() {
-			line("  "+column.Name, strings.TrimSpace(column.Type.String()+"  "+d.ColumnComments[column.Name]))
+			line("  "+column.Name, strings.TrimSpace(cmp.Or(column.Declared, column.Type.String())+"  "+d.ColumnComments[column.Name]))
 		}
 	}
 	return out.Flush()

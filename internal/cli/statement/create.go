@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/mr2/mr2/internal/base/opaque"
@@ -27,7 +28,7 @@ func (s *scanner) create() Statement {
 	if c.Name, c.ColumnComments = s.table(), map[string]string{}; isView {
 		return s.view(c)
 	}
-	c.Columns = s.columns(c)
+	c.Columns = s.columns(c.ColumnComments)
 	for !s.atEnd() {
 		if c.External == nil || !s.externalClause(c.External) {
 			s.clause(c)
@@ -96,27 +97,49 @@ func (s *scanner) clustering(ranged bool) *table.Clustering {
 	return c
 }
 
-func (s *scanner) columns(c *Create) record.Schema {
-	var names []string
-	var types []schema.ColumnType
+func (s *scanner) columns(comments map[string]string) record.Schema {
+	var declarations []string
 	s.list(func() {
-		name, typeName := s.name("a column's name"), s.name("a type")
-		if strings.HasPrefix(s.rest(), "(") {
-			typeName += "(…)"
-		}
-		t, err := schema.ParseColumnType(typeName)
-		if names, types = append(names, name), append(types, t); err != nil {
+		name := s.name("a column's name")
+		declared := s.columnType(0)
+		if _, err := schema.ParseType(declared); err != nil {
 			s.fail("column %q: %w", name, err)
 		}
-		if s.accept("comment") {
-			c.ColumnComments[name] = s.literal("a comment")
+		if declarations = append(declarations, schema.Declare(name, declared)); s.accept("comment") {
+			comments[name] = s.literal("a comment")
 		}
 	})
-	declared, err := schema.NewColumns(names, types)
+	columns, err := schema.Parse(strings.Join(declarations, ","))
 	if err != nil {
 		s.fail("%w", err)
 	}
-	return record.Schema(opaque.Wrap(declared))
+	return record.Schema(opaque.Wrap(columns))
+}
+
+// columnType returns a type as a schema string spells it.
+func (s *scanner) columnType(depth int) string {
+	name := s.name("a type")
+	var parts []string
+	if s.skipSpace(); strings.HasPrefix(s.rest(), "(") {
+		s.list(func() { parts = append(parts, strconv.Itoa(s.number("a size"))) })
+		return name + "(" + strings.Join(parts, ",") + ")"
+	} else if depth > schema.MaxDepth {
+		s.fail("a type is nested deeper than the limit of %d", schema.MaxDepth)
+	}
+	if !s.accept("<") {
+		return name
+	}
+	for more := true; more; more = s.accept(",") {
+		if !strings.EqualFold(name, "struct") {
+			parts = append(parts, s.columnType(depth+1))
+			continue
+		}
+		field := s.name("a field's name")
+		s.require(":")
+		parts = append(parts, schema.Declare(field, s.columnType(depth+1)))
+	}
+	s.require(">")
+	return name + "<" + strings.Join(parts, ",") + ">"
 }
 
 func (s *scanner) clause(c *Create) {
@@ -124,7 +147,7 @@ func (s *scanner) clause(c *Create) {
 	case s.accept("comment"):
 		c.Comment = s.literal("a comment")
 	case s.accept("partitioned by"):
-		c.PartitionBy = s.columns(c)
+		c.PartitionBy = s.columns(c.ColumnComments)
 	case s.accept("clustered by"):
 		c.Clustering = s.clustering(false)
 	case s.accept("range clustered by"):

@@ -18,6 +18,8 @@ func (s *scanner) statement() Statement {
 		return &Drop{IfExists: s.accept("if exists"), Table: s.table()}
 	case s.accept("alter table"):
 		return s.alter()
+	case s.accept("truncate table"):
+		return &Truncate{Table: s.table(), Partitions: s.partitions()}
 	case s.accept("desc") || s.accept("describe"):
 		return &Describe{Table: s.table()}
 	case s.accept("show tables") || s.accept("list tables"):
@@ -46,7 +48,7 @@ func (s *scanner) statement() Statement {
 	case slices.Contains([]string{"select", "with", "from"}, strings.ToLower(s.peekWord())):
 		return &Select{SQL: s.query()}
 	}
-	s.expected("CREATE, DROP, ALTER TABLE, DESC, SHOW TABLES, SHOW PARTITIONS, READ, SELECT, ADD, SET, SETPROJECT, TUNNEL UPLOAD or TUNNEL DOWNLOAD")
+	s.expected("CREATE, DROP, ALTER TABLE, TRUNCATE TABLE, DESC, SHOW TABLES, SHOW PARTITIONS, READ, SELECT, ADD, SET, SETPROJECT, TUNNEL UPLOAD or TUNNEL DOWNLOAD")
 	return nil
 }
 
@@ -65,18 +67,27 @@ func (s *scanner) partition() table.Partition {
 
 func (s *scanner) alter() Statement {
 	alter := &AlterPartitions{Table: s.table()}
-	if alter.Drop = s.accept("drop"); alter.Drop {
+	if s.accept("add columns") || s.accept("add column") {
+		comments := map[string]string{}
+		return &AddColumns{Table: alter.Table, Columns: s.columns(comments), Comments: comments}
+	} else if alter.Drop = s.accept("drop"); alter.Drop {
 		alter.Lenient = s.accept("if exists")
 	} else if s.accept("add") {
 		alter.Lenient = s.accept("if not exists")
 	} else {
-		s.expected("ADD PARTITION or DROP PARTITION")
+		s.expected("ADD COLUMNS, ADD PARTITION or DROP PARTITION")
 	}
-	s.require("partition")
-	for more := true; more; more = s.accept("partition") || s.accept(", partition") {
-		alter.Partitions = append(alter.Partitions, s.partition())
+	if alter.Partitions = s.partitions(); alter.Partitions == nil {
+		s.expected("PARTITION")
 	}
 	return alter
+}
+
+func (s *scanner) partitions() (partitions []table.Partition) {
+	for s.accept("partition") || partitions != nil && s.accept(", partition") {
+		partitions = append(partitions, s.partition())
+	}
+	return partitions
 }
 
 func (s *scanner) columnNames() (names []string) {

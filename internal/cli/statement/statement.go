@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/table"
 )
 
@@ -54,6 +55,19 @@ type (
 		Partitions []table.Partition
 		// Lenient is IF EXISTS or IF NOT EXISTS.
 		Drop, Lenient bool
+	}
+	// AddColumns is ALTER TABLE with ADD COLUMNS.
+	AddColumns struct {
+		Place
+		Table    string
+		Columns  record.Schema
+		Comments map[string]string
+	}
+	// Truncate is TRUNCATE TABLE.
+	Truncate struct {
+		Place
+		Table      string
+		Partitions []table.Partition
 	}
 	// Describe is DESC.
 	Describe struct {

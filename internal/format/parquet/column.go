@@ -18,7 +18,10 @@ import (
 
 // Column is a node of a file's schema. It is plain data.
 type Column struct {
-	Name       string
+	Name string
+	// ID is 0 if it has none. IsAbsent marks a column of a table that the file lacks.
+	ID         int
+	IsAbsent   bool
 	Repetition format.FieldRepetitionType
 	Children   []*Column
 	// Definition and Repeat are its greatest levels, and Leaf its place among the leaves, or -1.
@@ -65,7 +68,7 @@ func (b *treeBuilder) next(parent *Column, depth int) (*Column, error) {
 	}
 	e := &b.rest[0]
 	b.rest = b.rest[1:]
-	c := &Column{Name: strings.Clone(e.Name), Leaf: -1, Physical: e.Type.V}
+	c := &Column{Name: strings.Clone(e.Name), ID: int(e.FieldID), Leaf: -1, Physical: e.Type.V}
 	if parent != nil {
 		c.Repetition = e.RepetitionType.V
 		c.descendFrom(parent)

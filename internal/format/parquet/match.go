@@ -45,7 +45,11 @@ func (v converter) matchFields(parent *node, fields []schema.Field, group *Colum
 	finder := text.NewFinder(names)
 	for _, f := range fields {
 		i, err := finder.Find(f)
-		if err == nil && i >= 0 {
+		if err == nil && i >= 0 && group.Children[i].IsAbsent {
+			if !f.Type.AllowsNull() && !f.Optional {
+				err = fmt.Errorf("the file is older than it: %w", text.ErrNull)
+			}
+		} else if err == nil && i >= 0 {
 			err = v.match(parent, f, group.Children[i], false)
 		} else if err == nil && !f.Optional {
 			err = fmt.Errorf("it is not among the file's columns %q; files.FolderColumns reads one from k=v folders; %s", lo.Slice(names, 0, 100), text.MarkOptional)

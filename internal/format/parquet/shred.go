@@ -12,6 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
 )
@@ -21,8 +22,9 @@ type shredder struct {
 	schema.Field
 	*Column
 	// children are a struct's fields, a list's element, or a map's key and value. A scalar has put instead.
-	children []*shredder
-	put      func(c *chunkWriter, r schema.Ref) error
+	children   []*shredder
+	put        func(c *chunkWriter, r schema.Ref) error
+	allowsNull bool
 	// Its leaves are those from first and before end.
 	first, end int
 }
@@ -35,12 +37,12 @@ type layout struct {
 	paths    [][]string
 }
 
-func (l *layout) addGroup(parent *Column, path []string, fields []schema.Field) (children []*shredder, _ error) {
+func (l *layout) addGroup(parent *Column, path []string, fields []schema.Field, table []dataset.TableColumn) (children []*shredder, _ error) {
 	if len(fields) == 0 {
 		return nil, errors.New("there are no columns to write")
 	}
-	for _, f := range fields {
-		child, err := l.add(parent, path, f)
+	for i, f := range fields {
+		child, err := l.add(parent, path, f, lo.NthOrEmpty(table, i))
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", f.Name, err)
 		}
@@ -49,13 +51,13 @@ func (l *layout) addGroup(parent *Column, path []string, fields []schema.Field) 
 	return children, nil
 }
 
-func (l *layout) add(parent *Column, path []string, f schema.Field) (s *shredder, err error) {
-	c, t := &Column{Name: f.Name, Leaf: -1}, f.Type.NonNull()
-	if f.Type.AllowsNull() {
+func (l *layout) add(parent *Column, path []string, f schema.Field, column dataset.TableColumn) (s *shredder, err error) {
+	c, t := &Column{Name: f.Name, ID: column.ID, Leaf: -1}, f.Type.NonNull()
+	if f.Type.AllowsNull() && !column.IsRequired {
 		c.Repetition = format.Optional
 	}
 	c.descendFrom(parent)
-	s, path = &shredder{Field: f, Column: c, first: len(l.leaves)}, append(slices.Clip(path), f.Name)
+	s, path = &shredder{Field: f, Column: c, allowsNull: f.Type.AllowsNull(), first: len(l.leaves)}, append(slices.Clip(path), f.Name)
 	switch {
 	case t.IsScalar():
 		s.put = l.describe(c, t)
@@ -63,7 +65,7 @@ func (l *layout) add(parent *Column, path []string, f schema.Field) (s *shredder
 		l.elements = append(l.elements, elementOf(c, 0))
 	case t.Kind == schema.Struct:
 		l.elements = append(l.elements, elementOf(c, len(t.Fields)))
-		s.children, err = l.addGroup(c, path, t.Fields)
+		s.children, err = l.addGroup(c, path, t.Fields, column.Parts)
 	case t.Kind == schema.Map && t.Key.AllowsNull():
 		err = fmt.Errorf("the keys of %s could be NULL, which Parquet does not allow", t)
 	default:
@@ -73,14 +75,14 @@ func (l *layout) add(parent *Column, path []string, f schema.Field) (s *shredder
 		}
 		level.descendFrom(c)
 		l.elements = append(l.elements, elementOf(c, 1), elementOf(level, len(fields)))
-		s.children, err = l.addGroup(level, append(path, level.Name), fields)
+		s.children, err = l.addGroup(level, append(path, level.Name), fields, column.Parts)
 	}
 	s.end = len(l.leaves)
 	return s, err
 }
 
 func elementOf(c *Column, children int) format.SchemaElement {
-	e := format.SchemaElement{Name: c.Name, RepetitionType: thrift.New(c.Repetition)}
+	e := format.SchemaElement{Name: c.Name, FieldID: int32(c.ID), RepetitionType: thrift.New(c.Repetition)}
 	if children > 0 {
 		e.NumChildren = thrift.New(int32(children))
 	} else if e.Type = thrift.New(c.Physical); c.Length > 0 {
@@ -110,8 +112,11 @@ func elementOf(c *Column, children int) format.SchemaElement {
 // shred adds the value at r. repeat is the level at which it starts a new element.
 func (s *shredder) shred(chunks []chunkWriter, r schema.Ref, repeat int32) error {
 	t := s.Type
-	if s.Repetition == format.Optional {
+	if s.allowsNull {
 		if t.IsNull(r) {
+			if s.Repetition == format.Required {
+				return errors.New("found NULL, and the column is required")
+			}
 			s.addNulls(chunks, s.Definition-1, repeat)
 			return nil
 		}

@@ -90,6 +90,11 @@ func (c *cutter) cutFile(t *task.Task) error {
 	if c.footer, c.root, err = c.readFooter(); err != nil {
 		return err
 	}
+	if c.target.Table != nil {
+		if err := c.root.adopt(c.target.Table); err != nil {
+			return err
+		}
+	}
 	filler, err := c.target.NewFiller(&c.file, t.Current)
 	if err != nil {
 		return err

@@ -44,12 +44,14 @@ type Options struct {
 	RoundTimes bool
 	// Style has the zone of local times.
 	Style text.Style
+	// Table, if set, has the table's column for each one.
+	Table []dataset.TableColumn
 }
 
 // NewFormat returns the format that writes these columns.
 func NewFormat(options Options, columns []dataset.Column) (dataset.Format, error) {
 	l := &layout{Options: options, elements: []format.SchemaElement{{Name: "row", NumChildren: thrift.New(int32(len(columns)))}}}
-	shredders, err := l.addGroup(new(Column), nil, dataset.FieldsOf(columns))
+	shredders, err := l.addGroup(new(Column), nil, dataset.FieldsOf(columns), options.Table)
 	codec, heap, codecErr := codecNamed(options.Compression)
 	if options.DecimalScale < 0 || options.DecimalScale > scalar.MaxDigits {
 		err = fmt.Errorf("the decimal scale %d is not between 0 and %d", options.DecimalScale, scalar.MaxDigits)
@@ -113,7 +115,7 @@ func (e *encoder) Write(row *dataset.Bases) error {
 	}
 	for i, s := range e.shredders {
 		var err error
-		if r := e.columns[i].In(row); s.put != nil && s.Definition == 0 {
+		if r := e.columns[i].In(row); s.put != nil && s.Definition == 0 && !s.allowsNull {
 			e.pending += 8
 			err = s.put(&e.chunks[s.first], r)
 		} else {

@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/scalar"
@@ -142,7 +144,25 @@ func quickDate(text []byte) (scalar.Date, bool) {
 	return scalar.Date(365*year+year/4-year/100+year/400+(153*fromMarch+2)/5+day-1) - epoch, true
 }
 
-// quickTime reads ISO 8601 that ends in Z or has no zone.
+// cutOffset takes the likes of +01 and -05:30 off a time of day.
+func cutOffset(clock []byte) (rest []byte, seconds int, found bool) {
+	for _, size := range [...]int{len("+01"), len("+01:00")} {
+		if at := len(clock) - size; at >= len("T00:00:00") && (clock[at] == '+' || clock[at] == '-') {
+			digits := [...]byte{clock[at+1] - '0', clock[at+2] - '0', 0, 0}
+			if size > 3 {
+				digits[2], digits[3] = clock[at+4]-'0', clock[at+5]-'0'
+			}
+			hours, minutes := 10*int(digits[0])+int(digits[1]), 10*int(digits[2])+int(digits[3])
+			if max(digits[0], digits[1], digits[2], digits[3]) > 9 || hours > 23 || minutes > 59 || size > 3 && clock[at+3] != ':' || size == 3 && clock[0] != ' ' {
+				break
+			}
+			return clock[:at], (60*hours + minutes) * 60 * lo.Ternary(clock[at] == '-', -1, 1), true
+		}
+	}
+	return clock, 0, false
+}
+
+// quickTime reads ISO 8601 that ends in Z, in an offset or with no zone.
 func (s *Style) quickTime(text []byte, t *time.Time) bool {
 	date, ok := quickDate(text)
 	if !ok {
@@ -152,6 +172,10 @@ func (s *Style) quickTime(text []byte, t *time.Time) bool {
 		return true
 	}
 	rest, zoned := bytes.CutSuffix(text[dateSize:], []byte("Z"))
+	offset, hasOffset := 0, false
+	if !zoned && s.Zone == nil { // With a zone, Parse gives the time that one where the offsets agree.
+		rest, offset, hasOffset = cutOffset(rest)
+	}
 	if len(rest) < 9 || rest[0] != 'T' && rest[0] != ' ' || rest[3] != ':' || rest[6] != ':' {
 		return false
 	}
@@ -167,7 +191,9 @@ func (s *Style) quickTime(text []byte, t *time.Time) bool {
 	if !ok || bad != 0 || hour > 23 || minute > 59 || second > 59 {
 		return false
 	}
-	if *t = time.Unix(((int64(date)*24+hour)*60+minute)*60+second, nanos).UTC(); !zoned {
+	if *t = time.Unix(((int64(date)*24+hour)*60+minute)*60+second-int64(offset), nanos).UTC(); offset != 0 {
+		*t = t.In(time.FixedZone("", offset))
+	} else if !zoned && !hasOffset {
 		*t = s.InZone(*t)
 	}
 	return true

@@ -3,6 +3,7 @@ package text
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strconv"
@@ -23,6 +24,8 @@ type Style struct {
 	TimeLayout, NumberLayout string
 	// Millis puts three digits of milliseconds after the layout, with no point before them.
 	Millis bool
+	// Base64 reads bytes in that encoding.
+	Base64 bool
 	// NoExponent writes every digit of a float.
 	NoExponent bool
 	// Zone is that of times read without one, and of all times written.
@@ -52,6 +55,11 @@ func (s *Style) Parse(text []byte, t *schema.Type, r schema.Ref, arena *schema.A
 		}
 	case t.Kind == schema.String:
 		r.SetText(arena.String(text))
+	case t.Kind == schema.Bytes && s.Base64:
+		var err error
+		if *r.Bytes(), err = base64.StdEncoding.AppendDecode([]byte{}, text); err != nil {
+			expected = "base64"
+		}
 	case t.Kind == schema.Bytes:
 		*r.Bytes() = arena.Bytes(text)
 	case t.Logical == schema.UUID:

@@ -41,7 +41,7 @@ func TestTheQuickParsersAgreeWithTheGeneralOne(t *testing.T) {
 		quickAgrees[float64](t, number)
 		quickAgrees[scalar.Decimal](t, number)
 		quickAgrees[scalar.Date](t, date)
-		quickAgrees[time.Time](t, date+`([T ][0-2][0-9]:[0-6][0-9]:[0-6][0-9](\.[0-9]{0,10})?Z?)?`)
+		quickAgrees[time.Time](t, date+`([T ][0-2][0-9]:[0-6][0-9]:[0-6][0-9](\.[0-9]{0,10})?(Z|[-+][0-2][0-9](:[0-6][0-9])?)?)?`)
 	})
 }
 

@@ -12,18 +12,17 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/duckdb/duckdb-go/v2"
 	"github.com/samber/lo"
 	"github.com/shopspring/decimal"
 
+	"github.com/mr2/mr2/internal/convert"
 	"github.com/mr2/mr2/internal/format/json"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
-	"github.com/mr2/mr2/scalar"
 )
 
 // columnType returns the type of record that holds one of DuckDB's. What has none is spelled as a string.
@@ -149,53 +148,15 @@ func (d *Database) Read(step *task.Step, query string, args []any, fields []sche
 	return d.each(step.Task.Context, query, args, func(values []driver.Value) error {
 		base := begin()
 		for i, f := range fields {
-			if err := store(step, decoder, values[i], f.Type, base.Add(f.Offset)); err != nil {
+			value := values[i]
+			if d, ok := value.(duckdb.Decimal); ok {
+				value = decimal.NewFromBigInt(d.Value, -int32(d.Scale)).String()
+			}
+			size, err := convert.FromDriver(decoder, &step.Task.Arena, value, f.Type, base.Add(f.Offset))
+			if step.BytesIn += int64(size); err != nil {
 				return text.InColumn(f.Name, err)
 			}
 		}
 		return end()
 	})
-}
-
-// store converts by way of text where the types differ, which refuses what would not be exact.
-func store(step *task.Step, values *json.Decoder, value driver.Value, t *schema.Type, r schema.Ref) error {
-	var spelled string
-	step.BytesIn += 8
-	switch kind := t.NonNull().Kind; value := value.(type) {
-	case nil:
-		if !t.AllowsNull() {
-			return text.ErrNull
-		}
-		t.Clear(r)
-		return nil
-	case int64:
-		if plain, r := t.Fill(r, &step.Task.Arena); kind == schema.Int && plain.Logical != schema.Date && plain.SetInt(r, value) {
-			return nil
-		}
-	case float64:
-		if plain, r := t.Fill(r, &step.Task.Arena); kind == schema.Float {
-			plain.SetFloat(r, value)
-			return nil
-		}
-	case time.Time:
-		if _, r := t.Fill(r, &step.Task.Arena); kind == schema.Time {
-			*r.Time() = value.UTC()
-			return nil
-		} else if t.NonNull().Logical == schema.Date {
-			return schema.At[scalar.Date](r).Scan(value.UTC())
-		}
-	case duckdb.Decimal:
-		spelled = decimal.NewFromBigInt(value.Value, -int32(value.Scale)).String()
-	case string:
-		spelled = value
-	case []byte:
-		spelled = schema.View(value)
-	}
-	switch value.(type) {
-	case duckdb.Decimal, string, []byte:
-		step.BytesIn += int64(len(spelled))
-	default:
-		spelled = fmt.Sprint(value)
-	}
-	return values.ParseField(schema.ViewBytes(spelled), t, r)
 }

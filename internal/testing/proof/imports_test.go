@@ -23,9 +23,9 @@ func goList(t *testing.T, args ...string) string {
 var layers = strings.Fields(`
 	scalar internal/base internal/schema internal/codec internal/aggregate record sortorder
 	internal/storage internal/ledger internal/commit internal/shuffle/spill internal/task internal/shuffle
-	internal/format/text internal/format/json internal/dataset internal/format
+	internal/format/text internal/format/json internal/dataset internal/format internal/convert internal/rdbms
 	internal/exec/operator internal/plan internal/exec internal/checkpoint internal/engine internal/runtime/sqlplan internal/warehouse internal/runtime
-	partitioner stage pipeline files table stream job op pipelinetest jobview progressbar telemetry sqlmode spark s3 internal/cli internal/testing cmd examples bench`)
+	partitioner stage pipeline files job op table stream database iceberg pipelinetest jobview progressbar telemetry sqlmode spark s3 internal/cli internal/testing cmd examples bench`)
 
 // strangers has what a part must not know of, although it lies below it.
 var strangers = map[string]string{
