@@ -1,5 +1,5 @@
 // Package spark runs a job's tasks on Apache Spark 4, which schedules and repeats them and
-// moves the shuffles. Spark ships this program to its executors and starts it for each task.
+// moves the shuffles. Spark ships this program to its executors and keeps a copy running for each slot.
 //
 // The program names its pipelines, and calls [Serve] first thing in main. Every path must mean
 // the same on every machine: a shared file system, or an object store. The job's memory budget
@@ -52,7 +52,7 @@ func Use(config Config) job.Option {
 // Pipelines has, by name, the functions that build a program's pipelines. Each must return the same plan on every machine.
 type Pipelines map[string]func(args []string) (pipeline.Pipeline, error)
 
-// Serve runs one task if Spark started this process, and then reports true: main should end, with a status other than 0
+// Serve runs tasks, if Spark started this process, until its executor has no more, and then reports true: main should end, with a status other than 0
 // after an error. Otherwise it returns at once. Of the options, a worker uses [job.Storage], [job.Scratch] and [job.Logger].
 func Serve(ctx context.Context, pipelines Pipelines, options ...job.Option) (served bool, err error) {
 	var config runmode.Options

@@ -35,7 +35,7 @@ func (b *bench) sparkSQLCommand(ctx context.Context, args []string) (*exec.Cmd, 
 
 func (b *bench) onSpark(ctx context.Context) error {
 	header("Workload", "mr2 alone, s", "mr2 on Spark, s", "Spark SQL, s")
-	return b.eachPlain(ctx, jobs.OnText(), func(alone side) error {
+	return b.eachPlain(ctx, append(jobs.OnText(), "convert"), func(alone side) error {
 		alone.memory = tight
 		ours, theirs := alone, alone
 		ours.flags, theirs.program = []string{"-spark", b.master}, sparkSQL

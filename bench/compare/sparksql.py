@@ -12,6 +12,9 @@ INPUTS = {
     "join": {"orders.tsv": "id BIGINT, customer BIGINT, amount BIGINT", "customers.tsv": "id BIGINT, name STRING"},
     "split": {"split.tsv": "shop STRING, id BIGINT, note STRING"},
 }
+LINEITEM = """l_orderkey BIGINT, l_partkey BIGINT, l_suppkey BIGINT, l_linenumber INT, l_quantity DECIMAL(15,2), l_extendedprice DECIMAL(15,2),
+    l_discount DECIMAL(15,2), l_tax DECIMAL(15,2), l_returnflag STRING, l_linestatus STRING, l_shipdate DATE, l_commitdate DATE, l_receiptdate DATE,
+    l_shipinstruct STRING, l_shipmode STRING, l_comment STRING"""
 QUERIES = {
     "wordcount": "SELECT word, count(*) n FROM (SELECT explode(split(line, ' ')) word FROM wordcount) GROUP BY word ORDER BY n DESC, word",
     "aggregate": "SELECT id, count(*), sum(amount) FROM aggregate GROUP BY id",
@@ -29,6 +32,9 @@ args = vars(flags.parse_args())
 spark = SparkSession.builder.config("spark.sql.shuffle.partitions", 4).getOrCreate()
 spark.sparkContext._jsc.hadoopConfiguration().set("fs.file.impl", "org.apache.hadoop.fs.RawLocalFileSystem")  # No .crc files.
 spark.sparkContext._jsc.hadoopConfiguration().set("fs.file.impl.disable.cache", "true")
+if args["workload"] == "convert":
+    spark.read.csv(f"{args['in']}/lineitem.csv", LINEITEM, header=True, escape='"').write.parquet(args["out"])
+    raise SystemExit
 for name, schema in INPUTS[args["workload"]].items():
     spark.read.csv(f"{args['in']}/{name}", schema, sep="\t", quote="").createTempView(name.split(".")[0])
 rows = spark.sql(QUERIES[args["workload"]])

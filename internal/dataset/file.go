@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"cmp"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/storage"
@@ -101,11 +103,6 @@ func (f *File) isReplacedBy(now fs.FileInfo) bool {
 	return !f.identity.is(now) || now.Size() < f.Size || now.Size() == f.Size && changed
 }
 
-// Verify compares the whole file with its Checksum.
-func (f *File) Verify(t *task.Task, opened io.Reader) error {
-	return f.Scan(t, opened, func([]byte) error { return nil })
-}
-
 // Scan passes the file to visit in pieces, and then compares it with its Checksum.
 func (f *File) Scan(t *task.Task, opened io.Reader, visit func([]byte) error) error {
 	hash := xxh3.New()
@@ -126,4 +123,26 @@ func (f *File) Scan(t *task.Task, opened io.Reader, visit func([]byte) error) er
 		return fmt.Errorf("%w: the checksum of %s is not the catalog's", storage.ErrCorrupt, filepath.Base(f.Path))
 	}
 	return nil
+}
+
+// SizeOf returns the bytes of files together.
+func SizeOf(files []File) int64 { return lo.SumBy(files, func(f File) int64 { return max(0, f.Size) }) }
+
+// VerifyAll compares each file that has a Checksum with it.
+func VerifyAll(job *task.Job, files []File) error {
+	_, err := job.Probe(lo.FilterMap(files, func(f File, _ int) (task.Probe, bool) { return verification{f}, f.Checksum != nil }))
+	return err
+}
+
+type verification struct{ File File }
+
+func init() { gob.Register(verification{}) }
+
+func (v verification) Run(t *task.Task) ([]byte, error) {
+	t.Locate = func() string { return v.File.Path }
+	opened, err := v.File.Open(t.Env.FS)
+	if err != nil {
+		return nil, err
+	}
+	return nil, errors.Join(v.File.Scan(t, opened, func([]byte) error { return nil }), opened.Close())
 }

@@ -42,6 +42,7 @@ const (
 
 // Splits cuts large files, and bundles small ones if they are many.
 func Splits(job *task.Job, inputs []File, format Reader, target *Target) (splits []task.Split, _ error) {
+	job.FitSplits(SizeOf(inputs))
 	hasBundles := len(inputs) > manyFiles
 	if note := job.Note; hasBundles { // A note would speak of only a few of the files.
 		job.Note = func(string) {}
@@ -55,6 +56,9 @@ func Splits(job *task.Job, inputs []File, format Reader, target *Target) (splits
 		isBundle, cut := hasBundles && n > 1, inputs[:n]
 		if isBundle { // The largest stands for all.
 			cut = []File{slices.MaxFunc(cut, func(a, b File) int { return cmp.Compare(a.Size, b.Size) })}
+		}
+		for ; !isBundle && n < len(inputs) && inputs[n].Size > job.SplitSize/4; n++ { // Large files share a round of probes.
+			cut = inputs[:n+1]
 		}
 		more, err := format.Splits(job, cut, target)
 		if err != nil {

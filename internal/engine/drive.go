@@ -13,8 +13,6 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-const maxDefaultReducers = 2000
-
 // input is an opened source.
 type input struct {
 	splits iter.Seq[task.Split]
@@ -153,7 +151,7 @@ func (d *driver) estimate() map[int]Size {
 			size = min(size+bytes[in.ID], 1<<60)
 		}
 		if s.Shuffle != nil {
-			partitions := int(max(1, min(maxDefaultReducers, (size+task.BytesPerReducer-1)/task.BytesPerReducer)))
+			partitions := defaultReducers(size)
 			sizes[s.ID] = cmp.Or(d.shuffles[s.ID], Size{cmp.Or(s.Shuffle.Partitions, partitions), size})
 		}
 		if records, complete := d.records[s.ID]; complete {
@@ -199,4 +197,9 @@ func (d *driver) nextSpec(phase *plan.Phase, moreInputs int) exec.Spec {
 		}
 	}
 	return spec
+}
+
+func defaultReducers(size int64) int {
+	each := task.Portion(size, task.BytesPerReducer)
+	return int(max(1, min(plan.MaxReducers, (size+each-1)/each)))
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -138,6 +139,7 @@ func (j *Job) attempt(ctx context.Context, a *activity, w work, number int) (err
 // PrepareFor makes s the stage that is being opened, which any preparatory work from now on is for.
 func (j *Job) PrepareFor(s *plan.Stage) {
 	j.Opening, j.Schema = s.Name, s.ValueSchema
+	j.SplitSize, j.FixedSplits = cmp.Or(j.Plan.SplitSize, plan.DefaultSplitSize), j.Plan.SplitSize != 0
 	j.Note = func(text string) { j.record.note(fmt.Sprintf("%q: %s", s.Name, text)) }
 	j.Parallel = func(n int, need pool.Need, body func(*task.Task, int) error) error {
 		var group sync.WaitGroup

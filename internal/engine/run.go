@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,22 +76,6 @@ func Start(ctx context.Context, graph *plan.Graph, config Config, choose func(*p
 	}
 	go r.supervise(ctx, choices)
 	return r, nil
-}
-
-// Work does a part of a job that another process runs and commits. It returns once the files that work staged are durable.
-func Work(ctx context.Context, id string, graph *plan.Graph, config Config, check func(*plan.Plan) error, work func(*Job) error) ([]Attempt, error) {
-	config.Checks, config.Key, config.Name = nil, "", cmp.Or(config.Name, "worker") // The ledgers are the driver's business.
-	r, err := newRun(ctx, id, graph, config, check)
-	if err != nil {
-		return nil, fmt.Errorf("on a worker: %w", err)
-	}
-	j := r.newJob(ctx)
-	j.IsWorker = true
-	defer j.cancel(context.Canceled)
-	err = j.supervise(func(syncers int) commit.Outputs { return commit.BeginAttempt(j.FS, id, syncers) }, func() error {
-		return j.watch.run(&activity{}, func() error { return work(j) })
-	})
-	return r.Snapshot().Attempts, err
 }
 
 func isSkipped(err error) bool { return errors.Is(err, ErrDuplicate) || errors.Is(err, ErrNothingNew) }

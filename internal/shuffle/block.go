@@ -94,12 +94,13 @@ func Import(t *task.Task, blocks iter.Seq2[[]byte, error]) (Sorted, error) {
 }
 
 // Repartition writes what tasks exported for sampled ranges again, now that the boundaries are known,
-// and passes on each task's output. It takes one share.
+// and then passes on each task's output. It takes one share.
 func Repartition(step *task.Step, partitions int, boundaries [][]byte, blocks iter.Seq2[[]byte, error], visit func(Output) error) error {
 	t := step.Task
 	in := NewIntake(t.Env, &Spec{Boundaries: boundaries, Values: make([]*schema.Shape, 1)}, partitions, false)
 	defer in.Free()
 	var w *Writer
+	var outputs []Output
 	reclaim := t.Mark()
 	finish := func() error {
 		if reclaim(); w == nil {
@@ -107,7 +108,8 @@ func Repartition(step *task.Step, partitions int, boundaries [][]byte, blocks it
 		} else if err := w.Close(); err != nil {
 			return err
 		}
-		return visit(w.Output())
+		outputs = append(outputs, w.Output())
+		return nil
 	}
 	err := eachBlock(blocks, func(header blockHeader, records []byte) (err error) {
 		if origin := (Origin{Port: int(header.Port), Task: int(header.Task)}); w == nil || w.origin != origin {
@@ -121,8 +123,11 @@ func Repartition(step *task.Step, partitions int, boundaries [][]byte, blocks it
 		}
 		return cmp.Or(err, t.Poll())
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		err = finish()
 	}
-	return finish()
+	for i := 0; i < len(outputs) && err == nil; i++ {
+		err = visit(outputs[i])
+	}
+	return err
 }

@@ -255,16 +255,3 @@ type Outlet struct {
 	Slot  schema.Ref
 	Write func() error
 }
-
-// assumedRowSize turns a split size into rows, for sources that are not bytes.
-const assumedRowSize = 64
-
-// RowsPerSplit returns how many rows make a split.
-func RowsPerSplit(splitSize int64) int64 { return max(1, splitSize/assumedRowSize) }
-
-// SizeOfRows estimates the bytes of n rows.
-func SizeOfRows(n int) int64 { return int64(n) * assumedRowSize }
-
-// BytesPerReducer is how much input makes a reduce task by default. A partition
-// of this size sorts within the workspace of a modest budget.
-const BytesPerReducer = 12 << 20

@@ -38,6 +38,8 @@ type Job struct {
 	Context   context.Context
 	ID        string
 	SplitSize int64
+	// FixedSplits is set if the user chose that size.
+	FixedSplits bool
 	// Outputs stages the job's files.
 	Outputs commit.Outputs
 	// IsWorker is set if another process has opened the sinks already, and commits them.
@@ -52,6 +54,8 @@ type Job struct {
 	Note func(text string)
 	// Parallel runs n pieces of that stage's preparatory work on the pool's workers.
 	Parallel func(n int, need pool.Need, work func(t *Task, i int) error) error
+	// Delegate, if set, runs probes where the tasks run.
+	Delegate func([]Probe) ([][]byte, error)
 
 	mu       sync.Mutex
 	shared   map[any]any

@@ -42,3 +42,12 @@ func TestAPokedTaskPublishesAndSeesCancellation(t *testing.T) {
 	}), "canceled")
 	Equal(t, []int64{totals.Stages[0].RecordsIn, totals.Counters[task.CounterName{Name: "n"}]}, []int64{3, 2})
 }
+
+func TestTasksGrowInNumberThenInSizeThenInNumber(t *testing.T) {
+	var tasks []int64
+	for _, input := range []int64{1 << 30, 100 << 30, 1 << 40, 10 << 40} {
+		each := task.Portion(input, 16<<20)
+		tasks = append(tasks, (input+each-1)/each)
+	}
+	Equal(t, tasks, []int64{64, 2000, 2000, 10_240})
+}

@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/storage"
@@ -113,14 +112,7 @@ func (s *Session) verify(tables []*Table) error {
 			}
 		}
 	}
-	return s.job.Parallel(len(files), pool.Need{Files: 1}, func(t *task.Task, i int) error {
-		t.Locate = func() string { return files[i].Path }
-		opened, err := files[i].Open(s.FS)
-		if err != nil {
-			return err
-		}
-		return errors.Join(files[i].Verify(t, opened), opened.Close())
-	})
+	return dataset.VerifyAll(s.job, files)
 }
 
 func (s *Session) views(tables []*Table) (views []View, err error) {

@@ -36,9 +36,13 @@ func (d *Dialect) Restore(decode func(any) error, target *dataset.Target) (task.
 	} else if p.File.Size < 0 {
 		return task.Split{}, fmt.Errorf("%s is a pipe, which a cluster cannot read", p.File.Path)
 	}
+	return p.file(d, target).split(p.Index), nil
+}
+
+func (p descriptor) file(d *Dialect, target *dataset.Target) *file {
 	f := &file{File: p.File, Dialect: new(*d), target: target, window: p.Window, splitSize: p.SplitSize, startsQuoted: make([]bool, p.Index+1)}
 	if f.startsQuoted[p.Index] = p.StartsQuoted; p.Newline != nil {
 		f.head, f.Separator = &head{newline: p.Newline, names: p.Names, dataStart: p.DataStart}, p.Separator
 	}
-	return f.split(p.Index), nil
+	return f
 }

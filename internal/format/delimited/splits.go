@@ -42,12 +42,20 @@ func readNeed() pool.Need { return pool.Need{Buffers: 1, Files: 1} }
 
 // Splits implements dataset.Reader. Only plain, uncompressed text can be cut.
 func (d *Dialect) Splits(job *task.Job, inputs []dataset.File, target *dataset.Target) (splits []task.Split, err error) {
-	splits = make([]task.Split, 0, len(inputs))
+	files := make([]*file, len(inputs))
 	for i := range inputs {
-		f := &file{File: &inputs[i], Dialect: d, target: target, splitSize: evenSplitSize(inputs[i].Size, job.SplitSize)}
-		if err := f.inspect(job); err != nil {
+		files[i] = &file{File: &inputs[i], Dialect: d, target: target, splitSize: evenSplitSize(inputs[i].Size, job.SplitSize)}
+		if err := files[i].inspect(job); err != nil {
 			return nil, err
 		}
+	}
+	if d.Syntax == CSV {
+		if err := findQuotes(job, files); err != nil {
+			return nil, err
+		}
+	}
+	splits = make([]task.Split, 0, len(inputs))
+	for _, f := range files {
 		for i := range f.splitCount() {
 			splits = append(splits, f.split(i))
 		}
@@ -114,7 +122,7 @@ func (f *file) inspect(job *task.Job) error {
 	if f.Size <= f.splitSize || f.compression().Extension != "" || f.Charset != nil || len(f.Terminator) > 1 || tarName.MatchString(f.Path) {
 		return nil
 	}
-	err := job.Parallel(1, readNeed(), func(t *task.Task, _ int) error {
+	return job.Parallel(1, readNeed(), func(t *task.Task, _ int) error {
 		return f.using(t, func(opened io.ReaderAt, s *scanner) error {
 			filler, err := f.target.NewFiller(f.File, t.Current)
 			if err != nil {
@@ -130,10 +138,6 @@ func (f *file) inspect(job *task.Job) error {
 			return nil
 		})
 	})
-	if err == nil && f.head != nil && f.Syntax == CSV {
-		err = f.findQuotes(job)
-	}
-	return err
 }
 
 // seek starts the scanner at the first line that begins in split i, and returns the split's end.
@@ -146,39 +150,6 @@ func (f *file) seek(s *scanner, opened io.ReaderAt, i int) (end int64, err error
 		err = s.skipLine(end)
 	}
 	return end, err
-}
-
-// findQuotes makes splitting CSV exact. A line starts either inside a quoted
-// field or not, so each split is scanned both ways at once, and chaining the
-// outcomes tells which way each one really starts.
-func (f *file) findQuotes(job *task.Job) error {
-	outcomes := make([]struct{ fromOutside, fromInside bool }, f.splitCount()-1)
-	err := job.Parallel(len(outcomes), readNeed(), func(t *task.Task, i int) error {
-		return f.using(t, func(opened io.ReaderAt, s *scanner) error {
-			outside, inside := false, true
-			end, err := f.seek(s, opened, i)
-			for more := true; more && err == nil && s.offset < end; {
-				var line []byte
-				start := s.offset
-				if line, more, err = s.next(false); err != nil {
-					return fmt.Errorf("%s, line %d: %w", f.Path, f.lineAt(opened, start, t.Pages), err)
-				}
-				if bytes.IndexByte(line, '"') >= 0 {
-					outside, inside = f.endsInQuotes(line, outside), f.endsInQuotes(line, inside)
-				}
-			}
-			outcomes[i].fromOutside, outcomes[i].fromInside = outside, inside
-			return err
-		})
-	})
-	if err != nil {
-		return err
-	}
-	f.startsQuoted = []bool{false}
-	for i, outcome := range outcomes {
-		f.startsQuoted = append(f.startsQuoted, f.startsQuoted[i] && outcome.fromInside || !f.startsQuoted[i] && outcome.fromOutside)
-	}
-	return nil
 }
 
 // lineAt returns the number of the line at offset, or 0 if the file cannot be read.

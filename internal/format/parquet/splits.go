@@ -32,6 +32,9 @@ type Reader struct{}
 
 // Splits gives each map task about the job's split size of the rows that the target's filter may want.
 func (Reader) Splits(job *task.Job, inputs []dataset.File, target *dataset.Target) ([]task.Split, error) {
+	if err := dataset.VerifyAll(job, inputs); err != nil {
+		return nil, err
+	}
 	splits := make([][]task.Split, len(inputs))
 	var mu sync.Mutex
 	var total pruning
@@ -81,11 +84,6 @@ func (c *cutter) cutFile(t *task.Task) error {
 		return err
 	}
 	defer opened.Close() //nolint:errcheck // It was only read.
-	if c.file.Checksum != nil {
-		if err := c.file.Verify(t, opened); err != nil {
-			return err
-		}
-	}
 	c.source = source{opened, c.file.Size, t.Env.Pool}
 	if c.footer, c.root, err = c.readFooter(); err != nil {
 		return err

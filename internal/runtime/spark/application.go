@@ -22,8 +22,12 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-//go:embed driver.py
-var driverScript []byte
+var (
+	//go:embed driver.py
+	driverScript []byte
+	//go:embed Relay.java
+	relaySource []byte
+)
 
 const (
 	workerName = "mr2-worker"
@@ -32,7 +36,7 @@ const (
 	logTail      = 4 << 10
 )
 
-// application is one run of spark-submit, whose Python driver takes rounds as lines of JSON over a socket.
+// application is one run of spark-submit, whose relay takes rounds as lines of JSON over a socket.
 type application struct {
 	job   *task.Job
 	dir   string
@@ -50,7 +54,8 @@ type application struct {
 
 // hello is the first line.
 type hello struct {
-	Brief []byte `json:"brief"`
+	Brief  []byte `json:"brief"`
+	Worker string `json:"worker"`
 	// A worker resolves paths as this process does.
 	Dir       string `json:"dir"`
 	Warehouse string `json:"warehouse"`
@@ -103,7 +108,7 @@ func (r Runtime) submit() (string, error) {
 }
 
 func (r Runtime) submitApplication(job *task.Job, brief []byte) (*application, error) {
-	a := &application{job: job, exited: make(chan struct{}), hello: hello{Brief: brief, Warehouse: os.Getenv("MR2_WAREHOUSE")}}
+	a := &application{job: job, exited: make(chan struct{}), hello: hello{Brief: brief, Worker: workerName, Warehouse: os.Getenv("MR2_WAREHOUSE")}}
 	program, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -117,6 +122,7 @@ func (r Runtime) submitApplication(job *task.Job, brief []byte) (*application, e
 	err = errors.Join(
 		copyProgram(cmp.Or(r.Binary, program), a.path(workerName)),
 		os.WriteFile(a.path("driver.py"), driverScript, 0o600),
+		os.WriteFile(a.path("Relay.java"), relaySource, 0o600),
 		os.WriteFile(a.path("settings"), properties(r.Settings), 0o600))
 	if err == nil {
 		a.listener, err = net.Listen("unix", a.path("link"))
@@ -139,7 +145,7 @@ func (a *application) launch(r Runtime) error {
 	}
 	var ctx context.Context
 	ctx, a.kill = context.WithCancel(context.Background())
-	command := exec.CommandContext(ctx, submit, append(args, a.path("driver.py"), a.path("link"), workerName)...)
+	command := exec.CommandContext(ctx, submit, append(args, a.path("driver.py"), a.dir)...)
 	command.Stdout, command.Stderr, command.WaitDelay = a, a, time.Second
 	subprocess.OwnGroup(command)
 	if err := command.Start(); err != nil {
@@ -183,7 +189,7 @@ func (a *application) connect() (err error) {
 	return json.NewEncoder(a.link).Encode(a.hello)
 }
 
-// run returns when the round has ended. Meanwhile it passes on each task's report at least once.
+// run returns when the round has ended. Meanwhile it passes on each task's report.
 func (a *application) run(round round, report func(task int, packed []byte) error) (err error) {
 	if a.link == nil {
 		if err := a.connect(); err != nil {

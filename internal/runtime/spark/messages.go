@@ -16,13 +16,12 @@ import (
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/exec"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
 
 // These pass between the driver and its workers, which are one program, so they have no version.
 
-// brief is what every task of a job is told.
+// brief is what a worker is told when it starts.
 type brief struct {
 	JobID, Plan string
 	Pipeline    string
@@ -30,36 +29,61 @@ type brief struct {
 	Memory      int64
 	Retries     int
 	TaskTimeout time.Duration
-	// Resources has the descriptors of each one's splits.
-	Resources [][][]byte
 }
 
-// round is the tasks of one phase, as driver.py takes them.
+// round is one job of Spark, as Relay.java takes it.
 type round struct {
-	Phase int      `json:"phase"`
-	Name  string   `json:"name"`
-	Tasks [][]byte `json:"tasks"`
-	// Task i takes the blocks for partition i of Shuffle that the phases After have sent.
-	// If Repartition is set, each of those tasks' blocks first pass through a worker with that assignment.
-	After       []int  `json:"after"`
-	Shuffle     int    `json:"shuffle"`
+	// Number is that of its phase.
+	Number int      `json:"number"`
+	Name   string   `json:"name"`
+	Tasks  [][]byte `json:"tasks"`
+	Shared []byte   `json:"shared"`
+	// Task i takes the frames of Kind for partition i that the rounds After have sent.
+	// If Repartition is set, each of those tasks' frames first pass through a worker with that assignment.
+	After       []int  `json:"after,omitempty"`
+	Kind        int    `json:"kind"`
 	Repartition []byte `json:"repartition"`
-	// Sides are the parts of the small sides that its tasks read.
-	Sides []byte `json:"sides"`
-	// Feeds is set if a later round takes blocks from this one.
+	// Feeds is set if a later round takes frames from this one.
 	Feeds bool `json:"feeds"`
 }
 
-// assignment is one task or, with Repartition, the dividing of one task's blocks by the Boundaries of the phase's shuffle.
+// shared is what each assignment of a round comes with.
+type shared struct {
+	// Resources has the descriptors of each one's splits.
+	Resources [][][]byte
+	// Sides are the parts of the small sides that it reads.
+	Sides []exec.Part
+}
+
+// duty is what an assignment asks for.
+type duty int
+
+const (
+	runningTask duty = iota
+	probing
+	// choosingRanges finds the boundaries of a phase's shuffle in its samples, which so never reach the driver.
+	choosingRanges
+	// repartitioning divides one task's blocks by those.
+	repartitioning
+)
+
+// assignment is one piece of work.
 type assignment struct {
 	exec.Spec
-	// Split is a descriptor. It is nil for a reducer, and for a source with no splits.
-	Split    []byte
-	Size     int64
-	Shuffles map[int]engine.Size
+	Duty        duty
+	TakesFrames bool
+	Shuffles    map[int]engine.Size
 
-	Repartition bool
-	Boundaries  [][]byte
+	// Split is a descriptor. It is nil for a reducer, and for a source with no splits.
+	Split []byte
+	Size  int64
+	// Entered are the IDs of the sinks that have the job's key already.
+	Entered []int
+
+	Boundaries [][]byte
+	// Probes are for the stage that is Opening.
+	Probes  []task.Probe
+	Opening string
 }
 
 // report is how a task ended: its result without the blocks, which Spark carries.
@@ -68,8 +92,8 @@ type report struct {
 	Err      *remoteError
 	Totals   task.Totals
 	Parts    []exec.Part
-	// Samples is by stage ID.
-	Samples map[int][]shuffle.Sample
+	// Answers are those of probes, or the boundaries that were chosen.
+	Answers [][]byte
 }
 
 type remoteAttempt struct {

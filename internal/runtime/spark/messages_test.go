@@ -1,6 +1,7 @@
 package spark
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -22,9 +23,9 @@ func TestAnErrorCrossesWithWhatItWrapped(t *testing.T) {
 
 func TestALinkThatIsCutOffIsNoEndOfTheBlocks(t *testing.T) {
 	var wire bytes.Buffer
-	OK(t, (&link{out: &wire}).send(0, 0, []byte("block")))
+	OK(t, (&link{out: &wire, ended: true}).send(0, 0, []byte("block")))
 	var got []string
-	for block, err := range (&link{in: &wire}).blocks {
+	for block, err := range (&link{in: bufio.NewReader(&wire)}).payloads {
 		got = append(got, fmt.Sprint(string(block), " ", err))
 	}
 	Equal(t, got, []string{"block <nil>", " EOF"})

@@ -2,7 +2,6 @@ package spark
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -15,30 +14,40 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-// worker is a process that runs one assignment.
+// worker is a process that runs one assignment after another.
 type worker struct {
 	*link
+	// Job is that of the assignment.
 	*engine.Job
-	brief      brief
 	assignment assignment
-	sides      []exec.Part
+	shared     shared
 	report     report
+	// loaded counts the resources that it holds.
+	loaded int
 }
 
-func (w *worker) work(ctx context.Context, config engine.Config, build func(string, []string) (*plan.Graph, error)) error {
-	if err := errors.Join(unpack(w.receive(), &w.brief), unpack(w.receive(), &w.assignment), unpack(w.receive(), &w.sides)); err != nil {
+// work runs the next assignment. Resources stay in lasting.
+func (w *worker) work(lasting *engine.Job) error {
+	w.assignment, w.shared, w.report = assignment{}, shared{}, report{}
+	if err := errors.Join(unpack(w.receive(), &w.assignment), unpack(w.receive(), &w.shared)); err != nil {
 		return err
 	}
-	graph, err := build(w.brief.Pipeline, w.brief.Args)
-	if err != nil {
-		return err
+	if !w.assignment.TakesFrames {
+		w.receive()
 	}
-	config.Pool, config.Limits = nil, pool.Limits{Memory: w.brief.Memory, Workers: 1}
-	config.Retries, config.TaskTimeout = w.brief.Retries, w.brief.TaskTimeout
-	check := func(p *plan.Plan) error { return checkFingerprint(fingerprint(p), w.brief.Plan) }
-	attempts, err := engine.Work(ctx, w.brief.JobID, graph, config, check, func(job *engine.Job) error {
+	for ; w.loaded < len(w.shared.Resources); w.loaded++ {
+		if err := load(lasting, lasting.Plan.Resources[w.loaded], w.shared.Resources[w.loaded]); err != nil {
+			return err
+		}
+	}
+	attempts, err := lasting.Assign(w.assignment.Entered, func(job *engine.Job) error {
 		head := job.Plan.Phases[w.assignment.Phase].Head.Stage
-		if w.Job = job; w.assignment.Repartition {
+		switch w.Job = job; w.assignment.Duty {
+		case probing:
+			return w.probe()
+		case choosingRanges:
+			return w.chooseRanges(head)
+		case repartitioning:
 			return w.repartition(head)
 		}
 		return w.runTask(head)
@@ -51,6 +60,47 @@ func (w *worker) work(ctx context.Context, config engine.Config, build func(stri
 	return err
 }
 
+func restore(job *engine.Job, name string, source *task.Source, descriptor []byte) (task.Split, error) {
+	if len(descriptor) == 0 {
+		return task.EmptySplit(), nil
+	}
+	split, err := source.Restore(job.Job, func(value any) error { return unpack(descriptor, value) })
+	if err != nil {
+		return split, fmt.Errorf("stage %q: %w", name, err)
+	}
+	return split, nil
+}
+
+func load(job *engine.Job, resource *task.Resource, descriptors [][]byte) (err error) {
+	job.PrepareFor(&plan.Stage{Stage: task.Stage{Name: resource.Name}})
+	splits := make([]task.Split, len(descriptors))
+	for i, descriptor := range descriptors {
+		if splits[i], err = restore(job, resource.Name, resource.Source, descriptor); err != nil {
+			return err
+		}
+	}
+	return job.Load(resource, splits)
+}
+
+func (w *worker) probe() (err error) {
+	w.PrepareFor(&plan.Stage{Stage: task.Stage{Name: w.assignment.Opening}})
+	w.report.Answers, err = w.Probe(w.assignment.Probes)
+	return err
+}
+
+func (w *worker) chooseRanges(head *plan.Stage) error {
+	sampler := shuffle.NewSampler(&head.Shuffle.Spec, w.assignment.Shuffles[head.ID].Partitions)
+	for packed, err := range w.payloads {
+		var samples []shuffle.Sample
+		if err = cmp.Or(err, unpack(packed, &samples)); err != nil {
+			return err
+		}
+		sampler.Add(samples)
+	}
+	w.report.Answers = sampler.Boundaries()
+	return nil
+}
+
 func (w *worker) export(stage int, output shuffle.Output) error {
 	return output.Export(func(partition int, block []byte) error {
 		return cmp.Or(w.Context.Err(), w.send(stage, partition, block))
@@ -61,42 +111,15 @@ func (w *worker) repartition(head *plan.Stage) error {
 	w.PrepareFor(head)
 	return w.Parallel(1, pool.Need{Shares: 1}, func(t *task.Task, _ int) error {
 		a := w.assignment
-		return shuffle.Repartition(t.Current, a.Shuffles[head.ID].Partitions, a.Boundaries, w.blocks, func(o shuffle.Output) error { return w.export(head.ID, o) })
+		return shuffle.Repartition(t.Current, a.Shuffles[head.ID].Partitions, a.Boundaries, w.payloads, func(o shuffle.Output) error { return w.export(head.ID, o) })
 	})
 }
 
-func (w *worker) restore(name string, source *task.Source, descriptor []byte) (task.Split, error) {
-	if len(descriptor) == 0 {
-		return task.EmptySplit(), nil
-	}
-	split, err := source.Restore(w.Job.Job, func(value any) error { return unpack(descriptor, value) })
-	if err != nil {
-		return split, fmt.Errorf("stage %q: %w", name, err)
-	}
-	return split, nil
-}
-
-func (w *worker) open() error {
-	err := w.OpenSinks()
-	if err == nil {
-		w.Keep(w.sides)
-	}
-	for i, resource := range w.Plan.Resources {
-		splits := make([]task.Split, len(w.brief.Resources[i]))
-		for j := 0; j < len(splits) && err == nil; j++ {
-			splits[j], err = w.restore(resource.Name, resource.Source, w.brief.Resources[i][j])
-		}
-		if err == nil {
-			err = w.Load(resource, splits)
-		}
-	}
-	return err
-}
-
 func (w *worker) runTask(head *plan.Stage) (err error) {
-	if err := w.open(); err != nil {
+	if err := w.OpenSinks(); err != nil {
 		return err
 	}
+	w.Keep(w.shared.Sides)
 	t, intakes := engine.Task{Spec: w.assignment.Spec, Split: task.Split{Size: w.assignment.Size}}, map[int]*shuffle.Intake{}
 	for id, size := range w.assignment.Shuffles {
 		intakes[id] = shuffle.NewIntake(w.Env, &w.Plan.Stages[id].Shuffle.Spec, size.Partitions, false)
@@ -104,10 +127,10 @@ func (w *worker) runTask(head *plan.Stage) (err error) {
 	}
 	var sorted shuffle.Sorted
 	if w.PrepareFor(head); head.Shuffle == nil {
-		t.Split, err = w.restore(head.Name, head.Node.Source, w.assignment.Split)
+		t.Split, err = restore(w.Job, head.Name, head.Node.Source, w.assignment.Split)
 	} else {
 		err = w.Parallel(1, pool.Need{Buffers: 1}, func(t *task.Task, _ int) (err error) {
-			sorted, err = shuffle.Import(t, w.blocks)
+			sorted, err = shuffle.Import(t, w.payloads)
 			w.Defer(sorted.Free)
 			return err
 		})
@@ -119,9 +142,13 @@ func (w *worker) runTask(head *plan.Stage) (err error) {
 	}
 	running.Wait()
 	w.report.Totals, w.report.Parts, err = result.Totals, result.Parts, cmp.Or(err, w.Context.Err())
+	for _, b := range result.Blocks {
+		if err == nil && len(b.Samples) > 0 {
+			err = w.send(firstSamples+b.Stage, 0, pack(b.Samples))
+		}
+	}
 	for i := 0; i < len(result.Blocks) && err == nil; i++ {
-		b := result.Blocks[i]
-		w.report.Samples[b.Stage], err = append(w.report.Samples[b.Stage], b.Samples...), w.export(b.Stage, b.Output)
+		err = w.export(result.Blocks[i].Stage, result.Blocks[i].Output)
 	}
 	return err
 }

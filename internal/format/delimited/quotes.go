@@ -1,0 +1,68 @@
+package delimited
+
+import (
+	"bytes"
+	"encoding/gob"
+	"fmt"
+	"io"
+
+	"github.com/mr2/mr2/internal/task"
+)
+
+// findQuotes makes splitting CSV exact. A line starts either inside a quoted
+// field or not, so each split is scanned both ways at once, and chaining the
+// outcomes tells which way each one really starts.
+func findQuotes(job *task.Job, files []*file) error {
+	var probes []task.Probe
+	for _, f := range files {
+		for i := range f.splitCount() - 1 {
+			probes = append(probes, quoteProbe{f.descriptor(i), f.Terminator, f.MaxRecord, f.Backslashes})
+		}
+	}
+	outcomes, err := job.Probe(probes)
+	if err != nil {
+		return err
+	}
+	for _, f := range files {
+		state := byte(outsideQuotes)
+		for range f.splitCount() - 1 {
+			f.startsQuoted = append(f.startsQuoted, state == insideQuotes)
+			state, outcomes = outcomes[0][state], outcomes[1:]
+		}
+		f.startsQuoted = append(f.startsQuoted, state == insideQuotes)
+	}
+	return nil
+}
+
+const outsideQuotes, insideQuotes = 0, 1
+
+// quoteProbe answers how a split ends, for each way that it may start.
+type quoteProbe struct {
+	Split       descriptor
+	Terminator  string
+	MaxRecord   int
+	Backslashes bool
+}
+
+func init() { gob.Register(quoteProbe{}) }
+
+func (p quoteProbe) Run(t *task.Task) ([]byte, error) {
+	f := p.Split.file(&Dialect{Syntax: CSV, Terminator: p.Terminator, MaxRecord: p.MaxRecord, Backslashes: p.Backslashes}, nil)
+	outside, inside := false, true
+	err := f.using(t, func(opened io.ReaderAt, s *scanner) error {
+		end, err := f.seek(s, opened, p.Split.Index)
+		for more := true; more && err == nil && s.offset < end; {
+			var line []byte
+			start := s.offset
+			if line, more, err = s.next(false); err != nil {
+				return fmt.Errorf("%s, line %d: %w", f.Path, f.lineAt(opened, start, t.Pages), err)
+			}
+			if bytes.IndexByte(line, '"') >= 0 {
+				outside, inside = f.endsInQuotes(line, outside), f.endsInQuotes(line, inside)
+			}
+		}
+		return err
+	})
+	state := map[bool]byte{false: outsideQuotes, true: insideQuotes}
+	return []byte{outsideQuotes: state[outside], insideQuotes: state[inside]}, err
+}
