@@ -22,7 +22,8 @@ import (
 type blockHeader struct{ Port, Task, Sequence, Largest uint32 }
 
 const (
-	blockTarget  = 1 << 20
+	// blockTarget stays in a core's cache, and below what a JVM takes for a huge array.
+	blockTarget  = 384 << 10
 	checksumSize = 8
 )
 

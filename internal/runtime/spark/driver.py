@@ -7,7 +7,9 @@ import zipfile
 from pyspark import SparkConf, SparkContext
 
 DEFAULTS = {
-    "spark.shuffle.compress": "false",  # Blocks are compressed already.
+    "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",  # The JVM only copies, which its slow compiler cannot speed up.
+    "spark.shuffle.compress": "false",  # Blocks are compressed already,
+    "spark.shuffle.checksum.enabled": "false",  # and have checksums.
     "spark.shuffle.sort.bypassMergeThreshold": "0",  # It would write each block twice.
     "spark.serializer.objectStreamReset": "1",  # Java's streams keep what they have passed until then.
 }
