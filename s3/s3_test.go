@@ -152,6 +152,19 @@ func (d dying) Lasting() storage.ObjectStore                    { return d }
 func (d dying) Copy(from, to string) error {
 	return d.change(func() error { return d.ObjectStore.Copy(from, to) })
 }
+func (d dying) Complete(name string, u storage.Upload) error {
+	return d.change(func() error { return d.ObjectStore.Complete(name, u) })
+}
+func (d dying) Abort(name string, u storage.Upload) error {
+	return d.change(func() error { return d.ObjectStore.Abort(name, u) })
+}
+func (d dying) Begin(name string) (w storage.UploadWriter, _ error) {
+	err := d.change(func() (err error) {
+		w, err = d.ObjectStore.Begin(name)
+		return err
+	})
+	return w, err
+}
 func (d dying) Remove(name string) error {
 	return d.change(func() error { return d.ObjectStore.Remove(name) })
 }
@@ -195,7 +208,8 @@ func TestDyingAtEveryChangeLeavesAllOldOrAllNew(t *testing.T) {
 	}
 	t.Logf("%d deaths left the old outputs and %d the new", outcomes[false], outcomes[true])
 	Equal(t, min(outcomes[false], outcomes[true]) > 3, true)
-	Equal(t, leftovers(t, dir+"/out"), []string{"_SUCCESS", "part-00000.txt"})
+	// One death fell between the beginning of an upload and its note. That upload has no bytes.
+	Equal(t, leftovers(t, dir+"/out"), []string{"_SUCCESS", "part-00000.txt", "upload of " + lo.T2(storage.SplitObject(dir)).B + "/out/part-00000.txt"})
 }
 
 func TestADeadJobsLockLapsesAndItsUploadIsAborted(t *testing.T) {

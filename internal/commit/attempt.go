@@ -23,10 +23,10 @@ func BeginAttempt(fs storage.FS, job string, syncers int) *Attempt {
 }
 
 // Add implements Outputs. The job's own process has made the folder and applies the policy.
-func (a *Attempt) Add(_ context.Context, dir string, _ Policy) (*Output, error) {
+func (a *Attempt) Add(_ context.Context, dir string, policy Policy) (*Output, error) {
 	return a.add(func(o *Output) (err error) {
 		o.Dir, err = o.FS.Resolve(dir)
-		o.Attempt, o.work = a.name, filepath.Join(o.Dir, ControlName, a.id, attemptsName, a.name)
+		o.policy, o.Attempt, o.work = policy, a.name, filepath.Join(o.jobFolder(), attemptsName, a.name)
 		return err
 	})
 }
@@ -39,11 +39,10 @@ func (a *Attempt) Close() { _ = a.end() } // A failed sync matters only to Commi
 
 // Adopt stages an attempt's file, in the background. A failure fails the commit.
 func (o *Output) Adopt(attempt, name string) {
-	from, to := filepath.Join(o.work, attemptsName, attempt, stagedName, name), o.Staged(name)
 	o.staging.inBackground(func() error {
-		if err := o.mkdir(filepath.Dir(to)); err != nil {
+		if err := o.mkdir(filepath.Dir(o.Staged(name))); err != nil {
 			return err
 		}
-		return committerOf(o.FS, o.Dir).adopt(o, from, to)
+		return committerOf(o.FS, o.Dir).adopt(o, attempt, name)
 	})
 }

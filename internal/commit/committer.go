@@ -9,8 +9,15 @@ import (
 // committer is what one kind of storage does to make an output's moves count together with
 // those of the other outputs. Whatever it does after an intent is written may be interrupted and run again.
 type committer interface {
-	// adopt makes a file that another process staged at from count as staged at to.
-	adopt(o *Output, from, to string) error
+	// open runs once a job has its staging folder, with the output locked.
+	open(o *Output) error
+	// create stages a file, and unstage takes it back once it is closed.
+	create(o *Output, name string) (storage.Writer, error)
+	unstage(o *Output, name string) error
+	// discard removes a job's staging folder, and all else that it staged.
+	discard(dir, work string) error
+	// adopt makes a file that another process staged count as staged here.
+	adopt(o *Output, attempt, name string) error
 	// spell returns the moves as the intent holds them.
 	spell(o *Output, moves Moves) (Moves, error)
 	// put makes a whole journal appear under name, durably.
@@ -36,7 +43,7 @@ type committer interface {
 // committerOf returns the committer of a path.
 func committerOf(f storage.FS, path string) committer {
 	if store, ok := storage.StoreOf(f, path); ok {
-		return copier{store}
+		return uploader{store}
 	}
 	return renamer{f}
 }

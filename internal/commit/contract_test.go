@@ -43,7 +43,7 @@ func eachCommitter(t *testing.T, test func(t *testing.T, newSite func() *site)) 
 					}
 					return nil
 				}}
-				s.fs = storage.Mount(t.Context(), disk, memoryStore{mu: new(sync.Mutex), objects: fstest.MapFS{}, locks: new(sync.Map), before: spend}, "")
+				s.fs = storage.Mount(t.Context(), disk, memoryStore{mu: new(sync.Mutex), objects: fstest.MapFS{}, locks: new(sync.Map), uploads: map[string]*upload{}, before: spend}, "")
 				for i, isObject := range inStore {
 					s.dirs = append(s.dirs, filepath.Join(lo.Ternary(isObject, "s3://bucket", dir), fmt.Sprint("out", i)))
 				}
@@ -95,7 +95,7 @@ func (s *site) read(t *testing.T) string {
 		for _, entry := range lo.Must(s.fs.ReadDir(filepath.Join(dir, below))) {
 			if name := path.Join(below, entry.Name()); entry.IsDir() && name != commit.ControlName {
 				found += list(dir, name)
-			} else if !entry.IsDir() && name != commit.SuccessName {
+			} else if !entry.IsDir() && name != commit.SuccessName && name != storage.LockName {
 				found += fmt.Sprintf("%s=%s ", name, lo.Must(storage.ReadFile(s.fs, filepath.Join(dir, name))))
 			}
 		}

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/storage"
 )
 
@@ -127,25 +129,26 @@ func (m Mode) merge(p *Planner, dir string, present []fs.DirEntry) error {
 		return err
 	}
 	exists := make(map[string]bool, len(present))
-	firstFree := 0
 	replaces := m == ReplacePartitions && slices.ContainsFunc(staged, func(e fs.DirEntry) bool { return !e.IsDir() })
 	for _, entry := range present {
 		if replaces && entry.Name() != SuccessName {
 			p.Retire(filepath.Join(dir, entry.Name()))
 			continue
 		}
-		exists[entry.Name()] = true
-		if _, number, _ := splitNumber(entry.Name()); !entry.IsDir() {
-			n, _ := strconv.Atoi(number)
-			firstFree = max(firstFree, n+min(1, len(number)))
+		if exists[entry.Name()] = true; entry.IsDir() {
+			p.spellings[strings.ToLower(filepath.Join(p.Dir, dir, entry.Name()))] = filepath.Join(p.Dir, dir, entry.Name())
 		}
 	}
+	free := firstFree(lo.Filter(present, func(e fs.DirEntry, _ int) bool { return exists[e.Name()] }))
 	for _, entry := range staged {
 		name := filepath.Join(dir, entry.Name())
 		switch {
 		case !entry.IsDir():
-			p.Install(name, filepath.Join(dir, renumber(entry.Name(), firstFree)))
+			p.Install(name, filepath.Join(dir, renumber(entry.Name(), free)))
 		case !exists[entry.Name()]:
+			if err := p.claim(filepath.Join(p.Dir, name)); err != nil {
+				return err
+			}
 			p.Install(name, name)
 		default:
 			inside, err := contents(p.FS, filepath.Join(p.Dir, name))
@@ -158,6 +161,19 @@ func (m Mode) merge(p *Planner, dir string, present []fs.DirEntry) error {
 		}
 	}
 	return nil
+}
+
+func (m Mode) appends() bool { return m == Append }
+
+// firstFree returns the number after those of a folder's files. One with its job's name in it takes none.
+func firstFree(present []fs.DirEntry) (free int) {
+	for _, entry := range present {
+		if _, number, after := splitNumber(entry.Name()); !entry.IsDir() && !strings.HasPrefix(after, jobSeparator) {
+			n, _ := strconv.Atoi(number)
+			free = max(free, n+min(1, len(number)))
+		}
+	}
+	return free
 }
 
 // splitNumber cuts a name such as part-00012.csv.gz around its task number.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -22,12 +23,16 @@ const (
 	recordName  = "committed.json"
 
 	formatVersion = 1
+	// uploadsVersion is that of an intent with uploads among its moves.
+	uploadsVersion = 2
 )
 
 // Move is a rename. Both paths are relative to the output, and To does not exist.
 type Move struct {
 	From string
 	To   string
+	// Upload means that From is the note of an open upload to To, which takes the place of anything there.
+	Upload bool
 }
 
 // Moves are the renames of one output, in order.
@@ -36,15 +41,23 @@ type Moves struct {
 	Install []Move `json:"install"`
 }
 
+func (m Moves) version() int {
+	if slices.ContainsFunc(m.Install, func(m Move) bool { return m.Upload }) {
+		return uploadsVersion
+	}
+	return formatVersion
+}
+
 // storedMove keeps names as bytes, since JSON would alter one that is not UTF-8.
 type storedMove struct {
-	From []byte `json:"from"`
-	To   []byte `json:"to"`
+	From   []byte `json:"from"`
+	To     []byte `json:"to"`
+	Upload bool   `json:"upload,omitempty"`
 }
 
 // MarshalJSON implements json.Marshaler.
 func (m Move) MarshalJSON() ([]byte, error) {
-	return json.Marshal(storedMove{[]byte(m.From), []byte(m.To)})
+	return json.Marshal(storedMove{[]byte(m.From), []byte(m.To), m.Upload})
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
@@ -53,7 +66,7 @@ func (m *Move) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &stored); err != nil {
 		return err
 	}
-	m.From, m.To = string(stored.From), string(stored.To)
+	*m = Move{string(stored.From), string(stored.To), stored.Upload}
 	if !filepath.IsLocal(m.From) || !filepath.IsLocal(m.To) {
 		return fmt.Errorf("the rename of %q to %q leaves the output", m.From, m.To)
 	}
@@ -94,10 +107,12 @@ func resolve(dir string, name []byte) string {
 	return filepath.Join(dir, string(name))
 }
 
-func encode[T intent | commitRecord](journal T) []byte { return lo.Must(json.Marshal(journal)) }
+func encode[T intent | commitRecord | uploadNote](journal T) []byte {
+	return lo.Must(json.Marshal(journal))
+}
 
 // readJournal returns nil if there is no such file.
-func readJournal[T intent | commitRecord](f storage.FS, name string) (*T, error) {
+func readJournal[T intent | commitRecord | uploadNote](f storage.FS, name string) (*T, error) {
 	data, err := storage.ReadFile(f, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -105,7 +120,11 @@ func readJournal[T intent | commitRecord](f storage.FS, name string) (*T, error)
 		return nil, err
 	}
 	var header struct{ Version int }
-	if json.Unmarshal(data, &header) == nil && header.Version > formatVersion {
+	newest := formatVersion
+	if storage.IsObject(name) && filepath.Base(name) == intentName {
+		newest = uploadsVersion
+	}
+	if json.Unmarshal(data, &header) == nil && header.Version > newest {
 		return nil, fmt.Errorf("%s has format version %d and needs a newer mr2", name, header.Version)
 	}
 	journal := new(T)

@@ -1,11 +1,12 @@
 package commit
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -14,102 +15,115 @@ import (
 	"github.com/mr2/mr2/internal/storage"
 )
 
-// copier commits in an object store, which has no rename. Its intent is a manifest that is carried
-// out by copying after the commit point, and again by whoever finds it left. The record is first put
+// uploader commits in an object store, which has no rename. Its intent is a manifest that is carried
+// out after the commit point, by completing uploads and copying the few small files that a Policy puts,
+// and again by whoever finds it left. The record is first put
 // as pending, and a conditional put makes it committed or, in recovery, aborted.
-type copier struct{ store storage.ObjectStore }
+type uploader struct{ store storage.ObjectStore }
 
-const copiesAtOnce = 16
+const requestsAtOnce = 32
 
-func (c copier) put(name string, journal []byte) error {
-	return storage.WriteFile(c.store, name, journal)
+func (u uploader) put(name string, journal []byte) error {
+	return storage.WriteFile(u.store, name, journal)
 }
-func (copier) prepare(string, Moves) error { return nil }
-func (copier) undo(string, Moves) error    { return nil }
-func (copier) fences() bool                { return true }
-
-// adopt leaves an empty object to stand in for the file, which is so copied only once.
-func (c copier) adopt(o *Output, from, to string) error {
-	o.mu.Lock()
-	o.adopted[to] = from
-	o.mu.Unlock()
-	_, err := c.store.Stat(from)
-	return cmp.Or(err, c.put(to, nil))
-}
+func (uploader) prepare(string, Moves) error { return nil }
+func (uploader) undo(string, Moves) error    { return nil }
+func (uploader) fences() bool                { return true }
 
 // spell lists the moves object by object, since a store cannot move a folder.
-func (copier) spell(o *Output, moves Moves) (spelled Moves, err error) {
-	var expand func(list *[]Move, m Move)
-	expand = func(list *[]Move, m Move) {
-		var inside []fs.DirEntry
-		if err == nil {
-			inside, err = o.FS.ReadDir(filepath.Join(o.Dir, m.From))
+func (u uploader) spell(o *Output, moves Moves) (spelled Moves, err error) {
+	listings := map[string]map[string]bool{}
+	list := func(dir string) map[string]bool { // It tells of each name whether it is a folder's.
+		if listings[dir] == nil && err == nil {
+			var entries []fs.DirEntry
+			entries, err = u.store.ReadDir(filepath.Join(o.Dir, dir))
+			listings[dir] = lo.SliceToMap(entries, func(e fs.DirEntry) (string, bool) { return e.Name(), e.IsDir() })
 		}
-		if adopted, ok := o.adopted[filepath.Join(o.Dir, m.From)]; ok {
-			m.From = lo.Must(filepath.Rel(o.Dir, adopted))
-		}
-		if len(inside) == 0 {
-			*list = append(*list, m)
-		}
-		for _, entry := range inside {
-			expand(list, Move{filepath.Join(m.From, entry.Name()), filepath.Join(m.To, entry.Name())})
-		}
+		return listings[dir]
 	}
-	for _, m := range moves.Retire {
-		expand(&spelled.Retire, m)
+	var expand func(m Move, _ int) []Move
+	expand = func(m Move, _ int) []Move {
+		if !list(filepath.Dir(m.From))[filepath.Base(m.From)] {
+			return []Move{m}
+		}
+		return lo.FlatMap(slices.Sorted(maps.Keys(list(m.From))), func(name string, _ int) []Move {
+			return expand(Move{From: filepath.Join(m.From, name), To: filepath.Join(m.To, name)}, 0)
+		})
 	}
-	for _, m := range moves.Install {
-		expand(&spelled.Install, m)
+	spelled.Install = lo.FlatMap(moves.Install, expand)
+	uploaded := map[string]bool{}
+	for i, planned := range spelled.Install {
+		m, ok := o.uploads[filepath.Join(o.Dir, planned.From)]
+		if !ok {
+			continue
+		}
+		if _, taken := list(filepath.Dir(m.To))[filepath.Base(m.To)]; uploaded[m.To] || taken && m.To != planned.To {
+			return Moves{}, fmt.Errorf("%w: another job has taken the name %s while this one ran, so run it again", ErrExists, storage.Spelled(filepath.Join(o.Dir, m.To)))
+		}
+		spelled.Install[i], uploaded[m.To] = m, true
 	}
+	// An upload replaces its object in one step. Deleting that in a second run of the manifest would lose the new one.
+	spelled.Retire = lo.Reject(lo.FlatMap(moves.Retire, expand), func(m Move, _ int) bool { return uploaded[m.From] })
 	return spelled, err
 }
 
 // finish can run again, because staged objects stay until it is done.
-func (c copier) finish(dir, work string, moves Moves) error {
-	retire := func(from, to string) (err error) {
+func (u uploader) finish(dir, work string, moves Moves) error {
+	retire := func(m Move) (err error) {
+		from, to := filepath.Join(dir, m.From), filepath.Join(dir, m.To)
 		if !strings.HasPrefix(to, work) { // What would only be deleted there needs no copy.
-			err = c.store.Copy(from, to)
+			err = u.store.Copy(from, to)
 		}
 		if err == nil {
-			err = c.store.Remove(from)
+			err = u.store.Remove(from)
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 		return err
 	}
+	install := func(m Move) error {
+		if m.Upload {
+			return u.conclude(dir, filepath.Join(dir, m.From), u.store.Complete)
+		}
+		return u.store.Copy(filepath.Join(dir, m.From), filepath.Join(dir, m.To))
+	}
 	// The marker is the first to leave and the last to arrive.
 	first, last := min(1, len(moves.Retire)), max(0, len(moves.Install)-1)
 	for _, step := range []struct {
 		moves []Move
-		move  func(from, to string) error
-	}{{moves.Retire[:first], retire}, {moves.Retire[first:], retire}, {moves.Install[:last], c.store.Copy}, {moves.Install[last:], c.store.Copy}} {
-		var group errgroup.Group
-		group.SetLimit(copiesAtOnce)
-		for _, m := range step.moves {
-			group.Go(func() error { return step.move(filepath.Join(dir, m.From), filepath.Join(dir, m.To)) })
-		}
-		if err := group.Wait(); err != nil {
+		move  func(Move) error
+	}{{moves.Retire[:first], retire}, {moves.Retire[first:], retire}, {moves.Install[:last], install}, {moves.Install[last:], install}} {
+		if err := inParallel(step.moves, step.move); err != nil {
 			return err
 		}
 	}
-	return removeIntent(c.store, filepath.Join(work, intentName))
+	return removeIntent(u.store, filepath.Join(work, intentName))
+}
+
+func inParallel[T any](items []T, request func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(requestsAtOnce)
+	for _, item := range items {
+		group.Go(func() error { return request(item) })
+	}
+	return group.Wait()
 }
 
 // dismiss leaves a manifest for whoever has its output's lock to carry out.
-func (c copier) dismiss(intent string) (bool, error) {
-	waits, err := storage.Exists(c.store, intent)
+func (u uploader) dismiss(intent string) (bool, error) {
+	waits, err := storage.Exists(u.store, intent)
 	return !waits, err
 }
 
-func (c copier) propose(name string, record commitRecord) error {
-	return c.put(name, record.as(pending))
+func (u uploader) propose(name string, record commitRecord) error {
+	return u.put(name, record.as(pending))
 }
 
-func (c copier) commit(name string, record commitRecord) error {
-	err := c.store.Swap(name, record.as(pending), record.as(committed))
+func (u uploader) commit(name string, record commitRecord) error {
+	err := u.store.Swap(name, record.as(pending), record.as(committed))
 	if err != nil { // The put may have arrived although its answer did not.
-		if isCommitted, unknown := c.decide(name); unknown != nil {
+		if isCommitted, unknown := u.decide(name); unknown != nil {
 			return fmt.Errorf("%w: %w", ErrInDoubt, errors.Join(err, unknown))
 		} else if isCommitted {
 			return nil
@@ -118,13 +132,13 @@ func (c copier) commit(name string, record commitRecord) error {
 	return err
 }
 
-func (c copier) decide(name string) (bool, error) {
+func (u uploader) decide(name string) (bool, error) {
 	for {
-		record, err := readJournal[commitRecord](c.store, name)
+		record, err := readJournal[commitRecord](u.store, name)
 		if record == nil || record.State != pending {
 			return record != nil && record.State == committed, err
 		}
-		if err := c.store.Swap(name, record.as(pending), record.as(aborted)); !errors.Is(err, storage.ErrChanged) {
+		if err := u.store.Swap(name, record.as(pending), record.as(aborted)); !errors.Is(err, storage.ErrChanged) {
 			return false, err
 		}
 	}

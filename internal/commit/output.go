@@ -31,9 +31,17 @@ type Output struct {
 
 	mu      sync.Mutex
 	folders map[string]bool // whose entries changed, so that they need a sync
-	// adopted has, for a staged name that only stands in for an attempt's object, where that is.
-	adopted map[string]string
+	// spellings has the first folder of each name in lower case.
+	spellings map[string]string
+	// uploads has the true move of each staged path that only stands in for an upload.
+	uploads map[string]Move
+
+	naming    sync.Mutex
+	firstFree map[string]int // by folder, for files that are appended in a store
 }
+
+// jobFolder is the job's staging folder, in whichever process.
+func (o *Output) jobFolder() string { return filepath.Join(o.Dir, ControlName, o.staging.id) }
 
 func (o *Output) open(ctx context.Context, dir string) error {
 	dir, err := o.FS.Resolve(dir)
@@ -61,7 +69,7 @@ func (o *Output) open(ctx context.Context, dir string) error {
 	if err := o.policy.Check(o); err != nil {
 		return err
 	}
-	o.work = filepath.Join(o.Dir, ControlName, o.staging.id)
+	o.work = o.jobFolder()
 	for _, name := range []string{stagedName, retiredName} {
 		if err := o.mkdir(filepath.Join(o.work, name)); err != nil {
 			return err
@@ -70,8 +78,10 @@ func (o *Output) open(ctx context.Context, dir string) error {
 	for _, dir := range o.made {
 		o.folders[filepath.Dir(dir)] = true
 	}
-	o.alive, err = o.FS.Lock(ctx, o.work)
-	return err
+	if o.alive, err = o.FS.Lock(ctx, o.work); err != nil {
+		return err
+	}
+	return committerOf(o.FS, o.Dir).open(o)
 }
 
 // mkdir makes a folder to hold new entries.
@@ -89,6 +99,9 @@ func (o *Output) mkdir(dir string) error {
 	defer o.mu.Unlock()
 	// A folder that was there may be a reader's or another job's, who did not sync it.
 	for ; len(dir) >= len(o.Dir) && !o.folders[dir]; dir = filepath.Dir(dir) {
+		if err := o.claim(dir); err != nil {
+			return err
+		}
 		o.folders[dir] = true
 	}
 	return nil
@@ -120,7 +133,7 @@ func (o *Output) Create(name string) (*File, error) {
 	if err := o.mkdir(filepath.Dir(o.Staged(name))); err != nil {
 		return nil, err
 	}
-	file, err := o.FS.Create(o.Staged(name))
+	file, err := committerOf(o.FS, o.Dir).create(o, name)
 	if err != nil {
 		return nil, err
 	}
@@ -188,8 +201,7 @@ func (f *File) Unstage() error {
 	if o.staging.ended {
 		return nil
 	}
-	// An object appears only once it is finished.
-	if err := o.FS.Remove(o.Staged(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := committerOf(o.FS, o.Dir).unstage(o, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	for dir := filepath.Dir(name); dir != "." && o.FS.Remove(o.Staged(dir)) == nil; dir = filepath.Dir(dir) {
@@ -223,7 +235,7 @@ func (o *Output) declare(record string, planned Moves) (Moves, error) {
 		err = o.syncFolders()
 	}
 	if err == nil {
-		err = c.put(filepath.Join(o.work, intentName), encode(intent{formatVersion, relativeTo(o.work, record), moves}))
+		err = c.put(filepath.Join(o.work, intentName), encode(intent{moves.version(), relativeTo(o.work, record), moves}))
 	}
 	return moves, err
 }
@@ -232,10 +244,8 @@ func (o *Output) declare(record string, planned Moves) (Moves, error) {
 const lockPatience = 10 * time.Second
 
 func (o *Output) close(f storage.FS) (err error) {
-	defer func() {
-		release(o.alive)
-		release(o.lock)
-	}()
+	release(o.alive) // First, since some systems cannot remove a folder with an open file in it.
+	defer func() { release(o.lock) }()
 	if o.work == "" {
 		return nil
 	}

@@ -24,12 +24,12 @@ func (p *Planner) Retire(name string) {
 
 // RetireTo moves a file or folder into a folder that exists.
 func (p *Planner) RetireTo(name, to string) {
-	p.Moves.Retire = append(p.Moves.Retire, Move{name, to})
+	p.Moves.Retire = append(p.Moves.Retire, Move{From: name, To: to})
 }
 
 // Install moves a staged file or folder into a folder that exists.
 func (p *Planner) Install(staged, name string) {
-	p.Moves.Install = append(p.Moves.Install, Move{p.inWork(stagedName, staged), name})
+	p.Moves.Install = append(p.Moves.Install, Move{From: p.inWork(stagedName, staged), To: name})
 }
 
 // Merge installs all that is staged below dir, beside what is there.

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/storage"
 )
 
@@ -25,33 +27,25 @@ func Lock(ctx context.Context, f storage.FS, dir string) (io.Closer, error) {
 }
 
 func recoverFolder(f storage.FS, dir string) error {
-	control := filepath.Join(dir, ControlName)
-	entries, err := f.ReadDir(control)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
+	jobs, err := jobsIn(f, dir)
+	if err != nil {
 		return err
 	}
-	for _, entry := range entries {
-		work := filepath.Join(control, entry.Name())
-		if !entry.IsDir() || !isJobID(entry.Name()) {
-			continue
-		}
+	for _, work := range jobs {
 		// A job has an intent only while it has the lock that we have. In a store its own lock can outlast that one.
 		interrupted, err := storage.Exists(f, filepath.Join(work, intentName))
 		var owner io.Closer
 		if err == nil {
 			owner, err = f.TryLock(work)
 		}
-		if owner != nil || interrupted && err == nil {
+		if release(owner); owner != nil || interrupted && err == nil {
 			err = settle(f, dir, work)
-			release(owner)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	_ = f.Remove(control) // Fails while live jobs stage here.
+	_ = f.Remove(filepath.Join(dir, ControlName)) // Fails while live jobs stage here.
 	return nil
 }
 
@@ -72,7 +66,7 @@ func settle(f storage.FS, dir, work string) error {
 			return err
 		}
 	}
-	return f.RemoveAll(work)
+	return committerOf(f, dir).discard(dir, work)
 }
 
 func settleIntent(f storage.FS, dir, work string) error {
@@ -110,4 +104,24 @@ func removeIntent(f storage.FS, name string) error {
 		return err
 	}
 	return nil
+}
+
+// IsCommitting reports whether a commit to dir is under way or was interrupted. It needs no lock.
+func IsCommitting(f storage.FS, dir string) (found bool, err error) {
+	jobs, err := jobsIn(f, dir)
+	for i := 0; i < len(jobs) && !found && err == nil; i++ {
+		found, err = storage.Exists(f, filepath.Join(jobs[i], intentName))
+	}
+	return found, err
+}
+
+// jobsIn returns the staging folders in an output.
+func jobsIn(f storage.FS, dir string) ([]string, error) {
+	entries, err := f.ReadDir(filepath.Join(dir, ControlName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return lo.FilterMap(entries, func(e fs.DirEntry, _ int) (string, bool) {
+		return filepath.Join(dir, ControlName, e.Name()), e.IsDir() && isJobID(e.Name())
+	}), err
 }

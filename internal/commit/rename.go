@@ -15,12 +15,22 @@ import (
 // nothing is left that could fail, and without the record they are undone.
 type renamer struct{ fs storage.FS }
 
-func (r renamer) adopt(_ *Output, from, to string) error    { return r.fs.Rename(from, to) }
+func (renamer) open(*Output) error                          { return nil }
+func (r renamer) unstage(o *Output, name string) error      { return r.fs.Remove(o.Staged(name)) }
+func (r renamer) discard(_, work string) error              { return r.fs.RemoveAll(work) }
 func (renamer) spell(_ *Output, moves Moves) (Moves, error) { return moves, nil }
 func (renamer) finish(_, _ string, _ Moves) error           { return nil }
 func (r renamer) dismiss(intent string) (bool, error)       { return true, removeIntent(r.fs, intent) }
 func (renamer) fences() bool                                { return false } // Its locks end only with their process.
 func (renamer) propose(string, commitRecord) error          { return nil }
+
+func (r renamer) create(o *Output, name string) (storage.Writer, error) {
+	return r.fs.Create(o.Staged(name))
+}
+
+func (r renamer) adopt(o *Output, attempt, name string) error {
+	return r.fs.Rename(filepath.Join(o.work, attemptsName, attempt, stagedName, name), o.Staged(name))
+}
 
 func (r renamer) put(name string, journal []byte) error {
 	if err := storage.WriteFile(r.fs, name+".tmp", journal); err != nil {
@@ -53,7 +63,7 @@ func (r renamer) undo(dir string, made Moves) error {
 				return err
 			}
 			if arrived && !left {
-				back = append(back, Move{m.To, m.From})
+				back = append(back, Move{From: m.To, To: m.From})
 			}
 		}
 		if err := r.rename(dir, back); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -32,11 +33,28 @@ func Settled(ctx context.Context, f storage.FS, dir string, read func(locked boo
 		return err
 	}
 	lock, err := Lock(ctx, f, busy)
-	if err != nil {
+	if errors.Is(err, fs.ErrPermission) && storage.IsObject(busy) {
+		return unlocked(f, busy, read, err)
+	} else if err != nil {
 		return err
 	}
 	defer release(lock)
 	return read(true)
+}
+
+// unlocked serves a reader who was refused the lock, and so can neither wait for a commit nor finish one.
+func unlocked(f storage.FS, dir string, read func(locked bool) error, refusal error) error {
+	before, absent := f.Stat(filepath.Join(dir, SuccessName))
+	readErr := read(false)
+	committing, err := IsCommitting(f, dir)
+	if err != nil {
+		return err
+	}
+	after, stillAbsent := f.Stat(filepath.Join(dir, SuccessName))
+	if committing || (absent == nil) != (stillAbsent == nil) || absent == nil && !isSameMarker(before, after) {
+		return fmt.Errorf("a job is committing to %s, so try again or with the right to write: %w", storage.Spelled(dir), refusal)
+	}
+	return readErr
 }
 
 // survey returns the first folder, from dir upwards, where a job is staging, and the markers on the way.
@@ -46,6 +64,7 @@ func survey(f storage.FS, dir string) (busy string, markers map[string]fs.FileIn
 			info, err := f.Stat(filepath.Join(dir, name))
 			switch {
 			case errors.Is(err, fs.ErrNotExist) || storage.IsNotFolder(err):
+			case errors.Is(err, fs.ErrPermission) && storage.IsObject(dir): // Credentials may end at a prefix.
 			case err != nil:
 				return "", nil, err
 			case name == SuccessName:

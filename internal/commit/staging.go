@@ -39,7 +39,7 @@ func (s *staging) add(open func(*Output) error) (*Output, error) {
 	if s.ended {
 		return nil, errEnded
 	}
-	o := &Output{staging: s, FS: s.fs, folders: map[string]bool{}, adopted: map[string]string{}}
+	o := &Output{staging: s, FS: s.fs, folders: map[string]bool{}, spellings: map[string]string{}, uploads: map[string]Move{}, firstFree: map[string]int{}}
 	err := open(o)
 	s.outputs = append(s.outputs, o)
 	return o, err

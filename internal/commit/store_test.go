@@ -3,6 +3,7 @@ package commit_test
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"io"
 	"io/fs"
 	"maps"
@@ -22,6 +23,7 @@ type memoryStore struct {
 	mu         *sync.Mutex
 	objects    fstest.MapFS
 	locks      *sync.Map
+	uploads    map[string]*upload
 	// before can fail a change.
 	before func() error
 }
@@ -106,6 +108,40 @@ type upload struct {
 	bytes.Buffer
 	store memoryStore
 	name  string
+}
+
+// openUpload is one that Sync leaves unseen.
+type openUpload struct {
+	*upload
+	id string
+}
+
+func (openUpload) Sync() error              { return nil }
+func (u openUpload) Upload() storage.Upload { return storage.Upload{ID: u.id, Parts: []string{"all"}} }
+
+func (m memoryStore) Begin(name string) (storage.UploadWriter, error) {
+	u := openUpload{&upload{}, rand.Text()}
+	return u, m.change(func() error {
+		m.uploads[u.id] = u.upload
+		return nil
+	})
+}
+
+func (m memoryStore) Complete(name string, u storage.Upload) error {
+	return m.change(func() error {
+		if open := m.uploads[u.ID]; open != nil {
+			m.objects[keyOf(name)] = &fstest.MapFile{Data: open.Bytes()}
+		}
+		delete(m.uploads, u.ID)
+		return nil
+	})
+}
+
+func (m memoryStore) Abort(_ string, u storage.Upload) error {
+	return m.change(func() error {
+		delete(m.uploads, u.ID)
+		return nil
+	})
 }
 
 func (u *upload) Close() error { return nil }

@@ -131,6 +131,12 @@ func (t *Transaction) Commit(ctx context.Context) (err error) {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
+	// Whoever takes a lock from here on finds an intent and decides the record. One who took it before may have changed anything.
+	for _, o := range t.outputs {
+		if err := errors.Join(storage.Confirm(o.alive), storage.Confirm(o.lock)); err != nil {
+			return err
+		}
+	}
 	lasting := storage.Lasting(t.fs) // From here on, cancelling could only leave a mix for longer.
 	for i, o := range t.outputs {
 		if err := committerOf(lasting, o.Dir).prepare(o.Dir, moves[i]); err != nil {

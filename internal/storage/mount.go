@@ -16,12 +16,41 @@ import (
 type ObjectStore interface {
 	FS
 	Copy(from, to string) error
+	// Begin starts an upload. Sync sends the last of it, and no reader sees it until Complete.
+	Begin(name string) (UploadWriter, error)
+	// Complete makes an upload the object. It can be repeated.
+	Complete(name string, upload Upload) error
+	// Abort frees an upload, unless it is gone or complete.
+	Abort(name string, upload Upload) error
 	// Swap replaces a small object in one step, or returns ErrChanged unless it holds before.
 	Swap(name string, before, after []byte) error
 	// For returns the store whose requests end with ctx, and whose uploads wait in a scratch folder.
 	For(ctx context.Context, scratch string) ObjectStore
 	// Lasting returns the store for tidying up. Once the context has ended, it goes on for as long as it gets prompt answers.
 	Lasting() ObjectStore
+}
+
+// Upload is all that any process needs to complete or abort one. Manifests store it.
+type Upload struct {
+	ID string `json:"id"`
+	// Mark is kept with the object, to tell it from any other of its name.
+	Mark string `json:"mark"`
+	// Parts are the tags of those sent.
+	Parts []string `json:"parts,omitempty"`
+}
+
+// UploadWriter fills an upload, which outlives it.
+type UploadWriter interface {
+	Writer
+	Upload() Upload
+}
+
+// Confirm returns an error if anyone else has had a lock since it was taken, as can happen to a lease.
+func Confirm(lock io.Closer) error {
+	if lease, ok := lock.(interface{ Confirm() error }); ok {
+		return lease.Confirm()
+	}
+	return nil
 }
 
 // ErrChanged is the error of a Swap that came second.

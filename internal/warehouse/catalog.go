@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -82,8 +83,12 @@ func decode[T Table | Project](data []byte) (*T, error) {
 }
 
 // load returns nil if there is no such file.
-func load[T Table | Project](w Warehouse, name string) (*T, error) {
-	data, err := storage.ReadFile(w.FS, filepath.Join(w.Dir, name))
+func load[T Table | Project](c *Catalog, name string) (*T, error) {
+	data, err := storage.ReadFile(c.FS, filepath.Join(c.Dir, name))
+	c.rereads = append(c.rereads, func() bool {
+		again, err := storage.ReadFile(c.FS, filepath.Join(c.Dir, name))
+		return bytes.Equal(again, data) && (err == nil || errors.Is(err, fs.ErrNotExist))
+	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -91,17 +96,19 @@ func load[T Table | Project](w Warehouse, name string) (*T, error) {
 	}
 	entry, err := decode[T](data)
 	if err != nil {
-		return nil, fmt.Errorf("the catalog file %s: %w", filepath.Join(w.Dir, name), err)
+		return nil, fmt.Errorf("the catalog file %s: %w", filepath.Join(c.Dir, name), err)
 	}
 	return entry, nil
 }
 
-// Catalog reads each entry once. What it has not read yet, it may read only while the warehouse is locked.
+// Catalog reads each entry once. What it has not read yet, it may read only within the call that it was given to.
 type Catalog struct {
 	Warehouse
 	// tables holds nil for a name that is known to be free.
 	tables  map[string]*Table
 	project *Project
+	// rereads tell of each thing read whether it is still the same.
+	rereads []func() bool
 }
 
 func (w Warehouse) newCatalog() *Catalog { return &Catalog{Warehouse: w, tables: map[string]*Table{}} }
@@ -114,9 +121,33 @@ func (w Warehouse) within(ctx context.Context) Warehouse {
 	return w
 }
 
-// Read calls read while nothing commits.
+// Read calls read, maybe twice, until it has seen the catalog as it was at one moment.
+// In a store it first tries without the lock, which many workers would queue for and a reader may have no right to.
 func (w Warehouse) Read(ctx context.Context, read func(*Catalog) error) error {
-	w = w.within(ctx)
+	if w = w.within(ctx); !storage.IsObject(w.Dir) {
+		return w.locked(ctx, read)
+	}
+	c := w.newCatalog()
+	readErr := read(c)
+	isSteady := c.isSteady()
+	if isSteady && readErr == nil {
+		return nil
+	}
+	err := w.locked(ctx, read)
+	if isSteady && errors.Is(err, fs.ErrPermission) {
+		return readErr
+	}
+	return err
+}
+
+// isSteady reports whether all that was read is the same after a moment at which nothing committed.
+func (c *Catalog) isSteady() bool {
+	committing, err := commit.IsCommitting(c.FS, c.Dir)
+	return !committing && err == nil && lo.EveryBy(c.rereads, func(isSame func() bool) bool { return isSame() })
+}
+
+// locked calls read while nothing commits.
+func (w Warehouse) locked(ctx context.Context, read func(*Catalog) error) error {
 	lock, err := commit.Lock(ctx, w.FS, w.Dir)
 	if err == nil {
 		defer lock.Close() //nolint:errcheck // The lock ends whatever it returns.
@@ -134,7 +165,7 @@ func (c *Catalog) Table(name string) (*Table, error) {
 	}
 	t, known := c.tables[name]
 	if !known {
-		if t, err = load[Table](c.Warehouse, path.Join(tablesFolder, name)); err != nil {
+		if t, err = load[Table](c, path.Join(tablesFolder, name)); err != nil {
 			return nil, err
 		}
 		c.tables[name] = t
@@ -148,6 +179,10 @@ func (c *Catalog) Table(name string) (*Table, error) {
 // Names lists the tables in order.
 func (c *Catalog) Names() ([]string, error) {
 	names, err := c.list(tablesFolder)
+	c.rereads = append(c.rereads, func() bool {
+		again, err := c.list(tablesFolder)
+		return slices.Equal(again, names) && err == nil
+	})
 	return lo.Filter(names, func(name string, _ int) bool { return tableName.MatchString(name) }), err
 }
 
@@ -163,7 +198,7 @@ func (w Warehouse) list(folder string) ([]string, error) {
 // Project returns the settings and resources.
 func (c *Catalog) Project() (_ *Project, err error) {
 	if c.project == nil {
-		if c.project, err = load[Project](c.Warehouse, projectFile); err == nil && c.project == nil {
+		if c.project, err = load[Project](c, projectFile); err == nil && c.project == nil {
 			c.project = &Project{Settings: map[string]string{}, Resources: map[string]Resource{}}
 		}
 	}
@@ -198,7 +233,7 @@ func (w Warehouse) input(folder string, f File, input task.Input) dataset.File {
 
 // Input returns a file of one of a table's partitions.
 func (w Warehouse) Input(t *Table, partition string, f File) dataset.File {
-	return w.input(path.Join(t.Name, partition), f, task.Input{Name: t.Name, Partition: dataset.PartitionOf(partition)})
+	return w.input(path.Join(t.Name, partition), f, task.Input{Project: filepath.Base(w.Dir), Name: t.Name, Partition: dataset.PartitionOf(partition)})
 }
 
 // ResourceInput returns the file of a resource.

@@ -26,6 +26,8 @@ import (
 type editing struct {
 	Warehouse
 	edit func(*Catalog) error
+	// id is that of the job, if one edits. It has done reading by then.
+	id string
 	// emptied lists the folders that lose a file.
 	emptied []string
 }
@@ -60,7 +62,7 @@ func (e *editing) Plan(o *commit.Output) (commit.Moves, error) {
 
 // replace stages an entry, or with nil its removal, and retires the files that it no longer lists.
 func replace[T Table | Project](e *editing, p *commit.Planner, name string, after *T, files func(*T) []string) error {
-	before, err := load[T](e.Warehouse, name)
+	before, err := load[T](e.newCatalog(), name)
 	if err != nil || reflect.DeepEqual(before, after) {
 		return err
 	}
@@ -69,12 +71,24 @@ func replace[T Table | Project](e *editing, p *commit.Planner, name string, afte
 	}
 	gone, _ := lo.Difference(files(before), files(after))
 	slices.Sort(gone)
+	// A store copies to the trash, so there only what somebody reads goes to it.
+	isRead := func(string) bool { return true }
+	if len(gone) > 0 && storage.IsObject(e.Dir) {
+		leased, err := e.leased(e.id)
+		if err != nil {
+			return err
+		}
+		set := lo.Keyify(leased)
+		isRead = func(file string) bool { return lo.HasKey(set, trashName(file)) }
+	}
 	for _, file := range gone {
 		// One that was lost must not keep its table from being replaced.
 		if present, err := storage.Exists(e.FS, filepath.Join(e.Dir, file)); err != nil {
 			return err
-		} else if present {
+		} else if present && isRead(file) {
 			p.RetireTo(file, filepath.Join(trashFolder, trashName(file)))
+		} else if present {
+			p.Retire(file)
 		}
 		if err := p.MakeFolder(trashFolder); err != nil {
 			return err

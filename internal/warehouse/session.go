@@ -3,6 +3,7 @@ package warehouse
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"path/filepath"
@@ -43,13 +44,13 @@ type sessionKey string
 // Session returns the job's session with the warehouse.
 func (w Warehouse) Session(job *task.Job) *Session {
 	return task.Shared(job, sessionKey(w.Dir), func() *Session {
-		s := &Session{editing: editing{Warehouse: Warehouse{FS: job.FS, Dir: w.Dir}}, job: job}
+		s := &Session{editing: editing{Warehouse: Warehouse{FS: job.FS, Dir: w.Dir}, id: job.ID}, job: job}
 		s.edit = s.applyWrites
 		job.Defer(func() {
-			if s.snapshot == nil && s.tableIDs == nil {
+			if s.snapshot == nil && s.tableIDs == nil || job.IsWorker {
 				return
 			}
-			if err := s.sweep(s.emptied); err != nil {
+			if err := s.sweep(s.emptied); err != nil && (s.tableIDs != nil || !errors.Is(err, fs.ErrPermission)) {
 				job.Logger.Warn("replaced files are left for the next job to delete", "warehouse", w.Dir, "error", err)
 			}
 		})
@@ -65,12 +66,20 @@ func (s *Session) Snapshot() (*Catalog, error) {
 	if s.snapshot != nil {
 		return s.snapshot, nil
 	}
-	err := s.Read(s.job.Context, func(c *Catalog) error {
+	take := func(c *Catalog) (err error) {
 		s.snapshot = c
-		for _, fetch := range s.wanted {
-			if err := fetch(c); err != nil {
-				return err
-			}
+		for i := 0; i < len(s.wanted) && err == nil; i++ {
+			err = s.wanted[i](c)
+		}
+		return err
+	}
+	if s.job.IsWorker { // Its job holds the lease.
+		err := s.Read(s.job.Context, take)
+		return s.snapshot, err
+	}
+	err := s.locked(s.job.Context, func(c *Catalog) error {
+		if err := take(c); err != nil {
+			return err
 		}
 		lease, err := c.lease(s.job.Context, s.job.ID)
 		if lease != nil {
@@ -78,6 +87,9 @@ func (s *Session) Snapshot() (*Catalog, error) {
 		}
 		return err
 	})
+	if errors.Is(err, fs.ErrPermission) && s.snapshot == nil { // A reader that may not write gets an error if a file goes.
+		err = s.Read(s.job.Context, take)
+	}
 	return s.snapshot, err
 }
 

@@ -56,13 +56,13 @@ func (c *Catalog) lease(ctx context.Context, id string) (io.Closer, error) {
 	return c.FS.Lock(ctx, dir)
 }
 
-// leased returns the files that live readers list, and removes the leases of the others.
-func (w Warehouse) leased() (files []string, _ error) {
+// leased returns the files that live readers other than one job list, and removes the leases of dead ones.
+func (w Warehouse) leased(but string) (files []string, _ error) {
 	readers, err := w.list(readersFolder)
 	if err != nil {
 		return nil, err
 	}
-	for _, id := range readers {
+	for _, id := range lo.Without(readers, but) {
 		dir := filepath.Join(w.Dir, readersFolder, id)
 		var list []byte
 		ended, err := w.FS.TryLock(dir)
@@ -84,8 +84,8 @@ func (w Warehouse) sweep(folders []string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), sweepPatience)
 	defer cancel()
 	w.FS, w.Storage = storage.Lasting(w.FS), nil
-	return w.Read(ctx, func(*Catalog) error {
-		leased, err := w.leased()
+	return w.locked(ctx, func(*Catalog) error {
+		leased, err := w.leased("")
 		if err != nil {
 			return err
 		}

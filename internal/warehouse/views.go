@@ -46,6 +46,9 @@ func listOf[T any](items []T, spell func(T) string) string {
 	return strings.Join(lo.Map(items, func(item T, _ int) string { return spell(item) }), ", ")
 }
 
+// keepNaN stops DuckDB from skipping a row group by bounds that leave NaN out, though it counts as the largest number.
+const keepNaN = "can_have_nan = true"
+
 // fileLiteral keeps DuckDB from taking a path for a glob.
 func fileLiteral(path string) string { return sqltext.Literal(exactly(path)) }
 
@@ -89,7 +92,7 @@ func (t *Table) externalView(job *task.Job) (View, error) {
 	if err != nil || len(files) == 0 {
 		return view, err
 	}
-	options := map[string]string{"json": "format = 'newline_delimited', columns = " + typesOf(t.Columns), "parquet": "union_by_name = true"}[e.Format]
+	options := map[string]string{"json": "format = 'newline_delimited', columns = " + typesOf(t.Columns), "parquet": "union_by_name = true, " + keepNaN}[e.Format]
 	if e.Format == "csv" {
 		types := "auto_detect = false, columns = "
 		if e.Header {
@@ -122,12 +125,12 @@ func (w Warehouse) storedView(t *Table) View {
 			if path := whereIs(w.FS, input); path == input.Path && (partition == "" || !strings.Contains(w.Dir, "=") && !slices.Contains(lo.Values(spec), "")) {
 				inFolders[f.Lacks] = append(inFolders[f.Lacks], path)
 			} else {
-				branches = append(branches, t.selecting(spec, f.Lacks, fmt.Sprintf("read_parquet(%s, hive_partitioning = false)", fileLiteral(path))))
+				branches = append(branches, t.selecting(spec, f.Lacks, fmt.Sprintf("read_parquet(%s, hive_partitioning = false, "+keepNaN+")", fileLiteral(path))))
 			}
 		}
 	}
 	for _, lacks := range slices.Sorted(maps.Keys(inFolders)) {
-		branches = slices.Insert(branches, 0, t.selecting(nil, lacks, fmt.Sprintf("read_parquet([%s], %s)", listOf(inFolders[lacks], fileLiteral), t.hiveOptions())))
+		branches = slices.Insert(branches, 0, t.selecting(nil, lacks, fmt.Sprintf("read_parquet([%s], %s, "+keepNaN+")", listOf(inFolders[lacks], fileLiteral), t.hiveOptions())))
 	}
 	view.Query = cmp.Or(strings.Join(branches, " UNION ALL "), view.Query)
 	return view

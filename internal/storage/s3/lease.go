@@ -24,7 +24,6 @@ const DefaultLease = 30 * time.Second
 // A folder's lock is an object in it, taken by a conditional put and renewed while it is held.
 // Its age is told by the store's clock alone.
 const (
-	lockName        = ".mr2-lock"
 	renewalsPerTerm = 6
 	lockRetryDelay  = 50 * time.Millisecond
 )
@@ -38,6 +37,7 @@ type leases struct {
 type held struct {
 	object
 	owner   string
+	putting sync.Mutex // guards tag
 	tag     *string
 	renewed time.Time // guarded by leases.mu
 	stop    func()
@@ -48,7 +48,7 @@ func (l *leases) check(o object) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for h := range l.held {
-		if *h.bucket == *o.bucket && strings.HasPrefix(*o.key, strings.TrimSuffix(*h.key, lockName)) && time.Since(h.renewed) > l.term*2/3 {
+		if *h.bucket == *o.bucket && strings.HasPrefix(*o.key, strings.TrimSuffix(*h.key, storage.LockName)) && time.Since(h.renewed) > l.term*2/3 {
 			return o.failure(errors.New("the lock on its folder could not be renewed in time"))
 		}
 	}
@@ -79,8 +79,8 @@ func (h *held) put(tag *string) error {
 
 // TryLock implements storage.FS.
 func (s Store) TryLock(dir string) (io.Closer, error) {
-	h := &held{object: s.object(filepath.Join(dir, lockName)), owner: rand.Text()}
-	present, err := call(h.object, (*s3.Client).HeadObject, &s3.HeadObjectInput{Bucket: h.bucket, Key: h.key})
+	h := &held{object: s.object(filepath.Join(dir, storage.LockName)), owner: rand.Text()}
+	present, err := h.headers()
 	h.lasting = true // A lock that was put must be known of, renewed and removed.
 	if errors.Is(err, fs.ErrNotExist) {
 		err = h.put(nil)
@@ -105,11 +105,25 @@ func (s Store) TryLock(dir string) (io.Closer, error) {
 	return h, nil
 }
 
+// Confirm renews the lease by a conditional put, so the store decides whether it still holds and no clock does.
+func (h *held) Confirm() error {
+	h.putting.Lock()
+	defer h.putting.Unlock()
+	err := h.put(h.tag)
+	if errors.Is(err, storage.ErrChanged) || errors.Is(err, fs.ErrNotExist) {
+		h.leases.mu.Lock()
+		defer h.leases.mu.Unlock()
+		h.renewed = time.Time{}
+		return h.failure(errors.New("its lease ran out, and another job has had the lock since"))
+	}
+	return err
+}
+
 func (h *held) renew(ctx context.Context) {
 	for ticks := time.Tick(h.leases.term / renewalsPerTerm); ; {
 		select {
 		case <-ticks:
-			_ = h.put(h.tag) // The next may succeed, and check notices if none does.
+			_ = h.Confirm() // The next may succeed, and check notices if none does.
 		case <-ctx.Done():
 			return
 		}

@@ -16,27 +16,22 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
-	"github.com/aws/smithy-go/logging"
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/storage/local"
 )
 
-const attempts = 6
-
 // Store implements storage.ObjectStore.
 type Store struct {
-	client  func() (*s3.Client, error)
+	clients *clients
 	leases  *leases
 	scope   *scope
 	lasting bool
@@ -44,20 +39,7 @@ type Store struct {
 
 // New returns a store whose locks lapse this long after their holder was last heard of.
 func New(lease time.Duration) Store {
-	return Store{client: sync.OnceValues(connect), leases: &leases{term: lease, held: map[*held]bool{}}, scope: newScope(context.Background(), os.TempDir())}
-}
-
-func connect() (*s3.Client, error) {
-	settings, err := config.LoadDefaultConfig(context.Background(),
-		config.WithDefaultRegion("us-east-1"), config.WithRetryMaxAttempts(attempts), config.WithLogger(logging.Nop{}))
-	if err != nil {
-		return nil, err
-	}
-	return s3.NewFromConfig(settings, func(o *s3.Options) {
-		if o.UsePathStyle = o.BaseEndpoint != nil; o.UsePathStyle { // Other stores seldom have a host for each bucket, or the newer checksums.
-			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
-		}
-	}), nil
+	return Store{clients: newClients(), leases: &leases{term: lease, held: map[*held]bool{}}, scope: newScope(context.Background(), os.TempDir())}
 }
 
 // object is a place in the store.
@@ -92,7 +74,7 @@ func (o object) failure(err error) error {
 		case status == http.StatusPreconditionFailed || status == http.StatusConflict:
 			err = storage.ErrChanged
 		case status == http.StatusForbidden:
-			err = fmt.Errorf("%w: %s; check the credentials", fs.ErrPermission, answer.ErrorCode())
+			err = fmt.Errorf("%w: %s; check the credentials and their permissions", fs.ErrPermission, answer.ErrorCode())
 		default:
 			err = fmt.Errorf("%s: %s", answer.ErrorCode(), answer.ErrorMessage())
 		}
@@ -101,12 +83,12 @@ func (o object) failure(err error) error {
 }
 
 // call makes one request.
-func call[In, Out any](o object, operation func(*s3.Client, context.Context, In, ...func(*s3.Options)) (Out, error), in In) (out Out, _ error) {
+func call[In, Out any](o object, operation func(*s3.Client, context.Context, In, ...func(*s3.Options)) (Out, error), in In, options ...func(*s3.Options)) (out Out, _ error) {
 	client, err := o.client()
 	if err == nil {
 		ctx, cancel := o.requestContext()
 		defer cancel()
-		out, err = operation(client, ctx, in)
+		out, err = operation(client, ctx, in, options...)
 	}
 	return out, o.failure(err)
 }
@@ -128,11 +110,26 @@ func (i info) IsDir() bool        { return i.isFolder }
 func (i info) Version() string    { return strings.Trim(aws.ToString(i.tag), `"`) }
 func (info) Sys() any             { return nil }
 
+// headers asks a listing whether an object is there if the request is forbidden, which is also
+// how a missing one is answered to those who may list only a part of the bucket.
+func (o object) headers() (*s3.HeadObjectOutput, error) {
+	out, err := call(o, (*s3.Client).HeadObject, &s3.HeadObjectInput{Bucket: o.bucket, Key: o.key})
+	if errors.Is(err, fs.ErrPermission) {
+		page, listErr := call(o, (*s3.Client).ListObjectsV2, &s3.ListObjectsV2Input{Bucket: o.bucket, Prefix: o.key, Delimiter: new("/")})
+		if listErr == nil && !slices.ContainsFunc(page.Contents, func(file types.Object) bool { return *file.Key == *o.key }) {
+			return nil, o.failure(fs.ErrNotExist)
+		} else if listErr == nil { // It may have been put since.
+			return call(o, (*s3.Client).HeadObject, &s3.HeadObjectInput{Bucket: o.bucket, Key: o.key})
+		}
+	}
+	return out, err
+}
+
 func (o object) head() (info, error) {
 	if *o.key == "" {
 		return info{}, o.failure(fs.ErrNotExist)
 	}
-	out, err := call(o, (*s3.Client).HeadObject, &s3.HeadObjectInput{Bucket: o.bucket, Key: o.key})
+	out, err := o.headers()
 	if err != nil {
 		return info{}, err
 	}
@@ -157,9 +154,10 @@ func (o object) list(delimiter *string, visit func(*s3.ListObjectsV2Output) (boo
 func (s Store) Stat(name string) (fs.FileInfo, error) {
 	o := s.object(name)
 	found, err := o.head()
-	if !errors.Is(err, fs.ErrNotExist) {
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) { // Rights to all below a name are none to the name itself.
 		return found, err
 	}
+	err = o.failure(fs.ErrNotExist)
 	listErr := o.list(new("/"), func(page *s3.ListObjectsV2Output) (bool, error) {
 		if len(page.Contents)+len(page.CommonPrefixes) > 0 || *o.key == "" {
 			found, err = info{name: path.Base(*o.key), isFolder: true}, nil
@@ -230,7 +228,7 @@ func (o object) deleteAll(keys []string) error {
 	const mostAtOnce = 1000
 	for some := range slices.Chunk(keys, mostAtOnce) {
 		objects := lo.Map(some, func(key string, _ int) types.ObjectIdentifier { return types.ObjectIdentifier{Key: &key} })
-		out, err := call(o, (*s3.Client).DeleteObjects, &s3.DeleteObjectsInput{Bucket: o.bucket, Delete: &types.Delete{Objects: objects, Quiet: new(true)}})
+		out, err := call(o, (*s3.Client).DeleteObjects, &s3.DeleteObjectsInput{Bucket: o.bucket, Delete: &types.Delete{Objects: objects, Quiet: new(true)}}, withMD5)
 		if err != nil {
 			return err
 		} else if refused, ok := lo.Find(out.Errors, func(e types.Error) bool { return !strings.HasSuffix(*e.Key, "/") }); ok {

@@ -2,7 +2,7 @@ package s3
 
 import (
 	"cmp"
-	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -28,39 +28,58 @@ const (
 // multipart is an upload in parts, which begins with the first.
 type multipart struct {
 	object
-	id    *string
-	parts []types.CompletedPart
+	storage.Upload
+}
+
+// markName is the user metadata that holds Upload.Mark.
+const markName = "mr2-upload"
+
+func (m *multipart) begin() error {
+	m.Mark = rand.Text()
+	out, err := call(m.object, (*s3.Client).CreateMultipartUpload, &s3.CreateMultipartUploadInput{Bucket: m.bucket, Key: m.key, Metadata: map[string]string{markName: m.Mark}})
+	if err == nil {
+		m.ID = aws.ToString(out.UploadId)
+	}
+	return err
 }
 
 // add has send put the part with the next number, and return its tag.
 func (m *multipart) add(send func(number *int32) (*string, error)) error {
-	if m.id == nil {
-		out, err := call(m.object, (*s3.Client).CreateMultipartUpload, &s3.CreateMultipartUploadInput{Bucket: m.bucket, Key: m.key})
-		if err != nil {
+	if m.ID == "" {
+		if err := m.begin(); err != nil {
 			return err
 		}
-		m.id = out.UploadId
 	}
-	number := new(int32(len(m.parts) + 1))
-	tag, err := send(number)
-	m.parts = append(m.parts, types.CompletedPart{PartNumber: number, ETag: tag})
+	tag, err := send(new(int32(len(m.Parts) + 1)))
+	m.Parts = append(m.Parts, aws.ToString(tag))
 	return err
 }
 
+// complete looks at the object afterwards. A repeated request may find no upload, and Amazon
+// may answer yes although a write that began later stays in place.
 func (m *multipart) complete() error {
-	_, err := call(m.object, (*s3.Client).CompleteMultipartUpload, &s3.CompleteMultipartUploadInput{
-		Bucket: m.bucket, Key: m.key, UploadId: m.id, MultipartUpload: &types.CompletedMultipartUpload{Parts: m.parts},
+	parts := lo.Map(m.Parts, func(tag string, i int) types.CompletedPart {
+		return types.CompletedPart{PartNumber: new(int32(i + 1)), ETag: &tag}
 	})
-	if err == nil {
-		m.id = nil
+	_, err := call(m.object, (*s3.Client).CompleteMultipartUpload, &s3.CompleteMultipartUploadInput{
+		Bucket: m.bucket, Key: m.key, UploadId: &m.ID, MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
+	})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	found, err := m.headers()
+	if errors.Is(err, fs.ErrNotExist) || err == nil && found.Metadata[markName] != m.Mark {
+		return m.failure(errors.New("its upload was aborted or overtaken, so delete the output and write it again"))
+	} else if err == nil {
+		m.ID = ""
 	}
 	return err
 }
 
 // abort does nothing after complete.
 func (m *multipart) abort() (err error) {
-	if m.lasting = true; m.id != nil {
-		_, err = call(m.object, (*s3.Client).AbortMultipartUpload, &s3.AbortMultipartUploadInput{Bucket: m.bucket, Key: m.key, UploadId: m.id})
+	if m.lasting = true; m.ID != "" {
+		_, err = call(m.object, (*s3.Client).AbortMultipartUpload, &s3.AbortMultipartUploadInput{Bucket: m.bucket, Key: m.key, UploadId: &m.ID})
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -68,13 +87,30 @@ func (m *multipart) abort() (err error) {
 	return err
 }
 
+// Complete implements storage.ObjectStore.
+func (s Store) Complete(name string, upload storage.Upload) error {
+	m := &multipart{s.object(name), upload}
+	if err := s.leases.check(m.object); err != nil {
+		return err
+	}
+	return m.complete()
+}
+
+// Abort implements storage.ObjectStore.
+func (s Store) Abort(name string, upload storage.Upload) error {
+	return (&multipart{s.object(name), upload}).abort()
+}
+
 // abortUploads aborts those whose key has the prefix or, if that is no folder's, is it.
 func (o object) abortUploads(prefix *string) error {
 	for in := (&s3.ListMultipartUploadsInput{Bucket: o.bucket, Prefix: prefix}); ; {
 		page, err := call(o, (*s3.Client).ListMultipartUploads, in)
+		if errors.Is(err, fs.ErrPermission) { // That right is to a whole bucket, and manifests know their own uploads.
+			return nil
+		}
 		for i := 0; err == nil && i < len(page.Uploads); i++ {
 			if key := page.Uploads[i].Key; strings.HasSuffix(*prefix, "/") || *key == *prefix {
-				err = (&multipart{object: o.below(key), id: page.Uploads[i].UploadId}).abort()
+				err = (&multipart{object: o.below(key), Upload: storage.Upload{ID: aws.ToString(page.Uploads[i].UploadId)}}).abort()
 			}
 		}
 		if err != nil || !aws.ToBool(page.IsTruncated) {
@@ -102,7 +138,7 @@ func (s Store) Create(name string) (storage.Writer, error) {
 
 func (w *writer) Write(p []byte) (int, error) {
 	n, err := w.part.WriteAt(p, w.size)
-	if w.size += int64(n); err == nil && w.size >= firstPartSize<<(len(w.parts)/partsOfOneSize) {
+	if w.size += int64(n); err == nil && w.size >= firstPartSize<<(len(w.Parts)/partsOfOneSize) {
 		err = w.sendPart()
 	}
 	return n, err
@@ -113,15 +149,14 @@ func (w *writer) sendPart() error {
 	w.size = 0
 	return w.add(func(number *int32) (*string, error) {
 		// An upload that began with no checksum algorithm takes none in its parts.
-		out, err := call(w.object, func(c *s3.Client, ctx context.Context, in *s3.UploadPartInput, _ ...func(*s3.Options)) (*s3.UploadPartOutput, error) {
-			return c.UploadPart(ctx, in, func(o *s3.Options) { o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired })
-		}, &s3.UploadPartInput{Bucket: w.bucket, Key: w.key, UploadId: w.id, PartNumber: number, Body: body})
+		out, err := call(w.object, (*s3.Client).UploadPart, &s3.UploadPartInput{Bucket: w.bucket, Key: w.key, UploadId: &w.ID, PartNumber: number, Body: body},
+			func(o *s3.Options) { o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired })
 		return lo.FromPtr(out).ETag, err
 	})
 }
 
 func (w *writer) Sync() (err error) {
-	if w.id == nil {
+	if w.ID == "" {
 		_, err = call(w.object, (*s3.Client).PutObject, &s3.PutObjectInput{Bucket: w.bucket, Key: w.key, Body: io.NewSectionReader(w.part, 0, w.size)})
 		return err
 	} else if w.size > 0 {
@@ -134,6 +169,32 @@ func (w *writer) Sync() (err error) {
 }
 
 func (w *writer) Close() error { return errors.Join(w.abort(), w.part.Close()) }
+
+// openUpload is a writer that leaves its upload open.
+type openUpload struct{ *writer }
+
+// Begin implements storage.ObjectStore.
+func (s Store) Begin(name string) (storage.UploadWriter, error) {
+	part, err := s.CreateScratch(s.scope.scratch)
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{multipart: multipart{object: s.object(name)}, part: part}
+	if err := w.begin(); err != nil {
+		return nil, errors.Join(err, part.Close())
+	}
+	return openUpload{w}, nil
+}
+
+func (u openUpload) Upload() storage.Upload { return u.writer.Upload }
+func (u openUpload) Close() error           { return u.part.Close() }
+
+func (u openUpload) Sync() error {
+	if u.size == 0 && len(u.Parts) > 0 {
+		return nil
+	}
+	return u.sendPart()
+}
 
 // Copy implements storage.ObjectStore. The bytes stay in the store.
 func (s Store) Copy(from, to string) error {
@@ -151,7 +212,7 @@ func (s Store) Copy(from, to string) error {
 	for start := int64(0); start < found.size && err == nil; start += copyPartSize {
 		err = target.add(func(number *int32) (*string, error) {
 			out, err := call(target.object, (*s3.Client).UploadPartCopy, &s3.UploadPartCopyInput{
-				Bucket: target.bucket, Key: target.key, UploadId: target.id, PartNumber: number,
+				Bucket: target.bucket, Key: target.key, UploadId: &target.ID, PartNumber: number,
 				CopySource: origin, CopySourceRange: new(fmt.Sprintf("bytes=%d-%d", start, min(found.size, start+copyPartSize)-1)),
 			})
 			return lo.FromPtr(lo.FromPtr(out).CopyPartResult).ETag, err
