@@ -68,6 +68,7 @@ func newSink(u use, syntax delimited.Syntax, extension, dir string, options []Op
 		faults = append(faults, fault)
 	}
 	sink := &task.Sink{Name: "write " + dir, Schema: s.schema, Shared: true, Fault: errors.Join(faults...), Parameters: fmt.Sprintln(u, s.calls)}
+	sink.Overwrites = s.mode == commit.Replace || s.mode == commit.ReplacePartitions
 	sink.Ledger = func(job *task.Job) (ledger.Book, error) {
 		resolved, err := job.FS.Resolve(dir)
 		return commit.Ledger{FS: job.FS, Dir: resolved}, err
@@ -110,7 +111,11 @@ func (s *settings) layout(u use, extension string, pairs task.Pairs, format form
 }
 
 func (s *settings) open(job *task.Job, dir string, layout *dataset.Layout) (task.Destination, error) {
-	output, err := job.Outputs.Add(job.Context, dir, layout.Policy(s.mode, job.Pool))
+	mode := s.mode
+	if mode == commit.FailIfPresent && task.AppendingSetting(job.Settings) != "" {
+		mode = commit.Append
+	}
+	output, err := job.Outputs.Add(job.Context, dir, layout.Policy(mode, job.Pool))
 	if err == nil && s.hive {
 		layout, err = layout.WithBareUnderscores(job.FS, output.Dir)
 	}

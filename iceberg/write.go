@@ -35,7 +35,7 @@ import (
 // replace what it read, after another changed that, fails with job.ErrConflict.
 func Write(c catalog.Catalog, name string, options ...Option) pipeline.Sink {
 	s, fault := configure(c, name, true, options)
-	sink := &task.Sink{Name: "write table " + name, Fault: fault, Shared: true, CommitsItself: true}
+	sink := &task.Sink{Name: "write table " + name, Fault: fault, Shared: true, CommitsItself: true, Overwrites: fault == nil && s.mode != appending}
 	sink.Ledger = func(*task.Job) (ledger.Book, error) { return book{settings: s}, nil }
 	sink.Bind = func(pairs task.Pairs) (task.Binding, error) {
 		key, value, err := pairs.Shapes()

@@ -33,7 +33,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	served, err := spark.Serve(context.Background(), spark.Pipelines{"everything": everything, "trouble": trouble}, job.Storage(s3.Storage()))
+	served, err := spark.Serve(context.Background(), spark.Pipelines{"everything": everything, "trouble": trouble, "straggler": straggler, "lake": lake}, job.Storage(s3.Storage()))
 	if !served {
 		os.Exit(m.Run())
 	} else if err != nil {
@@ -48,7 +48,7 @@ func onSpark(t *testing.T, name string, args ...string) job.Option {
 	}
 	return spark.Use(spark.Config{
 		Master: os.Getenv("MR2_TEST_SPARK"), Pipeline: name, Args: args,
-		Settings: map[string]string{"spark.ui.enabled": "false", "spark.speculation": "true", "spark.executorEnv.GREETING": "a = \\é\n#"},
+		Settings: map[string]string{"spark.ui.enabled": "false", "spark.speculation": "true", "spark.speculation.quantile": "0.5", "spark.scheduler.minRegisteredResourcesRatio": "1", "spark.cores.max": "2", "spark.executorEnv.GREETING": "a = \\é\n#"},
 	})
 }
 
@@ -100,11 +100,11 @@ func everything(args []string) (pipeline.Pipeline, error) {
 		return c.Emit(total%7+amount%100, found.City+string(lo.Must(io.ReadAll(lo.Must(suffix.Open(c))))))
 	}).Partition(partitioner.TotalOrder()).Reducers(3).AddReducer(stage.NewIdentityReducer)
 	behind := op.WithValue(totals, op.Aggregate(op.Values(totals), func(total int64) int64 { return total }, op.Max("value")), func(total, most int64) int64 { return most - total })
-	return pipeline.Together(op.Distinct(behind).To(files.WriteTSV(out+"/behind")), shares.To(files.WriteTSV(out+"/shares", files.SplitByIndex(1))), totals.To(table.Write(w, "totals"))).
+	return pipeline.Together(op.Distinct(behind).To(files.WriteCSV(out+"/behind")), shares.To(files.WriteTSV(out+"/shares", files.SplitByIndex(1))), totals.To(table.Write(w, "totals"))).
 		Output(large, files.WriteCSV(out+"/large")).Using(cities, suffix).SplitSize(12 << 10), err
 }
 
-func TestEveryKindOfPlanGivesTheLocalResultDespiteCrashes(t *testing.T) {
+func testEveryKindOfPlanDespiteCrashes(t *testing.T) {
 	in := File(t, "orders.csv", "amount;shop\n"+strings.Join(lo.Times(3000, func(i int) string { return fmt.Sprintf("%d;\"s\n%d\"\n", i, i%7) }), ""))
 	local, remote, crashes := t.TempDir(), t.TempDir(), t.TempDir()
 	cluster := onSpark(t, "everything", in, remote, crashes)

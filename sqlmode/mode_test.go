@@ -79,7 +79,7 @@ func TestTheOptionWinsOverTheJobAndTheJobOverTheWarehouse(t *testing.T) {
 	_, err = job.Run(t.Context(), p.Set("odps.mr.run.mode", "fast"))
 	Fails(t, err, "expected lot, sql or hybrid")
 
-	const sql = `SELECT record FROM shuffle_3() ORDER BY reducer, "k_key" ASC NULLS FIRST, task, "position"`
+	const sql = `SELECT encode(record) AS record FROM shuffle_3() ORDER BY reducer, encode("k_key") ASC NULLS FIRST, task, "position"`
 	Fails(t, errors.New(lo.Must(p.Explain())), sql)
 	Fails(t, errors.New(lo.Must(sqlmode.Explain(t.Context(), p))), sql, "ORDER_BY")
 	Fails(t, errors.New(lo.Must(job.Run(t.Context(), p, sqlmode.Use(sqlmode.SQL))).String()), "engine sql", sql, "ORDER_BY", "PARQUET")
@@ -129,5 +129,14 @@ func TestRunningOutOfMemoryOnLongValuesIsAnError(t *testing.T) {
 	for _, memory := range []int64{1 << 20, 2 << 20, 4 << 20} {
 		_, err := job.Collect(t.Context(), sorting(pipeline.Slice(rows), nothing), sqlmode.Use(sqlmode.SQL), job.Memory(memory))
 		Fails(t, err, "Out of Memory")
+	}
+}
+
+func TestAFilterKeepsNaN(t *testing.T) {
+	w := Warehouse(t, "create table t (d double);"+Upload(t, "t", "1\nNaN\n2"))
+	for _, condition := range []string{"d > 5", "d = 'NaN'::double"} {
+		var rows []float64
+		OK(t, lo.T2(job.Run(t.Context(), pipeline.AddMapper(pipeline.From(sqlmode.Query[float64](w, "select d from t where "+condition)), stage.NewValuesMapper).To(pipeline.Into(&rows)), sqlmode.Use(sqlmode.SQL))).B)
+		Equal(t, fmt.Sprint(rows), "[NaN]")
 	}
 }

@@ -10,7 +10,8 @@
 // its task ends, so do the command and, on Unix, its children.
 //
 // A command's environment has each setting of the job, with "_" for every character
-// that is no letter or digit, and map_input_file and mapred_task_partition.
+// that is no letter or digit, and mapred_task_partition. A mapper's map_input_file is a file's path or
+// /project/table/p=v/, where the project is the warehouse's folder, and map_input_columns names a table's columns.
 package stream
 
 import (

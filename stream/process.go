@@ -70,10 +70,10 @@ func environment(c stage.Task, t *task.Task, own []string) []string {
 		env = append(env, notInName.ReplaceAllString(name, "_")+"="+value)
 	}
 	input := t.Input.Name
-	if len(t.Input.Partition) > 0 && !strings.ContainsRune(input, filepath.Separator) { // A file's path has its folders already.
-		input = path.Join(input, filepath.ToSlash(dataset.HivePath(t.Input.Partition)))
+	if t.Input.Project != "" {
+		input = path.Join("/", t.Input.Project, input, filepath.ToSlash(dataset.HivePath(t.Input.Partition))) + "/"
 	}
-	return slices.Concat(env, []string{"map_input_file=" + input, fmt.Sprint("mapred_task_partition=", c.TaskIndex())}, own)
+	return slices.Concat(env, []string{"map_input_file=" + input, "map_input_columns=" + t.Input.Columns, fmt.Sprint("mapred_task_partition=", c.TaskIndex())}, own)
 }
 
 func start(c stage.Task, j *streamJob, argv []string, take func([]byte) error) (*process, error) {

@@ -119,6 +119,7 @@ func (w *Warehouse) newHandle(name string, writes bool, options []Option) (*hand
 			return nil, err
 		}
 		h.warehouse, h.table.Partitions = c.Warehouse, nil // Each run has a snapshot of its own.
+		h.specs = nil
 		for _, partition := range h.partitions {
 			spec, err := h.table.Spec(partition)
 			if h.specs = append(h.specs, spec); err != nil {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -121,7 +122,7 @@ func (h *handle) eachFile(job *task.Job, visit func(dataset.File, warehouse.File
 	if err != nil {
 		return err
 	}
-	all, unread := 0, 0
+	all, unread, columns := 0, 0, cmp.Or(strings.Join(h.columns, ","), strings.Join(namesOf(t.Columns), ","))
 	unmatched := lo.Filter(h.specs, func(s warehouse.Spec, _ int) bool { return len(s) > 0 })
 	for _, path := range t.Paths() {
 		partition := warehouse.SpecOf(path)
@@ -136,7 +137,9 @@ func (h *handle) eachFile(job *task.Job, visit func(dataset.File, warehouse.File
 			}
 		}
 		for _, f := range files {
-			visit(h.warehouse.Input(t, path, f), f)
+			file := h.warehouse.Input(t, path, f)
+			file.Input.Columns = columns
+			visit(file, f)
 		}
 		unread += len(files)
 	}

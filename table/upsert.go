@@ -37,7 +37,7 @@ func Upsert[K, V any](b pipeline.Builder[K, V], w *Warehouse, name string, key [
 	node.ValueSchema, node.Bind = u.row, u.bind
 	versions := pipeline.Union(keyed(u, rows, false), keyed(u, u.oldRows(rows), true)).GroupBy(u.key.Names[:len(u.places)]...)
 	merged := pipeline.AddReducer(versions, stage.ReduceFunc(newestOrAll)).ValueSchema(u.row.String()).Named("upsert")
-	return merged.To(Write(w, name, append(slices.Clip(options), lo.Ternary(u.dynamic, Dynamic(), Option{}))...))
+	return merged.To((&writer{hasOldRows: true}).sink(w, name, append(slices.Clip(options), lo.Ternary(u.dynamic, Dynamic(), Option{}))))
 }
 
 type upsert struct {

@@ -24,17 +24,22 @@ import (
 // The key's columns and then the value's go to the table's by name if they all have
 // one of its names, and else by position. Their types must be the table's. A stage
 // or a labelled output of records that declares no schema has the table's.
+//
+// It appends instead with [Append], or if odps.mapred.output.overwrite=false or odps.mapred.inner.output.enable=true is set.
 func Write(w *Warehouse, name string, options ...Option) pipeline.Sink {
+	return (&writer{}).sink(w, name, options)
+}
+
+func (w *writer) sink(to *Warehouse, name string, options []Option) pipeline.Sink {
 	sink := &task.Sink{Name: "write table " + name, Shared: true}
-	writer := &writer{}
-	if writer.handle, sink.Fault = w.newHandle(name, true, options); sink.Fault == nil {
-		sink.Fault = writer.chooseTarget()
+	if w.handle, sink.Fault = to.newHandle(name, true, options); sink.Fault == nil {
+		sink.Fault = w.chooseTarget()
 	}
 	if sink.Fault == nil {
-		sink.Schema, sink.Fault = warehouse.SchemaOf(writer.given)
-		sink.Catalog, sink.Bind, sink.Clustering = writer.catalog, writer.bind, writer.clustering()
-		sink.Parameters, sink.Ledger = writer.parameters(), func(job *task.Job) (ledger.Book, error) {
-			return commit.Ledger{FS: job.FS, Dir: writer.warehouse.Dir, Scope: writer.table.Name}, nil
+		sink.Schema, sink.Fault = warehouse.SchemaOf(w.given)
+		sink.Catalog, sink.Bind, sink.Clustering, sink.Overwrites = w.catalog, w.bind, w.clustering(), w.replaceAll
+		sink.Parameters, sink.Ledger = w.parameters(), func(job *task.Job) (ledger.Book, error) {
+			return commit.Ledger{FS: job.FS, Dir: w.warehouse.Dir, Scope: w.table.Name}, nil
 		}
 	}
 	return pipeline.Sink(opaque.Wrap(sink))
@@ -45,6 +50,8 @@ type writer struct {
 	target warehouse.Target
 	// given are the columns that each row has.
 	given []warehouse.Column
+	// hasOldRows is set if they come with the new ones, so that appending would double them.
+	hasOldRows bool
 }
 
 func (w *writer) chooseTarget() error {
@@ -80,7 +87,9 @@ func (w *writer) bind(pairs task.Pairs) (task.Binding, error) {
 	}
 	layout.Format, err = parquet.NewFormat(parquet.Options{Compression: w.table.Compression, DecimalScale: parquet.DefaultDecimalScale}, columns[:own])
 	return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
-		files, err := w.warehouse.Session(job).Writing(w.target, layout)
+		target := w.target
+		target.Append = target.Append || task.AppendingSetting(job.Settings) != "" && !target.ReplacesAll && !w.hasOldRows
+		files, err := w.warehouse.Session(job).Writing(target, layout)
 		return convert.Destination{Destination: files, Rows: c}, err
 	}}, err
 }

@@ -26,8 +26,8 @@ func run(ctx context.Context) (err error) {
 	flag.IntVar(&b.runs, "runs", 3, "how often each side runs")
 	flag.StringVar(&b.chart, "chart", "", "an SVG file for the chart of the check duckdb")
 	flag.StringVar(&b.ramDisk, "ramdisk", "/dev/shm", "where the check cores writes, so that syncing does not count")
-	flag.StringVar(&b.master, "spark", "local-cluster[2,1,1024]", "the master of the check spark")
-	names := flag.String("checks", "duckdb", "any of duckdb, cores, shapes, records, scale, sql and spark, with commas")
+	flag.StringVar(&b.master, "spark", "local-cluster[2,1,1024]", "the master of the checks spark and kill")
+	names := flag.String("checks", "duckdb", "any of duckdb, cores, shapes, records, scale, sql, spark and kill, with commas")
 	flag.Parse()
 	if b.workloads = flag.Args(); len(b.workloads) == 0 {
 		b.workloads = jobs.Names()
@@ -40,7 +40,7 @@ func run(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
 	checks := map[string]func(context.Context) error{
-		"duckdb": b.againstDuckDB, "cores": b.cores, "shapes": b.shapes, "records": b.records, "scale": b.tenfold, "sql": b.sqlMode, "spark": b.onSpark,
+		"duckdb": b.againstDuckDB, "cores": b.cores, "shapes": b.shapes, "records": b.records, "scale": b.tenfold, "sql": b.sqlMode, "spark": b.onSpark, "kill": b.withAKill,
 	}
 	for name := range strings.SplitSeq(*names, ",") {
 		if checks[name] == nil {

@@ -35,6 +35,8 @@ type side struct {
 	flags, env                []string
 	// outputs is where the output goes, if not beside the input.
 	outputs string
+	// meanwhile, if set, runs beside the process until its context ends.
+	meanwhile func(ctx context.Context, pid int, out string) error
 }
 
 type measurement struct {
@@ -63,6 +65,22 @@ func finish(command *exec.Cmd) error {
 		return fmt.Errorf("%s: %w\n%s", command, err, output)
 	}
 	return nil
+}
+
+func (s side) run(ctx context.Context, command *exec.Cmd, out string) error {
+	if s.meanwhile == nil {
+		return finish(command)
+	}
+	command.Stderr = os.Stderr
+	if err := command.Start(); err != nil {
+		return err
+	}
+	ctx, end := context.WithCancel(ctx)
+	result := make(chan error)
+	go func() { result <- s.meanwhile(ctx, command.Process.Pid, out) }()
+	err := command.Wait()
+	end()
+	return errors.Join(err, <-result)
 }
 
 // generate makes an input in another process, because a child's peak memory starts from its parent's.
@@ -121,7 +139,7 @@ func (b *bench) once(ctx context.Context, s side, digest bool) (m measurement, e
 	}
 	command.Env = append(os.Environ(), s.env...)
 	start := time.Now()
-	if err := finish(command); err != nil {
+	if err := s.run(ctx, command, out); err != nil {
 		return m, err
 	}
 	m.seconds = time.Since(start).Seconds()

@@ -13,9 +13,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
-	"github.com/google/shlex"
-	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -52,6 +51,31 @@ func parseTable(text string) (table.Spec, error) {
 	return table.ParseSpec(strings.Replace(strings.TrimSuffix(text, "/"), "/", "|", 1))
 }
 
+// splitCommand splits at spaces outside quotes. No other character means anything, as no shell runs the command.
+func splitCommand(text string) (argv []string, _ error) {
+	var quote rune
+	inWord := false
+	for _, r := range text {
+		isGap := quote == 0 && unicode.IsSpace(r)
+		if !isGap && !inWord {
+			argv = append(argv, "")
+		}
+		switch inWord = !isGap; {
+		case isGap:
+		case r == quote:
+			quote = 0
+		case quote == 0 && (r == '"' || r == '\''):
+			quote = r
+		default:
+			argv[len(argv)-1] += string(r)
+		}
+	}
+	if quote != 0 {
+		return nil, fmt.Errorf("a %c is not closed", quote)
+	}
+	return argv, nil
+}
+
 func newStreamFlags() *streamFlags {
 	f := &streamFlags{FlagSet: flag.NewFlagSet("stream", flag.ContinueOnError), conf: stream.Conf{Settings: map[string]string{}}}
 	f.Func("input", "a `table[/p=v/...]` to read; may be repeated", func(text string) error {
@@ -75,7 +99,7 @@ func newStreamFlags() *streamFlags {
 	})
 	for name, argv := range map[string]*[]string{"mapper": &f.conf.Mapper, "combiner": &f.conf.Combiner, "reducer": &f.conf.Reducer} {
 		f.Func(name, "the "+name+"'s `command`; no shell runs it", func(text string) (err error) {
-			*argv, err = shlex.Split(text)
+			*argv, err = splitCommand(text)
 			return err
 		})
 	}
@@ -135,8 +159,7 @@ func (f *streamFlags) configure() error {
 		conf.Inputs = append(conf.Inputs, table.Read[record.Record](w, in.Table, table.In(in.Partition), table.Columns(in.columns...)))
 	}
 	if conf.Output = pipeline.Discard(); f.output != nil {
-		appends := strings.EqualFold(conf.Settings["odps.mapred.output.overwrite"], "false")
-		conf.Output = table.Write(w, f.output.Table, table.In(f.output.Partition), lo.Ternary(appends, table.Append(), table.Option{}))
+		conf.Output = table.Write(w, f.output.Table, table.In(f.output.Partition))
 	}
 	return err
 }

@@ -25,3 +25,13 @@ func TestStreamRunsShippedCommandsOnTables(t *testing.T) {
 		Fails(t, err, want)
 	}
 }
+
+func TestACommandKeepsItsBackslashesAndKnowsItsInput(t *testing.T) {
+	inFolder(t, map[string]string{"in.txt": "a,b\n"})
+	script(t, "create table src (x string, y string) partitioned by (p string); create table dst (line string); tunnel upload -acp true in.txt src/p=1")
+	for _, mapper := range []string{`printf %s%s\n #a "b c"`, `sh -c 'echo $map_input_file $map_input_columns'`} {
+		_, err := mr2(t, "", "stream", "-columns", "y,x", "-input", "src", "-output", "dst", "-mapper", mapper, "-reducer", "NONE", "-jobconf", "odps.mapred.output.overwrite=false")
+		OK(t, err)
+	}
+	Equal(t, script(t, "read dst"), "#ab c\n/warehouse/src/p=1/ y,x\n")
+}

@@ -110,7 +110,8 @@ func TestAKillAndARepeatedUploadLeaveEachRowOnce(t *testing.T) {
 
 	start()
 	await("the resumed job", func() bool { return matches("accepted/*") == 1 })
-	list := lo.Must(http.Get("http://" + address + "/view/"))
+	list, err := http.Get("http://" + address + "/view/")
+	OK(t, err)
 	ids := regexp.MustCompile(`\?job=([\w-]+)">daily`).FindSubmatch(lo.Must(io.ReadAll(list.Body)))
 	OK(t, list.Body.Close())
 	call(http.MethodGet, "/jobs/"+string(ids[1]), "", &result)

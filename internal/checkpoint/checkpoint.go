@@ -114,7 +114,7 @@ func sweep(host storage.Host, dir string) {
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && jobFolder.MatchString(entry.Name()) && time.Since(info.ModTime()) > abandonedAfter {
 			if lock, _ := host.TryLock(filepath.Join(dir, entry.Name())); lock != nil {
-				_, _ = host.RemoveAll(filepath.Join(dir, entry.Name())), lock.Close()
+				_ = remove(host, filepath.Join(dir, entry.Name()), lock)
 			}
 		}
 	}
@@ -163,9 +163,18 @@ func (c *Checkpoint) KeepFile(staged string) (name string, twin io.WriteCloser, 
 }
 
 // Close gives the folder up, and removes it if its job is done.
-func (c *Checkpoint) Close(isDone bool) (err error) {
-	if c.Disk.Close(); isDone {
-		err = c.fs.RemoveAll(c.dir)
+func (c *Checkpoint) Close(isDone bool) error {
+	if c.Disk.Close(); !isDone {
+		return c.lock.Close()
 	}
-	return errors.Join(err, c.lock.Close())
+	return remove(c.fs, c.dir, c.lock)
+}
+
+// remove deletes a locked folder. Some systems keep it until the lock's file in it is closed.
+func remove(host storage.Host, dir string, lock io.Closer) error {
+	err := host.RemoveAll(dir)
+	if closeErr := lock.Close(); err == nil || host.Remove(dir) == nil {
+		return closeErr
+	}
+	return err
 }

@@ -112,7 +112,7 @@ func checksum(file io.ReadCloser, buffer []byte, poll func() error) (*xxh3.Hashe
 	defer file.Close() //nolint:errcheck // It was only read.
 	for hash := xxh3.New(); ; {
 		n, err := file.Read(buffer)
-		if _, _ = hash.Write(buffer[:n]); err == io.EOF {
+		if _, _ = hash.Write(buffer[:n]); errors.Is(err, io.EOF) {
 			return hash, nil
 		} else if err = cmp.Or(err, poll()); err != nil {
 			return nil, err

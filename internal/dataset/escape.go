@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"net/url"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"unicode"
@@ -52,14 +54,19 @@ func escape(text string, guard bool) string {
 func IsHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
 
 // PlainName returns the folder of a value in MultiStorage's layout.
-func PlainName(v task.PartitionValue) string {
+func PlainName(v task.PartitionValue) string { return plainName(v, runtime.GOOS) }
+
+// device matches the names that Windows reserves. They are escaped only there, since elsewhere they have folders already.
+var device = regexp.MustCompile(`(?i)^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)`)
+
+func plainName(v task.PartitionValue, system string) string {
 	switch {
 	case v.IsNull:
 		return plainNull
 	case v.Value == "":
 		return plainEmpty
 	}
-	return escape(v.Value, v.Value == plainNull || IsHidden(v.Value))
+	return escape(v.Value, v.Value == plainNull || IsHidden(v.Value) || system == "windows" && device.MatchString(v.Value))
 }
 
 // HiveName returns the k=v folder of a value.

@@ -99,7 +99,9 @@ func Compile(graph *Graph, options Options) (*Plan, error) {
 		}
 	}
 	if c.faults == nil {
-		c.inheritSettings()
+		c.applySettings()
+	}
+	if c.faults == nil {
 		c.cutPhases()
 	}
 	if c.faults != nil {
@@ -133,14 +135,6 @@ func (p *Plan) Catalogs() (catalogs []*task.Catalog) {
 		catalogs = append(catalogs, lo.FromPtr(resource.Source).Catalog)
 	}
 	return lo.Compact(catalogs)
-}
-
-func (c *compiler) inheritSettings() {
-	graph := *c.Graph
-	for _, catalog := range c.Catalogs() {
-		graph.Settings = lo.Assign(catalog.Settings, graph.Settings)
-	}
-	c.Graph = &graph
 }
 
 func (c *compiler) fault(s *Stage, site Site, err error) {

@@ -33,7 +33,7 @@ type Writing struct {
 
 // Sink fills in a sink.
 func (w Writing) Sink(sink *task.Sink) {
-	sink.Shared = w.Driver.IsShared()
+	sink.Shared, sink.Overwrites = w.Driver.IsShared(), w.Replaces
 	sink.Ledger = func(job *task.Job) (ledger.Book, error) {
 		return book{w.DB, w.SQL, w.Table}, w.createOwn(job.Context, ledgerOf(w.Table), ledgerColumns)
 	}

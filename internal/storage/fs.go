@@ -36,6 +36,9 @@ type FS interface {
 	TryLock(dir string) (io.Closer, error)
 }
 
+// LockName is the file in a folder that is there while it is locked.
+const LockName = ".mr2-lock"
+
 // Host is an FS of this machine, which can do more than a store.
 type Host interface {
 	FS

@@ -106,6 +106,8 @@ type Sink struct {
 	Shared bool
 	// CommitsItself is set if its files count only once its own Commit has listed them.
 	CommitsItself bool
+	// Overwrites is set if an option tells it to.
+	Overwrites bool
 	// Parameters spells the options that its files depend on.
 	Parameters string
 	// Ledger, if set, returns the output's. A sink whose book is no commit.Ledger makes Job.Entry part of its own commit.

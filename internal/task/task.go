@@ -68,6 +68,8 @@ type Task struct {
 // Input describes a split to the stages that read it.
 type Input struct {
 	Label, Name string
+	// Project and Columns are set for a table: its warehouse's name, and the columns that are read, with commas.
+	Project, Columns string
 	// Header and Separator are those of a file whose records are read verbatim.
 	Header, Separator string
 	// Partition holds the partition's columns and values, outermost first.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/cli/statement"
+	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/record"
@@ -50,7 +51,8 @@ func (c *Console) run(ctx context.Context, p pipeline.Pipeline) (*job.Result, er
 	for name, value := range c.settings {
 		p = p.Set(name, value)
 	}
-	return c.RunJob(ctx, p, c.Options...)
+	// Whether a statement overwrites is for its own flags to say.
+	return c.RunJob(ctx, p.Set(task.OverwriteSetting, "true").Set(task.InnerOutputSetting, "false"), c.Options...)
 }
 
 // Run runs a script up to its first error, which names the line.

@@ -3,8 +3,8 @@
 package duckdb
 
 import (
+	"cmp"
 	"errors"
-	"reflect"
 	"runtime"
 	"unsafe"
 
@@ -20,18 +20,23 @@ type cell struct {
 
 const maxInline = 12
 
-// cellsOf returns the cells of a BLOB column, which the driver does not export.
+// cellsOf returns the cells of a VARCHAR column. A short value is borrowed from its cell, which so shows where they are.
 func cellsOf(chunk duckdb.DataChunk, column int) ([]cell, error) {
+	const probe = "mr2"
 	vector, err := chunk.GetVector(column)
+	view, viewErr := duckdb.GetVectorView[string](vector)
+	if err := cmp.Or(err, viewErr, chunk.SetValue(column, 0, probe)); err != nil {
+		return nil, err
+	}
+	borrowed, _, err := view.GetValueBorrowed(0)
 	if err != nil {
 		return nil, err
 	}
-	if inner := reflect.Indirect(reflect.ValueOf(vector).FieldByName("v")); inner.Kind() == reflect.Struct {
-		if data := inner.FieldByName("dataPtr"); data.Kind() == reflect.UnsafePointer {
-			return unsafe.Slice((*cell)(data.UnsafePointer()), duckdb.GetDataChunkCapacity()), nil
-		}
+	first := (*cell)(unsafe.Add(unsafe.Pointer(unsafe.StringData(borrowed)), -int(unsafe.Offsetof(cell{}.prefix))))
+	if first.length != uint32(len(probe)) {
+		return nil, errors.New("this version of duckdb-go is not supported")
 	}
-	return nil, errors.New("this version of duckdb-go is not supported")
+	return unsafe.Slice(first, duckdb.GetDataChunkCapacity()), nil
 }
 
 // blobs lends DuckDB the bytes of one chunk, which it has copied by the time it asks for the next.

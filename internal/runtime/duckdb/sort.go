@@ -59,8 +59,8 @@ type scan struct {
 }
 
 func (s *shuffleSource) ColumnInfos() []duckdb.ColumnInfo {
-	types := map[string]duckdb.Type{
-		"BLOB": duckdb.TYPE_BLOB, "BOOLEAN": duckdb.TYPE_BOOLEAN, "INTEGER": duckdb.TYPE_INTEGER, "BIGINT": duckdb.TYPE_BIGINT,
+	types := map[string]duckdb.Type{ // The driver lends out only text, which the query takes as bytes.
+		"BLOB": duckdb.TYPE_VARCHAR, "BOOLEAN": duckdb.TYPE_BOOLEAN, "INTEGER": duckdb.TYPE_INTEGER, "BIGINT": duckdb.TYPE_BIGINT,
 		"UBIGINT": duckdb.TYPE_UBIGINT, "DOUBLE": duckdb.TYPE_DOUBLE, "TIMESTAMP": duckdb.TYPE_TIMESTAMP,
 	}
 	own := []sqlplan.Column{{Name: "record", Type: "BLOB"}, {Name: "reducer", Type: "INTEGER"}, {Name: "task", Type: "INTEGER"}, {Name: "position", Type: "BIGINT"}}
@@ -87,6 +87,9 @@ func (s *shuffleSource) NewLocalState() any {
 
 func (s *shuffleSource) FillChunk(local any, chunk duckdb.DataChunk) error {
 	state, row := local.(*scan), 0
+	if err := chunk.SetSize(1); err != nil { // Only rows within the size can be looked at.
+		return err
+	}
 	cells, err := s.blobCells(chunk)
 	if err != nil {
 		return err

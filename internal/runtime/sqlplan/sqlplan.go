@@ -100,10 +100,14 @@ func Input(s *plan.Stage) string { return fmt.Sprint("shuffle_", s.ID+1) }
 // Sort returns the query that sorts that shuffle. SQL's sort is not stable, so task and position break ties.
 func Sort(s *plan.Stage) string {
 	order := lo.Map(KeyColumns(s.Shuffle), func(c Column, _ int) string {
-		if c.Descending {
-			return sqltext.Identifier(c.Name) + " DESC NULLS LAST, "
+		name := sqltext.Identifier(c.Name)
+		if c.Type == "BLOB" {
+			name = "encode(" + name + ")"
 		}
-		return sqltext.Identifier(c.Name) + " ASC NULLS FIRST, "
+		if c.Descending {
+			return name + " DESC NULLS LAST, "
+		}
+		return name + " ASC NULLS FIRST, "
 	})
-	return fmt.Sprintf(`SELECT record FROM %s() ORDER BY reducer, %stask, "position"`, Input(s), strings.Join(order, ""))
+	return fmt.Sprintf(`SELECT encode(record) AS record FROM %s() ORDER BY reducer, %stask, "position"`, Input(s), strings.Join(order, ""))
 }

@@ -26,5 +26,5 @@ func TestASecondarySortNeedsItsSettingAndIsSpelledStably(t *testing.T) {
 	Fails(t, sqlplan.Check(compiled), "odps.mr.sql.group.enable")
 	OK(t, sqlplan.Check(lo.Must(plan.Compile(opaque.Open(p.Set("odps.mr.sql.group.enable", "TRUE")), plan.Options{}))))
 	Equal(t, sqlplan.Sort(compiled.Stages[2]),
-		`SELECT record FROM shuffle_3() ORDER BY reducer, "k_a""b" ASC NULLS FIRST, "k_Time" DESC NULLS LAST, "ns_Time" DESC NULLS LAST, task, "position"`)
+		`SELECT encode(record) AS record FROM shuffle_3() ORDER BY reducer, encode("k_a""b") ASC NULLS FIRST, "k_Time" DESC NULLS LAST, "ns_Time" DESC NULLS LAST, task, "position"`)
 }

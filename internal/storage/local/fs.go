@@ -2,15 +2,11 @@
 package local
 
 import (
-	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/mr2/mr2/internal/storage"
 )
@@ -128,33 +124,3 @@ func (FS) RemoveAll(name string) error { return os.RemoveAll(name) }
 
 // SyncDir implements storage.FS.
 func (FS) SyncDir(name string) error { return syncDir(name) }
-
-const lockRetryDelay = 2 * time.Millisecond
-
-// Lock implements storage.FS.
-func (FS) Lock(ctx context.Context, dir string) (io.Closer, error) {
-	lock := folderLock(dir)
-	if _, err := lock.TryLockContext(ctx, lockRetryDelay); err != nil {
-		return nil, err
-	}
-	return stillThere(lock, dir)
-}
-
-// stillThere gives a lock up if the holder before us has deleted the folder.
-func stillThere(lock *flock.Flock, dir string) (io.Closer, error) {
-	locked, lockedErr := lock.Stat()
-	current, currentErr := os.Stat(lock.Path())
-	if lockedErr != nil || currentErr != nil || !os.SameFile(locked, current) {
-		return nil, errors.Join(&fs.PathError{Op: "lock", Path: dir, Err: fs.ErrNotExist}, lock.Close())
-	}
-	return lock, nil
-}
-
-// TryLock implements storage.FS.
-func (FS) TryLock(dir string) (io.Closer, error) {
-	lock := folderLock(dir)
-	if ok, err := lock.TryLock(); !ok {
-		return nil, err
-	}
-	return stillThere(lock, dir)
-}

@@ -28,5 +28,5 @@ func syncDir(name string) error {
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
-// folderLock locks the folder itself, which leaves no lock file behind.
+// folderLock locks the folder itself.
 func folderLock(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }

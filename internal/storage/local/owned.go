@@ -19,7 +19,7 @@ func MakeOwnedFolder(ctx context.Context, dir, prefix string) (path string, remo
 				continue
 			}
 			if lock, _ := (FS{}).TryLock(left); lock != nil {
-				_, _ = os.RemoveAll(left), lock.Close() // It may be another user's.
+				_, _ = lock.Close(), os.RemoveAll(left) // It may be another user's.
 			}
 		}
 	}
@@ -30,5 +30,5 @@ func MakeOwnedFolder(ctx context.Context, dir, prefix string) (path string, remo
 	if err != nil {
 		return "", nil, errors.Join(err, os.Remove(path))
 	}
-	return path, func() { _, _ = os.RemoveAll(path), lock.Close() }, nil
+	return path, func() { _, _ = lock.Close(), os.RemoveAll(path) }, nil
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -92,7 +91,9 @@ func TestAFlippedBitInAWarehouseIsNamed(t *testing.T) {
 			}
 			_, err := job.Run(t.Context(), pipeline.From(source).To(pipeline.Discard()).Using(table.NewFileResource(w, "f")), sqlmode.Use(mode), OnFS(&HookFS{}))
 			Fails(t, err, filepath.Base(name))
-			Equal(t, errors.Is(err, job.ErrCorrupt) || strings.Contains(err.Error(), "format version"), true)
+			if !errors.Is(err, job.ErrCorrupt) {
+				Fails(t, err, "format version")
+			}
 		}
 		OK(t, os.WriteFile(path, []byte(content), 0o666))
 	}
