@@ -98,6 +98,7 @@ func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
 	if !l.locked && len(above) > 0 && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == commit.ControlName || e.Name() == commit.SuccessName }) {
 		return l.settle(path, func() error { return l.add(path, pattern, above[:0]) })
 	}
+	l.files = slices.Grow(l.files, len(entries)) // Growing step by step would double the peak for a large folder.
 	for _, entry := range entries {
 		name := entry.Name()
 		l.complete = l.complete || name == commit.SuccessName && len(pattern) == 0

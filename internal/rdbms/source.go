@@ -141,7 +141,7 @@ func match(shape *schema.Shape, columns []Column) ([]schema.Field, error) {
 
 func (r Reading) split(d descriptor, shape *schema.Shape) task.Split {
 	return task.Split{Size: assumedSize, Need: pool.Need{Files: 1}, Input: task.Input{Name: cmp.Or(r.Table.String(), "query")}, Descriptor: d, Read: func(step *task.Step) (err error) {
-		rows := &Rows{Step: step, Values: json.NewDecoder(new(text.Style), &step.Task.Arena), shape: shape, row: schema.New(shape.Go)}
+		rows := NewRows(step, shape)
 		if rows.Fields, err = match(shape, d.Columns); err != nil {
 			return err
 		}
@@ -163,6 +163,11 @@ type Rows struct {
 	shape    *schema.Shape
 	row      schema.Ref
 	position int64
+}
+
+// NewRows returns the receiver of a task's rows. The caller sets its Fields.
+func NewRows(step *task.Step, shape *schema.Shape) *Rows {
+	return &Rows{Step: step, Values: json.NewDecoder(new(text.Style), &step.Task.Arena), shape: shape, row: schema.New(shape.Go)}
 }
 
 // Begin starts a row of about this size, and returns its base.

@@ -59,6 +59,12 @@ func (rs *Runs) Free() {
 
 // Partition implements Sorted.
 func (rs *Runs) Partition(step *task.Step) (Stream, error) {
+	// Such records fit a workspace, but their values and what a sink makes of them are on the heap.
+	if most := int(step.Task.Env.Pool.MaxRecord()); rs.largest > most/4 {
+		if err := step.Task.AllowRecord(min(rs.largest, most)); err != nil {
+			return nil, err
+		}
+	}
 	sorter := NewSorter(step)
 	if rs.sampler != nil {
 		if err := rs.indexRuns(step, sorter.staging, sorter.buffer.bytes); err != nil {

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"runtime/metrics"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -84,7 +85,7 @@ func (p *Pool) Acquire(ctx context.Context, need Need, dense bool) (*Slot, error
 	}
 	p.busy.Add(1)
 	if p.busyBytes.Add(s.bytes); dense {
-		p.addBallast()
+		p.fitBallast()
 	}
 	var err error
 	if s.Workspace, err = p.takeRegion(int(s.bytes-need.Heap), s.dense); err != nil {
@@ -94,11 +95,16 @@ func (p *Pool) Acquire(ctx context.Context, need Need, dense bool) (*Slot, error
 	return s, nil
 }
 
-func (p *Pool) addBallast() {
+// fitBallast keeps the ballast only while the live heap is small without it.
+func (p *Pool) fitBallast() {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.ballast == nil {
-		p.ballast = make([]byte, min(maxBallast, p.Memory/8))
+	if size := min(maxBallast, p.Memory/8); int64(live[0].Value.Uint64()) > int64(len(p.ballast))+size+size/2 {
+		p.ballast = nil
+	} else if p.ballast == nil && int64(live[0].Value.Uint64()) < size {
+		p.ballast = make([]byte, size)
 	}
 }
 

@@ -42,7 +42,7 @@ func newRowReader(columns []rdbms.Column, rows *rdbms.Rows) *rowReader {
 func (r *rowReader) Write(line []byte) (int, error) {
 	size, isEscaped := len(line), bytes.IndexByte(line, '\\') >= 0
 	r.values, r.unescaped = r.values[:0], r.unescaped[:0]
-	for rest, more := line[:size-1], true; more; {
+	for rest, more := bytes.TrimSuffix(line, []byte("\n")), true; more; {
 		value := rest
 		tab := bytes.IndexByte(rest, '\t')
 		if more = tab >= 0; more {
@@ -109,7 +109,7 @@ func (r *rowReader) parserOf(column columnType, t *schema.Type) parser {
 		elements := &arrayParser{arena: arena}
 		parse := elements.list(t, func(t *schema.Type) parser { return r.parserOf(column.element(), t) }, column)
 		return func(value []byte, at schema.Ref) error {
-			if elements.rest = value; len(value) > 0 && value[0] != '{' {
+			if elements.rest = value; !bytes.HasPrefix(value, []byte("{")) {
 				return fmt.Errorf("found %s, an array whose indexes do not start at 1", text.Quote(value))
 			}
 			return parse(at)
@@ -117,7 +117,7 @@ func (r *rowReader) parserOf(column columnType, t *schema.Type) parser {
 	case column.isArray:
 	case column.oid == pgtype.ByteaOID && plain.IsString():
 		return func(value []byte, at schema.Ref) error {
-			decoded, err := hex.AppendDecode([]byte{}, value[len(`\x`):])
+			decoded, err := hex.AppendDecode([]byte{}, bytes.TrimPrefix(value, []byte(`\x`)))
 			return cmp.Or(err, new(text.Style).Parse(decoded, t, at, arena))
 		}
 	case column.oid == pgtype.TimestamptzOID && plain.Kind == schema.Time && plain.Logical == schema.Plain:
@@ -179,8 +179,10 @@ func (p *arrayParser) list(t *schema.Type, scalar func(*schema.Type) parser, col
 			t.Make(at, 0, p.arena)
 		}
 		n := 0
-		for ; p.rest[0] != '}'; n++ {
-			if p.rest = bytes.TrimPrefix(p.rest, []byte(",")); (p.rest[0] == '{') != (inner != nil) {
+		for ; !bytes.HasPrefix(p.rest, []byte("}")); n++ {
+			if p.rest = bytes.TrimPrefix(p.rest, []byte(",")); len(p.rest) == 0 {
+				return errors.New("the array is not closed")
+			} else if (p.rest[0] == '{') != (inner != nil) {
 				return fmt.Errorf("the array has another number of dimensions than %s", t)
 			} else if element := t.Element(at, n, p.arena); inner != nil {
 				err = inner(element)
@@ -200,6 +202,9 @@ func (p *arrayParser) list(t *schema.Type, scalar func(*schema.Type) parser, col
 func (p *arrayParser) next() []byte {
 	if p.rest[0] != '"' {
 		end := bytes.IndexAny(p.rest, ",}")
+		if end < 0 {
+			end = len(p.rest)
+		}
 		value := p.rest[:end]
 		if p.rest = p.rest[end:]; string(value) == "NULL" {
 			return nil
@@ -207,12 +212,12 @@ func (p *arrayParser) next() []byte {
 		return value
 	}
 	i := 1
-	for p.unescaped = slices.Grow(p.unescaped[:0], 1); p.rest[i] != '"'; i++ {
-		if p.rest[i] == '\\' {
+	for p.unescaped = slices.Grow(p.unescaped[:0], 1); i < len(p.rest) && p.rest[i] != '"'; i++ {
+		if p.rest[i] == '\\' && i+1 < len(p.rest) {
 			i++
 		}
 		p.unescaped = append(p.unescaped, p.rest[i])
 	}
-	p.rest = p.rest[i+1:]
+	p.rest = p.rest[min(i+1, len(p.rest)):]
 	return p.unescaped
 }

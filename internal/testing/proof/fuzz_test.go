@@ -1,8 +1,11 @@
 package proof
 
 import (
+	"archive/zip"
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +22,7 @@ import (
 	"github.com/mr2/mr2/internal/task"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
+	"github.com/mr2/mr2/op"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/table"
@@ -33,10 +37,10 @@ type mixed struct {
 	Pairs map[string]*float64
 }
 
-// reading returns the rows of a source, or that it refused them without a panic.
+// reading returns the rows of a source, or that it refused them with the file's name and without a panic.
 func reading[T any](t *testing.T, source pipeline.Source[T], splitSize int64) (rows []pipeline.Pair[int64, T], refused bool) {
 	_, err := job.Run(context.Background(), pipeline.From(source).To(pipeline.Into(&rows)).SplitSize(splitSize), job.Memory(16<<20), job.Workers(1))
-	if err != nil && strings.Contains(err.Error(), "\ngoroutine ") {
+	if err != nil && (strings.Contains(err.Error(), "\ngoroutine ") || !strings.Contains(err.Error(), "/in")) {
 		t.Fatal(err)
 	}
 	return rows, err != nil
@@ -85,6 +89,32 @@ func FuzzJSONLines(f *testing.F) {
 	})
 }
 
+// FuzzOtherText covers what one task streams: arrays of objects, archives, and files with a title or in another character set.
+func FuzzOtherText(f *testing.F) {
+	rows := op.Values(pipeline.From(pipeline.Slice([]mixed{{S: "a", Tags: []string{"x"}}, {}})))
+	endings := []string{"gz", "bz2", "zst", "xz", "lz4", "zip", "json", "csv"}
+	for kind, ending := range endings[:5] {
+		dir := f.TempDir()
+		OK(f, lo.T2(job.Run(f.Context(), rows.To(files.WriteJSON(dir, files.Compress(ending))))).B)
+		f.Add([]byte(Tree(f, dir)["part-00000.jsonl."+ending]), uint8(kind))
+	}
+	var archive bytes.Buffer
+	w := zip.NewWriter(&archive)
+	OK(f, errors.Join(lo.T2(io.WriteString(lo.Must(w.Create("a.json")), `{"s":""}`)).B, w.Close()))
+	f.Add(archive.Bytes(), uint8(5))
+	f.Add([]byte("[\n {\"s\": \"]\", \"tags\": []},\n {\"s\":\"\"}\n]"), uint8(6))
+	f.Add([]byte("title\nsep=;\nS; When; Price\n\"a\\\"\";31.01.2024;1.234,5\n"), uint8(7))
+	paths := lo.Map(endings, func(ending string, _ int) func([]byte) string { return rewritten(f, "in."+ending) })
+	f.Fuzz(func(t *testing.T, data []byte, kind uint8) {
+		if path := paths[kind%8](data); kind%8 < 7 {
+			reading(t, files.ReadJSON[mixed](path), 1<<20)
+		} else {
+			reading(t, files.ReadCSV[mixed](path, files.SkipLines(1), files.Header(), files.BackslashEscapes(), files.Charset("gbk"),
+				files.TimeLayout("02.01.2006"), files.NumberLayout("1.234,5"), files.Optional("N", "Tags", "Pairs")), 1<<20)
+		}
+	})
+}
+
 func FuzzParquet(f *testing.F) {
 	rows := []mixed{{new(int64(1)), "a", new(time.Unix(1, 0)), new(decimal.New(15, -1)), []string{"x", "y"}, map[string]*float64{"k": nil}}, {}}
 	for _, compression := range []string{"none", "snappy"} {
@@ -93,7 +123,10 @@ func FuzzParquet(f *testing.F) {
 		f.Add([]byte(Tree(f, dir)["part-00000.parquet"]))
 	}
 	file := rewritten(f, "in")
-	f.Fuzz(func(t *testing.T, data []byte) { reading(t, files.ReadParquet[mixed](file(data)), 1<<20) })
+	f.Fuzz(func(t *testing.T, data []byte) {
+		reading(t, files.ReadParquet[mixed](file(data)), 1<<20)
+		reading(t, files.ReadParquet[record.Record](file(data), files.Where("S", ">", "")), 1)
+	})
 }
 
 func FuzzStatements(f *testing.F) {
@@ -112,6 +145,7 @@ func FuzzStatements(f *testing.F) {
 
 func FuzzNamesAndSchemas(f *testing.F) {
 	f.Add("word:string, Count : BIGINT")
+	f.Add("a:array<struct<x:decimal(9,2),y:map<string,timestamp>>>")
 	f.Add("p.t|a=1/b=%2F|label")
 	f.Fuzz(func(t *testing.T, text string) {
 		if schema, err := record.Parse(text); err == nil {
