@@ -196,7 +196,8 @@ func Overwrite() Option { return modeOption("Overwrite", commit.Replace) }
 // OverwritePartitions replaces only the folders of [SplitBy] that this job writes rows to.
 func OverwritePartitions() Option { return modeOption("OverwritePartitions", commit.ReplacePartitions) }
 
-// Append adds files, numbered after those that earlier jobs wrote. It refuses another
+// Append adds files, numbered after those that earlier jobs wrote or, on S3 beside another job, named after this one.
+// It refuses another
 // format than the folder has, and a column of another type. Columns may be added.
 func Append() Option { return modeOption("Append", commit.Append) }
 
