@@ -111,7 +111,9 @@ func (s *settings) bindLevels(pairs task.Pairs, columns []dataset.Column) (level
 			return nil, nil, err
 		}
 		if i >= 0 {
-			bound = dataset.ColumnLevel(columns[i], s.style)
+			if bound = dataset.ColumnLevel(columns[i], s.style); s.jsonNames {
+				bound.Name = columns[i].ByJSONName().Name
+			}
 		}
 		if i >= 0 && slices.Contains(keys, i) {
 			return nil, nil, fmt.Errorf("the rows are split by %q twice", bound.Name)

@@ -61,6 +61,7 @@ type settings struct {
 	decimalScale int
 	timeUnit     time.Duration
 	roundTimes   bool
+	jsonNames    bool
 	splitting
 }
 
@@ -140,6 +141,12 @@ func SkipLines(n int) Option {
 // quotes. An empty field is also read as NULL in any column but a string.
 func Null(text string) Option {
 	return setting(task.Call("Null", text), separated, func(s *settings) { s.dialect.Null = text })
+}
+
+// JSONNames names columns and [HiveLayout]'s folders by their json tags, as JSON always does. Without it they have
+// the names of their fields. A name in an mr2 tag wins either way.
+func JSONNames() Option {
+	return setting("JSONNames", writing&columnar, func(s *settings) { s.jsonNames = true })
 }
 
 // TimeLayout sets how times are spelled, such as "02.01.2006", as for [time.Parse].

@@ -17,6 +17,7 @@ import (
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/internal/testing/typegen"
 	"github.com/mr2/mr2/job"
+	"github.com/mr2/mr2/op"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/record"
 	"github.com/mr2/mr2/scalar"
@@ -201,4 +202,28 @@ func TestNestedRecordsComeBackFromEveryFormat(t *testing.T) {
 	Fails(t, rows[0].Field("list").Set([]any{1}), "cannot hold")
 	rows[0].Field("n").SetBigint(1 << 31)
 	Fails(t, tryWrite(t, rows, files.WriteParquet(t.TempDir())), "2147483648 does not fit int")
+}
+
+func TestColumnsCanHaveTheirJSONNames(t *testing.T) {
+	type line struct {
+		Count int64 `json:"n"`
+	}
+	type order struct {
+		Day   string `json:"day"`
+		ID    int64  `json:"order_id"`
+		Own   int64  `json:"other" mr2:"own"`
+		Ship  line   `json:"ship_to"`
+		Lines []line `json:"lines"`
+	}
+	dir, want := t.TempDir(), []order{{"a", 1, 2, line{3}, []line{{4}}}}
+	rows := op.Values(pipeline.From(pipeline.Slice(want)))
+	byDay := []files.Option{files.JSONNames(), files.SplitBy("Day"), files.HiveLayout()}
+	lo.Must(job.Run(t.Context(), pipeline.Together(
+		rows.To(files.WriteParquet(dir+"/p", byDay...)), rows.To(files.WriteJSON(dir+"/j", byDay...)), rows.To(files.WriteCSV(dir+"/c", append(byDay, files.Header())...)),
+	)))
+	Equal(t, Tree(t, dir+"/c")["day=a/part-00000.csv"], "order_id,own,ship_to.n,lines\n1,2,3,\"[{\"\"n\"\":4}]\"\n")
+	Equal(t, Tree(t, dir+"/j")["day=a/part-00000.jsonl"], `{"order_id":1,"own":2,"ship_to":{"n":3},"lines":[{"n":4}]}`+"\n")
+	found := lo.Must(job.Collect(t.Context(), pipeline.From(files.ReadParquet[record.Record](dir+"/p/day=a"))))
+	Equal(t, found[0].Value.Schema().String(), "order_id:bigint,own:bigint,ship_to:struct<n:bigint>,lines:array<struct<n:bigint>>")
+	Equal(t, lo.Must(job.Collect(t.Context(), pipeline.From(files.ReadParquet[order](dir+"/p", files.FolderColumns()))))[0].Value, want[0])
 }

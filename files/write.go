@@ -100,11 +100,14 @@ func (s *settings) layout(u use, extension string, pairs task.Pairs, format form
 	if layout.Levels, columns, err = s.bindLevels(pairs, columns); err != nil {
 		return nil, err
 	}
+	for i := 0; s.jsonNames && u != writeJSON && i < len(columns); i++ {
+		columns[i].Field = columns[i].ByJSONName()
+	}
 	layout.Format, err = format(s, columns)
 	layout.Contents = dataset.Contents{Format: extension, Separator: s.dialect.Separator, Named: s.dialect.Header || u&(writeJSON|writeParquet) != 0}
 	fields := dataset.FieldsOf(columns)
 	for i := 0; u == writeJSON && i < len(fields); i++ {
-		fields[i].Name = cmp.Or(fields[i].Alias, fields[i].Name)
+		fields[i].Name = cmp.Or(fields[i].JSONName, fields[i].Name)
 	}
 	layout.Contents.Describe(fields)
 	return layout, err

@@ -94,7 +94,7 @@ func (y *typer) id() int {
 
 func (y *typer) fields(fields []schema.Field) []spec.NestedField {
 	return lo.Map(fields, func(f schema.Field, _ int) spec.NestedField {
-		return spec.NestedField{ID: y.id(), Name: cmp.Or(f.Alias, f.Name), Type: y.typeOf(f.Type), Required: !f.Type.AllowsNull()}
+		return spec.NestedField{ID: y.id(), Name: cmp.Or(f.JSONName, f.Name), Type: y.typeOf(f.Type), Required: !f.Type.AllowsNull()}
 	})
 }
 

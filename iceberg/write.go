@@ -110,7 +110,7 @@ func (w *writer) prepareTable(given []dataset.Column) (err error) {
 func addMissing(update *table.UpdateSchema, path []string, given []schema.Field, fields []spec.NestedField) (added bool) {
 	for _, f := range given {
 		if i, err := text.NewFinder(namesOf(fields)).Find(f); err == nil && i < 0 {
-			update.AddColumn(append(slices.Clip(path), cmp.Or(f.Alias, f.Name)), new(typer).typeOf(f.Type), "", false, nil)
+			update.AddColumn(append(slices.Clip(path), cmp.Or(f.JSONName, f.Name)), new(typer).typeOf(f.Type), "", false, nil)
 			added = true
 		} else if inner, ok := lo.NthOrEmpty(fields, i).Type.(*spec.StructType); ok && err == nil {
 			added = addMissing(update, append(slices.Clip(path), fields[i].Name), f.Type.NonNull().Fields, inner.FieldList) || added

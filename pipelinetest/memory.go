@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -53,7 +52,7 @@ func Output[T any](name string, rows *[]T) End {
 // rows. Its other sources stay, and its other sinks write nothing. An End that fits nothing is a fault of the plan.
 func InMemory(p pipeline.Pipeline, ends ...End) pipeline.Pipeline {
 	g := lo.FromPtr(opaque.Open(p))
-	r := &rewiring{ends: lo.Compact(lo.Map(ends, func(e End, _ int) *end { return opaque.Open(e) })), used: map[*end]bool{}, copies: map[*plan.Node]*plan.Node{}, names: map[string]bool{}}
+	r := &rewiring{ends: lo.Compact(lo.Map(ends, func(e End, _ int) *end { return opaque.Open(e) })), used: map[*end]bool{}, copies: map[*plan.Node]*plan.Node{}, names: map[bool][]string{}}
 	g.Sinks = lo.Map(g.Sinks, func(node *plan.Node, _ int) *plan.Node { return r.copy(node, true) })
 	g.Routes = lo.Map(g.Routes, func(route plan.Route, _ int) plan.Route {
 		route.Sink = r.sink(route.Sink, route.Label.Name)
@@ -69,7 +68,7 @@ func InMemory(p pipeline.Pipeline, ends ...End) pipeline.Pipeline {
 	})
 	for _, e := range r.ends {
 		if !r.used[e] {
-			err := fmt.Errorf("it has no %s %q, among %q", lo.Ternary(e.sink == nil, "input", "output"), e.name, slices.Sorted(maps.Keys(r.names)))
+			err := fmt.Errorf("it has no %s %q, among %q", lo.Ternary(e.sink == nil, "input", "output"), e.name, lo.Uniq(r.names[e.sink != nil]))
 			g.Faults = append(slices.Clip(g.Faults), plan.Fault{Site: plan.Here(), Err: err})
 		}
 	}
@@ -80,7 +79,8 @@ type rewiring struct {
 	ends   []*end
 	used   map[*end]bool
 	copies map[*plan.Node]*plan.Node
-	names  map[string]bool
+	// names has those of the sinks under true, and of the sources.
+	names map[bool][]string
 }
 
 // copy leaves the sink of a small side, which is no output.
@@ -99,7 +99,7 @@ func (r *rewiring) copy(original *plan.Node, isOutput bool) *plan.Node {
 
 func (r *rewiring) find(isSink bool, names ...string) *end {
 	for _, name := range names {
-		r.names[name] = true
+		r.names[isSink] = append(r.names[isSink], name)
 		for _, e := range r.ends {
 			if _, rest, _ := strings.Cut(name, " "); (e.sink != nil) == isSink && slices.Contains([]string{name, rest, strings.TrimPrefix(rest, "table ")}, e.name) {
 				r.used[e] = true

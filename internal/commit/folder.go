@@ -79,7 +79,7 @@ func (m Mode) description(o *Output) ([]byte, error) {
 		return nil, err
 	}
 	if m == FailIfPresent {
-		return nil, fmt.Errorf("%w: %s is not empty, and the job may neither overwrite nor append", ErrExists, storage.Spelled(o.Dir))
+		return nil, fmt.Errorf("%w: %s is not empty, and the job may neither overwrite nor append: see files.Overwrite, OverwritePartitions and Append", ErrExists, storage.Spelled(o.Dir))
 	}
 	marker, err := storage.ReadFile(o.FS, filepath.Join(o.Dir, SuccessName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

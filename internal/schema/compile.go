@@ -175,7 +175,10 @@ func (t *Type) compileFields(outer []reflect.Type) error {
 			return fmt.Errorf("field %s: %w", f.Name, err)
 		}
 		field := Field{Name: cmp.Or(tag.name, f.Name), Offset: f.Offset, Type: fieldType, Optional: tag.optional}
-		if field.Alias = t.addMembers(f, field, tag.name != ""); !f.Anonymous || tag.name != "" || fieldType.Kind != Struct {
+		if field.Alias = t.addMembers(f, field, tag.name != ""); tag.name == "" {
+			field.JSONName = field.Alias
+		}
+		if !f.Anonymous || tag.name != "" || fieldType.Kind != Struct {
 			t.Fields = append(t.Fields, field)
 			continue
 		}
@@ -187,7 +190,7 @@ func (t *Type) compileFields(outer []reflect.Type) error {
 	uses := lo.CountValuesBy(t.Fields, func(f Field) string { return strings.ToLower(f.Name) })
 	for i, lender := range lenders {
 		if f := &t.Fields[i]; uses[strings.ToLower(f.Name)] > 1 { // Go hides it, but it must not be lost.
-			f.Name, f.Alias = lender+"."+f.Name, ""
+			f.Name, f.Alias, f.JSONName = lender+"."+f.Name, "", ""
 		}
 	}
 	if name, ok := RepeatedName(t.Fields); ok {

@@ -86,6 +86,7 @@ func flatten(fields []Field, view func(*Type) *Type) (leaves []Field) {
 		for _, inner := range flatten(t.Fields, view) {
 			if f.Alias != "" || inner.Alias != "" {
 				inner.Alias = cmp.Or(f.Alias, f.Name) + "." + cmp.Or(inner.Alias, inner.Name)
+				inner.JSONName = cmp.Or(f.JSONName, f.Name) + "." + cmp.Or(inner.JSONName, inner.Name)
 			}
 			inner.Name, inner.Offset, inner.Optional = f.Name+"."+inner.Name, f.Offset+inner.Offset, f.Optional || inner.Optional
 			leaves = append(leaves, inner)

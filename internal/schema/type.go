@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 	"unsafe"
+
+	"github.com/samber/lo"
 )
 
 // Kind says how a Type lies in memory.
@@ -115,8 +117,27 @@ type Field struct {
 	Type   *Type
 	// Alias is another name that a file may know it by.
 	Alias string
+	// JSONName is set if a json tag names it and no mr2 tag does.
+	JSONName string
 	// Optional lets a file lack it. It is then NULL, or zero.
 	Optional bool
+}
+
+// ByJSONName returns the field, and all within it, named as JSON names them.
+func (f Field) ByJSONName() Field {
+	if f.Type = f.Type.byJSONName(); f.JSONName != "" {
+		f.Name = f.JSONName
+	}
+	return f
+}
+
+func (t *Type) byJSONName() *Type {
+	if t == nil || t.IsScalar() {
+		return t
+	}
+	renamed := *t
+	renamed.Elem, renamed.Fields = t.Elem.byJSONName(), lo.Map(t.Fields, func(f Field, _ int) Field { return f.ByJSONName() })
+	return &renamed
 }
 
 // IsScalar reports whether formats spell t as one plain value, or NULL.

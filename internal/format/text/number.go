@@ -27,10 +27,15 @@ func (s *Style) parseNumber(text string, t *schema.Type, r schema.Ref) (expected
 		}
 		return parsePlainNumber(text, t, r)
 	}
-	if expected = parsePlainNumber(text, t, r); expected != "" && groupedNumber.MatchString(text) {
+	if expected = parsePlainNumber(text, t, r); expected != "" && groupedNumber.MatchString(text) && !isOnlyTooExact(text, t) {
 		expected += `; files.NumberLayout, or a column's own layout, reads numbers such as "1.234,5" and "1,234.5"`
 	}
 	return expected
+}
+
+// isOnlyTooExact reports whether a decimal's one point is likelier to have too many digits after it than to group thousands.
+func isOnlyTooExact(text string, t *schema.Type) bool {
+	return t.Scale > 0 && strings.Count(text, ".") == 1 && !strings.Contains(text, ",")
 }
 
 var groupedNumber = regexp.MustCompile(`^[-+]?\d+([,' \x{A0}\x{202F}]\d|\.\d{3}([.,]|$))`)
