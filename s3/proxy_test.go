@@ -108,7 +108,7 @@ func TestRightsToOnePrefixAreEnough(t *testing.T) {
 	intercept(t, func(_ http.Header, r *http.Request) int {
 		key, query := strings.TrimPrefix(strings.TrimPrefix(r.URL.Path, "/"+bucket), "/"), r.URL.Query()
 		isRead := r.Method == http.MethodGet || r.Method == http.MethodHead
-		allowed := strings.HasPrefix(key+query.Get("prefix"), prefix+"/") && !(isRead && query.Has("uploads")) || query.Has("delete")
+		allowed := strings.HasPrefix(key+query.Get("prefix"), prefix+"/") && (!isRead || !query.Has("uploads")) || query.Has("delete")
 		if allowed && r.Method == http.MethodHead { // Amazon does not tell such a caller that an object is missing.
 			info, err := direct.Stat(storage.Spelled("s3://" + bucket + "/" + key))
 			allowed = err == nil && !info.IsDir()

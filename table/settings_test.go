@@ -35,7 +35,7 @@ func TestSettingsCountReducersOrAreWarnedOf(t *testing.T) {
 	}
 	p := twice.To(pipeline.Discard()).Set("odps.stage.reducer.num", "3").Set("odps.stage.reducer.2.num", "5").Set("odps.stage.mapper.num", "2")
 	result := lo.Must(job.Run(t.Context(), p))
-	Equal(t, lo.Map(result.Stages[3:5], func(s job.Stage, _ int) int { return int(s.Tasks) }), []int{3, 5})
+	Equal(t, lo.Map(result.Stages[3:5], func(s job.Stage, _ int) int { return s.Tasks }), []int{3, 5})
 	Equal(t, result.Warnings, []string{"the setting odps.stage.mapper.num has no effect on this job"})
 	Fails(t, run(t, p.Set("odps.stage.reducer.num", "many")), "odps.stage.reducer.num", "from 1 to")
 }
