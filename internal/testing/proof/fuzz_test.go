@@ -174,7 +174,7 @@ func FuzzJournalsAndCatalogs(f *testing.F) {
 			OK(t, errors.Join(os.RemoveAll(out), os.MkdirAll(work, 0o777), os.MkdirAll(out+"/_catalog/tables", 0o777)))
 			OK(t, errors.Join(os.WriteFile(out+"/b", nil, 0o666), os.WriteFile(filepath.Join(work, name), data, 0o666), os.WriteFile(out+"/_catalog/tables/t", data, 0o666)))
 			_, _ = site{fs: &HookFS{}}.warehouseAt(out).Describe(t.Context(), "t")
-			Equal(t, lo.OmitBy(Tree(t, dir), func(name, _ string) bool { return strings.HasPrefix(name, "out/") }), map[string]string{"outside": "kept"})
+			Equal(t, []any{len(lo.Must(os.ReadDir(dir))), string(lo.Must(os.ReadFile(dir + "/outside")))}, []any{2, "kept"})
 		}
 	})
 }
