@@ -44,11 +44,11 @@ func (t *Type) Make(r Ref, n int, arena *Arena) {
 // Element returns where to store element i of the Array or Slice at r, after those before it.
 // A Slice starts with Make. What lies past the end of an Array is dropped, and CheckLen says so.
 func (t *Type) Element(r Ref, i int, arena *Arena) Ref {
-	if s := At[sliceHeader](r); t.Kind == Array {
+	if t.Kind == Array {
 		if i >= t.Len(r) {
 			return New(t.Elem.Go)
 		}
-	} else if i < s.capacity {
+	} else if s := At[sliceHeader](r); i < s.capacity {
 		s.length = i + 1
 	} else if i == 0 {
 		*s = sliceHeader{arena.New(t.Elem, 2), 1, 2}
