@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/samber/lo"
+	"github.com/shopspring/decimal"
 	"golang.org/x/sync/errgroup"
 	_ "modernc.org/sqlite"
 	"pgregory.net/rapid"
@@ -199,6 +200,46 @@ func TestEveryTypeComesBack(t *testing.T) {
 	})
 }
 
+// An upsert's rows travel as text.
+func TestPostgresTakesTheSameValuesInBinaryAsInText(t *testing.T) {
+	p := inPostgres(t)
+	const columns = `(id INT, flag BOOLEAN, small SMALLINT, big BIGINT, half REAL, ratio FLOAT8, words VARCHAR(6), raw BYTEA, price NUMERIC, exact NUMERIC(60,20),
+		at TIMESTAMPTZ, wall TIMESTAMP, day DATE, midnight DATE, key UUID, doc JSONB, address JSON)`
+	p.exec("CREATE TABLE packed " + columns + "; CREATE TABLE spelled " + columns)
+	type row struct {
+		ID       int
+		Flag     *bool
+		Small    sql.Null[int16]
+		Big      int64
+		Half     float32
+		Ratio    float64
+		Words    *string
+		Raw      []byte
+		Price    scalar.Decimal
+		Exact    decimal.Decimal
+		At, Wall time.Time
+		Day      scalar.Date
+		Midnight time.Time
+		Key      uuid.UUID
+		Doc      json.RawMessage
+		Address  struct{ City string }
+	}
+	rapid.Check(t, func(rt *rapid.T) {
+		rows := lo.Times(20, func(id int) row {
+			n, at := rapid.Int64().Draw(rt, "n"), time.UnixMicro(rapid.Int64Range(-6e16, 2e17).Draw(rt, "at")).In(time.FixedZone("", 3600))
+			return row{
+				id, rapid.Ptr(rapid.Bool(), true).Draw(rt, "flag"), sql.Null[int16]{V: int16(n), Valid: n%3 != 0}, n, rapid.Float32().Draw(rt, "half"), rapid.Float64().Draw(rt, "ratio"),
+				rapid.Ptr(rapid.StringMatching(`[\\N\t\né]{0,6}`), true).Draw(rt, "words"), rapid.SliceOf(rapid.Byte()).Draw(rt, "raw"),
+				scalar.NewDecimal128(n>>rapid.IntRange(3, 63).Draw(rt, "shift"), uint64(n), rapid.IntRange(0, 38).Draw(rt, "scale")), decimal.New(n, rapid.Int32Range(-20, 20).Draw(rt, "exponent")),
+				at, at, scalar.DateOf(at), scalar.DateOf(at).Time(), uuid.UUID{byte(n), 15: 1}, json.RawMessage(`["é\n"]`), struct{ City string }{"Oslo"},
+			}
+		})
+		p.exec("TRUNCATE packed, spelled")
+		OK(rt, run(t, pipeline.Together(from(rows...).To(database.Write(p.DB, "packed")), from(rows...).To(database.Write(p.DB, "spelled", database.Upsert("id"))))))
+		Equal(rt, p.rows("SELECT t::text FROM packed t ORDER BY id"), p.rows("SELECT t::text FROM spelled t ORDER BY id"))
+	})
+}
+
 func TestMain(m *testing.M) { Main(m, "8") }
 
 func TestAViewOfPostgresTakesRows(t *testing.T) {
@@ -212,11 +253,33 @@ func TestWhatPostgresWouldRoundIsRefused(t *testing.T) {
 	p := inPostgres(t)
 	for column, rows := range map[string]func(pipeline.Sink) pipeline.Pipeline{
 		"NUMERIC(9,2)": from(scalar.NewDecimal(1005, 3)).To, "NUMERIC(9,-1)": from(15).To, "REAL": from(math.Pi).To, "INT": from(1.5).To, "VARCHAR(1)": from("ab").To,
+		"SMALLINT": from(1 << 15).To, "NUMERIC(3,1)": from(100).To, "TEXT": from("\x00").To, "UUID": from("ab").To,
 		"TIMESTAMPTZ": from(time.Unix(0, 1)).To, "TIMESTAMP(0)": from(time.UnixMilli(1)).To, "DATE": from(time.Unix(1, 0).UTC()).To, "INTERVAL": from(time.Nanosecond).To,
 	} {
 		p.exec("DROP TABLE IF EXISTS t; CREATE TABLE t (value " + column + ")")
 		Fails(t, run(t, rows(database.Write(p.DB, "t"))), "column", "value")
 	}
+}
+
+func TestARowThatPostgresRefusesIsNamed(t *testing.T) {
+	p := inPostgres(t)
+	p.exec("CREATE TABLE t (n SMALLINT CHECK (n <> 7), word CHAR(2)); CREATE TABLE tree (id INT PRIMARY KEY, parent INT REFERENCES tree)")
+	type row struct {
+		N    int
+		Word string
+	}
+	load := func(second string) error {
+		paths := []string{File(t, "first", "1\tab \n2\téé\n"), File(t, "second", second)}
+		sources := lo.Map(paths, func(path string, _ int) pipeline.Builder[int64, row] { return pipeline.From(files.ReadTSV[row](path)) })
+		return run(t, op.Values(pipeline.Union(sources...)).To(database.Write(p.DB, "t")))
+	}
+	Fails(t, load("3\t\n7\t\n4\t\n"), "second: its row 2", "check constraint")
+	Fails(t, load("3\t\n70000\t\n"), "second, line 2", `column "n"`)
+	OK(t, load("3\t\\.\n"))
+	Equal(t, p.rows("SELECT * FROM t"), `1:ab 2:éé 3:\.`)
+
+	type node struct{ ID, Parent int }
+	OK(t, run(t, from(node{1, 2}, node{2, 3}, node{3, 1}).To(database.Write(p.DB, "tree")).SplitSize(64)))
 }
 
 func TestAKeyCoversTheDatabaseAndTheFilesEachByItself(t *testing.T) {

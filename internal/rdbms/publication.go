@@ -109,12 +109,12 @@ func (p *publication) add(s *staging) error {
 	p.mu.Lock()
 	p.tables = append(p.tables, s)
 	p.mu.Unlock()
-	if _, err := p.SQL.ExecContext(ctx, p.own(register, "INSERT INTO $t VALUES (?, ?, 'loading')"), s.name.Name, time.Now().Unix()); err != nil {
-		return err
+	_, err := p.SQL.ExecContext(ctx, p.own(register, "INSERT INTO $t VALUES (?, ?, 'loading')"), s.name.Name, time.Now().Unix())
+	for _, statement := range s.creation() {
+		if err == nil {
+			_, err = p.SQL.ExecContext(ctx, statement)
+		}
 	}
-	// A literal past 32 bits makes a column of 64 anywhere.
-	_, err := p.SQL.ExecContext(ctx, fmt.Sprintf("CREATE %s TABLE %s AS SELECT %s, 4294967296000 AS %s, 4294967296000 AS %s FROM %s WHERE 1 = 0",
-		p.Staging, p.Spell(s.name), p.List(namesOf(s.columns)), batchColumn, rowColumn, p.Spell(s.Table)))
 	return err
 }
 

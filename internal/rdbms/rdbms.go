@@ -135,10 +135,19 @@ type Driver interface {
 	NewLoader(step *task.Step, table string, from []dataset.Column, columns []Column, batch int64) (Loader, error)
 }
 
-// Mover is a Driver that may know a faster way than INSERT to add the rows of a query to a table.
-type Mover interface {
-	// Move adds them in the connection's transaction. It reports false, and does nothing, if the table does not suit it.
-	Move(ctx context.Context, conn *sql.Conn, query, table, columns string) (rows int64, ok bool, _ error)
+// Packer is a Driver that can stage rows in parcels, each with many of them in the form that it loads fastest.
+type Packer interface {
+	// ParcelTable returns nil if to unpack parcels into table would not mean the same as to insert their rows.
+	ParcelTable(ctx context.Context, staged, table string, from []dataset.Column, columns []Column) (ParcelTable, error)
+}
+
+// ParcelTable is a staging table of parcels, with a BatchColumn.
+type ParcelTable interface {
+	// Creation returns the statements that make it.
+	Creation() []string
+	NewLoader(step *task.Step, batch int64) Loader
+	// Unpack adds the rows of the parcels that meet the condition kept, in the connection's transaction.
+	Unpack(ctx context.Context, conn *sql.Conn, kept string) (rows int64, _ error)
 }
 
 // Loader takes one attempt's rows. Those that it has sent stay, even if the attempt fails.

@@ -54,7 +54,7 @@ func (w Writing) Sink(sink *task.Sink) {
 
 // The columns that a staging table has after those of the rows.
 const (
-	batchColumn = "mr2_batch"
+	BatchColumn = "mr2_batch"
 	rowColumn   = "mr2_row"
 )
 
@@ -69,6 +69,8 @@ type staging struct {
 	// columns has the table's for each of from, and keys the places of an upsert's key among them.
 	columns []Column
 	keys    []int
+	// parcels is nil if the staging table holds rows.
+	parcels ParcelTable
 
 	mu      sync.Mutex
 	batches map[int]task.Batch
@@ -86,14 +88,31 @@ func (s *staging) describe(ctx context.Context) error {
 	if s.keys, err = convert.Places(lo.Map(s.Key, func(name string, _ int) schema.Field { return schema.Field{Name: name} }), namesOf(s.columns)); err != nil {
 		return fmt.Errorf("the key: %w", err)
 	}
-	return nil
+	if packer, ok := s.Driver.(Packer); ok && s.keys == nil {
+		s.parcels, err = packer.ParcelTable(ctx, s.Spell(s.name), s.Spell(s.Table), s.from, s.columns)
+	}
+	return err
+}
+
+// creation returns the statements that make the staging table.
+func (s *staging) creation() []string {
+	if s.parcels != nil {
+		return s.parcels.Creation()
+	}
+	// A literal past 32 bits makes a column of 64 anywhere.
+	return []string{fmt.Sprintf("CREATE %s TABLE %s AS SELECT %s, 4294967296000 AS %s, 4294967296000 AS %s FROM %s WHERE 1 = 0",
+		s.Staging, s.Spell(s.name), s.List(namesOf(s.columns)), BatchColumn, rowColumn, s.Spell(s.Table))}
 }
 
 // NewWriter implements task.Destination. A batch's number follows its task's, and tells one attempt from another.
 func (s *staging) NewWriter(step *task.Step) (task.Writer, error) {
 	w := &batchWriter{staging: s, batch: task.Batch{Number: int64(step.Index)<<40 | rand.Int64N(1<<40)}}
 	var err error
-	w.loader, err = s.Driver.NewLoader(step, s.Spell(s.name), s.from, s.columns, w.batch.Number)
+	if s.parcels != nil {
+		w.loader = s.parcels.NewLoader(step, w.batch.Number)
+	} else {
+		w.loader, err = s.Driver.NewLoader(step, s.Spell(s.name), s.from, s.columns, w.batch.Number)
+	}
 	return w, err
 }
 
@@ -142,7 +161,7 @@ func (s *staging) kept() (condition string, rows int64) {
 			numbers = append(numbers, strconv.FormatInt(b.Number, 10))
 		}
 	}
-	return batchColumn + " IN (" + strings.Join(numbers, ", ") + ")", rows
+	return BatchColumn + " IN (" + strings.Join(numbers, ", ") + ")", rows
 }
 
 // publish moves the rows to the table.
@@ -151,15 +170,12 @@ func (s *staging) publish(ctx context.Context, conn *sql.Conn, tx *sql.Tx) error
 	kept, want := s.kept()
 	var found int64
 	var err error
-	if s.keys == nil {
-		query, moved := fmt.Sprintf("SELECT %s FROM %s WHERE %s", names, staged, kept), false
-		if mover, ok := s.Driver.(Mover); ok {
-			found, moved, err = mover.Move(ctx, conn, query, table, names)
-		}
-		if !moved && err == nil {
-			found, err = execute(ctx, tx, fmt.Sprintf("INSERT INTO %s (%s) %s", table, names, query))
-		}
-	} else {
+	switch {
+	case s.parcels != nil:
+		found, err = s.parcels.Unpack(ctx, conn, kept)
+	case s.keys == nil:
+		found, err = execute(ctx, tx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s WHERE %s", table, names, staged, kept))
+	default:
 		err = tx.QueryRowContext(ctx, fmt.Sprintf("SELECT count(*) FROM %s WHERE %s", staged, kept)).Scan(&found)
 	}
 	if err == nil && found != want {
@@ -187,7 +203,7 @@ func (s *staging) upsert(kept string) (statements []string) {
 	statements = []string{
 		fmt.Sprintf("DELETE FROM %s WHERE NOT %s", staged, kept),
 		fmt.Sprintf("DELETE FROM %s WHERE (%s, %s) IN (SELECT %[2]s, %[3]s FROM (SELECT %[2]s, %[3]s, row_number() OVER (PARTITION BY %s ORDER BY %[2]s DESC, %[3]s DESC) AS n FROM %[1]s) t WHERE n > 1)",
-			staged, batchColumn, rowColumn, s.List(keys)),
+			staged, BatchColumn, rowColumn, s.List(keys)),
 	}
 	if len(others) > 0 && s.UpdatesFrom {
 		statements = append(statements, "UPDATE "+table+" SET "+each(others, "\x00 = s.\x00", ", ")+" FROM "+staged+" s WHERE "+matches)

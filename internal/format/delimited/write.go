@@ -47,7 +47,9 @@ func NewFormat(d Dialect, style text.Style, columns []dataset.Column) (dataset.F
 // NewEncoder returns an encoder that writes through buffer, and asks before it holds a row larger than that.
 func NewEncoder(d Dialect, style text.Style, columns []dataset.Column, buffer []byte, allowRecord func(size int) error) dataset.Encoder {
 	e := &encoder{Dialect: d, style: style, columns: columns, allowRecord: allowRecord, buffer: buffer, terminator: cmp.Or(d.Terminator, "\n")}
-	e.plainNumbers = style.NumberLayout == "" && !strings.ContainsAny(d.Separator+d.Terminator+d.Null, "-0123456789")
+	for _, c := range columns {
+		e.isPlain = append(e.isPlain, isPlain(&d, &style, c.Type.NonNull()))
+	}
 	e.special = byteset.Of((d.Separator + "\n")[0], e.terminator[0], '\r', '"')
 	if d.Syntax == JSON {
 		e.objects = objectsOf(columns)
@@ -57,14 +59,22 @@ func NewEncoder(d Dialect, style text.Style, columns []dataset.Column, buffer []
 	return e
 }
 
+// isPlain reports whether t is a number, a date or a time, none of which could be mistaken for a delimiter or NULL.
+func isPlain(d *Dialect, style *text.Style, t *schema.Type) bool {
+	const digits = "0123456789"
+	usual := t.Layout == "" && (t.Logical == schema.Plain || t.Logical == schema.Date)
+	return usual && (t.IsNumber() || t.Kind == schema.Time) && style.NumberLayout == "" && (style.TimeLayout == "" || t.Kind != schema.Time && t.Logical != schema.Date) &&
+		!strings.ContainsAny(d.Separator+d.Terminator, digits+"+-.:eTZNaInf") && !strings.ContainsAny(d.Null, digits+"aI")
+}
+
 type encoder struct {
 	Dialect
 	style       text.Style
 	columns     []dataset.Column
 	allowRecord func(size int) error
 	terminator  string
-	// plainNumbers is set if no integer could be mistaken for a separator or NULL.
-	plainNumbers bool
+	// isPlain marks the columns that never need quotes.
+	isPlain []bool
 	// special holds the bytes that may need quoting.
 	special *byteset.Set
 	quick   *quickWriter // nil if the rows do not suit one
@@ -175,7 +185,7 @@ func (e *encoder) appendFields(line []byte, row *dataset.Bases) (_ []byte, err e
 		switch r, fast := c.In(row), c.Type.Fast; {
 		case fast == schema.FastString:
 			line, err = e.appendText(line, schema.ViewBytes(r.Text()), false)
-		case fast == schema.FastInt64 && e.plainNumbers:
+		case fast == schema.FastInt64 && e.isPlain[i]:
 			line = strconv.AppendInt(line, *schema.At[int64](r), 10)
 		case c.Type.IsNull(r):
 			if line = append(line, e.Null...); e.Syntax == Lines {
@@ -183,8 +193,10 @@ func (e *encoder) appendFields(line []byte, row *dataset.Bases) (_ []byte, err e
 			}
 		case fast == schema.FastStringCell:
 			line, err = e.appendText(line, schema.ViewBytes(r.Text()), e.Syntax != Lines)
-		case fast == schema.FastInt64Cell && e.plainNumbers:
+		case fast == schema.FastInt64Cell && e.isPlain[i]:
 			line = strconv.AppendInt(line, schema.Scalar[int64](schema.At[schema.Cell](r)), 10)
+		case e.isPlain[i]:
+			line, err = e.style.Append(line, c.Type, r)
 		default:
 			line, err = e.appendOther(line, c.Type, r)
 		}

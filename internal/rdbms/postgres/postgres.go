@@ -1,4 +1,4 @@
-// Package postgres is the rdbms.Driver of PostgreSQL. Values travel as text, which every type has.
+// Package postgres is the rdbms.Driver of PostgreSQL. Values travel as text, which every type has, unless a whole row has a binary form here.
 package postgres
 
 import (
@@ -27,6 +27,7 @@ type driver struct{ config *pgx.ConnConfig }
 // New returns a database that keeps no connection between uses.
 func New(config *pgx.ConnConfig) *rdbms.DB {
 	config.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec
+	config.RuntimeParams["client_encoding"] = "UTF8"
 	db := sql.OpenDB(stdlib.GetConnector(*config))
 	db.SetMaxIdleConns(0)
 	return &rdbms.DB{
@@ -38,7 +39,7 @@ func New(config *pgx.ConnConfig) *rdbms.DB {
 func (*driver) IsShared() bool { return true }
 
 // spellings fix how values are written, and leave alone what a query means.
-const spellings = "SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex; SET client_encoding = UTF8;"
+const spellings = "SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex;"
 
 func (d *driver) connect(ctx context.Context, setup string) (*pgx.Conn, error) {
 	conn, err := pgx.ConnectConfig(ctx, d.config)

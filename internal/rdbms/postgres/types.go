@@ -3,6 +3,8 @@ package postgres
 import (
 	"cmp"
 	"fmt"
+	"math"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/samber/lo"
@@ -25,16 +27,38 @@ func unpack(detail [3]int64) columnType {
 
 func (t columnType) element() columnType { return columnType{oid: t.oid, modifier: t.modifier} }
 
-func (t columnType) isInteger() bool {
-	return !t.isArray && (t.oid == pgtype.Int2OID || t.oid == pgtype.Int4OID || t.oid == pgtype.Int8OID)
+func (t columnType) isInteger() bool { return !t.isArray && t.bits() > 0 }
+
+// bits returns those of an integer, or 0.
+func (t columnType) bits() int {
+	return map[uint32]int{pgtype.Int2OID: 16, pgtype.Int4OID: 32, pgtype.Int8OID: 64}[t.oid]
+}
+
+// unit returns that of a timestamp.
+func (t columnType) unit() time.Duration {
+	if t.modifier < 0 {
+		return time.Microsecond
+	}
+	return time.Duration(math.Pow10(9 - int(t.modifier)))
 }
 
 func (t columnType) isJSON() bool { return t.oid == pgtype.JSONOID || t.oid == pgtype.JSONBOID }
 
+// length returns that of a varchar or a char, or 0.
+func (t columnType) length() int {
+	if t.oid != pgtype.VarcharOID && t.oid != pgtype.BPCharOID {
+		return 0
+	}
+	return max(0, int(t.modifier)-modifierHeader)
+}
+
+// modifierHeader is what the server adds to a type's sizes.
+const modifierHeader = 4
+
 // sizes returns those of a numeric, and false if it states none. The scale has 11 bits with a sign.
 func (t columnType) sizes() (precision, scale int, ok bool) {
-	const header = 4
-	return int(t.modifier-header) >> 16, (int(t.modifier-header)&0x7FF ^ 0x400) - 0x400, t.oid == pgtype.NumericOID && t.modifier >= header
+	both := int(t.modifier - modifierHeader)
+	return both >> 16, (both&0x7FF ^ 0x400) - 0x400, t.oid == pgtype.NumericOID && both >= 0
 }
 
 // recordType is a string for what records have no type for.
