@@ -22,7 +22,8 @@ func Aggregate[K, V, A any](b pipeline.Builder[K, V], start func(row V) A, accum
 	a, err := bindAccumulators(start, accumulators)
 	totals := keepingKey(eachRow(b, "start", start, func(_ *K, out *total[A]) func(*K, *V) (schema.Ref, schema.Ref, bool) {
 		return func(key *K, row *V) (schema.Ref, schema.Ref, bool) {
-			out.Value, out.Rows = start(*row), 1
+			out.Value = start(*row)
+			out.Rows = 1
 			return schema.RefOf(key), schema.RefOf(out), true
 		}
 	}))
@@ -48,10 +49,17 @@ type total[A any] struct {
 }
 
 type aggregation[V, A any] struct {
-	start            func(V) A
-	merged, finished []boundField
+	start    func(V) A
+	merged   []mergedField
+	finished []boundField
 	// whole are the fields that need a view of all their inputs.
 	whole []boundField
+}
+
+// mergedField is the little of a boundField that each row needs.
+type mergedField struct {
+	offset uintptr
+	merge  func(total, next schema.Ref)
 }
 
 type boundField struct {
@@ -97,7 +105,7 @@ func (a *aggregation[V, A]) bind(given *aggregate.Accumulator, leaf schema.Field
 		return err
 	}
 	if f.Merge != nil {
-		a.merged = append(a.merged, f)
+		a.merged = append(a.merged, mergedField{f.Offset, f.Merge})
 	}
 	if f.Finish != nil {
 		a.finished = append(a.finished, f)
@@ -126,8 +134,8 @@ func (a *aggregation[V, A]) merge(first, second schema.Ref) {
 	sum, next := schema.At[total[A]](first), schema.At[total[A]](second)
 	if next.Rows > 0 {
 		sum.Rows += next.Rows
-		for i := range a.merged {
-			a.merged[i].Merge(first.Add(a.merged[i].Offset), second.Add(a.merged[i].Offset))
+		for _, f := range a.merged {
+			f.merge(first.Add(f.offset), second.Add(f.offset))
 		}
 		return
 	}

@@ -118,6 +118,10 @@ func (d Decimal) Mul(e Decimal) Decimal {
 		return overflowed()
 	}
 	scale := d.Scale() + e.Scale()
+	if d.high|e.high == 0 && (d.low|e.low)>>63 == 0 && scale <= MaxDigits { // The product is under 2^126, which is under 10^38.
+		high, low := bits.Mul64(d.low, e.low)
+		return Decimal{low, int64(high), int8(scale)}
+	}
 	if product, ok := d.magnitude().times(e.magnitude()); ok && scale <= MaxDigits {
 		return signed(product, d.high^e.high < 0, scale)
 	}

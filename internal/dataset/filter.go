@@ -84,10 +84,7 @@ func convert(value any, to *schema.Type, r schema.Ref) error {
 
 // Holds reports whether the value at r, of the column's type, passes.
 func (c *Condition) Holds(r schema.Ref) bool {
-	if t := c.Type; t.Kind == schema.Int && len(c.values) == 1 {
-		a, b := t.Int(r), t.Int(c.values[0])
-		return c.passes[lo.Ternary(a >= b, 1, 0)+lo.Ternary(a > b, 1, 0)]
-	} else if t.IsNull(r) {
+	if c.Type.IsNull(r) {
 		return c.WantsNull()
 	}
 	t, r, _ := c.Type.Deref(r)
@@ -97,6 +94,32 @@ func (c *Condition) Holds(r schema.Ref) bool {
 		return c.passes[1]
 	}
 	return c.passes[0]
+}
+
+// test returns Holds, or a quicker function for an integer or a date.
+func (c *Condition) test() func(schema.Ref) bool {
+	switch t := c.Type; {
+	case t.Kind != schema.Int || len(c.values) != 1:
+	case t.Size == 8:
+		return integerTest(*schema.At[int64](c.values[0]), c.passes)
+	case t.Size == 4:
+		return integerTest(*schema.At[int32](c.values[0]), c.passes)
+	}
+	return c.Holds
+}
+
+//go:noinline
+func integerTest[T int32 | int64](constant T, passes [3]bool) func(schema.Ref) bool {
+	return func(r schema.Ref) bool {
+		var reached, passed int
+		if *schema.At[T](r) >= constant {
+			reached = 1
+		}
+		if *schema.At[T](r) > constant {
+			passed = 1
+		}
+		return passes[reached+passed]
+	}
 }
 
 // Values returns the constants, of the type Type.NonNull().
@@ -157,18 +180,35 @@ func (t *Target) filtered(split task.Split) task.Split {
 		return split
 	}
 	split.Read = func(step *task.Step) error {
-		next := step.Next
-		defer func() { step.Next = next }()
-		step.Next = task.ConsumerFunc(func(position, row schema.Ref) error {
-			for _, c := range conditions {
-				if !c.Holds(t.Shape.Base(row).Add(c.Offset)) {
-					step.RecordsOut--
-					return nil
-				}
-			}
-			return next.Accept(position, row)
-		})
+		rows := &rowFilter{step: step, next: step.Next, shape: t.Shape}
+		for _, c := range conditions {
+			rows.tests = append(rows.tests, columnTest{c.Offset, c.test()})
+		}
+		step.Next = rows
+		defer func() { step.Next = rows.next }()
 		return read(step)
 	}
 	return split
+}
+
+type rowFilter struct {
+	step  *task.Step
+	next  task.Consumer
+	shape *schema.Shape
+	tests []columnTest
+}
+
+type columnTest struct {
+	offset uintptr
+	holds  func(schema.Ref) bool
+}
+
+func (f *rowFilter) Accept(position, row schema.Ref) error {
+	for _, test := range f.tests {
+		if !test.holds(f.shape.Base(row).Add(test.offset)) {
+			f.step.RecordsOut--
+			return nil
+		}
+	}
+	return f.next.Accept(position, row)
 }

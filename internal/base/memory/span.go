@@ -47,21 +47,20 @@ func (s Span) Text(i, n int) string { return unsafe.String((*byte)(unsafe.Add(s.
 // Slice returns n bytes from i, with Slack in its capacity.
 func (s Span) Slice(i, n int) []byte { return (*[1 << 30]byte)(unsafe.Add(s.p, i))[: n : n+Slack] }
 
-// Words returns the first n bytes, of up to 16, followed by zeros. It reads no other byte,
-// so it suits users' strings. It has no branch on n, which would be hard to predict.
+// Words returns the first n bytes, of up to 16, followed by any others. It suits users' strings, which have
+// no slack: like the runtime's own string code, it reads past their end only within the same page.
+//
+//go:nocheckptr
+//go:norace
 func (s Span) Words(n int) (first, second uint64) {
-	if n == 0 {
-		return 0, 0
+	const smallestPage = 4 << 10
+	var bytes [16]byte
+	if uintptr(s.p)%smallestPage <= smallestPage-16 && n > 0 {
+		bytes = *(*[16]byte)(s.p)
+	} else {
+		copy(bytes[:], unsafe.Slice((*byte)(s.p), n))
 	}
-	choice := [2]Span{SpanOfText("\x00\x00\x00\x00\x00\x00\x00\x00"), s}
-	long, medium, last4 := choice[(n+8)>>4&1], choice[(n+12)>>4&1], max(n, 4)-4
-	first = long.Word(0) | medium.half(0) | medium.half(last4)<<uint(8*last4) |
-		uint64(s.Byte(0)) | uint64(s.Byte(n>>1))<<uint(n>>1*8) | uint64(s.Byte(n-1))<<uint(8*(n-1))
-	return first, long.Word(max(n, 8)-8) >> uint(128-8*n)
-}
-
-func (s Span) half(i int) uint64 {
-	return uint64(binary.LittleEndian.Uint32((*[4]byte)(unsafe.Add(s.p, i))[:]))
+	return binary.LittleEndian.Uint64(bytes[:8]), binary.LittleEndian.Uint64(bytes[8:])
 }
 
 // PutText copies text to i, and no more.

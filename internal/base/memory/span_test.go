@@ -3,19 +3,18 @@ package memory_test
 import (
 	"encoding/binary"
 	"math/bits"
-	"strings"
 	"testing"
 
 	"github.com/mr2/mr2/internal/base/memory"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 )
 
-func TestWordsAreAStringsOwnBytesAndThenZeros(t *testing.T) {
+func TestWordsStartWithAStringsOwnBytes(t *testing.T) {
 	const text = "0123456789abcdefXXXXXXXX"
 	for n := range 17 {
 		first, second := memory.SpanOfText(text).Words(n)
 		got := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, first), second)
-		Equal(t, string(got), text[:n]+strings.Repeat("\x00", 16-n))
+		Equal(t, string(got[:n]), text[:n])
 	}
 }
 
