@@ -62,6 +62,9 @@ func (f *Flat) Store(dst *uint64, r schema.Ref) {
 	f.move(unsafe.Pointer(dst), f.shape.Base(r).Pointer())
 }
 
+// Base returns the value at r as Merge takes it.
+func (f *Flat) Base(r schema.Ref) schema.Ref { return f.shape.Base(r) }
+
 func (f *Flat) mergeRows(total, next schema.Ref) {
 	f.move(unsafe.Pointer(unsafe.SliceData(f.total.Cells())), total.Pointer())
 	f.move(unsafe.Pointer(unsafe.SliceData(f.next.Cells())), next.Pointer())

@@ -21,6 +21,8 @@ const (
 	minSlots      = 2 * tableBatch
 	// A table of fewer words stays sparse, since a collision costs more there than a cache miss.
 	sparseWords = 32 << 10
+	// A table of fewer words is near the cache.
+	nearWords = 2 * sparseWords
 	// After this many records, a table that has hardly merged any gives up.
 	trialRecords = 32 << 10
 )
@@ -47,6 +49,7 @@ type table struct {
 
 	// The slots double until halvings is zero, moving between the ends of area.
 	area, slots []uint64
+	slotCount   uint64
 	halvings    int
 	longKeys    []byte
 	count, seen int
@@ -81,7 +84,8 @@ func newTable(flat *codec.Flat, region []byte, expected int, write func([]byte, 
 func (t *table) slotsAt(halvings int) int { return len(t.area) / t.stride * 2 / 3 >> halvings }
 
 func (t *table) place() {
-	words := t.slotsAt(t.halvings) * t.stride
+	t.slotCount = uint64(t.slotsAt(t.halvings))
+	words := int(t.slotCount) * t.stride
 	if t.slots = t.area[:words]; t.halvings%2 == 1 {
 		t.slots = t.area[len(t.area)-words:]
 	}
@@ -95,19 +99,36 @@ func (t *table) homeOf(first, second uint64, slots uint64) int {
 	return int(slot) * t.stride
 }
 
-// push adds the pair whose key was appended to keys from start, and reports whether the batch is full.
-func (t *table) push(start int, value schema.Ref) bool {
-	key := t.keys[start:]
-	if len(key) > maxInlineKey {
-		return t.pushWords(xxh3.Hash(key), longKeyTag, value) || len(t.keys) > maxBatchBytes
-	}
-	first, second := startOf(key)
-	inFirst, inSecond := memory.Masks(len(key))
-	t.keys = t.keys[:start]
-	return t.pushWords(first&inFirst, second&inSecond|lengthTag(len(key)), value)
+// pushLong adds the pair whose key was appended to keys from start, and reports whether the batch is full.
+func (t *table) pushLong(start int, value schema.Ref) bool {
+	return t.pushWords(xxh3.Hash(t.keys[start:]), longKeyTag, value) || len(t.keys) > maxBatchBytes
 }
 
 func lengthTag(n int) uint64 { return uint64(n+1) << 56 }
+
+// mergeAtOnce merges a value if its short key lies where its search starts. Such a key has
+// nothing in the batch, so the order holds. A table near the cache has no misses to overlap.
+func (t *table) mergeAtOnce(first, second uint64, value schema.Ref) bool {
+	slot := memory.SpanOfWords(t.slots).From(8 * t.homeOf(first, second, t.slotCount))
+	if *slot.Aligned(0) != first || *slot.Aligned(8) != second {
+		return false
+	}
+	t.seen++
+	t.flat.Merge(schema.RefOf(slot.Aligned(8*keyWords)), t.flat.Base(value))
+	return true
+}
+
+// takeShort takes a key that was appended to keys from start back, as words, if it fits them.
+func (t *table) takeShort(start int) (first, second uint64, ok bool) {
+	key := t.keys[start:]
+	if len(key) > maxInlineKey {
+		return 0, 0, false
+	}
+	first, second = startOf(key)
+	inFirst, inSecond := memory.Masks(len(key))
+	t.keys = t.keys[:start]
+	return first & inFirst, second&inSecond | lengthTag(len(key)), true
+}
 
 func (t *table) pushWords(first, second uint64, value schema.Ref) bool {
 	pair := memory.SpanOfWords(t.batch).From(8 * t.pending * t.stride)

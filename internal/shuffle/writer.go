@@ -91,17 +91,18 @@ func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *
 // Accept implements task.Consumer.
 func (w *Writer) Accept(key, value schema.Ref) error {
 	if t := w.table; t != nil {
-		var full bool
-		if first, second, n := w.Key.Short(key); n > 0 && !w.sampling {
-			full = t.pushWords(first, second|lengthTag(n), value)
-		} else {
-			start := len(t.keys)
+		first, second, n := w.Key.Short(key)
+		start, isShort := len(t.keys), n > 0 && !w.sampling
+		if second |= lengthTag(n); !isShort {
 			if t.keys = w.Key.Append(t.keys, key); w.sampling {
 				w.sample(t.keys[start:])
 			}
-			full = t.push(start, value)
+			first, second, isShort = t.takeShort(start)
 		}
-		if full {
+		switch {
+		case isShort && len(t.slots) < nearWords && t.mergeAtOnce(first, second, value):
+			w.step.Combined++
+		case isShort && t.pushWords(first, second, value), !isShort && t.pushLong(start, value):
 			return w.combineBatch()
 		}
 		return nil

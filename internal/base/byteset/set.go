@@ -21,9 +21,9 @@ func Of(a, b, c, d byte) *Set {
 	return s
 }
 
-// Find stores the place of each member in text, of under 64 KiB, and returns them. places is as long as text.
+// Find stores the place of each member in text, of under 64 KiB, and returns them. places is a Block longer than text.
 func (s *Set) Find(text []byte, places []uint16) []uint16 {
-	text, places = text[:len(text):len(text)+Block], places[:len(text)]
+	text, places = text[:len(text):len(text)+Block], places[:len(text)+Block]
 	if hasVectors && len(text) > 0 {
 		return places[:findInVectors(s, &text[0], len(text), &places[0])]
 	}

@@ -19,7 +19,7 @@ func TestVectorsAndWordsFindWhatALoopFinds(t *testing.T) {
 			}
 		}
 		text = text[:length]
-		if !slices.Equal(set.Find(text, make([]uint16, length)), want) || !slices.Equal(set.findInWords(text, nil), want) ||
+		if !slices.Equal(set.Find(text, make([]uint16, length+Block)), want) || !slices.Equal(set.findInWords(text, nil), want) ||
 			set.Count(text) != len(want) || set.countInWords(text) != len(want) {
 			t.Fatalf("wrong members of %q", text)
 		}

@@ -18,29 +18,39 @@
 	CMOVQGT   R10, R9        \
 	BZHIQ     R9, AX, AX
 
+// STORE appends the places of the lowest eight bits of AX, counted from X5, and moves past them.
+// It has no branch on how many are set, which would be hard to predict.
+#define STORE \
+	MOVBLZX AX, R9              \
+	SHRL    $8, AX              \
+	POPCNTL R9, R11             \
+	SHLL    $4, R9              \
+	VPADDW  (R12)(R9*1), X5, X3 \
+	VMOVDQU X3, (DI)(R8*2)      \
+	ADDQ    R11, R8             \
+	VPADDW  X4, X5, X5
+
 // func findInVectors(set *Set, text *byte, length int, places *uint16) int
 TEXT ·findInVectors(SB), NOSPLIT, $0-40
-	MOVQ set+0(FP), BX
-	MOVQ text+8(FP), SI
-	MOVQ length+16(FP), CX
-	MOVQ places+24(FP), DI
-	MOVQ $32, R10
-	XORQ DX, DX
-	XORQ R8, R8
+	MOVQ         set+0(FP), BX
+	MOVQ         text+8(FP), SI
+	MOVQ         length+16(FP), CX
+	MOVQ         places+24(FP), DI
+	LEAQ         ·placesOfBits(SB), R12
+	MOVQ         $8, R10
+	VMOVQ        R10, X4
+	VPBROADCASTW X4, X4
+	VPXOR        X5, X5, X5
+	MOVQ         $32, R10
+	XORQ         DX, DX
+	XORQ         R8, R8
 
 block:
 	MEMBERS
-	JZ advance
-
-member:
-	TZCNTL AX, R9
-	ADDL   DX, R9
-	MOVW   R9, (DI)(R8*2)
-	INCQ   R8
-	BLSRL  AX, AX
-	JNZ    member
-
-advance:
+	STORE
+	STORE
+	STORE
+	STORE
 	ADDQ $32, DX
 	CMPQ DX, CX
 	JLT  block

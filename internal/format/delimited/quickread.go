@@ -98,8 +98,8 @@ func (q *quickParser) load(unread []byte) (size int, ok bool) {
 	if len(window) == 0 || !q.general.Binary && !utf8.Valid(window) {
 		return len(window), false
 	}
-	if len(q.places) < len(window) {
-		q.places = make([]uint16, min(q.size, 2*len(window)))
+	if len(q.places) < len(window)+byteset.Block {
+		q.places = make([]uint16, min(q.size, 2*len(window))+byteset.Block)
 	}
 	if q.copies {
 		q.copied = memory.SpanOfText(string(window))
