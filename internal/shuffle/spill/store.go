@@ -46,6 +46,9 @@ func (s *Store) keep(p []byte) (extent, error) {
 	defer s.evicting.RUnlock()
 	e, err := s.allocate(len(p))
 	if e.size > 0 {
+		if e.size >= minMappedSlab/2 && len(e.slab.bytes) >= minMappedSlab {
+			memory.Prefault(e.slab.bytes, int(e.offset), int(e.offset+e.size))
+		}
 		copy(e.slab.bytes[e.offset:e.offset+e.size], p)
 	}
 	return e, err
@@ -66,7 +69,7 @@ func (s *Store) allocate(n int) (_ extent, err error) {
 		}
 		if last, s.held = new(slab), s.held+size; size < minMappedSlab {
 			last.bytes = make([]byte, size)
-		} else if last.bytes, err = memory.Map(size, true); err != nil {
+		} else if last.bytes, err = memory.Map(size, false); err != nil { // Huge pages gain nothing in a copy, and a virtual machine is slow to find them.
 			return extent{}, err
 		}
 		s.slabs = append(s.slabs, last)
