@@ -111,8 +111,8 @@ func BenchmarkCombine(b *testing.B) {
 	records := randomRecords(rand.New(rand.NewPCG(1, 1)), benchmarkRecords, "", "abcdefghij", 6)
 	for b.ReportAllocs(); b.Loop(); {
 		for _, r := range records {
-			start := len(table.keys)
-			if table.keys = append(table.keys, r.Key...); table.push(start, schema.RefOf(&one)) {
+			table.keys = append(table.keys, r.Key...)
+			if first, second, _ := table.takeShort(0); table.pushWords(first, second, schema.RefOf(&one)) {
 				lo.Must(table.combine())
 			}
 		}
