@@ -173,3 +173,15 @@ func TestAReadThatAFirstCommitOverlapsIsRepeated(t *testing.T) {
 		Equal(t, reads, 2)
 	})
 }
+
+func TestAReadRemovesADeadJobsLockAndLeavesALiveOne(t *testing.T) {
+	disk, dir := &HookFS{}, Folder(t, map[string]string{"f-0": "kept", storage.LockName: ""})
+	read := func() map[string]string {
+		OK(t, commit.Settled(t.Context(), disk, dir, func(bool) error { return nil }))
+		return Tree(t, dir)
+	}
+	Equal(t, read(), map[string]string{"f-0": "kept"})
+	live := lo.Must(disk.Lock(t.Context(), dir))
+	Equal(t, read(), map[string]string{"f-0": "kept", storage.LockName: ""})
+	OK(t, live.Close())
+}

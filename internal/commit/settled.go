@@ -20,6 +20,7 @@ func Settled(ctx context.Context, f storage.FS, dir string, read func(locked boo
 	if err != nil {
 		return err
 	}
+	removeDeadLock(f, dir)
 	busy, markers, err := survey(f, dir)
 	for err == nil && busy == "" {
 		before, readErr := markers, read(false)
@@ -40,6 +41,18 @@ func Settled(ctx context.Context, f storage.FS, dir string, read func(locked boo
 	}
 	defer release(lock)
 	return read(true)
+}
+
+// removeDeadLock tidies up after a job that was killed with only its lock left to release, so with no
+// staging folder that would make a reader take the lock. The file is harmless, so a failure is too.
+func removeDeadLock(f storage.FS, dir string) {
+	if storage.IsObject(dir) { // There the lease may still be running, and a reader may have no right to it.
+		return
+	}
+	if present, _ := storage.Exists(f, filepath.Join(dir, storage.LockName)); present {
+		lock, _ := f.TryLock(dir)
+		release(lock)
+	}
 }
 
 // unlocked serves a reader who was refused the lock, and so can neither wait for a commit nor finish one.
