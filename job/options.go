@@ -11,6 +11,7 @@ import (
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/runtime/runmode"
+	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/pipeline"
 )
 
@@ -87,6 +88,17 @@ func ProgramVersion(version string) Option {
 // IdempotencyKey is stored with the job's outputs, in their commit, for at least 90 days. Another job
 // with that key and those outputs succeeds and changes nothing, with [SkipDuplicate] in its result.
 func IdempotencyKey(key string) Option { return option(func(c *runmode.Options) { c.Key = key }) }
+
+// DropUnwritten is for a job that reads partitions of its own output, and replaces those that get rows.
+// A partition that it has read and written no row to is then removed. Without this or [KeepUnwritten], such a job is refused.
+func DropUnwritten() Option {
+	return option(func(c *runmode.Options) { c.Unwritten = task.DropUnwritten })
+}
+
+// KeepUnwritten leaves as they are the partitions that [DropUnwritten] would remove.
+func KeepUnwritten() Option {
+	return option(func(c *runmode.Options) { c.Unwritten = task.KeepUnwritten })
+}
 
 // TaskTimeout fails a task that for this long neither reads, emits nor calls
 // Progress. The default is ten minutes.

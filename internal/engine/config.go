@@ -20,6 +20,7 @@ import (
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/storage/local"
+	"github.com/mr2/mr2/internal/task"
 )
 
 const (
@@ -47,6 +48,8 @@ type Config struct {
 	Checkpoint, ProgramVersion string
 	// Key is the job's idempotency key, if it has one.
 	Key string
+	// Unwritten says what becomes of partitions that the job reads and does not write again.
+	Unwritten task.Unwritten
 
 	// Checks report what keeps an option from applying to a plan.
 	Checks []func(*plan.Plan) error

@@ -60,8 +60,10 @@ func (r *Run) newJob(caller context.Context) *Job {
 		FS: storage.Mount(ctx, config.FS, config.Storage, config.ScratchDir()), Logger: config.Logger, Pool: config.Pool,
 		Settings: r.Plan.Settings, ForceSpills: config.ForceSpills, Resources: map[*task.Resource]any{},
 	}
+	entry := &ledger.Entry{Job: r.ID, Name: config.Name, Key: config.Key, Read: map[string]string{}}
+	splitSize := cmp.Or(r.Plan.SplitSize, plan.DefaultSplitSize)
 	j := &Job{
-		Job:  &task.Job{Env: env, Context: ctx, ID: r.ID, Entry: &ledger.Entry{Job: r.ID, Name: config.Name, Key: config.Key, Read: map[string]string{}}, SplitSize: cmp.Or(r.Plan.SplitSize, plan.DefaultSplitSize)},
+		Job:  &task.Job{Env: env, Context: ctx, ID: r.ID, Entry: entry, Unwritten: config.Unwritten, SplitSize: splitSize},
 		Plan: r.Plan, Config: config, record: r.record, caller: caller, cancel: cancel, destinations: make([]task.Destination, len(r.Plan.Stages)),
 	}
 	j.watch = newWatch(ctx, config, j.fail)

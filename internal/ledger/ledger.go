@@ -115,6 +115,11 @@ type Entry struct {
 // IsEmpty reports whether a commit has nothing to add.
 func (e *Entry) IsEmpty() bool { return e == nil || e.Key == "" && len(e.Read) == 0 }
 
+// IsPartial reports whether the job leaves out an input that an earlier run has read.
+func (e *Entry) IsPartial() bool {
+	return e != nil && lo.SomeBy(lo.Keys(e.Before.Versions), func(name string) bool { return !lo.HasKey(e.Read, name) })
+}
+
 // Pages returns those that the commit must store. Nobody else may commit to the book until it has.
 func (e *Entry) Pages(ctx context.Context, book Book) (map[string][]byte, error) {
 	pages := map[string][]byte{}

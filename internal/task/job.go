@@ -46,6 +46,8 @@ type Job struct {
 	IsWorker bool
 	// Entry is what the job adds to its outputs' ledgers.
 	Entry *ledger.Entry
+	// Unwritten is the user's choice for Replaced.
+	Unwritten Unwritten
 	// Opening names the stage whose source or sink is being opened.
 	Opening string
 	// Schema is that of its records, as the plan has it.
