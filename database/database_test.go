@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,11 +16,9 @@ import (
 	"github.com/samber/lo"
 	"github.com/shopspring/decimal"
 	"golang.org/x/sync/errgroup"
-	_ "modernc.org/sqlite"
 	"pgregory.net/rapid"
 
 	"github.com/mr2/mr2/database"
-	"github.com/mr2/mr2/database/postgres"
 	"github.com/mr2/mr2/files"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
@@ -33,58 +29,6 @@ import (
 	"github.com/mr2/mr2/scalar"
 	"github.com/mr2/mr2/stage"
 )
-
-// place is an empty database, and a way into it that is not ours.
-type place struct {
-	database.DB
-	t   *testing.T
-	sql *sql.DB
-}
-
-func sqliteFile(t *testing.T) string {
-	return "file:" + filepath.Join(t.TempDir(), "db") + "?_pragma=journal_mode(wal)&_pragma=busy_timeout(30000)&_pragma=synchronous(off)"
-}
-
-func inSQLite(t *testing.T) place {
-	db := lo.Must(sql.Open("sqlite", sqliteFile(t)))
-	t.Cleanup(func() { OK(t, db.Close()) })
-	return place{database.Use(db, database.Dialect{}), t, db}
-}
-
-func postgresSchema(t *testing.T) (dsn string, db *sql.DB) {
-	if dsn = os.Getenv("MR2_TEST_POSTGRES"); dsn == "" {
-		t.Skip("it needs PostgreSQL: run it under .ci/databases")
-	}
-	name := fmt.Sprint("test", time.Now().UnixNano())
-	dsn += " search_path=" + name + " timezone=Asia/Kolkata datestyle=German"
-	db = lo.Must(sql.Open("pgx", dsn))
-	t.Cleanup(func() { OK(t, db.Close()) })
-	lo.Must(db.Exec("CREATE SCHEMA " + name))
-	return dsn, db
-}
-
-func inPostgres(t *testing.T) place {
-	dsn, db := postgresSchema(t)
-	return place{lo.Must(postgres.Open(dsn)), t, db}
-}
-
-func inEach(t *testing.T, test func(*testing.T, place)) {
-	t.Run("sqlite", func(t *testing.T) { test(t, inSQLite(t)) })
-	t.Run("postgres", func(t *testing.T) { test(t, inPostgres(t)) })
-}
-
-func (p place) exec(statements string) { lo.Must(p.sql.Exec(statements)) }
-
-// rows spells a query's, one word each.
-func (p place) rows(query string) string {
-	rows, words := lo.Must(p.sql.Query(query)), []string{}
-	for values := make([]any, len(lo.Must(rows.Columns()))); rows.Next(); {
-		OK(p.t, rows.Scan(lo.ToAnySlice(lo.ToSlicePtr(values))...))
-		words = append(words, strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ":"))
-	}
-	OK(p.t, errors.Join(rows.Err(), rows.Close()))
-	return strings.Join(words, " ")
-}
 
 func from[T any](rows ...T) pipeline.Builder[stage.None, T] {
 	return op.Values(pipeline.From(pipeline.Slice(rows)))
@@ -129,7 +73,7 @@ func TestAppendReplaceAndUpsertPublishWholeOrNotAtAll(t *testing.T) {
 }
 
 func TestRangesGiveEachRowOnce(t *testing.T) {
-	inEach(t, func(t *testing.T, p place) {
+	inSome(t, "sqlite postgres", func(t *testing.T, p place) {
 		p.exec("CREATE TABLE t (n BIGINT, word TEXT, id INT); INSERT INTO t VALUES (NULL, NULL, 0), (-9223372036854775808, 'it''s', 1), (9223372036854775807, 'a\\b', 2)")
 		for i := 3; i < 40; i++ {
 			p.exec(fmt.Sprintf("INSERT INTO t VALUES (%d, 'w%d', %d)", i%5, i%7, i))
@@ -175,7 +119,7 @@ type everything struct {
 }
 
 func TestEveryTypeComesBack(t *testing.T) {
-	inEach(t, func(t *testing.T, p place) {
+	inSome(t, "sqlite postgres", func(t *testing.T, p place) {
 		columns := `flag BOOLEAN, small SMALLINT, ratio DOUBLE PRECISION, words TEXT, raw BYTEA, price NUMERIC(38,4), at TIMESTAMPTZ, day DATE, id UUID,
 			doc JSONB, address JSONB, tags TEXT[], grid INT[][], times TIMESTAMPTZ[]`
 		if strings.HasSuffix(t.Name(), "sqlite") {
