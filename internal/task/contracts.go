@@ -208,7 +208,7 @@ type Transactional interface {
 }
 
 // ErrRolledBack marks the error of a Commit that is known to have changed nothing.
-var ErrRolledBack = errors.New("nothing was changed")
+var ErrRolledBack = errors.New("it was rolled back")
 
 // Paced is a Destination that holds tasks back, so that they wait without a worker.
 type Paced interface {
