@@ -31,6 +31,8 @@ type File struct {
 	RetiredPath string
 	// Checksum, if set, is the XXH3 of the whole file.
 	Checksum *uint64
+	// Implied stand in for columns of its table, should the file lack them.
+	Implied []ColumnValue
 
 	// identity is zero where the system has none to give.
 	identity identity

@@ -122,6 +122,12 @@ func (b *batch) read(n *node, r schema.Ref) {
 			b.spent += int64(len(r.Text()))
 		}
 	case n.repeated == nil:
+		for _, fill := range n.defaults {
+			b.note(fill(r))
+		}
+		for more := n.witnessed != nil; more; more = first.Repeat > n.witnessed.Repeat && first.nextRepeat() > n.witnessed.Repeat {
+			first.skip()
+		}
 		for _, child := range n.children {
 			good := b.fault == nil
 			if b.read(child, r.Add(child.Offset)); good && b.fault != nil {

@@ -20,8 +20,13 @@ import (
 type Column struct {
 	Name string
 	// ID is 0 if it has none. IsAbsent marks a column of a table that the file lacks.
-	ID         int
-	IsAbsent   bool
+	ID       int
+	IsAbsent bool
+	// Default, if HasDefault, is the text of an absent column.
+	Default    string
+	HasDefault bool
+	// Witness is a leaf that the file has below a struct of a table. It tells where the struct is NULL.
+	Witness    *Column
 	Repetition format.FieldRepetitionType
 	Children   []*Column
 	// Definition and Repeat are its greatest levels, and Leaf its place among the leaves, or -1.

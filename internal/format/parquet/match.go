@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/format/json"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
 )
@@ -24,6 +25,10 @@ type node struct {
 	children []*node
 	// repeated is the level of a list's or a map's elements.
 	repeated *Column
+	// defaults fill in a struct's fields that the file lacks.
+	defaults []func(base schema.Ref) error
+	// witnessed is set for a struct that has none of its fields from the file. Its one leaf is read only for its levels.
+	witnessed *Column
 }
 
 // matchRow pairs the columns of a target with a file's.
@@ -45,7 +50,12 @@ func (v converter) matchFields(parent *node, fields []schema.Field, group *Colum
 	finder := text.NewFinder(names)
 	for _, f := range fields {
 		i, err := finder.Find(f)
-		if err == nil && i >= 0 && group.Children[i].IsAbsent {
+		if err == nil && i >= 0 && group.Children[i].HasDefault {
+			value, decoder := []byte(group.Children[i].Default), json.NewDecoder(new(text.Style), v.arena)
+			parent.defaults = append(parent.defaults, func(base schema.Ref) error {
+				return text.InColumn(f.Name, decoder.ParseField(value, f.Type, base.Add(f.Offset)))
+			})
+		} else if err == nil && i >= 0 && group.Children[i].IsAbsent {
 			if !f.Type.AllowsNull() && !f.Optional {
 				err = fmt.Errorf("the file is older than it: %w", text.ErrNull)
 			}
@@ -97,6 +107,9 @@ func (v converter) match(parent *node, f schema.Field, column *Column, isElement
 		err = cmp.Or(v.match(n, schema.Field{Type: t.Key}, entry[0], false), v.match(n, schema.Field{Type: t.Elem}, entry[1], false))
 	case t.Kind == schema.Struct && column.Leaf < 0 && !bare:
 		err = v.matchFields(n, t.Fields, column)
+		if n.leaves == nil && column.Witness != nil {
+			n.witnessed, n.children, n.leaves = column, []*node{}, []*leaf{{Column: column.Witness, target: t}}
+		}
 	case column.Leaf >= 0 && !bare:
 		if c := v.conversion(column, t); c.convert != nil {
 			n.leaves = []*leaf{{Column: column, conversion: c, target: t}}

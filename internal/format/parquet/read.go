@@ -67,6 +67,7 @@ type reader struct {
 
 	leaves          []*leaf
 	scalars, nested []*node
+	defaults        []func(base schema.Ref) error
 	// capacity is the batch's, in rows of about rowSize encoded bytes.
 	capacity, rowSize int
 }
@@ -112,7 +113,7 @@ func (r *reader) prepare(row *node) {
 		r.rows = schema.NewVector(shape.Go, r.capacity)
 	}
 	r.scalars, r.nested = lo.FilterReject(row.children, func(n *node, _ int) bool { return n.children == nil })
-	r.leaves = row.leaves
+	r.leaves, r.defaults = row.leaves, row.defaults
 	for _, l := range r.leaves {
 		l.window = max(8, min(batchRows, batchBytes/16/len(r.leaves)))
 	}
@@ -172,6 +173,13 @@ func (r *reader) fill(count int) int {
 func (r *reader) send(count int) (err error) {
 	defer clear(r.faults)
 	position, columns := schema.RefOf(&r.position), r.target.Shape.Schema.Len()
+	for _, fill := range r.defaults {
+		for i := range count {
+			if err := fill(r.row(i)); err != nil {
+				return err
+			}
+		}
+	}
 	for i := range count {
 		switch row := r.row(i); {
 		case len(r.faults) > 0 && r.faults[i] != nil:

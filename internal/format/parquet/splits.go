@@ -89,7 +89,7 @@ func (c *cutter) cutFile(t *task.Task) error {
 		return err
 	}
 	if c.target.Table != nil {
-		if err := c.root.adopt(c.target.Table); err != nil {
+		if err := c.root.adopt(c.target.Table, c.file.Implied); err != nil {
 			return err
 		}
 	}

@@ -12,20 +12,23 @@ import (
 )
 
 // adopt gives a group's children the names that they now have in their table. It leaves out those that were dropped since.
-func (c *Column) adopt(columns []dataset.TableColumn) error {
+func (c *Column) adopt(columns []dataset.TableColumn, implied []dataset.ColumnValue) error {
 	hasIDs := slices.ContainsFunc(c.Children, func(child *Column) bool { return child.ID != 0 })
 	children := make([]*Column, len(columns))
 	for i, column := range columns {
 		child, found := lo.Find(c.Children, func(child *Column) bool {
 			return hasIDs && child.ID == column.ID || !hasIDs && slices.Contains(column.FileNames, child.Name)
 		})
-		if !found && (column.IsImplied || column.IsRequired) {
-			return text.InColumn(column.Name, errors.New("the file lacks it, and taking its value from a default or a partition is not supported"))
+		if value, ok := lo.Find(implied, func(v dataset.ColumnValue) bool { return v.ID == column.ID }); ok {
+			column.Default, column.HasDefault = value.Text, true
+		}
+		if !found && !column.HasDefault && (column.IsImplied || column.IsRequired) {
+			return text.InColumn(column.Name, errors.New("the file lacks it, and it is required or has a default that is no plain value"))
 		} else if !found && !hasIDs && !slices.ContainsFunc(columns, func(c dataset.TableColumn) bool { return c.FileNames != nil }) {
 			return errors.New("the file has no field IDs, and its table has no mapping of names")
 		} else if !found {
-			child = &Column{IsAbsent: true, Leaf: -1}
-		} else if err := child.adoptParts(column.Parts); err != nil {
+			child = &Column{IsAbsent: true, Leaf: -1, Default: column.Default, HasDefault: column.HasDefault}
+		} else if err := child.adoptParts(column.Parts, implied); err != nil {
 			return text.InColumn(column.Name, err)
 		}
 		child.Name, children[i] = column.Name, child
@@ -34,16 +37,19 @@ func (c *Column) adopt(columns []dataset.TableColumn) error {
 	return nil
 }
 
-func (c *Column) adoptParts(parts []dataset.TableColumn) error {
+func (c *Column) adoptParts(parts []dataset.TableColumn, implied []dataset.ColumnValue) error {
 	switch level := c.repeated(); {
 	case parts == nil || c.Leaf >= 0:
 		return nil
 	case c.Meaning < listMeaning || level == nil:
-		return c.adopt(parts)
+		for leaf := c; len(leaf.Children) > 0; leaf = leaf.Children[0] {
+			c.Witness = leaf.Children[0]
+		}
+		return c.adopt(parts, implied)
 	case len(parts) == 1:
-		return c.element().adoptParts(parts[0].Parts)
+		return c.element().adoptParts(parts[0].Parts, nil)
 	case len(level.Children) == 2:
-		return errors.Join(level.Children[0].adoptParts(parts[0].Parts), level.Children[1].adoptParts(parts[1].Parts))
+		return errors.Join(level.Children[0].adoptParts(parts[0].Parts, nil), level.Children[1].adoptParts(parts[1].Parts, nil))
 	}
 	return nil
 }
