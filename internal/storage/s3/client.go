@@ -3,6 +3,7 @@ package s3
 import (
 	"context"
 	"errors"
+	"path"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -12,6 +13,8 @@ import (
 	"github.com/aws/smithy-go/logging"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/mr2/mr2/internal/storage"
 )
 
 const attempts = 6
@@ -37,7 +40,26 @@ func connect() (*s3.Client, error) {
 	}), nil
 }
 
+// Borrow has the job reach what is below dir by another library's client, if as can fill in a pointer to one.
+func (s Store) Borrow(dir string, as func(any) bool) {
+	var client *s3.Client
+	if !as(&client) {
+		return
+	}
+	s.scope.borrowed.Store(path.Join(storage.SplitObject(dir)), s3.New(client.Options(), func(o *s3.Options) {
+		o.RetryMaxAttempts, o.Logger = attempts, logging.Nop{}
+		if o.BaseEndpoint != nil {
+			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		}
+	}))
+}
+
 func (o object) client() (*s3.Client, error) {
+	for dir := path.Join(*o.bucket, *o.key); dir != path.Dir(dir); dir = path.Dir(dir) {
+		if borrowed, ok := o.scope.borrowed.Load(dir); ok {
+			return borrowed.(*s3.Client), nil
+		}
+	}
 	if known, ok := o.clients.byBucket.Load(*o.bucket); ok {
 		return known.(*s3.Client), nil
 	}

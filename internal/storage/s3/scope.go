@@ -2,6 +2,7 @@ package s3
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/mr2/mr2/internal/storage"
@@ -21,11 +22,13 @@ type scope struct {
 	// tidying ends when a lasting request has run out of patience, so that the others do not wait in turn.
 	tidying context.Context
 	giveUp  context.CancelFunc
+	// borrowed has the clients for some folders, by their paths.
+	borrowed sync.Map
 }
 
 func newScope(job context.Context, scratch string) *scope {
 	tidying, giveUp := context.WithCancel(context.WithoutCancel(job))
-	return &scope{job, scratch, tidying, giveUp}
+	return &scope{job: job, scratch: scratch, tidying: tidying, giveUp: giveUp}
 }
 
 // For implements storage.ObjectStore.
