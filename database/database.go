@@ -1,5 +1,5 @@
-// Package database reads and writes SQL databases: any of database/sql through [Use], and PostgreSQL
-// at full speed through package postgres.
+// Package database reads any database of database/sql through [Use], and writes SQLite, PostgreSQL, MySQL and DuckDB.
+// Package postgres has PostgreSQL at full speed.
 //
 // Columns go with fields as a header's do in package files. A slice, a map or a nested struct is JSON,
 // or in PostgreSQL an array where the column is one. Names of tables and columns are always quoted,
@@ -24,7 +24,7 @@ import (
 // DB is a database. It holds nothing that needs closing, and jobs may share it.
 type DB opaque.Box[*rdbms.DB]
 
-// Dialect is how a database spells names and parameters. The zero value suits SQLite and DuckDB.
+// Dialect is how a database writes names and parameters. The zero value suits all that can be written, which are recognized.
 type Dialect struct {
 	// Quote stands around a name. The default is the standard's, a double quote.
 	Quote string
@@ -127,7 +127,8 @@ func InSchema(name string) Option {
 	})
 }
 
-// Replace deletes the rows that the table has.
+// Replace deletes the rows that the table has. It is refused if that would cascade to a table that the job does not replace.
+// If the job reads the table too, the rows need all of its columns, and a change by another client is job.ErrConflict.
 func Replace() Option {
 	return newOption("Replace", forWrite, func(s *settings) error {
 		s.writing.Replaces = true
@@ -136,7 +137,8 @@ func Replace() Option {
 }
 
 // Upsert updates the rows that have the same key columns, and inserts the others. Of several with
-// one key the last wins. A NULL in the key fails the job.
+// one key the last wins. A NULL in the key fails the job. If the job reads the table too,
+// another client's change to a value that it overwrites is job.ErrConflict.
 func Upsert(key ...string) Option {
 	key = slices.Clone(key)
 	return newOption("Upsert", forWrite, func(s *settings) error {
@@ -170,7 +172,8 @@ func newSource[T any](name string, s *settings, fault error) pipeline.Source[T] 
 	return pipeline.Source[T](opaque.Wrap(source))
 }
 
-// Write appends to a table, which must exist. The columns that the rows lack get their defaults.
+// Write appends to a table, which must exist. The columns that the rows lack get their defaults,
+// and computed ones their own values.
 //
 // Rows go to a staging table, and one transaction publishes those of all the job's sinks on this DB, with
 // its idempotency key. Until then the old rows are whole, whatever fails. That needs the right to create

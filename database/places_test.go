@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,7 +46,7 @@ func connect(t *testing.T, driver, dsn string) *sql.DB {
 
 func sqliteFile(t *testing.T) string {
 	const pragmas = "?_pragma=busy_timeout(30000)&_pragma=journal_mode(wal)&_pragma=synchronous(off)&_pragma=foreign_keys(on)"
-	return "file:" + filepath.Join(t.TempDir(), "db") + pragmas
+	return "file:" + url.PathEscape(filepath.Join(t.TempDir(), "db")) + pragmas
 }
 
 func inSQLite(t *testing.T) place {
@@ -113,4 +114,9 @@ func (p place) rows(query string) string {
 	}
 	OK(p.t, errors.Join(rows.Err(), rows.Close()))
 	return strings.Join(words, " ")
+}
+
+func (p place) withSearchPath(path string) place {
+	p.DB = lo.Must(postgres.Open(os.Getenv("MR2_TEST_POSTGRES") + " search_path=" + path))
+	return p
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -15,11 +16,14 @@ import (
 	"github.com/mr2/mr2/internal/schema"
 )
 
+// GoTimeSuffix ends a time in UTC as Go prints it, which is how a driver of SQLite may have stored one.
+const GoTimeSuffix = " +0000 UTC"
+
 // FromDriver stores a value of package database/sql, and returns about its size. Where the types
 // differ it goes by way of text, which refuses what would not be exact.
 func FromDriver(values *json.Decoder, arena *schema.Arena, value any, t *schema.Type, r schema.Ref) (size int, err error) {
 	const word = 8
-	var spelled []byte
+	var formatted []byte
 	plain := t.NonNull()
 	switch value := value.(type) {
 	case nil:
@@ -32,33 +36,36 @@ func FromDriver(values *json.Decoder, arena *schema.Arena, value any, t *schema.
 		if _, r := t.Fill(r, arena); plain.Kind == schema.Int && plain.Logical != schema.Date && plain.SetInt(r, value) {
 			return word, nil
 		}
-		spelled = strconv.AppendInt(nil, value, 10)
+		formatted = strconv.AppendInt(nil, value, 10)
 	case float64:
 		if _, r := t.Fill(r, arena); plain.Kind == schema.Float {
 			plain.SetFloat(r, value)
 			return word, nil
 		}
-		spelled = fmt.Append(nil, value)
+		formatted = fmt.Append(nil, value)
 	case time.Time:
 		if _, r := t.Fill(r, arena); plain.Kind == schema.Time {
 			*r.Time() = value.UTC()
 			return word, nil
 		}
-		spelled = value.AppendFormat(nil, time.RFC3339Nano)
+		formatted = value.AppendFormat(nil, time.RFC3339Nano)
 	case string:
-		spelled = schema.ViewBytes(value)
+		if plain.Kind == schema.Time {
+			value = strings.TrimSuffix(value, GoTimeSuffix)
+		}
+		formatted = schema.ViewBytes(value)
 	case []byte:
-		if spelled = value; plain.Logical == schema.UUID && len(value) == 16 {
-			spelled = []byte(uuid.UUID(value).String())
+		if formatted = value; plain.Logical == schema.UUID && len(value) == 16 {
+			formatted = []byte(uuid.UUID(value).String())
 		}
 	default:
 		if kind := reflect.TypeOf(value).Kind(); kind == reflect.Slice || kind == reflect.Map {
-			spelled, err = stdjson.Marshal(value)
+			formatted, err = stdjson.Marshal(value)
 		} else {
-			spelled = fmt.Append(nil, value)
+			formatted = fmt.Append(nil, value)
 		}
 	}
-	return word + len(spelled), cmp.Or(err, values.ParseField(spelled, t, r))
+	return word + len(formatted), cmp.Or(err, values.ParseField(formatted, t, r))
 }
 
 // ToDriver returns the value at r for package database/sql. What that has no type for is its text, or JSON.
@@ -81,6 +88,6 @@ func ToDriver(t *schema.Type, r schema.Ref) (any, error) {
 	case plain.Kind == schema.Time:
 		return inner.Time().UTC(), nil
 	}
-	spelled, err := json.AppendField(new(text.Style), nil, t, r)
-	return string(spelled), err
+	formatted, err := json.AppendField(new(text.Style), nil, t, r)
+	return string(formatted), err
 }

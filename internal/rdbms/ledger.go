@@ -11,53 +11,98 @@ import (
 	"github.com/mr2/mr2/internal/ledger"
 )
 
+const (
+	ledgerName = "mr2_ledger"
+	// revisionMark starts the revision of each page that lies in its table's own schema for certain.
+	// Earlier releases used whichever ledger the search path led to, so one of their pages may be that of a namesake.
+	revisionMark = "own "
+)
+
 // ledgerColumns give each page of each table a row. Its revision lets a change see another that came between.
-const ledgerColumns = "target VARCHAR(255) NOT NULL, page VARCHAR(64) NOT NULL, revision VARCHAR(64) NOT NULL, content TEXT NOT NULL, PRIMARY KEY (target, page)"
+func ledgerColumns(targetType, contentType string) string {
+	return fmt.Sprintf("target %s NOT NULL, page VARCHAR(64) NOT NULL, revision VARCHAR(64) NOT NULL, content %s NOT NULL, "+
+		"PRIMARY KEY (target, page)", targetType, contentType)
+}
 
-func ledgerOf(table Table) Table { return Table{table.Schema, "mr2_ledger"} }
-
-// book is the ledger.Book of a table.
-type book struct {
+// tableLedger is the ledger.Book of a table.
+type tableLedger struct {
 	db    *DB
-	from  querier
+	from  Querier
 	table Table
+	// formerSchemas are the others with a ledger where an earlier release may have kept the table's pages.
+	formerSchemas []string
+	// revisions, if set, gets that of each page that is read from the table's schema.
+	revisions map[string]string
 }
 
-func (b book) String() string { return "the table " + b.table.String() }
-
-func (b book) Commit() any { return b.db }
-
-func (b book) Page(ctx context.Context, name string) ([]byte, error) {
-	pages, err := column[[]byte](ctx, b.from, b.db.own(ledgerOf(b.table), "SELECT content FROM $t WHERE target = ? AND page = ?"), b.table.Name, name)
-	return lo.FirstOrEmpty(pages), err
-}
-
-// noting is a book that remembers the revision of each page that is read.
-type noting struct {
-	book
-	revisions map[string][]string
-}
-
-func (n noting) Page(ctx context.Context, name string) (_ []byte, err error) {
-	if n.revisions[name], err = column[string](ctx, n.from, n.db.own(ledgerOf(n.table), "SELECT revision FROM $t WHERE target = ? AND page = ?"), n.table.Name, name); err != nil {
-		return nil, err
+func (w Writing) openLedger(ctx context.Context) (tableLedger, error) {
+	home, err := w.locate(ctx)
+	if err != nil {
+		return tableLedger{}, err
 	}
-	return n.book.Page(ctx, name)
+	if err := w.product.createLedger(ctx, Table{home.Schema, ledgerName}); err != nil {
+		return tableLedger{}, err
+	}
+	return w.findLedger(ctx, home)
 }
 
-func (b book) enter(ctx context.Context, tx *sql.Tx, entry *ledger.Entry) error {
-	read := noting{b, map[string][]string{}}
-	pages, err := entry.Pages(ctx, read)
+func (w Writing) findLedger(ctx context.Context, home Table) (l tableLedger, err error) {
+	l = tableLedger{db: w.DB, from: w.SQL, table: home}
+	if w.Table.Schema == "" {
+		l.formerSchemas, err = w.product.schemasOf(ctx, Table{Name: ledgerName})
+		l.formerSchemas = lo.Without(l.formerSchemas, home.Schema)
+	}
+	return l, err
+}
+
+func (l tableLedger) String() string { return "the table " + l.table.String() }
+
+func (l tableLedger) Commit() any { return l.db.SQL }
+
+func (l tableLedger) Page(ctx context.Context, name string) ([]byte, error) {
+	type page struct {
+		revision string
+		content  []byte
+	}
+	query := l.db.own(Table{l.table.Schema, ledgerName}, "SELECT revision, content FROM $t WHERE target = ? AND page = ?")
+	pages, err := collect(ctx, l.from, func(p *page) []any { return []any{&p.revision, &p.content} }, query, l.table.Name, name)
+	if err != nil {
+		return nil, err
+	} else if pages == nil {
+		return l.formerPage(ctx, name)
+	}
+	if l.revisions != nil {
+		l.revisions[name] = pages[0].revision
+	}
+	return pages[0].content, nil
+}
+
+func (l tableLedger) formerPage(ctx context.Context, name string) (content []byte, err error) {
+	for _, schema := range l.formerSchemas {
+		query := l.db.own(Table{schema, ledgerName}, "SELECT content FROM $t WHERE target = ? AND page = ? AND revision NOT LIKE ?")
+		content, err = first[[]byte](ctx, l.from, query, l.table.Name, name, revisionMark+"%")
+		if content != nil || err != nil {
+			break
+		}
+	}
+	return content, err
+}
+
+func (l tableLedger) enter(ctx context.Context, tx *sql.Tx, entry *ledger.Entry) error {
+	l.from, l.revisions = tx, map[string]string{}
+	pages, err := entry.Pages(ctx, l)
 	if err != nil {
 		return err
 	}
 	for name, page := range pages {
-		statement, args := "INSERT INTO $t (revision, content, target, page) VALUES (?, ?, ?, ?)", []any{entry.Job, string(page), b.table.Name, name}
-		if before := read.revisions[name]; before != nil {
-			statement, args = "UPDATE $t SET revision = ?, content = ? WHERE target = ? AND page = ? AND revision = ?", append(args, before[0])
+		statement := "INSERT INTO $t (revision, content, target, page) VALUES (?, ?, ?, ?)"
+		args := []any{revisionMark + entry.Job, string(page), l.table.Name, name}
+		if before, ok := l.revisions[name]; ok {
+			statement = "UPDATE $t SET revision = ?, content = ? WHERE target = ? AND page = ? AND revision = ?"
+			args = append(args, before)
 		}
-		if n, err := execute(ctx, tx, b.db.own(ledgerOf(b.table), statement), args...); err != nil || n != 1 {
-			return cmp.Or(err, fmt.Errorf("%w: another job has committed to %v just now", ledger.ErrConflict, b))
+		if n, err := execute(ctx, tx, l.db.own(Table{l.table.Schema, ledgerName}, statement), args...); err != nil || n != 1 {
+			return cmp.Or(err, fmt.Errorf("%w: another job has committed to %v just now", ledger.ErrConflict, l))
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,19 +33,23 @@ func (*Portable) IsShared() bool { return false }
 
 // Describe implements Driver.
 func (p *Portable) Describe(ctx context.Context, q Query) ([]Column, error) {
-	rows, err := p.SQL.QueryContext(ctx, "SELECT * FROM "+q.Nested()+" q WHERE 1 = 0", q.Args...)
+	// The alias is new each time, or a driver's cache of statements would answer for a table that has been altered since.
+	rows, err := p.SQL.QueryContext(ctx, fmt.Sprintf("SELECT * FROM %s q%d WHERE 1 = 0", q.Nested(), rand.Uint32()), q.Args...)
 	if err != nil {
 		return nil, err
 	}
 	types, err := rows.ColumnTypes()
-	return lo.Map(types, func(t *sql.ColumnType, _ int) Column { return Column{Name: t.Name(), Type: recordType(t)} }), errors.Join(err, rows.Err(), rows.Close())
+	columns := lo.Map(types, func(t *sql.ColumnType, _ int) Column { return Column{Name: t.Name(), Type: recordType(t)} })
+	return columns, errors.Join(err, rows.Err(), rows.Close())
 }
 
 // typesByName are tried in order on the name that a database gives a type.
 var typesByName = sync.OnceValue(func() (all []lo.Tuple2[*regexp.Regexp, string]) {
 	for _, pair := range [][2]string{
-		{`\[|^(MAP|STRUCT)`, "string"}, {`^(UNSIGNED |U)?(TINY|SMALL|MEDIUM|BIG)?INT(EGER|\d)?\b`, "bigint"}, {`^(REAL|FLOAT|DOUBLE)`, "double"}, {`^BOOL`, "boolean"},
-		{`^(TIMESTAMP|DATETIME)`, "timestamp"}, {`^DATE`, "date"}, {`^(DECIMAL|NUMERIC)`, "decimal"}, {`BLOB|BINARY|BYTEA`, "binary"}, {`^UUID`, "uuid"}, {``, "string"},
+		{`\[|^(MAP|STRUCT)`, "string"}, {`^(UNSIGNED |U)?(TINY|SMALL|MEDIUM|BIG)?INT(EGER|\d)?\b`, "bigint"},
+		{`^(REAL|FLOAT|DOUBLE)`, "double"}, {`^BOOL`, "boolean"},
+		{`^(TIMESTAMP|DATETIME)`, "timestamp"}, {`^DATE`, "date"}, {`^(DECIMAL|NUMERIC)`, "decimal"},
+		{`BLOB|BINARY|BYTEA`, "binary"}, {`^UUID`, "uuid"}, {``, "string"},
 	} {
 		all = append(all, lo.T2(regexp.MustCompile(pair[0]), pair[1]))
 	}
@@ -67,46 +72,49 @@ func recordType(t *sql.ColumnType) string {
 	return "decimal" + sizes
 }
 
-// Cut implements Driver.
-func (p *Portable) Cut(job *task.Job, q Query, key *Column, n int) ([]Range, error) {
+// Snapshot implements Driver.
+func (p *Portable) Snapshot(context.Context, []Query) (Snapshot, error) { return live{p.DB}, nil }
+
+// live is the Snapshot of a database that shares none between connections.
+type live struct{ *DB }
+
+func (live) Name() string { return "" }
+func (live) Close()       {}
+
+func (live) Share(_ context.Context, db *sql.DB, run func(Querier) error) error { return run(db) }
+
+func (p live) Cut(ctx context.Context, q Query, key *Column, n int) ([]Range, error) {
 	if key == nil {
 		return []Range{{}}, nil
 	}
+	product, err := p.productForReading(ctx)
+	if err != nil {
+		return nil, err
+	}
+	q = q.with(product)
 	name := p.Identifier(key.Name)
 	var bounds []any
-	var err error
 	if key.Type == "bigint" {
 		var least, greatest sql.NullInt64
-		err = p.SQL.QueryRowContext(job.Context, fmt.Sprintf("SELECT min(%s), max(%[1]s) FROM %s q", name, q.Nested()), q.Args...).Scan(&least, &greatest)
+		query := fmt.Sprintf("SELECT min(%s), max(%[1]s) FROM %s q", name, q.Nested())
+		err = p.SQL.QueryRowContext(ctx, query, q.Args...).Scan(&least, &greatest)
 		bounds = lo.ToAnySlice(Evenly(least.Int64, greatest.Int64, n))
 	} else {
-		bounds, err = column[any](job.Context, p.SQL, fmt.Sprintf(
-			"SELECT DISTINCT min(k) FROM (SELECT %s AS k, ntile(%d) OVER (ORDER BY %[1]s) AS tile FROM %[3]s q WHERE %[1]s IS NOT NULL) t WHERE tile > 1 GROUP BY tile ORDER BY 1",
-			name, n, q.Nested()), q.Args...)
+		bounds, err = column[any](ctx, p.SQL, fmt.Sprintf(`SELECT DISTINCT min(k)
+			FROM (SELECT %s AS k, ntile(%d) OVER (ORDER BY %[1]s) AS tile FROM %[3]s q WHERE %[1]s IS NOT NULL) t
+			WHERE tile > 1 GROUP BY tile ORDER BY 1`, name, n, q.Nested()), q.Args...)
 	}
 	return Ranges(name, len(bounds), func(i, n int) (string, []any) { return p.Parameter(len(q.Args) + n), bounds[i : i+1] }), err
 }
 
-type querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-}
-
-// column returns the result of a query of one column.
-func column[T any](ctx context.Context, db querier, query string, args ...any) (values []T, err error) {
-	rows, err := db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	for err == nil && rows.Next() {
-		values = append(values, *new(T))
-		err = rows.Scan(&values[len(values)-1])
-	}
-	return values, errors.Join(err, rows.Err(), rows.Close())
-}
-
 // Read implements Driver.
 func (p *Portable) Read(q Query, r Range, columns []Column, out *Rows) error {
-	t, q := out.Step.Task, r.Of(q)
+	t := out.Step.Task
+	product, err := p.productForReading(t.Context)
+	if err != nil {
+		return err
+	}
+	q = r.Of(q.with(product))
 	rows, err := p.SQL.QueryContext(t.Context, q.Text, q.Args...)
 	if err != nil {
 		return err
@@ -118,15 +126,17 @@ func (p *Portable) Read(q Query, r Range, columns []Column, out *Rows) error {
 	values, size := make([]any, len(columns)), 0
 	for places := lo.ToAnySlice(lo.ToSlicePtr(values)); rows.Next(); {
 		base, err := out.Begin(size) // That of the row before.
-		if size, err = 0, cmp.Or(err, rows.Scan(places...)); err != nil {
+		if err := cmp.Or(err, rows.Scan(places...)); err != nil {
 			return err
 		}
+		size = 0
 		for i, f := range out.Fields {
 			if f.Type == nil {
 				continue
 			}
 			n, err := convert.FromDriver(out.Values, &t.Arena, values[i], f.Type, base.Add(f.Offset))
-			if size += n; err != nil {
+			size += n
+			if err := cmp.Or(product.checkResult(values[i]), err); err != nil {
 				return text.InColumn(f.Name, err)
 			}
 		}
@@ -139,32 +149,38 @@ func (p *Portable) Read(q Query, r Range, columns []Column, out *Rows) error {
 
 // NewLoader implements Driver.
 func (p *Portable) NewLoader(step *task.Step, table string, from []dataset.Column, columns []Column, batch int64) (Loader, error) {
-	return &inserter{Portable: p, step: step, table: table, from: from, columns: columns, batch: batch}, nil
+	encoders := lo.Map(columns, func(c Column, _ int) encoder { return p.product.encoder(c.Declared) })
+	return &inserter{Portable: p, step: step, table: table, from: from, columns: columns, encoders: encoders, batch: batch}, nil
 }
 
 type inserter struct {
 	*Portable
-	step    *task.Step
-	table   string
-	from    []dataset.Column
-	columns []Column
-	batch   int64
-	values  []any
-	size    int
+	step     *task.Step
+	table    string
+	from     []dataset.Column
+	columns  []Column
+	encoders []encoder
+	batch    int64
+	values   []any
+	size     int
 }
 
 func (l *inserter) Add(row *dataset.Bases, number int64) error {
 	const overhead = 32
 	for i := range l.from {
 		value, err := convert.ToDriver(l.from[i].Type, l.from[i].In(row))
+		if err == nil {
+			value, err = l.encoders[i](value)
+		}
 		if err != nil {
 			return text.InColumn(l.columns[i].Name, err)
 		}
-		spelled, _ := value.(string)
+		written, _ := value.(string)
 		raw, _ := value.([]byte)
-		l.values, l.size = append(l.values, value), l.size+overhead+len(spelled)+len(raw)
+		l.values, l.size = append(l.values, value), l.size+overhead+len(written)+len(raw)
 	}
-	if l.values = append(l.values, l.batch, number); l.size >= BatchBytes {
+	l.values = append(l.values, l.batch, number)
+	if l.size >= BatchBytes {
 		return l.Flush()
 	}
 	return nil
@@ -189,8 +205,7 @@ func (l *inserter) Flush() error {
 	prepared := 0
 	for values := range slices.Chunk(l.values, max(1, maxParameters/width)*width) {
 		if len(values) != prepared {
-			tuples := lo.Map(lo.Chunk(lo.Times(len(values), func(i int) string { return l.Parameter(i + 1) }), width), func(tuple []string, _ int) string { return strings.Join(tuple, ", ") })
-			if insert, err = tx.PrepareContext(ctx, "INSERT INTO "+l.table+" VALUES ("+strings.Join(tuples, "), (")+")"); err != nil {
+			if insert, err = tx.PrepareContext(ctx, l.insertion(len(values), width)); err != nil {
 				return err
 			}
 			prepared = len(values)
@@ -198,10 +213,19 @@ func (l *inserter) Flush() error {
 		if _, err := insert.ExecContext(ctx, values...); err != nil {
 			return err
 		}
+		if err := l.product.checkLoaded(ctx, tx); err != nil {
+			return err
+		}
 	}
 	l.step.BytesOut += int64(l.size)
 	l.values, l.size = l.values[:0], 0
 	return tx.Commit()
+}
+
+func (l *inserter) insertion(values, width int) string {
+	parameters := lo.Times(values, func(i int) string { return l.Parameter(i + 1) })
+	tuples := joinEach(lo.Chunk(parameters, width), ", ", func(tuple []string) string { return "(" + strings.Join(tuple, ", ") + ")" })
+	return fmt.Sprintf("INSERT INTO %s (%s, %s, %s) VALUES %s", l.table, l.List(namesOf(l.columns)), BatchColumn, rowColumn, tuples)
 }
 
 func (*inserter) Close() {}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/samber/lo"
 
@@ -20,18 +21,16 @@ type DB struct {
 	SQL *sql.DB
 	Dialect
 	Driver Driver
+
+	// identifying guards product, and the Dialect that follows from it, until they are known.
+	identifying sync.Mutex
+	product     product
 }
 
-// Dialect is how a database spells what the standard leaves open.
+// Dialect is how a database writes names and parameters.
 type Dialect struct {
 	// Quote stands around a name. Placeholder is followed by a parameter's number, unless it is "?".
 	Quote, Placeholder string
-	// Staging stands between CREATE and TABLE for a table that need not survive a crash.
-	Staging string
-	// Lock, if set, is a statement that waits until no other transaction has run it with the same text as its parameter.
-	Lock string
-	// UpdatesFrom is set if UPDATE takes a FROM.
-	UpdatesFrom bool
 }
 
 // Identifier quotes a name.
@@ -39,12 +38,14 @@ func (d Dialect) Identifier(name string) string {
 	return d.Quote + strings.ReplaceAll(name, d.Quote, d.Quote+d.Quote) + d.Quote
 }
 
-// List quotes some names.
-func (d Dialect) List(names []string) string {
-	return strings.Join(lo.Map(names, func(name string, _ int) string { return d.Identifier(name) }), ", ")
+func (d Dialect) quoteAll(names []string) []string {
+	return lo.Map(names, func(name string, _ int) string { return d.Identifier(name) })
 }
 
-// Parameter spells the nth, from 1.
+// List quotes some names.
+func (d Dialect) List(names []string) string { return strings.Join(d.quoteAll(names), ", ") }
+
+// Parameter returns the nth, from 1.
 func (d Dialect) Parameter(n int) string {
 	if d.Placeholder == "?" {
 		return "?"
@@ -57,8 +58,8 @@ type Table struct{ Schema, Name string }
 
 func (t Table) String() string { return strings.TrimPrefix(t.Schema+"."+t.Name, ".") }
 
-// Spell quotes a table's name.
-func (d Dialect) Spell(t Table) string {
+// Qualified quotes a table's name.
+func (d Dialect) Qualified(t Table) string {
 	if t.Schema == "" {
 		return d.Identifier(t.Name)
 	}
@@ -74,11 +75,16 @@ type Query struct {
 // Nested returns the text in parentheses, on lines of its own so that a comment ends.
 func (q Query) Nested() string { return "(\n" + strings.TrimRight(q.Text, "; \t\r\n") + "\n)" }
 
+// with returns the query with its parameters as a product needs them.
+func (q Query) with(p product) Query {
+	return Query{q.Text, lo.Map(q.Args, func(arg any, _ int) any { return p.argument(arg) })}
+}
+
 // Column is a column of a query's result.
 type Column struct {
 	Name string
-	// Type is that of a record that holds it, as a schema string spells it.
-	Type string
+	// Type is that of a record that holds it, as in a schema string. Declared is the catalog's, for a column that is written.
+	Type, Declared string
 	// Detail is the driver's own.
 	Detail [3]int64
 }
@@ -100,14 +106,16 @@ func (r Range) Of(q Query) Query {
 	return Query{"SELECT * FROM " + q.Nested() + " q WHERE " + r.Condition, slices.Concat(q.Args, r.Args)}
 }
 
-// Ranges returns those between some bounds on a key, the first with the NULL keys. bound spells bound i as a range's parameter n.
-func Ranges(key string, bounds int, bound func(i, n int) (spelled string, args []any)) []Range {
+// Ranges returns those between some bounds on a key, the first with the NULL keys. bound writes bound i as a range's parameter n.
+func Ranges(key string, bounds int, bound func(i, n int) (text string, args []any)) []Range {
 	ranges := make([]Range, bounds+1)
 	for i := range ranges {
+		r := &ranges[i]
 		var conditions []string
-		add := func(format string, at int) {
-			spelled, args := bound(at, len(ranges[i].Args)+1)
-			conditions, ranges[i].Args = append(conditions, key+format+spelled), append(ranges[i].Args, args...)
+		add := func(operator string, at int) {
+			text, args := bound(at, len(r.Args)+1)
+			conditions = append(conditions, key+operator+text)
+			r.Args = append(r.Args, args...)
 		}
 		if i > 0 {
 			add(" >= ", i-1)
@@ -115,38 +123,50 @@ func Ranges(key string, bounds int, bound func(i, n int) (spelled string, args [
 		if i < bounds {
 			add(" < ", i)
 		}
-		if ranges[i].Condition = strings.Join(conditions, " AND "); i == 0 && bounds > 0 {
-			ranges[i].Condition += " OR " + key + " IS NULL"
+		r.Condition = strings.Join(conditions, " AND ")
+		if i == 0 && bounds > 0 {
+			r.Condition += " OR " + key + " IS NULL"
 		}
 	}
 	return ranges
 }
 
-// Driver is what differs between kinds of database.
+// Driver moves the rows of one kind of database.
 type Driver interface {
 	// IsShared reports whether other processes can read its ranges and load its tables.
 	IsShared() bool
 	Describe(ctx context.Context, q Query) ([]Column, error)
-	// Cut returns up to n ranges of a key column, or with none just one.
-	Cut(job *task.Job, q Query, key *Column, n int) ([]Range, error)
+	// Snapshot begins a job's reading of some queries.
+	Snapshot(ctx context.Context, queries []Query) (Snapshot, error)
 	// Read passes on a range's rows, which have these columns.
 	Read(q Query, r Range, columns []Column, rows *Rows) error
 	// NewLoader returns what inserts rows into a table that has the columns of from, as described, and then a batch's number and the row's.
 	NewLoader(step *task.Step, table string, from []dataset.Column, columns []Column, batch int64) (Loader, error)
 }
 
-// Packer is a Driver that can stage rows in parcels, each with many of them in the form that it loads fastest.
-type Packer interface {
-	// ParcelTable returns nil if to unpack parcels into table would not mean the same as to insert their rows.
-	ParcelTable(ctx context.Context, staged, table string, from []dataset.Column, columns []Column) (ParcelTable, error)
+// Snapshot is what a job sees of a database.
+type Snapshot interface {
+	// Name is empty if each statement sees its own moment.
+	Name() string
+	// Cut returns up to n ranges of a key column, or with none just one.
+	Cut(ctx context.Context, q Query, key *Column, n int) ([]Range, error)
+	// Share runs statements that see it, on a pool of the same database, and commits them.
+	Share(ctx context.Context, db *sql.DB, run func(Querier) error) error
+	Close()
 }
 
-// ParcelTable is a staging table of parcels, with a BatchColumn.
-type ParcelTable interface {
+// Packer is a Driver that can stage rows in chunks, each with many of them in the form that it loads fastest.
+type Packer interface {
+	// ChunkTable returns nil if to unpack chunks into table would not mean the same as to insert their rows.
+	ChunkTable(ctx context.Context, staged, table string, from []dataset.Column, columns []Column) (ChunkTable, error)
+}
+
+// ChunkTable is a staging table of chunks, with a BatchColumn.
+type ChunkTable interface {
 	// Creation returns the statements that make it.
 	Creation() []string
 	NewLoader(step *task.Step, batch int64) Loader
-	// Unpack adds the rows of the parcels that meet the condition kept, in the connection's transaction.
+	// Unpack adds the rows of the chunks that meet the condition kept, in the connection's transaction.
 	Unpack(ctx context.Context, conn *sql.Conn, kept string) (rows int64, _ error)
 }
 

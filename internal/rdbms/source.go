@@ -2,6 +2,7 @@ package rdbms
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
@@ -33,9 +34,10 @@ const assumedSize = 4 * task.BytesPerReducer
 
 // Source fills in a source that has its row type and any schema.
 func (r Reading) Source(source *task.Source) {
-	if r.Query.Text == "" {
-		r.Query.Text = "SELECT * FROM " + r.Spell(r.Table)
-	}
+	source.Catalog = &task.Catalog{Enlist: func(job *task.Job) {
+		all := readsOf(job)
+		all.sources = append(all.sources, r)
+	}}
 	if schema.IsRow(source.Row) && source.Schema == nil {
 		source.Describe = r.describe
 	} else {
@@ -78,8 +80,30 @@ func shapeOf(row reflect.Type, columns *schema.Columns) (*schema.Shape, error) {
 	return shape, err
 }
 
+// query selects some columns of the table, unless the user has a query.
+func (r Reading) query(columns string) Query {
+	if r.Table.Name == "" {
+		return r.Query
+	}
+	return Query{Text: "SELECT " + columns + " FROM " + r.Qualified(r.Table)}
+}
+
+// probe is a query of the same tables, which needs the right to no particular column.
+func (r Reading) probe() Query { return r.query("1") }
+
+func (r Reading) columns(job *task.Job) (columns []Column, _ error) {
+	err := readsOf(job).withoutDeadlock(job.Context, func(ctx context.Context) error {
+		p, err := r.productForReading(ctx)
+		if err == nil {
+			columns, err = r.Driver.Describe(ctx, r.query("*").with(p))
+		}
+		return err
+	})
+	return columns, err
+}
+
 func (r Reading) describe(job *task.Job) (*schema.Columns, error) {
-	columns, err := r.Driver.Describe(job.Context, r.Query)
+	columns, err := r.columns(job)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +121,7 @@ func namesOf(columns []Column) []string {
 }
 
 func (r Reading) open(job *task.Job, shape *schema.Shape) ([]task.Split, error) {
-	columns, err := r.Driver.Describe(job.Context, r.Query)
+	columns, err := r.columns(job)
 	if err != nil {
 		return nil, err
 	}
@@ -115,10 +139,14 @@ func (r Reading) open(job *task.Job, shape *schema.Shape) ([]task.Split, error) 
 	}
 	if r.Table.Name != "" { // Only what is wanted leaves the database.
 		columns = lo.Filter(columns, func(c Column, i int) bool { return fields[i].Type != nil || key != nil && c == *key })
-		r.Query.Text = "SELECT " + r.List(namesOf(columns)) + " FROM " + r.Spell(r.Table)
 	}
-	ranges, err := r.Driver.Cut(job, r.Query, key, r.Ranges)
-	return lo.Map(ranges, func(rows Range, _ int) task.Split { return r.split(descriptor{r.Query.Text, rows, columns}, shape) }), err
+	snapshot, err := readsOf(job).snapshotOf(job, r.DB)
+	if err != nil {
+		return nil, err
+	}
+	q := r.query(r.List(namesOf(columns)))
+	ranges, err := snapshot.Cut(job.Context, q, key, r.Ranges)
+	return lo.Map(ranges, func(rows Range, _ int) task.Split { return r.split(descriptor{q.Text, rows, columns}, shape) }), err
 }
 
 // match returns each column's field, which has no type if the column is not wanted.
@@ -140,7 +168,7 @@ func match(shape *schema.Shape, columns []Column) ([]schema.Field, error) {
 }
 
 func (r Reading) split(d descriptor, shape *schema.Shape) task.Split {
-	return task.Split{Size: assumedSize, Need: pool.Need{Files: 1}, Input: task.Input{Name: cmp.Or(r.Table.String(), "query")}, Descriptor: d, Read: func(step *task.Step) (err error) {
+	read := func(step *task.Step) (err error) {
 		rows := NewRows(step, shape)
 		if rows.Fields, err = match(shape, d.Columns); err != nil {
 			return err
@@ -150,7 +178,9 @@ func (r Reading) split(d descriptor, shape *schema.Shape) task.Split {
 		}
 		step.Task.Line = func() (string, int64) { return step.Task.Input.Name, rows.position + 1 }
 		return r.Driver.Read(Query{d.Text, r.Query.Args}, d.Range, d.Columns, rows)
-	}}
+	}
+	input := task.Input{Name: cmp.Or(r.Table.String(), "query")}
+	return task.Split{Size: assumedSize, Need: pool.Need{Files: 1}, Input: input, Descriptor: d, Read: read}
 }
 
 // Rows takes those of one range.

@@ -66,12 +66,12 @@ func binaryFormatterOf(column columnType, t *schema.Type) formatter {
 			return binary.BigEndian.AppendUint64(dst, uint64(r.Time().UnixMicro()-epochMicros)), checkTime(*r.Time(), unit)
 		}
 	case oid == pgtype.NumericOID && (plain.Kind == schema.Decimal || plain.Kind == schema.BigDecimal):
-		var spelled []byte
+		var formatted []byte
 		format = func(dst []byte, r schema.Ref) (_ []byte, err error) {
-			if spelled, err = asText(spelled[:0], r); err != nil {
+			if formatted, err = asText(formatted[:0], r); err != nil {
 				return dst, err
 			}
-			return appendNumeric(dst, schema.View(spelled))
+			return appendNumeric(dst, schema.View(formatted))
 		}
 	}
 	if format == nil {

@@ -15,15 +15,15 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-// parcelTable stages many rows of COPY's input as one value, so that the server parses and stores each row only once.
-type parcelTable struct {
+// chunkTable stages many rows of COPY's input as one value, so that the server parses and stores each row only once.
+type chunkTable struct {
 	*driver
 	staged, table string
 	from          []dataset.Column
 	columns       []rdbms.Column
 }
 
-func (d *driver) ParcelTable(ctx context.Context, staged, table string, from []dataset.Column, columns []rdbms.Column) (rdbms.ParcelTable, error) {
+func (d *driver) ChunkTable(ctx context.Context, staged, table string, from []dataset.Column, columns []rdbms.Column) (rdbms.ChunkTable, error) {
 	conn, err := d.connect(ctx, "")
 	if err != nil {
 		return nil, err
@@ -34,11 +34,11 @@ func (d *driver) ParcelTable(ctx context.Context, staged, table string, from []d
 	if err := conn.QueryRow(ctx, query, table).Scan(&copyIsInsert); err != nil || !copyIsInsert {
 		return nil, err
 	}
-	return &parcelTable{d, staged, table, from, columns}, nil
+	return &chunkTable{d, staged, table, from, columns}, nil
 }
 
-// Creation turns the server's compression off, since parcels have a faster one.
-func (t *parcelTable) Creation() []string {
+// Creation turns the server's compression off, since chunks have a faster one.
+func (t *chunkTable) Creation() []string {
 	return []string{
 		"CREATE UNLOGGED TABLE " + t.staged + " (" + rdbms.BatchColumn + " bigint, last_row bigint, row_count bigint, origin bytea, lines bytea)",
 		"ALTER TABLE " + t.staged + " ALTER lines SET STORAGE EXTERNAL",
@@ -46,7 +46,7 @@ func (t *parcelTable) Creation() []string {
 }
 
 // binaryFormatters returns nil unless every column has one.
-func (t *parcelTable) binaryFormatters() (all []formatter) {
+func (t *chunkTable) binaryFormatters() (all []formatter) {
 	for i, column := range t.columns {
 		if all = append(all, binaryFormatterOf(unpack(column.Detail), t.from[i].Type)); all[i] == nil {
 			return nil
@@ -55,7 +55,7 @@ func (t *parcelTable) binaryFormatters() (all []formatter) {
 	return all
 }
 
-// packer loads a parcelTable. The rows of each parcel come from one input.
+// packer loads a chunkTable. The rows of each chunk come from one input.
 type packer struct {
 	copier
 	binary        []formatter
@@ -64,7 +64,7 @@ type packer struct {
 	packed        []byte
 }
 
-func (t *parcelTable) NewLoader(step *task.Step, batch int64) rdbms.Loader {
+func (t *chunkTable) NewLoader(step *task.Step, batch int64) rdbms.Loader {
 	return &packer{copier: t.newCopier(step, t.staged, t.from, t.columns, batch), binary: t.binaryFormatters()}
 }
 

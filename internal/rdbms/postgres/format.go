@@ -4,7 +4,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -12,8 +11,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/samber/lo"
-	"github.com/shopspring/decimal"
 
+	"github.com/mr2/mr2/internal/convert"
 	"github.com/mr2/mr2/internal/format/json"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
@@ -32,7 +31,6 @@ func formatterOf(column columnType, t *schema.Type) formatter {
 	}
 	present := func(format formatter) formatter { return throughNullable(t, format) }
 	general := func(dst []byte, r schema.Ref) ([]byte, error) { return json.AppendField(style, dst, plain, r) }
-	precision, scale, hasScale := column.sizes()
 	switch {
 	case column.isArray && !plain.IsScalar() && (plain.Kind == schema.Slice || plain.Kind == schema.Array):
 		return present(arrayFormatter(column, plain))
@@ -41,7 +39,7 @@ func formatterOf(column columnType, t *schema.Type) formatter {
 		return present(func(dst []byte, r schema.Ref) ([]byte, error) {
 			return hex.AppendEncode(append(dst, `\x`...), schema.ViewBytes(r.Text())), nil
 		})
-	case plain.Kind == schema.String && plain.Logical == schema.Plain && column.recordType() == "string":
+	case plain.Kind == schema.String && plain.Logical == schema.Plain && column.recordType() == "string" && checkOf(column, plain) == nil:
 		return present(func(dst []byte, r schema.Ref) ([]byte, error) {
 			return append(dst, r.Text()...), checkText(r.Text(), column.length())
 		})
@@ -61,18 +59,46 @@ func formatterOf(column columnType, t *schema.Type) formatter {
 			return r.Time().UTC().AppendFormat(dst, time.RFC3339Nano), checkTime(*r.Time(), unit)
 		})
 	case plain.Logical == schema.Duration && column.oid == pgtype.IntervalOID:
+		unit := column.unit()
 		return present(func(dst []byte, r schema.Ref) ([]byte, error) {
-			if d := *schema.At[time.Duration](r); d%time.Microsecond != 0 {
-				return dst, fmt.Errorf("%s is finer than a microsecond: Truncate it", d)
+			if d := *schema.At[time.Duration](r); d%unit != 0 {
+				return dst, fmt.Errorf("%s is finer than the column keeps", d)
 			}
 			return fmt.Append(dst, plain.Int(r)/1000, " microseconds"), nil
 		})
-	case hasScale:
-		return present(checked(general, func(number string) bool { return fitsNumeric(number, precision, scale) }, fmt.Sprintf("numeric(%d,%d)", precision, scale)))
-	case column.oid == pgtype.Float4OID && plain.Size > 4:
-		return present(checked(general, fitsReal, "a real"))
+	}
+	if check := checkOf(column, plain); check != nil && !column.isArray {
+		return present(checked(general, check))
 	}
 	return present(general)
+}
+
+// checkOf returns what refuses the text of a value that the column would round or cut, or nil.
+func checkOf(column columnType, t *schema.Type) func(value string) error {
+	const moneyDigits = 19
+	if precision, scale, ok := column.sizes(); ok {
+		return func(value string) error { return convert.CheckDecimal(value, precision, scale) }
+	}
+	switch oid := column.oid; {
+	case oid == moneyOID:
+		plain := strings.NewReplacer("$", "", ",", "")
+		return func(value string) error {
+			return convert.CheckDecimal(plain.Replace(value), moneyDigits, int(column.modifier))
+		}
+	case oid == pgtype.Float4OID && t.Kind == schema.Float && t.Size > 4:
+		return convert.CheckFloat32
+	case oid == pgtype.Float4OID && t.Kind != schema.Float:
+		return func(value string) error { return convert.CheckFloat(value, 32) }
+	case oid == pgtype.Float8OID && t.Kind != schema.Float:
+		return func(value string) error { return convert.CheckFloat(value, 64) }
+	case oid == pgtype.TimestampOID || oid == pgtype.TimeOID:
+		return func(value string) error { return convert.CheckTime(value, column.secondDigits(), false) }
+	case oid == pgtype.TimestamptzOID || oid == pgtype.TimetzOID || oid == pgtype.IntervalOID:
+		return func(value string) error { return convert.CheckTime(value, column.secondDigits(), true) }
+	case oid == pgtype.DateOID:
+		return convert.CheckDate
+	}
+	return nil
 }
 
 // throughNullable makes a formatter of t out of one of what it holds.
@@ -108,14 +134,14 @@ func checkTime(at time.Time, unit time.Duration) error {
 	return checkYear(at)
 }
 
-func checked(format formatter, fits func(spelled string) bool, what string) formatter {
+func checked(format formatter, check func(value string) error) formatter {
 	return func(dst []byte, r schema.Ref) ([]byte, error) {
 		start := len(dst)
 		dst, err := format(dst, r)
-		if err == nil && !fits(schema.View(dst[start:])) {
-			err = fmt.Errorf("%s does not fit %s", text.Quote(dst[start:]), what)
+		if err != nil {
+			return dst, err
 		}
-		return dst, err
+		return dst, check(schema.View(dst[start:]))
 	}
 }
 
@@ -129,31 +155,11 @@ func checkText(value string, length int) error {
 	return nil
 }
 
-// fitsNumeric leaves what is no number for the server to refuse.
-func fitsNumeric(number string, precision, scale int) bool {
-	whole, fraction, _ := strings.Cut(strings.TrimLeft(number, "-0"), ".")
-	if len(whole) <= precision-scale && len(fraction) <= scale && !strings.ContainsAny(number, "eE") {
-		return true
-	}
-	d, err := decimal.NewFromString(number)
-	if err != nil {
-		return true
-	}
-	return max(d.Exponent(), -d.Exponent()) < text.MaxDecimalDigits && d.Round(int32(scale)).Equal(d) && d.Abs().LessThan(decimal.New(1, int32(precision-scale)))
-}
-
-// fitsReal reports whether the server would spell the same number again.
-func fitsReal(number string) bool {
-	f, err := strconv.ParseFloat(number, 64)
-	again, _ := strconv.ParseFloat(strconv.FormatFloat(f, 'g', -1, 32), 64)
-	return err != nil || math.IsNaN(f) || again == f || float64(float32(f)) == f
-}
-
 func arrayFormatter(column columnType, t *schema.Type) formatter {
 	kind := t.Elem.NonNull().Kind
 	isNested := !t.Elem.IsScalar() && (kind == schema.Slice || kind == schema.Array) && !column.isJSON()
 	element := formatterOf(lo.Ternary(isNested, column, column.element()), t.Elem)
-	var spelled []byte
+	var formatted []byte
 	return func(dst []byte, r schema.Ref) (_ []byte, err error) {
 		dst = append(dst, '{')
 		for i := 0; i < t.Len(r) && err == nil; i++ {
@@ -162,11 +168,11 @@ func arrayFormatter(column columnType, t *schema.Type) formatter {
 			}
 			if t.Elem.IsNull(t.Index(r, i)) {
 				dst = append(dst, "NULL"...)
-			} else if spelled, err = element(spelled[:0], t.Index(r, i)); isNested {
-				dst = append(dst, spelled...)
+			} else if formatted, err = element(formatted[:0], t.Index(r, i)); isNested {
+				dst = append(dst, formatted...)
 			} else {
 				dst = append(dst, '"')
-				for _, b := range spelled {
+				for _, b := range formatted {
 					if b == '"' || b == '\\' {
 						dst = append(dst, '\\')
 					}

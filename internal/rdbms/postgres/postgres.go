@@ -1,15 +1,12 @@
-// Package postgres is the rdbms.Driver of PostgreSQL. Values travel as text, which every type has, unless a whole row has a binary form here.
+// Package postgres is the rdbms.Driver of PostgreSQL.
+// Values travel as text, which every type has, unless a whole row has a binary form here.
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -17,35 +14,34 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/base/sqltext"
 	"github.com/mr2/mr2/internal/rdbms"
-	"github.com/mr2/mr2/internal/task"
 )
 
 type driver struct{ config *pgx.ConnConfig }
 
 // New returns a database that keeps no connection between uses.
 func New(config *pgx.ConnConfig) *rdbms.DB {
-	config.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	db := sql.OpenDB(stdlib.GetConnector(*config))
 	db.SetMaxIdleConns(0)
-	return &rdbms.DB{
-		SQL: db, Driver: &driver{config},
-		Dialect: rdbms.Dialect{Quote: `"`, Placeholder: "$", Staging: "UNLOGGED", Lock: "SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", UpdatesFrom: true},
-	}
+	return &rdbms.DB{SQL: db, Driver: &driver{config}, Dialect: rdbms.Dialect{Quote: `"`, Placeholder: "$"}}
 }
 
 func (*driver) IsShared() bool { return true }
 
-// spellings fix how values are written, and leave alone what a query means.
-const spellings = "SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex;"
+// readingSettings fix how values are printed, and leave alone what a query means.
+// They end with their transaction, so that a pooler's next client does not inherit them.
+const readingSettings = `SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3;
+	SET LOCAL bytea_output = hex; SET LOCAL idle_in_transaction_session_timeout = 0;`
+
+const beginReading = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY;" + readingSettings
 
 func (d *driver) connect(ctx context.Context, setup string) (*pgx.Conn, error) {
 	conn, err := pgx.ConnectConfig(ctx, d.config)
-	if err != nil {
-		return nil, err
-	} else if _, err := conn.Exec(ctx, spellings+setup); err != nil {
+	if err != nil || setup == "" {
+		return conn, err
+	}
+	if _, err := conn.Exec(ctx, setup); err != nil {
 		hangUp(conn)
 		return nil, err
 	}
@@ -68,72 +64,50 @@ func (d *driver) Describe(ctx context.Context, q rdbms.Query) (columns []rdbms.C
 	if err != nil {
 		return nil, err
 	}
-	// An array of a domain is one of the domain's own type.
-	rows, _ := conn.Query(ctx, `SELECT a.oid, CASE e.typtype WHEN 'd' THEN e.typbasetype ELSE e.oid END
-		FROM pg_type a JOIN pg_type e ON e.typarray = a.oid WHERE a.oid = ANY($1) AND e.typdelim = ','`,
-		lo.Map(statement.Fields, func(f pgconn.FieldDescription, _ int) uint32 { return f.DataTypeOID }))
-	elements := map[uint32]uint32{}
-	var array, element uint32
-	_, err = pgx.ForEachRow(rows, []any{&array, &element}, func() error {
+	oids := lo.Map(statement.Fields, func(f pgconn.FieldDescription, _ int) int64 { return int64(f.DataTypeOID) })
+	elements, err := elementTypes(ctx, conn, oids)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range statement.Fields {
+		t := columnType{oid: f.DataTypeOID, modifier: f.TypeModifier}
+		if element, ok := elements[t.oid]; ok {
+			t = columnType{element.oid, max(element.modifier, t.modifier), true}
+		}
+		if t.oid == moneyOID { // Its scale follows the server's locale.
+			if err := conn.QueryRow(ctx, "SELECT scale(0::money::numeric)").Scan(&t.modifier); err != nil {
+				return nil, err
+			}
+		}
+		columns = append(columns, rdbms.Column{Name: f.Name, Type: t.recordType(), Detail: t.pack()})
+	}
+	return columns, nil
+}
+
+// elementTypes returns that of each array among some types, below any domains.
+func elementTypes(ctx context.Context, conn *pgx.Conn, oids []int64) (map[uint32]columnType, error) {
+	rows, _ := conn.Query(ctx, `WITH RECURSIVE element(of_array, type, modifier) AS (
+			SELECT typarray, oid, -1 FROM pg_type WHERE typarray::int8 = ANY($1::int8[]) AND typdelim = ','
+			UNION ALL
+			SELECT of_array, typbasetype, greatest(modifier, typtypmod) FROM element JOIN pg_type ON oid = type WHERE typtype = 'd')
+		SELECT of_array, type, modifier FROM element JOIN pg_type ON oid = type WHERE typtype <> 'd'`, oids)
+	elements := map[uint32]columnType{}
+	var array uint32
+	var element columnType
+	_, err := pgx.ForEachRow(rows, []any{&array, &element.oid, &element.modifier}, func() error {
 		elements[array] = element
 		return nil
 	})
-	for _, f := range statement.Fields {
-		element, isArray := elements[f.DataTypeOID]
-		t := columnType{cmp.Or(element, f.DataTypeOID), f.TypeModifier, isArray}
-		columns = append(columns, rdbms.Column{Name: f.Name, Type: t.recordType(), Detail: t.pack()})
-	}
-	return columns, err
-}
-
-// snapshot is an open transaction whose view the tasks take on.
-type snapshot struct {
-	conn *pgx.Conn
-	name string
-}
-
-const beginReading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0;"
-
-func (d *driver) snapshotOf(job *task.Job) (snapshot, error) {
-	return task.Shared(job, d, func() func() (snapshot, error) {
-		return sync.OnceValues(func() (s snapshot, err error) {
-			if s.conn, err = d.connect(job.Context, beginReading); err != nil {
-				return s, err
-			}
-			job.Defer(func() { hangUp(s.conn) })
-			err = s.conn.QueryRow(job.Context, "SELECT pg_export_snapshot()").Scan(&s.name)
-			return s, err
-		})
-	})()
-}
-
-func (d *driver) Cut(job *task.Job, q rdbms.Query, key *rdbms.Column, n int) ([]rdbms.Range, error) {
-	s, err := d.snapshotOf(job)
-	if err != nil || key == nil {
-		return []rdbms.Range{{Snapshot: s.name}}, err
-	}
-	name := sqltext.Identifier(key.Name)
-	var bounds []string
-	if unpack(key.Detail).isInteger() {
-		var least, greatest int64
-		err = s.conn.QueryRow(job.Context, fmt.Sprintf("SELECT coalesce(min(%s), 0), coalesce(max(%[1]s), 0) FROM %s q", name, q.Nested()), q.Args...).Scan(&least, &greatest)
-		bounds = lo.Map(rdbms.Evenly(least, greatest, n), func(bound int64, _ int) string { return strconv.FormatInt(bound, 10) })
-	} else { // COPY takes no parameters, so the server quotes the bounds.
-		rows, _ := s.conn.Query(job.Context, fmt.Sprintf(`SELECT quote_literal(b) FROM unnest((SELECT percentile_disc(ARRAY(SELECT i::float8 / %d FROM generate_series(1, %[1]d - 1) i))
-			WITHIN GROUP (ORDER BY %s) FROM %s q)) WITH ORDINALITY AS bounds(b, n) WHERE b IS NOT NULL ORDER BY n`, n, name, q.Nested()), q.Args...)
-		bounds, err = pgx.CollectRows(rows, pgx.RowTo[string])
-		bounds = slices.Compact(bounds)
-	}
-	ranges := rdbms.Ranges(name, len(bounds), func(i, _ int) (string, []any) { return bounds[i], nil })
-	for i := range ranges {
-		ranges[i].Snapshot = s.name
-	}
-	return ranges, err
+	return elements, err
 }
 
 func (d *driver) Read(q rdbms.Query, r rdbms.Range, columns []rdbms.Column, out *rdbms.Rows) error {
+	return explainQueue(d.read(q, r, columns, out))
+}
+
+func (d *driver) read(q rdbms.Query, r rdbms.Range, columns []rdbms.Column, out *rdbms.Rows) error {
 	ctx, q := out.Step.Task.Context, r.Of(q)
-	conn, err := d.connect(ctx, beginReading+"SET TRANSACTION SNAPSHOT "+sqltext.Literal(r.Snapshot))
+	conn, err := d.connect(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"+importing(r.Snapshot)+readingSettings)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,9 @@ import (
 	"github.com/samber/lo"
 )
 
+// moneyOID has no constant in package pgtype. The modifier of such a column is its scale.
+const moneyOID = 790
+
 // columnType is a column's type or, if isArray, that of its elements.
 type columnType struct {
 	oid      uint32
@@ -34,19 +37,33 @@ func (t columnType) bits() int {
 	return map[uint32]int{pgtype.Int2OID: 16, pgtype.Int4OID: 32, pgtype.Int8OID: 64}[t.oid]
 }
 
-// unit returns that of a timestamp.
+// secondDigits returns how many digits of a second a time, a timestamp or an interval keeps.
+func (t columnType) secondDigits() int {
+	const most = 6
+	return min(most, int(uint16(t.modifier))) // All bits are set if it states none.
+}
+
+// unit returns the least step of a timestamp or an interval. An interval's modifier has a bit for each of its fields.
 func (t columnType) unit() time.Duration {
-	if t.modifier < 0 {
-		return time.Microsecond
+	const hour, minute, second = 1 << 26, 1 << 27, 1 << 28
+	switch {
+	case t.oid != pgtype.IntervalOID || t.modifier&second != 0:
+		return time.Duration(math.Pow10(9 - t.secondDigits()))
+	case t.modifier&minute != 0:
+		return time.Minute
+	case t.modifier&hour != 0:
+		return time.Hour
 	}
-	return time.Duration(math.Pow10(9 - int(t.modifier)))
+	return math.MaxInt64 // One of days or months drops the hours, however many they are.
 }
 
 func (t columnType) isJSON() bool { return t.oid == pgtype.JSONOID || t.oid == pgtype.JSONBOID }
 
-// length returns that of a varchar or a char, or 0.
+// length returns that of a varchar, a char or a name, or 0.
 func (t columnType) length() int {
-	if t.oid != pgtype.VarcharOID && t.oid != pgtype.BPCharOID {
+	if t.oid == pgtype.NameOID {
+		return 63
+	} else if t.oid != pgtype.VarcharOID && t.oid != pgtype.BPCharOID {
 		return 0
 	}
 	return max(0, int(t.modifier)-modifierHeader)

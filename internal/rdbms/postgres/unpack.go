@@ -23,20 +23,20 @@ import (
 	"github.com/mr2/mr2/internal/rdbms"
 )
 
-// Unpack sends all parcels as one COPY, so that triggers and constraints see one statement.
-func (t *parcelTable) Unpack(ctx context.Context, conn *sql.Conn, kept string) (rows int64, _ error) {
-	source, err := t.connect(ctx, "")
+// Unpack sends all chunks as one COPY, so that triggers and constraints see one statement.
+func (t *chunkTable) Unpack(ctx context.Context, conn *sql.Conn, kept string) (rows int64, _ error) {
+	source, err := t.connect(ctx, beginReading)
 	if err != nil {
 		return 0, err
 	}
 	defer hangUp(source)
 	fetching, stop := context.WithCancel(ctx)
-	parcels := &parcelReader{ahead: make(chan []byte, 1)}
-	go parcels.fetch(fetching, source, "SELECT last_row, row_count, origin, lines FROM "+t.staged+" WHERE "+kept+" ORDER BY "+rdbms.BatchColumn+", last_row")
+	chunks := &chunkReader{ahead: make(chan []byte, 1)}
+	go chunks.fetch(fetching, source, "SELECT last_row, row_count, origin, lines FROM "+t.staged+" WHERE "+kept+" ORDER BY "+rdbms.BatchColumn+", last_row")
 	names := lo.Map(t.columns, func(c rdbms.Column, _ int) string { return sqltext.Identifier(c.Name) })
-	statement, input := "COPY "+t.table+" ("+strings.Join(names, ", ")+") FROM STDIN", io.Reader(parcels)
+	statement, input := "COPY "+t.table+" ("+strings.Join(names, ", ")+") FROM STDIN", io.Reader(chunks)
 	if t.binaryFormatters() != nil {
-		statement, input = statement+" (FORMAT binary)", io.MultiReader(strings.NewReader(binaryHeader), parcels, strings.NewReader(binaryTrailer))
+		statement, input = statement+" (FORMAT binary)", io.MultiReader(strings.NewReader(binaryHeader), chunks, strings.NewReader(binaryTrailer))
 	}
 	err = conn.Raw(func(raw any) error {
 		tag, err := raw.(*stdlib.Conn).Conn().PgConn().CopyFrom(ctx, input, statement)
@@ -44,41 +44,41 @@ func (t *parcelTable) Unpack(ctx context.Context, conn *sql.Conn, kept string) (
 		return err
 	})
 	stop()
-	for range parcels.ahead {
+	for range chunks.ahead {
 	}
-	return rows, parcels.blame(err)
+	return rows, chunks.blame(err)
 }
 
-// parcelReader reads the lines of parcels. They are fetched ahead, so that the COPY never waits.
-type parcelReader struct {
+// chunkReader reads the lines of chunks. They are fetched ahead, so that the COPY never waits.
+type chunkReader struct {
 	ahead  chan []byte
 	unread []byte
 	// These may be read once ahead is closed.
-	origins []parcelOrigin
+	origins []chunkOrigin
 	err     error
 }
 
-type parcelOrigin struct {
+type chunkOrigin struct {
 	// Its last line has one number in the COPY, and another among its task's rows.
 	lastLine, lastRow int64
 	task              string
 }
 
-func (r *parcelReader) fetch(ctx context.Context, source *pgx.Conn, query string) {
+func (r *chunkReader) fetch(ctx context.Context, source *pgx.Conn, query string) {
 	defer close(r.ahead)
 	var lines, lastRow, count int64
 	var origin, packed pgtype.DriverBytes
 	rows, _ := source.Query(ctx, query)
 	_, r.err = pgx.ForEachRow(rows, []any{&lastRow, &count, &origin, &packed}, func() error {
 		lines += count
-		r.origins = append(r.origins, parcelOrigin{lines, lastRow, string(origin)})
-		parcel, err := s2.Decode(nil, packed)
-		r.ahead <- parcel
+		r.origins = append(r.origins, chunkOrigin{lines, lastRow, string(origin)})
+		chunk, err := s2.Decode(nil, packed)
+		r.ahead <- chunk
 		return err
 	})
 }
 
-func (r *parcelReader) Read(p []byte) (int, error) {
+func (r *chunkReader) Read(p []byte) (int, error) {
 	if len(r.unread) == 0 {
 		var more bool
 		if r.unread, more = <-r.ahead; !more {
@@ -94,7 +94,7 @@ func (r *parcelReader) Read(p []byte) (int, error) {
 var copyLine = regexp.MustCompile(`(?m)^COPY [^,]*,\D*(\d+)`)
 
 // blame names the task and the row of a line that the server refused.
-func (r *parcelReader) blame(err error) error {
+func (r *chunkReader) blame(err error) error {
 	refusal := new(pgconn.PgError)
 	if !errors.As(err, &refusal) {
 		return err
@@ -104,7 +104,7 @@ func (r *parcelReader) blame(err error) error {
 		return err
 	}
 	line, _ := strconv.ParseInt(match[1], 10, 64)
-	i := slices.IndexFunc(r.origins, func(p parcelOrigin) bool { return p.lastLine >= line })
+	i := slices.IndexFunc(r.origins, func(p chunkOrigin) bool { return p.lastLine >= line })
 	if i < 0 {
 		return err
 	}
