@@ -10,14 +10,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
-	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/dataset"
@@ -28,7 +26,7 @@ import (
 type settings struct {
 	catalog catalog.Catalog
 	name    string
-	// calls spell the options, for a checkpoint.
+	// calls describe the options, for a checkpoint.
 	calls []string
 
 	snapshot   func(*table.Table) (*table.Snapshot, error)
@@ -89,21 +87,6 @@ func (s *settings) load(ctx context.Context) (*table.Table, error) {
 	return t, nil
 }
 
-// pathOf returns a location as a job's file system names it.
-func pathOf(location string) (string, error) {
-	scheme, rest, hasScheme := strings.Cut(location, "://")
-	switch {
-	case strings.HasPrefix(location, "file:"): // As the library reads it.
-		parsed, err := url.Parse(location)
-		return lo.FromPtr(parsed).Path, err
-	case !hasScheme:
-		return location, nil
-	case scheme == "s3" || scheme == "s3a" || scheme == "s3n":
-		return "s3://" + rest, nil
-	}
-	return "", fmt.Errorf("%s is neither on this machine nor on S3", location)
-}
-
 func snapshotOption(name string, find func(*table.Table) *table.Snapshot, what string) Option {
 	return newOption(name, false, func(s *settings) error {
 		if s.snapshot != nil {
@@ -159,7 +142,7 @@ func ReplacePartitions() Option { return modeOption("ReplacePartitions", replaci
 
 // Create makes the table from the rows' type if it is not there, and its namespace too. A column that cannot be NULL
 // is required. Each partition is a column, or one of year(c), month(c), day(c), hour(c), bucket(16, c) and truncate(4, c).
-// The table is made before the job's tasks run, so a job that fails leaves it empty.
+// A job that fails leaves no table.
 func Create(partitionBy ...string) Option {
 	partitionBy = slices.Clone(partitionBy)
 	return newOption("Create", true, func(s *settings) error {
@@ -168,7 +151,7 @@ func Create(partitionBy ...string) Option {
 	})
 }
 
-// AddColumns gives the table the columns that only the rows have, before the job's tasks run. Old rows have NULL there.
+// AddColumns gives the table the columns that only the rows have, in the commit of those rows. Old rows have NULL there.
 func AddColumns() Option {
 	return newOption("AddColumns", true, func(s *settings) error {
 		s.addsColumns = true

@@ -62,6 +62,8 @@ type view struct {
 	snapshot *table.Snapshot
 	schema   *spec.Schema
 	target   *dataset.Target
+	// isPast is set if the user chose the snapshot.
+	isPast bool
 }
 
 func (s *settings) view(ctx context.Context) (*view, error) {
@@ -69,7 +71,7 @@ func (s *settings) view(ctx context.Context) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &view{Table: t, snapshot: t.CurrentSnapshot(), schema: t.Schema()}
+	v := &view{Table: t, snapshot: t.CurrentSnapshot(), schema: t.Schema(), isPast: s.snapshot != nil}
 	if s.snapshot != nil {
 		if v.snapshot, err = s.snapshot(t); err == nil && v.snapshot.SchemaID != nil {
 			v.schema = cmp.Or(t.Schemas()[*v.snapshot.SchemaID], v.schema)
@@ -81,6 +83,9 @@ func (s *settings) view(ctx context.Context) (*view, error) {
 func (s *settings) target(job *task.Job, row reflect.Type) (*view, error) {
 	v, err := s.view(job.Context)
 	if err != nil {
+		return nil, err
+	}
+	if err := useCatalogsStore(job, v.Table); err != nil {
 		return nil, err
 	}
 	fields, columns := v.schema.Fields(), lo.Ternary(schema.IsRow(row), job.Schema, nil)
@@ -147,14 +152,11 @@ func deletesOf(t table.FileScanTask) int {
 	return len(t.DeleteFiles) + len(t.EqualityDeleteFiles) + len(t.DeletionVectorFiles)
 }
 
-// reading is the job's note of the snapshot that it reads of a table, by the table's UUID.
-type reading string
-
 func (s *settings) open(job *task.Job, v *view) ([]task.Split, error) {
-	scan := []table.ScanOption{table.WithRowFilter(v.filter())}
-	if s.snapshot == nil {
-		task.Shared(job, reading(v.Metadata().TableUUID().String()), func() *view { return v })
-	} else {
+	all, id := readsOf(job), v.Metadata().TableUUID()
+	all[id] = append(all[id], v)
+	scan := []table.ScanOption{table.WithRowFilter(v.filter(func(spec.NestedField) bool { return true }))}
+	if v.isPast {
 		scan = append(scan, table.WithSnapshotID(v.snapshot.SnapshotID))
 	}
 	tasks, err := files(job.Context, v.Table, v.snapshot, scan...)
@@ -173,7 +175,7 @@ func (s *settings) open(job *task.Job, v *view) ([]task.Split, error) {
 			return nil, err
 		}
 		inputs[i] = dataset.File{Path: path, Size: t.File.FileSizeBytes(), Version: fmt.Sprint("schema ", v.schema.ID), Input: task.Input{Name: s.name}}
-		v.guardPartitions(t.File)
+		inputs[i].Implied = v.identityValues(t.File)
 	}
 	if v.snapshot != nil && v.snapshot.Summary != nil && v.target.Filter != nil {
 		if all := v.snapshot.Summary.Properties.GetInt("total-data-files", -1); all >= 0 {
@@ -183,25 +185,44 @@ func (s *settings) open(job *task.Job, v *view) ([]task.Split, error) {
 	return dataset.Splits(job, inputs, parquet.Reader{}, v.target)
 }
 
-// guardPartitions marks the columns that a file taken over from Hive has only as its partition, so that they are not read as NULL.
-func (v *view) guardPartitions(file spec.DataFile) {
-	layout := v.Metadata().PartitionSpecByID(int(file.SpecID()))
-	for i, c := range v.target.Table {
-		for _, f := range layout.FieldsBySourceID(c.ID) {
-			if _, isIdentity := f.Transform.(spec.IdentityTransform); isIdentity && file.Partition()[f.FieldID] != nil && !lo.HasKey(file.ValueCounts(), c.ID) {
-				v.target.Table[i].IsImplied = true
-			}
+// identityValues returns the columns that a file's partition gives. A file that was taken over from Hive has them nowhere else.
+func (v *view) identityValues(file spec.DataFile) (values []dataset.ColumnValue) {
+	partition := file.Partition()
+	for _, f := range v.Metadata().PartitionSpecByID(int(file.SpecID())).Fields() {
+		_, isIdentity := f.Transform.(spec.IdentityTransform)
+		if t, known := v.schema.FindTypeByID(f.SourceID()); known && isIdentity && partition[f.FieldID] != nil {
+			values = append(values, dataset.ColumnValue{ID: f.SourceID(), Text: textOf(t, partition[f.FieldID])})
 		}
 	}
+	return values
 }
 
-// filter returns an expression that holds for at least the rows that pass the target's.
-func (v *view) filter() spec.BooleanExpression {
+func (v *view) isPartitionSource(column spec.NestedField) bool {
+	layout := v.Spec()
+	return len(layout.FieldsBySourceID(column.ID)) > 0
+}
+
+// wasPromoted reports whether older manifests may have a column's bounds in a narrower type, which the library cannot compare.
+func (v *view) wasPromoted(column spec.NestedField) bool {
+	return slices.ContainsFunc(v.Metadata().Schemas(), func(s *spec.Schema) bool {
+		t, known := s.FindTypeByID(column.ID)
+		return known && !t.Equals(column.Type)
+	})
+}
+
+// filter returns an expression that holds for at least the rows that pass the target's conditions on some columns.
+func (v *view) filter(uses func(spec.NestedField) bool) spec.BooleanExpression {
 	var all spec.BooleanExpression = spec.AlwaysTrue{}
 	for _, c := range v.target.Filter {
-		if i, err := text.NewFinder(namesOf(v.schema.Fields())).Find(c.Field); err == nil && i >= 0 {
-			all = spec.NewAnd(all, predicate(v.schema.Field(i), c))
+		i, err := text.NewFinder(namesOf(v.schema.Fields())).Find(c.Field)
+		if err != nil || i < 0 || !uses(v.schema.Field(i)) || v.wasPromoted(v.schema.Field(i)) {
+			continue
 		}
+		holds := predicate(v.schema.Field(i), c)
+		if c.Optional && !c.Type.AllowsNull() { // NULL is read as zero, which may pass.
+			holds = spec.NewOr(holds, spec.IsNull(spec.Reference(v.schema.Field(i).Name)))
+		}
+		all = spec.NewAnd(all, holds)
 	}
 	return all
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/mr2/mr2/scalar"
 )
 
-// declare spells a type as that of a record's column.
+// declare writes a type as that of a record's column.
 func declare(t spec.Type) (string, error) {
 	switch t := t.(type) {
 	case *spec.StructType:
@@ -77,6 +77,7 @@ func tableColumns(fields []spec.NestedField, mapped []spec.MappedField) []datase
 	return lo.Map(fields, func(f spec.NestedField, _ int) dataset.TableColumn {
 		names, _ := lo.Find(mapped, func(m spec.MappedField) bool { return lo.FromPtr(m.FieldID) == f.ID })
 		c := dataset.TableColumn{Name: f.Name, ID: f.ID, FileNames: names.Names, IsRequired: f.Required, IsImplied: f.InitialDefault != nil}
+		c.Default, c.HasDefault = defaultOf(f)
 		if nested, ok := f.Type.(spec.NestedType); ok {
 			c.Parts = tableColumns(nested.Fields(), names.Fields)
 		}
