@@ -74,7 +74,10 @@ func TestAnUpsertConflictsOnlyOverWhatItOverwrites(t *testing.T) {
 		} {
 			rows := p.meanwhile(database.Query[pair](p.DB, "SELECT id, v FROM t WHERE id = 1"), c.statement)
 			err := run(t, rows.To(database.Write(p.DB, "t", database.Upsert("id"))))
-			Equal(t, []any{c.statement, errors.Is(err, job.ErrConflict), p.rows("SELECT * FROM t ORDER BY id")}, []any{c.statement, c.conflicts, c.want})
+			if c.conflicts != errors.Is(err, job.ErrConflict) || !c.conflicts && err != nil {
+				t.Fatalf("after %s: got %v", c.statement, err)
+			}
+			Equal(t, p.rows("SELECT * FROM t ORDER BY id"), c.want)
 		}
 	})
 }

@@ -140,7 +140,9 @@ func TestMySQLRemembersManyInputsWhereEachTableNeedsAPrimaryKey(t *testing.T) {
 	p := inMySQLWith(t, "sql_require_primary_key=1")
 	p.exec(pairTable + `CREATE TABLE mr2_ledger (target VARCHAR(255), page VARCHAR(64), revision VARCHAR(64), content TEXT,
 		PRIMARY KEY (target, page))`) // As an earlier release made it.
-	inbox := Folder(t, lo.SliceToMap(lo.Range(300), func(i int) (string, string) { return fmt.Sprintf("%0200d", i), fmt.Sprint(i+3, "\tx\n") }))
+	inbox := Folder(t, lo.SliceToMap(lo.Range(300), func(i int) (string, string) {
+		return fmt.Sprintf("%0200d", i), fmt.Sprint(i+3, "\tx\n")
+	}))
 	for range 2 {
 		OK(t, run(t, op.Values(pipeline.From(files.ReadTSV[pair](inbox, files.OnlyNew()))).To(database.Write(p.DB, "t")), job.Name("n")))
 	}

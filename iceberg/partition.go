@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"math"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -108,12 +109,16 @@ func textOf(t spec.Type, value any) string {
 	return fmt.Sprint(value)
 }
 
-// defaultOf returns the text of a column in files that are older than it, if it is a scalar with such a value.
+// defaultOf returns the text of a column in files that are older than it, if it is a scalar with such a value, known exactly.
 func defaultOf(f spec.NestedField) (string, bool) {
 	if _, isNested := f.Type.(spec.NestedType); isNested || f.InitialDefault == nil {
 		return "", false
 	}
 	switch f.Type.(type) {
+	case spec.Int64Type, spec.TimestampNsType, spec.TimestampTzNsType:
+		if n, isFloat := f.InitialDefault.(float64); isFloat && math.Abs(n) >= 1<<53 { // The library may have rounded it.
+			return "", false
+		}
 	case spec.BinaryType, spec.FixedType:
 		if digits, ok := f.InitialDefault.(string); ok {
 			decoded, err := hex.DecodeString(digits)

@@ -15,6 +15,7 @@ import (
 	"github.com/mr2/mr2/iceberg"
 	"github.com/mr2/mr2/iceberg/sqlitecatalog"
 	. "github.com/mr2/mr2/internal/testing/testkit"
+	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/scalar"
 )
 
@@ -92,10 +93,12 @@ func TestAnOlderFileHasItsColumnsDefaults(t *testing.T) {
 	l.alter(func(tx *table.Transaction) error { return tx.UpgradeFormatVersion(3) })
 	l.alterSchema(func(u *table.UpdateSchema) {
 		u.AddColumn([]string{"In", "Word"}, spec.PrimitiveTypes.String, "", false, spec.StringLiteral("w"))
-		u.AddColumn([]string{"N"}, spec.PrimitiveTypes.Int64, "", true, spec.Int64Literal(1<<60+1))
+		u.AddColumn([]string{"N"}, spec.PrimitiveTypes.Int64, "", true, spec.Int64Literal(1<<40))
 		u.AddColumn([]string{"Day"}, spec.PrimitiveTypes.Date, "", false, spec.DateLiteral(20000))
+		u.AddColumn([]string{"Huge"}, spec.PrimitiveTypes.Int64, "", false, spec.Int64Literal(1<<60+1))
 	})
-	Equal(t, read[after](l, iceberg.Where("N", ">", 0)), []after{{&inner{"w"}, 1<<60 + 1, 20000}, {nil, 1<<60 + 1, 20000}})
+	Equal(t, read[after](l, iceberg.Where("N", ">", 0)), []after{{&inner{"w"}, 1 << 40, 20000}, {nil, 1 << 40, 20000}})
+	Fails(t, l.run(pipeline.From(iceberg.Read[struct{ Huge *int64 }](l, "default.t")).To(pipeline.Discard())), "Huge", "default")
 }
 
 func TestAFileFromHiveHasItsPartitionsValues(t *testing.T) {

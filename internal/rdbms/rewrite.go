@@ -150,7 +150,7 @@ func (s *staging) checkReplaceable(ctx context.Context, tx *sql.Tx, job *task.Jo
 		return err
 	}
 	whole := []string{""}
-	replacement := task.Replacement{Output: "it", Present: whole, Written: whole, Instead: "append, or use database.Upsert, in place of Replace"}
+	replacement := task.Replacement{Output: "it", Present: whole, Written: whole, Instead: "leave out Replace, or use Upsert"}
 	if s.rewrite != nil && s.rewrite.isCertain {
 		replacement.Read = whole
 	}

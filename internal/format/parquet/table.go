@@ -23,7 +23,7 @@ func (c *Column) adopt(columns []dataset.TableColumn, implied []dataset.ColumnVa
 			column.Default, column.HasDefault = value.Text, true
 		}
 		if !found && !column.HasDefault && (column.IsImplied || column.IsRequired) {
-			return text.InColumn(column.Name, errors.New("the file lacks it, and it is required or has a default that is no plain value"))
+			return text.InColumn(column.Name, errors.New("the file lacks it, and it is required or has a default that cannot be read exactly"))
 		} else if !found && !hasIDs && !slices.ContainsFunc(columns, func(c dataset.TableColumn) bool { return c.FileNames != nil }) {
 			return errors.New("the file has no field IDs, and its table has no mapping of names")
 		} else if !found {

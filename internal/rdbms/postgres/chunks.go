@@ -23,7 +23,9 @@ type chunkTable struct {
 	columns       []rdbms.Column
 }
 
-func (d *driver) ChunkTable(ctx context.Context, staged, table string, from []dataset.Column, columns []rdbms.Column) (rdbms.ChunkTable, error) {
+func (d *driver) ChunkTable(
+	ctx context.Context, staged, table string, from []dataset.Column, columns []rdbms.Column,
+) (rdbms.ChunkTable, error) {
 	conn, err := d.connect(ctx, "")
 	if err != nil {
 		return nil, err

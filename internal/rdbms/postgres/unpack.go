@@ -32,7 +32,8 @@ func (t *chunkTable) Unpack(ctx context.Context, conn *sql.Conn, kept string) (r
 	defer hangUp(source)
 	fetching, stop := context.WithCancel(ctx)
 	chunks := &chunkReader{ahead: make(chan []byte, 1)}
-	go chunks.fetch(fetching, source, "SELECT last_row, row_count, origin, lines FROM "+t.staged+" WHERE "+kept+" ORDER BY "+rdbms.BatchColumn+", last_row")
+	query := fmt.Sprintf("SELECT last_row, row_count, origin, lines FROM %s WHERE %s ORDER BY %s, last_row", t.staged, kept, rdbms.BatchColumn)
+	go chunks.fetch(fetching, source, query)
 	names := lo.Map(t.columns, func(c rdbms.Column, _ int) string { return sqltext.Identifier(c.Name) })
 	statement, input := "COPY "+t.table+" ("+strings.Join(names, ", ")+") FROM STDIN", io.Reader(chunks)
 	if t.binaryFormatters() != nil {
