@@ -105,7 +105,7 @@ func (p sqlite) encoder(declaredType string) encoder {
 	}
 	isText := !has("INT") && has("CHAR", "CLOB", "TEXT")
 	isNumeric := has("INT") || !isText && !has("BLOB") && declaredType != "" && !strings.EqualFold(declaredType, "ANY")
-	isReal := isNumeric && !has("INT") && has("REAL", "FLOA", "DOUB")
+	isReal := isNumeric && !has("INT") && has("REAL", "FLOA", "DOUB") //nolint:misspell // SQLite looks for just these letters.
 	return func(value any) (any, error) {
 		switch v := value.(type) {
 		case time.Time:
