@@ -48,9 +48,11 @@ type guess struct {
 	varies       bool
 	// hasBare is set once JSON has had a value without quotes.
 	hasNanos, hasBare bool
-	names             []string
-	members           map[string]*guess
-	element           *guess
+	// hasCode is set by a number such as 12E3, which is one only beside others that have a point or a signed exponent.
+	hasCode, hasReal bool
+	names            []string
+	members          map[string]*guess
+	element          *guess
 }
 
 // maxMembers is how many names make an object a map rather than a struct.
@@ -96,6 +98,8 @@ func (g *guess) numberClasses(value string) class {
 		}
 		whole, fraction, exponent = match[1], match[2], match[3]
 	}
+	isReal := fraction != "" || strings.ContainsAny(exponent, "+-")
+	g.hasReal, g.hasCode = g.hasReal || isReal, g.hasCode || exponent != "" && !isReal
 	g.varies = g.varies || g.values > 1 && len(fraction) != g.scale
 	g.whole, g.scale = max(g.whole, len(whole)), max(g.scale, len(fraction))
 	var fits class
@@ -210,6 +214,8 @@ func (g *guess) declared() string {
 		return "struct<" + g.columns() + ">"
 	case g.shape != 's':
 		return "json"
+	case g.hasCode && !g.hasReal && !g.hasBare:
+		return "string"
 	}
 	const moneyScale = 4
 	digits := map[bool]string{true: "(9)"}[g.hasNanos]

@@ -101,19 +101,9 @@ type delimitedParser struct {
 	arena   *schema.Arena
 	values  *json.Decoder
 	decoded bool
-	// byParts, if set, takes a record that has a field for each part of a value.
-	byParts *delimitedParser
 }
 
 func (p *delimitedParser) parse(record []byte, base schema.Ref) error {
-	err := p.parseFields(record, base)
-	if err != nil && p.byParts != nil && p.byParts.parseFields(record, base) == nil {
-		return nil
-	}
-	return err
-}
-
-func (p *delimitedParser) parseFields(record []byte, base schema.Ref) error {
 	suspect := p.decoded || !p.Binary && !utf8.Valid(record)
 	p.rest, p.done = record, false
 	for i := range p.columns {

@@ -37,6 +37,8 @@ type head struct {
 	// names is the header, and dataStart the offset after it.
 	names     []string
 	dataStart int64
+	// first is the first record, if that decides the file's layout.
+	first []byte
 }
 
 func hasUTF16Mark(start []byte) bool {
@@ -81,6 +83,8 @@ func (s *scanner) readHead(file io.Reader, columns wanted) (h head, _ error) {
 		h.names, err = s.readHeader(columns)
 	} else if s.Syntax == JSON {
 		h.freeform, err = s.isFreeform()
+	} else if columns.byParts != nil && s.Syntax != Lines {
+		h.first, err = s.firstRecord()
 	}
 	h.newline, h.dataStart = s.newline, s.offset
 	return h, err

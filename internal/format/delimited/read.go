@@ -233,9 +233,8 @@ func (r *reader) newParser(h *head) (parser, error) {
 	p := &delimitedParser{fields: fields{Dialect: r.Dialect}, columns: columns.whole, style: r.filler.Style, arena: arena, decoded: h.decoded}
 	p.values = json.NewDecoder(p.style, arena)
 	var err error
-	if h.names == nil && columns.byParts != nil {
-		p.byParts = new(*p)
-		p.byParts.columns = columns.byParts
+	if h.first != nil && p.suitsParts(h.first, columns.byParts, shape) {
+		p.columns = columns.byParts
 	} else if h.names != nil {
 		p.columns, err = columns.arrange(h.names)
 		for i := range p.columns {

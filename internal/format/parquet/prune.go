@@ -56,6 +56,9 @@ func (c *cutter) wantedPages(condition *dataset.Condition, n *node, chunk *colum
 	if len(pages) != len(index.NullPages)+1 || len(pages) == 1 {
 		panic("its two indexes of pages differ")
 	}
+	if !isCredible(&index, pages, n.leaves[0], chunk.Metadata.Statistics) {
+		return []rowRange{{0, rows}}
+	}
 	for i, allNull := range index.NullPages {
 		page, s := rowRange{pages[i].FirstRowIndex, pages[i+1].FirstRowIndex}, statistics{Least: index.MinValues[i], Greatest: index.MaxValues[i]}
 		if allNull {
@@ -72,6 +75,19 @@ func (c *cutter) wantedPages(condition *dataset.Condition, n *node, chunk *colum
 		}
 	}
 	return ranges
+}
+
+// isCredible reports false for an index whose NULLs contradict the schema, its own counts or the chunk's.
+func isCredible(index *format.ColumnIndex, pages []format.PageLocation, l *leaf, chunk statistics) bool {
+	var nulls int64
+	for i, allNull := range index.NullPages {
+		rows, counted := pages[i+1].FirstRowIndex-pages[i].FirstRowIndex, lo.NthOr(index.NullCounts, i, -1)
+		if counted > rows || counted >= 0 && allNull != (counted == rows) {
+			return false
+		}
+		nulls += lo.Ternary(allNull, rows, max(0, counted))
+	}
+	return (nulls == 0 || l.Definition > 0) && (!chunk.Nulls.Valid || nulls <= chunk.Nulls.V)
 }
 
 func intersect(a, b []rowRange) (both []rowRange) {
@@ -92,6 +108,10 @@ func intersect(a, b []rowRange) (both []rowRange) {
 func mayHold(condition *dataset.Condition, n *node, s statistics, rows int64) bool {
 	l, hasNulls := n.leaves[0], !s.Nulls.Valid || s.Nulls.V > 0
 	switch {
+	case s.Nulls.Valid && (s.Nulls.V < 0 || s.Nulls.V > rows || s.Nulls.V > 0 && l.Definition == 0): // They contradict the file.
+		return true
+	case s.Nulls == thrift.New(rows) && len(s.Least)+len(s.Greatest) > 0:
+		return true
 	case n.Optional && !n.Type.AllowsNull() && hasNulls: // They are read as zeros.
 		return true
 	case condition.WantsNull():
@@ -105,10 +125,11 @@ func mayHold(condition *dataset.Condition, n *node, s statistics, rows int64) bo
 	if !l.convertBound(s.Least, least) || !l.convertBound(s.Greatest, greatest) {
 		return true
 	} else if l.target.Kind == schema.Float && l.Meaning != decimalMeaning && !l.isInteger() { // Bounds leave out NaN, which is our greatest.
+		isReversed := l.target.Compare(least, greatest) > 0
 		l.target.SetFloat(greatest, math.NaN())
-		return math.IsNaN(l.target.Float(least)) || condition.MayHold(least, greatest)
+		return math.IsNaN(l.target.Float(least)) || isReversed || condition.MayHold(least, greatest)
 	}
-	return condition.MayHold(least, greatest)
+	return l.target.Compare(least, greatest) > 0 || condition.MayHold(least, greatest)
 }
 
 func (l *leaf) convertBound(bound []byte, r schema.Ref) bool {

@@ -68,11 +68,11 @@ type Finder struct {
 
 // NewFinder returns the finder of some names.
 func NewFinder(names []string) Finder {
-	return Finder{names, lo.GroupBy(lo.Range(len(names)), func(i int) string { return loosely(names[i]) })}
+	return Finder{names, lo.GroupBy(lo.Range(len(names)), func(i int) string { return Loosely(names[i]) })}
 }
 
 func (f Finder) match(column string) (int, error) {
-	found := f.byLoose[loosely(column)]
+	found := f.byLoose[Loosely(column)]
 	if closer := lo.Filter(found, func(i, _ int) bool {
 		return strings.EqualFold(strings.TrimSpace(f.names[i]), strings.TrimSpace(column))
 	}); len(closer) > 0 {
@@ -84,7 +84,8 @@ func (f Finder) match(column string) (int, error) {
 	return lo.FirstOr(found, -1), nil
 }
 
-func loosely(name string) string {
+// Loosely returns what is left of a name without its case, spaces, hyphens and underscores.
+func Loosely(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsSpace(r) || r == '-' || r == '_' {
 			return -1
@@ -105,7 +106,7 @@ func (f Finder) Find(field schema.Field) (int, error) {
 // FieldNamed returns the position of the field that a name stands for, or -1.
 func FieldNamed(name string, fields []schema.Field) (int, error) {
 	i, err := Match(name, lo.Map(fields, func(f schema.Field, _ int) string { return f.Name }))
-	if err == nil && i < 0 && loosely(name) != "" {
+	if err == nil && i < 0 && Loosely(name) != "" {
 		return Match(name, lo.Map(fields, func(f schema.Field, _ int) string { return f.Alias }))
 	}
 	return i, err
