@@ -5,10 +5,10 @@ import (
 )
 
 // OnlyNew reads only the files that no committed run of this job, by its job.Name, has read. The list is
-// stored with the job's outputs, in their commit, so a crash neither skips nor repeats a file. A file is known
-// by its whole path. If no source has anything new, the job changes nothing and its result says so.
+// stored with the job's outputs, in their commit, so a crash neither skips nor repeats a file. One that was
+// moved or renamed is still known. If no source has anything new, the job changes nothing and its result says so.
 //
-// A file whose size, time or version has changed since it was read fails the job with [ErrChanged]. So
+// A file that changes while the job runs, or has changed since it was read, fails the job with [ErrChanged]. So
 // have files appear whole: write each under a name that starts with a dot, and then rename it.
 func OnlyNew() Option { return setting("OnlyNew", reading, func(s *settings) { s.onlyNew = true }) }
 

@@ -118,9 +118,9 @@ func (s *settings) open(job *task.Job, dir string, layout *dataset.Layout) (task
 	if mode == commit.FailIfPresent && task.AppendingSetting(job.Settings) != "" {
 		mode = commit.Append
 	}
-	output, err := job.Outputs.Add(job.Context, dir, layout.Policy(mode, job.Pool))
+	destination, err := layout.Open(job, dir, mode)
 	if err == nil && s.hive {
-		layout, err = layout.WithBareUnderscores(job.FS, output.Dir)
+		destination.Layout, err = layout.WithBareUnderscores(job.FS, destination.Output.Dir)
 	}
-	return &dataset.Destination{Layout: layout, Output: output, Context: job.Context}, err
+	return destination, err
 }

@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
-	"path/filepath"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -118,7 +115,7 @@ func (h *handle) covers(partition warehouse.Spec) bool {
 
 // eachFile visits the chosen partitions' files in the job's snapshot.
 func (h *handle) eachFile(job *task.Job, visit func(dataset.File, warehouse.File)) error {
-	t, err := h.warehouse.Session(job).Reading(h.table, h.covers)
+	t, err := h.warehouse.Session(job).Reading(h.table, h.covers, h.onlyNew)
 	if err != nil {
 		return err
 	}
@@ -151,25 +148,6 @@ func (h *handle) eachFile(job *task.Job, visit func(dataset.File, warehouse.File
 	return nil
 }
 
-// unread returns the files of a partition that no committed run has read, and enters them as read.
-func (h *handle) unread(job *task.Job, t *warehouse.Table, partition string) ([]warehouse.File, error) {
-	files, name := t.Partitions[partition], strconv.Quote(path.Join(filepath.ToSlash(h.warehouse.Dir), t.Name, partition))
-	// An append keeps the earlier files, in their order, and no name is ever used again.
-	versionAt := func(count int) string { return fmt.Sprint(count, " ", files[count-1].Name) }
-	read, before := 0, job.Entry.Before.Versions[name]
-	if _, err := fmt.Sscan(before, &read); err == nil && len(files) > 0 && (read > len(files) || versionAt(read) != before) {
-		if rereads, err := h.onChange.Rereads(job, path.Join(t.Name, partition)); !rereads {
-			return nil, err
-		}
-		read = 0
-	}
-	if read >= len(files) {
-		return nil, nil
-	}
-	job.Entry.Read[name] = versionAt(len(files))
-	return files[read:], nil
-}
-
 func (r *reader) target() *dataset.Target {
 	return &dataset.Target{Shape: r.shape, Table: r.table.FileColumns(), FromFolders: len(r.table.PartitionColumns) > 0}
 }
@@ -200,7 +178,7 @@ func (r *reader) suitsDatabase(groups parquet.RowGroups) bool {
 }
 
 func (r *reader) query(job *task.Job) ([]task.Split, error) {
-	if _, err := r.warehouse.Session(job).Reading(r.table, func(warehouse.Spec) bool { return true }); err != nil {
+	if _, err := r.warehouse.Session(job).Reading(r.table, func(warehouse.Spec) bool { return true }, false); err != nil {
 		return nil, err
 	}
 	query, args := r.table.Select(r.shape, r.specs)

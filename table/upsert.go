@@ -155,7 +155,7 @@ func (u *upsert) files() *task.Source {
 		return task.Split{Descriptor: f, Read: func(step *task.Step) error { return step.Send(schema.RefOf(new(int64)), schema.RefOf(new(f))) }}
 	}
 	source.Open = func(job *task.Job) (splits []task.Split, _ error) {
-		t, err := u.warehouse.Session(job).Reading(u.table, u.target.Fixed.Covers)
+		t, err := u.warehouse.Session(job).Reading(u.table, u.target.Fixed.Covers, false)
 		if err != nil {
 			return nil, err
 		}

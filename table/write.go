@@ -64,6 +64,7 @@ func (w *writer) chooseTarget() error {
 		return errors.New("a sink takes the option In once")
 	}
 	w.target = warehouse.Target{Table: w.table, Fixed: lo.FirstOrEmpty(w.specs), Append: w.append, ReplacesAll: w.replaceAll}
+	w.target.HasOldRows = w.hasOldRows
 	open := lo.Reject(w.table.PartitionColumns, func(c warehouse.Column, _ int) bool { return lo.HasKey(w.target.Fixed, c.Name) })
 	if w.given = slices.Concat(w.table.Columns, open); !w.dynamic && (!w.replaceAll || len(open) == 0) {
 		_, err := w.table.PathOf(w.target.Fixed)

@@ -40,7 +40,7 @@ func (a *Attempt) Close() { _ = a.end() } // A failed sync matters only to Commi
 // Adopt stages an attempt's file, in the background. A failure fails the commit.
 func (o *Output) Adopt(attempt, name string) {
 	o.staging.inBackground(func() error {
-		if err := o.mkdir(filepath.Dir(o.Staged(name))); err != nil {
+		if err := o.stage(name); err != nil {
 			return err
 		}
 		return committerOf(o.FS, o.Dir).adopt(o, attempt, name)

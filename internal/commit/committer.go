@@ -18,14 +18,14 @@ type committer interface {
 	discard(dir, work string) error
 	// adopt makes a file that another process staged count as staged here.
 	adopt(o *Output, attempt, name string) error
-	// spell returns the moves as the intent holds them.
-	spell(o *Output, moves Moves) (Moves, error)
+	// expand returns a Policy's moves file by file, as the intent holds them.
+	expand(o *Output, moves Moves) (Moves, error)
 	// put makes a whole journal appear under name, durably.
 	put(name string, journal []byte) error
 
 	// prepare runs before the commit point, and undo reverses it. finish runs after the commit point.
-	prepare(dir string, moves Moves) error
-	undo(dir string, moves Moves) error
+	prepare(dir, work string, moves Moves) error
+	undo(dir, work string, moves Moves) error
 	finish(dir, work string, moves Moves) error
 	// dismiss reports whether a committed intent of another output is gone, so that the record may go.
 	dismiss(intent string) (bool, error)

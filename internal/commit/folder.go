@@ -56,6 +56,8 @@ type Described struct {
 	// Describe is given what the marker says of the files that are there, which is nil if there are none,
 	// and returns what it says from now on. An error refuses the output.
 	Describe func(o *Output, present []byte) ([]byte, error)
+	// Approve, if set, has the last word before the commit. It returns folders that go although they get no files.
+	Approve func(o *Output) (dropped []string, _ error)
 }
 
 // Check implements Policy.
@@ -72,6 +74,9 @@ func (d Described) marker(o *Output) ([]byte, error) {
 	description, err := d.Describe(o, present)
 	return append([]byte(successText), description...), err
 }
+
+// Description returns what an output's marker says of its files.
+func Description(o *Output) ([]byte, error) { return Append.description(o) }
 
 func (m Mode) description(o *Output) ([]byte, error) {
 	entries, err := contents(o.FS, o.Dir)
@@ -94,28 +99,39 @@ func (m Mode) description(o *Output) ([]byte, error) {
 
 // Plan implements Policy. The marker leaves first and arrives last.
 func (d Described) Plan(o *Output) (Moves, error) {
-	m := d.Mode
 	marker, err := d.marker(o)
 	if err != nil {
 		return Moves{}, err
 	}
-	p := &Planner{Output: o}
 	present, err := contents(o.FS, o.Dir)
 	if err != nil {
 		return Moves{}, err
 	}
+	var dropped []string
+	if d.Approve != nil {
+		if dropped, err = d.Approve(o); err != nil {
+			return Moves{}, err
+		}
+	}
+	p := &Planner{Output: o}
+	isNew := len(present) == 0 && len(o.made) > 0
+	if (d.Mode == Replace || isNew) && p.Exchange(".") {
+		return p.Moves, o.Put(SuccessName, marker)
+	}
 	if len(present) > 0 {
 		p.Retire(SuccessName)
 	}
-	if m == Replace {
+	present = slices.DeleteFunc(present, func(e fs.DirEntry) bool { return e.Name() == SuccessName })
+	if d.Mode == Replace {
 		for _, entry := range present {
-			if entry.Name() != SuccessName {
-				p.Retire(entry.Name())
-			}
+			p.Retire(entry.Name())
 		}
 		present = nil
 	}
-	if err := m.merge(p, ".", present); err != nil {
+	for _, dir := range dropped {
+		p.Retire(dir)
+	}
+	if err := d.merge(p, ".", present); err != nil {
 		return Moves{}, err
 	}
 	p.Install(SuccessName, SuccessName)
@@ -124,14 +140,14 @@ func (d Described) Plan(o *Output) (Moves, error) {
 
 // merge installs the staged folder dir over what is present there and stays.
 func (m Mode) merge(p *Planner, dir string, present []fs.DirEntry) error {
-	staged, err := p.FS.ReadDir(p.Staged(dir))
-	if err != nil {
-		return err
-	}
+	staged := p.stagedIn(dir)
 	exists := make(map[string]bool, len(present))
-	replaces := m == ReplacePartitions && slices.ContainsFunc(staged, func(e fs.DirEntry) bool { return !e.IsDir() })
+	replaces := m == ReplacePartitions && slices.ContainsFunc(staged, func(e stagedEntry) bool { return !e.isDir })
+	if replaces && dir != "." && p.Exchange(dir) {
+		return nil
+	}
 	for _, entry := range present {
-		if replaces && entry.Name() != SuccessName {
+		if replaces {
 			p.Retire(filepath.Join(dir, entry.Name()))
 			continue
 		}
@@ -141,11 +157,11 @@ func (m Mode) merge(p *Planner, dir string, present []fs.DirEntry) error {
 	}
 	free := firstFree(lo.Filter(present, func(e fs.DirEntry, _ int) bool { return exists[e.Name()] }))
 	for _, entry := range staged {
-		name := filepath.Join(dir, entry.Name())
+		name := filepath.Join(dir, entry.name)
 		switch {
-		case !entry.IsDir():
-			p.Install(name, filepath.Join(dir, renumber(entry.Name(), free)))
-		case !exists[entry.Name()]:
+		case !entry.isDir:
+			p.Install(name, filepath.Join(dir, renumber(entry.name, free)))
+		case !exists[entry.name]:
 			if err := p.claim(filepath.Join(p.Dir, name)); err != nil {
 				return err
 			}

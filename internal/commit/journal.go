@@ -25,6 +25,8 @@ const (
 	formatVersion = 1
 	// uploadsVersion is that of an intent with uploads among its moves.
 	uploadsVersion = 2
+	// exchangesVersion is that of an intent that exchanges folders.
+	exchangesVersion = 3
 )
 
 // Move is a rename. Both paths are relative to the output, and To does not exist.
@@ -37,11 +39,16 @@ type Move struct {
 
 // Moves are the renames of one output, in order.
 type Moves struct {
-	Retire  []Move `json:"retire"`
-	Install []Move `json:"install"`
+	Retire []Move `json:"retire"`
+	// Exchange has folders of the output as To, and as From the names of their twins beside it.
+	Exchange []Move `json:"exchange,omitempty"`
+	Install  []Move `json:"install"`
 }
 
 func (m Moves) version() int {
+	if len(m.Exchange) > 0 {
+		return exchangesVersion
+	}
 	if slices.ContainsFunc(m.Install, func(m Move) bool { return m.Upload }) {
 		return uploadsVersion
 	}
@@ -120,11 +127,11 @@ func readJournal[T intent | commitRecord | uploadNote](f storage.FS, name string
 		return nil, err
 	}
 	var header struct{ Version int }
-	newest := formatVersion
-	if storage.IsObject(name) && filepath.Base(name) == intentName {
-		newest = uploadsVersion
+	later := formatVersion
+	if filepath.Base(name) == intentName {
+		later = lo.Ternary(storage.IsObject(name), uploadsVersion, exchangesVersion)
 	}
-	if json.Unmarshal(data, &header) == nil && header.Version > newest {
+	if json.Unmarshal(data, &header) == nil && header.Version > formatVersion && header.Version != later {
 		return nil, fmt.Errorf("%s has format version %d and needs a newer mr2", name, header.Version)
 	}
 	journal := new(T)

@@ -62,7 +62,7 @@ func (t *Transaction) enter(ctx context.Context, o *Output, planned Moves) (Move
 	if t.entry.IsEmpty() || len(own) == 0 {
 		return planned, nil
 	}
-	p := &Planner{Output: o, Moves: Moves{Retire: planned.Retire}}
+	p := &Planner{Output: o, Moves: Moves{Retire: planned.Retire, Exchange: planned.Exchange}}
 	for _, l := range own {
 		pages, err := t.entry.Pages(ctx, lockedLedger{l})
 		for _, name := range slices.Sorted(maps.Keys(pages)) {

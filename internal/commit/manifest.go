@@ -26,12 +26,12 @@ const requestsAtOnce = 32
 func (u uploader) put(name string, journal []byte) error {
 	return storage.WriteFile(u.store, name, journal)
 }
-func (uploader) prepare(string, Moves) error { return nil }
-func (uploader) undo(string, Moves) error    { return nil }
-func (uploader) fences() bool                { return true }
+func (uploader) prepare(_, _ string, _ Moves) error { return nil }
+func (uploader) undo(_, _ string, _ Moves) error    { return nil }
+func (uploader) fences() bool                       { return true }
 
-// spell lists the moves object by object, since a store cannot move a folder.
-func (u uploader) spell(o *Output, moves Moves) (spelled Moves, err error) {
+// expand lists the moves object by object, since a store cannot move a folder.
+func (u uploader) expand(o *Output, planned Moves) (moves Moves, err error) {
 	listings := map[string]map[string]bool{}
 	list := func(dir string) map[string]bool { // It tells of each name whether it is a folder's.
 		if listings[dir] == nil && err == nil {
@@ -41,30 +41,34 @@ func (u uploader) spell(o *Output, moves Moves) (spelled Moves, err error) {
 		}
 		return listings[dir]
 	}
-	var expand func(m Move, _ int) []Move
-	expand = func(m Move, _ int) []Move {
+	var objectsOf func(m Move, _ int) []Move
+	objectsOf = func(m Move, _ int) []Move {
 		if !list(filepath.Dir(m.From))[filepath.Base(m.From)] {
 			return []Move{m}
 		}
 		return lo.FlatMap(slices.Sorted(maps.Keys(list(m.From))), func(name string, _ int) []Move {
-			return expand(Move{From: filepath.Join(m.From, name), To: filepath.Join(m.To, name)}, 0)
+			return objectsOf(Move{From: filepath.Join(m.From, name), To: filepath.Join(m.To, name)}, 0)
 		})
 	}
-	spelled.Install = lo.FlatMap(moves.Install, expand)
 	uploaded := map[string]bool{}
-	for i, planned := range spelled.Install {
-		m, ok := o.uploads[filepath.Join(o.Dir, planned.From)]
-		if !ok {
+	for _, file := range lo.FlatMap(planned.Install, func(m Move, _ int) []Move { return o.stagedFiles(m) }) {
+		m, isUpload := o.uploads[file.From]
+		if !isUpload {
+			moves.Install = append(moves.Install, Move{From: o.relative(o.Staged(file.From)), To: file.To})
 			continue
 		}
-		if _, taken := list(filepath.Dir(m.To))[filepath.Base(m.To)]; uploaded[m.To] || taken && m.To != planned.To {
-			return Moves{}, fmt.Errorf("%w: another job has taken the name %s while this one ran, so run it again", ErrExists, storage.Spelled(filepath.Join(o.Dir, m.To)))
+		if _, taken := list(filepath.Dir(m.To))[filepath.Base(m.To)]; uploaded[m.To] || taken && m.To != file.To {
+			return Moves{}, o.overtaken(m.To)
 		}
-		spelled.Install[i], uploaded[m.To] = m, true
+		moves.Install = append(moves.Install, m)
+		uploaded[m.To] = true
 	}
 	// An upload replaces its object in one step. Deleting that in a second run of the manifest would lose the new one.
-	spelled.Retire = lo.Reject(lo.FlatMap(moves.Retire, expand), func(m Move, _ int) bool { return uploaded[m.From] })
-	return spelled, err
+	moves.Retire = lo.Reject(lo.FlatMap(planned.Retire, objectsOf), func(m Move, _ int) bool { return uploaded[m.From] })
+	if err != nil {
+		return Moves{}, err
+	}
+	return moves, u.claimKeys(o, moves, uploaded)
 }
 
 // finish can run again, because staged objects stay until it is done.

@@ -28,12 +28,18 @@ type Output struct {
 	work        string
 	made        []string
 	alive, lock io.Closer
+	// twinLock is that of the folder which is to take the output's place.
+	twinLock io.Closer
+	// exchanges says whether folders can be exchanged here. It finds out once.
+	exchanges func() bool
 
 	mu      sync.Mutex
 	folders map[string]bool // whose entries changed, so that they need a sync
 	// spellings has the first folder of each name in lower case.
 	spellings map[string]string
-	// uploads has the true move of each staged path that only stands in for an upload.
+	// staged has the entries of each staged folder, and whether they are folders.
+	staged map[string]map[string]bool
+	// uploads has the true move of each staged file that is an upload.
 	uploads map[string]Move
 
 	naming    sync.Mutex
@@ -110,9 +116,6 @@ func (o *Output) mkdir(dir string) error {
 // MakeFolder makes a folder outside staging during Policy.Plan, durable before any rename.
 func (o *Output) MakeFolder(name string) error { return o.mkdir(filepath.Join(o.Dir, name)) }
 
-// Staged returns where the file of this name, relative to the output, is staged.
-func (o *Output) Staged(name string) string { return filepath.Join(o.work, stagedName, name) }
-
 // File is a staged file.
 type File struct {
 	io.Writer
@@ -130,11 +133,12 @@ func (o *Output) Create(name string) (*File, error) {
 	if t.ended {
 		return nil, errEnded
 	}
-	if err := o.mkdir(filepath.Dir(o.Staged(name))); err != nil {
+	if err := o.stage(name); err != nil {
 		return nil, err
 	}
 	file, err := committerOf(o.FS, o.Dir).create(o, name)
 	if err != nil {
+		o.unlist(name)
 		return nil, err
 	}
 	return &File{Writer: file, file: file, output: o, name: name}, nil
@@ -165,7 +169,7 @@ func (o *Output) link(from, name string) error {
 	defer o.staging.mu.RUnlock()
 	if o.staging.ended {
 		return errEnded
-	} else if err := o.mkdir(filepath.Dir(o.Staged(name))); err != nil {
+	} else if err := o.stage(name); err != nil {
 		return err
 	}
 	return storage.Link(o.FS, from, o.Staged(name))
@@ -195,7 +199,18 @@ func (f *File) Abandon() {
 // Unstage removes the file of a failed attempt, and the folders that it alone was in.
 func (f *File) Unstage() error {
 	f.syncing.Wait() // Or its upload could land on that of the next attempt.
-	o, name := f.output, f.name
+	return f.output.unstage(f.name)
+}
+
+// Withdraw takes a finished file out of the commit. No task may be running.
+func (o *Output) Withdraw(name string) error {
+	if err := o.staging.syncs.Wait(); err != nil {
+		return err
+	}
+	return o.unstage(name)
+}
+
+func (o *Output) unstage(name string) error {
 	o.staging.mu.Lock() // No task may be about to create a file in a folder that goes.
 	defer o.staging.mu.Unlock()
 	if o.staging.ended {
@@ -204,15 +219,17 @@ func (f *File) Unstage() error {
 	if err := committerOf(o.FS, o.Dir).unstage(o, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	for dir := filepath.Dir(name); dir != "." && o.FS.Remove(o.Staged(dir)) == nil; dir = filepath.Dir(dir) {
-		delete(o.folders, o.Staged(dir))
+	for _, dir := range o.unlist(name) {
+		if o.FS.Remove(o.stagedFolder(dir)) == nil {
+			delete(o.folders, o.stagedFolder(dir))
+		}
 	}
 	return nil
 }
 
 // Put stages a small file during Policy.Plan, synced with its folder.
 func (o *Output) Put(name string, data []byte) error {
-	if err := o.mkdir(filepath.Dir(o.Staged(name))); err != nil {
+	if err := o.stage(name); err != nil {
 		return err
 	}
 	return storage.WriteFile(o.FS, o.Staged(name), data)
@@ -230,7 +247,7 @@ func (o *Output) syncFolders() error {
 // declare makes the intent durable. Nothing outside staging changes.
 func (o *Output) declare(record string, planned Moves) (Moves, error) {
 	c := committerOf(o.FS, o.Dir)
-	moves, err := c.spell(o, planned)
+	moves, err := c.expand(o, planned)
 	if err == nil {
 		err = o.syncFolders()
 	}
@@ -245,7 +262,13 @@ const lockPatience = 10 * time.Second
 
 func (o *Output) close(f storage.FS) (err error) {
 	release(o.alive) // First, since some systems cannot remove a folder with an open file in it.
-	defer func() { release(o.lock) }()
+	defer func() {
+		if o.twinLock != nil { // Each of the two locks may have the other's file under its name.
+			_ = f.Remove(filepath.Join(o.Dir, storage.LockName))
+		}
+		release(o.lock)
+		release(o.twinLock)
+	}()
 	if o.work == "" {
 		return nil
 	}

@@ -10,7 +10,8 @@ import (
 // Planner collects the Moves of one Output. Names are relative to the output.
 type Planner struct {
 	*Output
-	Moves Moves
+	Moves     Moves
+	exchanged map[string]bool
 }
 
 func (p *Planner) inWork(elements ...string) string {
@@ -29,23 +30,23 @@ func (p *Planner) RetireTo(name, to string) {
 
 // Install moves a staged file or folder into a folder that exists.
 func (p *Planner) Install(staged, name string) {
-	p.Moves.Install = append(p.Moves.Install, Move{From: p.inWork(stagedName, staged), To: name})
+	p.Moves.Install = append(p.Moves.Install, Move{From: staged, To: name})
 }
 
-// Merge installs all that is staged below dir, beside what is there.
+// Merge installs all that is staged below dir, beside what is there. It leaves out the folders that are exchanged.
 func (p *Planner) Merge(dir string) error {
-	staged, err := p.FS.ReadDir(p.Staged(dir))
-	if err != nil {
-		return err
-	}
-	for _, entry := range staged {
-		name, present := filepath.Join(dir, entry.Name()), false
-		if entry.IsDir() {
-			present, err = storage.Exists(p.FS, filepath.Join(p.Dir, name))
+	for _, entry := range p.stagedIn(dir) {
+		name := filepath.Join(dir, entry.name)
+		if !entry.isDir {
+			p.Install(name, name)
+			continue
 		}
-		if present {
+		present, err := storage.Exists(p.FS, filepath.Join(p.Dir, name))
+		switch {
+		case err != nil || p.exchanged[name]:
+		case present:
 			err = p.Merge(name)
-		} else {
+		default:
 			p.Install(name, name)
 		}
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -15,21 +16,27 @@ import (
 
 // Lock locks an output's folder against commits, and first settles what dead jobs left in it.
 func Lock(ctx context.Context, f storage.FS, dir string) (io.Closer, error) {
-	lock, err := f.Lock(ctx, dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := recoverFolder(f, dir); err != nil {
+	for {
+		lock, err := f.Lock(ctx, dir)
+		if err != nil {
+			return nil, err
+		}
+		isOutdated, err := recoverFolder(f, dir)
+		if err == nil && !isOutdated {
+			return lock, nil
+		}
 		release(lock)
-		return nil, fmt.Errorf("recovering %s from an interrupted job: %w", dir, err)
+		if err != nil {
+			return nil, fmt.Errorf("recovering %s from an interrupted job: %w", dir, err)
+		}
 	}
-	return lock, nil
 }
 
-func recoverFolder(f storage.FS, dir string) error {
+// recoverFolder reports whether dir may be another folder now than the one that was locked.
+func recoverFolder(f storage.FS, dir string) (isOutdated bool, _ error) {
 	jobs, err := jobsIn(f, dir)
 	if err != nil {
-		return err
+		return false, err
 	}
 	for _, work := range jobs {
 		// A job has an intent only while it has the lock that we have. In a store its own lock can outlast that one.
@@ -38,15 +45,40 @@ func recoverFolder(f storage.FS, dir string) error {
 		if err == nil {
 			owner, err = f.TryLock(work)
 		}
-		if release(owner); owner != nil || interrupted && err == nil {
-			err = settle(f, dir, work)
+		release(owner)
+		if owner != nil || interrupted && err == nil {
+			isOutdated, err = settleLocked(f, dir, work)
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
+		if errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+		if err != nil || isOutdated {
+			return isOutdated, err
 		}
 	}
 	_ = f.Remove(filepath.Join(dir, ControlName)) // Fails while live jobs stage here.
-	return nil
+	return false, nil
+}
+
+// settleLocked settles with the output's twin locked too, if it has one, since that may become the output.
+func settleLocked(f storage.FS, dir, work string) (hasTwin bool, err error) {
+	if !storage.IsObject(dir) {
+		twin := filepath.Join(twinsOf(dir, work), wholeTwin)
+		if hasTwin, err = storage.Exists(f, twin); err != nil {
+			return false, err
+		}
+		if hasTwin {
+			lock, err := f.TryLock(twin)
+			if lock == nil && err == nil { // One who locked the output as it was before is still at work.
+				time.Sleep(time.Millisecond)
+				return true, nil
+			} else if err != nil {
+				return false, err
+			}
+			defer release(lock)
+		}
+	}
+	return hasTwin, settle(f, dir, work)
 }
 
 // settle finishes or undoes the commit staged in work, and removes work. It may
@@ -70,6 +102,11 @@ func settle(f storage.FS, dir, work string) error {
 }
 
 func settleIntent(f storage.FS, dir, work string) error {
+	if local, ok := committerOf(f, dir).(renamer); ok {
+		if err := local.reclaimControl(dir, work); err != nil {
+			return err
+		}
+	}
 	name := filepath.Join(work, intentName)
 	declared, err := readJournal[intent](f, name)
 	if declared == nil {
@@ -85,7 +122,7 @@ func settleIntent(f storage.FS, dir, work string) error {
 	if present && isCommitted {
 		err = committerOf(f, dir).finish(dir, work, declared.Moves)
 	} else if present {
-		err = committerOf(f, dir).undo(dir, declared.Moves)
+		err = committerOf(f, dir).undo(dir, work, declared.Moves)
 	}
 	if err != nil {
 		return err

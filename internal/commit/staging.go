@@ -39,7 +39,11 @@ func (s *staging) add(open func(*Output) error) (*Output, error) {
 	if s.ended {
 		return nil, errEnded
 	}
-	o := &Output{staging: s, FS: s.fs, folders: map[string]bool{}, spellings: map[string]string{}, uploads: map[string]Move{}, firstFree: map[string]int{}}
+	o := &Output{
+		staging: s, FS: s.fs, folders: map[string]bool{}, spellings: map[string]string{},
+		staged: map[string]map[string]bool{}, uploads: map[string]Move{}, firstFree: map[string]int{},
+	}
+	o.exchanges = sync.OnceValue(o.tryExchange)
 	err := open(o)
 	s.outputs = append(s.outputs, o)
 	return o, err

@@ -4,7 +4,7 @@
 //
 // An output is a folder. A job stages its files in .mr2/<job>/new inside it,
 // which is always the same file system, and holds a lock on .mr2/<job> for as
-// long as it lives.
+// long as it lives. Staged and replaced files have no extension there, so no glob finds them.
 //
 // # Committing
 //
@@ -12,7 +12,7 @@
 //
 //  1. writes an intent into each staging folder: the renames that it will make,
 //     and where the commit record will be;
-//  2. renames old files out of the way, and new ones into place;
+//  2. renames old files out of the way and new ones into place, or exchanges whole folders;
 //  3. writes the one commit record, in the first output's staging folder;
 //  4. deletes the intents, and then the staging folders.
 //
@@ -83,16 +83,17 @@ func (t *Transaction) Add(ctx context.Context, dir string, policy Policy) (*Outp
 
 // overlap refuses a folder that is, holds or lies in another output.
 func (s *staging) overlap(dir string) error {
-	inside := func(inner, outer string) bool {
-		relative, err := filepath.Rel(outer, inner)
-		return err == nil && filepath.IsLocal(relative)
-	}
 	for _, other := range s.outputs {
-		if inside(dir, other.Dir) || inside(other.Dir, dir) {
+		if isInside(dir, other.Dir) || isInside(other.Dir, dir) {
 			return fmt.Errorf("the outputs %s and %s overlap", other.Dir, dir)
 		}
 	}
 	return nil
+}
+
+func isInside(inner, outer string) bool {
+	_, ok := storage.Within(outer, inner)
+	return ok
 }
 
 // Commit publishes every output. After an error other than ErrCommitted and ErrInDoubt
@@ -139,7 +140,7 @@ func (t *Transaction) Commit(ctx context.Context) (err error) {
 	}
 	lasting := storage.Lasting(t.fs) // From here on, cancelling could only leave a mix for longer.
 	for i, o := range t.outputs {
-		if err := committerOf(lasting, o.Dir).prepare(o.Dir, moves[i]); err != nil {
+		if err := committerOf(lasting, o.Dir).prepare(o.Dir, o.work, moves[i]); err != nil {
 			return err
 		}
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // In a store, a staged file is an open upload to its final key. A note in the job's folder lets any process
-// complete or abort it, and an empty object stands in for it where a Policy looks.
+// complete or abort it.
 const (
 	uploadsName = "uploads"
 	// contendedName is there if the job found another at work in the output.
@@ -112,14 +112,15 @@ func (w *uploadWriter) Sync() error {
 	if err := w.note(); err != nil || w.output.Attempt != "" {
 		return err
 	}
-	return w.standIn(w.output, "", w.name, w.final)
+	w.output.listUpload("", w.name, w.final)
+	return nil
 }
 
-func (u uploader) standIn(o *Output, attempt, name, final string) error {
+// listUpload makes the commit complete an upload.
+func (o *Output) listUpload(attempt, name, final string) {
 	o.mu.Lock()
-	o.uploads[o.Staged(name)] = Move{From: lo.Must(filepath.Rel(o.Dir, o.noteOf(attempt, name))), To: final, Upload: true}
-	o.mu.Unlock()
-	return u.put(o.Staged(name), nil)
+	defer o.mu.Unlock()
+	o.uploads[name] = Move{From: o.relative(o.noteOf(attempt, name)), To: final, Upload: true}
 }
 
 func (u uploader) adopt(o *Output, attempt, name string) error {
@@ -129,7 +130,8 @@ func (u uploader) adopt(o *Output, attempt, name string) error {
 	} else if note == nil || len(note.Parts) == 0 {
 		return fmt.Errorf("the upload of %s: %w", storage.Spelled(filepath.Join(o.Dir, name)), fs.ErrNotExist)
 	}
-	return u.standIn(o, attempt, name, string(note.Name))
+	o.listUpload(attempt, name, string(note.Name))
+	return nil
 }
 
 // conclude completes or aborts an upload, and then removes its note. Without a note that has been done.
@@ -150,10 +152,7 @@ func (u uploader) conclude(dir, noteName string, end func(string, storage.Upload
 }
 
 func (u uploader) unstage(o *Output, name string) error {
-	if err := u.conclude(o.Dir, o.noteOf(o.Attempt, name), u.store.Abort); err != nil {
-		return err
-	}
-	return u.store.Remove(o.Staged(name))
+	return u.conclude(o.Dir, o.noteOf(o.Attempt, name), u.store.Abort)
 }
 
 func (u uploader) discard(dir, work string) error {

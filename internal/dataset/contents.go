@@ -18,6 +18,7 @@ import (
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/storage"
+	"github.com/mr2/mr2/internal/task"
 )
 
 // Contents is what an output's marker says of its files, so that a later job adds none that cannot be read with them.
@@ -37,6 +38,8 @@ const LinesFormat = ".txt"
 // ParquetFormat is that of Parquet.
 const ParquetFormat = ".parquet"
 
+const textClass = "text"
+
 // Describe adds the classes of fields. Types of one class can be read into one Go type.
 func (c *Contents) Describe(fields []schema.Field) {
 	c.Columns = map[string]string{}
@@ -47,7 +50,7 @@ func (c *Contents) Describe(fields []schema.Field) {
 
 func (c *Contents) describe(path string, t *schema.Type) {
 	path, t = strings.ToLower(path), t.NonNull()
-	class := "text"
+	class := textClass
 	switch {
 	case t.Logical == schema.Void:
 		return
@@ -94,9 +97,20 @@ func (c Contents) with(added Contents) (Contents, error) {
 	return added, nil
 }
 
-// Policy returns the policy of an output with this layout.
-func (l *Layout) Policy(mode commit.Mode, budget *pool.Pool) commit.Policy {
-	return commit.Described{Mode: mode, Describe: func(o *commit.Output, description []byte) (_ []byte, err error) {
+// Open stages the layout's files in a folder.
+func (l *Layout) Open(job *task.Job, dir string, mode commit.Mode) (*Destination, error) {
+	policy := commit.Described{Mode: mode, Describe: l.describer(mode, job.Pool)}
+	if mode == commit.Replace || mode == commit.ReplacePartitions {
+		reads := readsOf(job)
+		policy.Approve = func(o *commit.Output) ([]string, error) { return rewrite{o, job, l, reads, mode}.approve() }
+	}
+	output, err := job.Outputs.Add(job.Context, dir, policy)
+	return &Destination{Layout: l, Output: output, Context: job.Context}, err
+}
+
+// describer returns a commit.Described's Describe.
+func (l *Layout) describer(mode commit.Mode, budget *pool.Pool) func(*commit.Output, []byte) ([]byte, error) {
+	return func(o *commit.Output, description []byte) (_ []byte, err error) {
 		var present Contents
 		switch {
 		case description == nil || mode == commit.Replace:
@@ -119,7 +133,7 @@ func (l *Layout) Policy(mode commit.Mode, budget *pool.Pool) commit.Policy {
 		}
 		description, err = json.Marshal(all)
 		return append(description, '\n'), err
-	}}
+	}
 }
 
 // guessContents goes by a folder's first file, where the marker says nothing.

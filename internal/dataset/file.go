@@ -25,6 +25,8 @@ type File struct {
 	Input task.Input
 	// Modified is zero for a file that never changes.
 	Modified time.Time
+	// Touched is when the system last saw it change, which no program can set back. It is zero where that is not known.
+	Touched int64
 	// Version is set for an object.
 	Version string
 	// RetiredPath, if set, is where the file goes when a commit replaces it.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -31,30 +32,73 @@ func (c OnChange) Rereads(job *task.Job, input string) (bool, error) {
 	return c == RereadOnChange, nil
 }
 
-// unread returns the files that no committed run has read, and enters them as read.
-func (c OnChange) unread(job *task.Job, files []File) (unread []File, err error) {
-	folders := map[string]string{} // A file is the same from any folder and through any link to its own.
-	for _, f := range files {
-		folder, base := filepath.Split(f.Path)
+// input is a file as a ledger knows it.
+type input struct {
+	*File
+	name, version string
+}
+
+// inputsOf names files so that each is the same from any folder, and through any link to its own.
+func inputsOf(job *task.Job, files []File) ([]input, error) {
+	paths, err := resolveAll(job.FS, files)
+	if err != nil {
+		return nil, err
+	}
+	inputs := make([]input, len(files))
+	for i := range files {
+		f := &files[i]
 		if f.Size < 0 {
 			return nil, fmt.Errorf("%s is a pipe, so nothing tells whether it is new", f.Path)
-		} else if folders[folder] == "" {
-			if folders[folder], err = job.FS.Resolve(cmp.Or(folder, ".")); err != nil {
+		}
+		inputs[i] = input{f, strconv.Quote(filepath.ToSlash(paths[i])), f.version()}
+	}
+	return inputs, nil
+}
+
+func (f *File) version() string {
+	return fmt.Sprint(f.Size, " ", cmp.Or(f.Version, strconv.FormatInt(f.Modified.UnixNano(), 10)))
+}
+
+// resolveAll returns the files' paths with their folders resolved.
+func resolveAll(files storage.FS, listed []File) (paths []string, err error) {
+	folders := map[string]string{}
+	for _, f := range listed {
+		folder, base := filepath.Split(f.Path)
+		if folders[folder] == "" {
+			if folders[folder], err = files.Resolve(cmp.Or(folder, ".")); err != nil {
 				return nil, err
 			}
 		}
-		name := strconv.Quote(filepath.ToSlash(filepath.Join(folders[folder], base)))
-		version := fmt.Sprint(f.Size, " ", cmp.Or(f.Version, strconv.FormatInt(f.Modified.UnixNano(), 10)))
-		before, wasRead := job.Entry.Before.Versions[name]
+		paths = append(paths, filepath.Join(folders[folder], base))
+	}
+	return paths, nil
+}
+
+// unread returns the files that no committed run has read, and enters them as read.
+func (c OnChange) unread(job *task.Job, paths []string, files []File) (unread []File, _ error) {
+	inputs, err := inputsOf(job, files)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.followMoves(job, paths, inputs); err != nil {
+		return nil, err
+	}
+	for _, in := range inputs {
+		before, wasRead := job.Entry.Before.Versions[in.name]
 		reads := !wasRead
-		if wasRead && before != version {
-			if reads, err = c.Rereads(job, f.Path); err != nil {
+		if wasRead && before != in.version {
+			if reads, err = c.Rereads(job, in.Path); err != nil {
 				return nil, err
 			}
 		}
-		if reads {
-			unread, job.Entry.Read[name] = append(unread, f), version
+		if !reads {
+			continue
 		}
+		if job.Entry.Digests[in.name], err = in.digest(job.FS); err != nil {
+			return nil, err
+		}
+		job.Entry.Read[in.name] = in.version
+		unread = append(unread, *in.File)
 	}
 	job.Note(fmt.Sprintf("read before: %d of %d files", len(files)-len(unread), len(files)))
 	return unread, nil

@@ -45,15 +45,21 @@ type lister struct {
 
 const globCharacters = "*?["
 
+// splitPattern returns the start of a path that has no wildcard, and the elements after that.
+func splitPattern(files storage.FS, path string) (root string, pattern []string) {
+	if _, err := files.Stat(path); err == nil { // A name that exists is never a pattern.
+		return path, nil
+	}
+	for root = path; strings.ContainsAny(root, globCharacters); root = filepath.Dir(root) {
+		pattern = slices.Insert(pattern, 0, filepath.Base(root))
+	}
+	return root, pattern
+}
+
 func (l *lister) addPath(path string) error {
 	before := len(l.files)
 	l.complete = false
-	root, pattern := path, []string(nil)
-	if _, err := l.job.FS.Stat(path); err != nil { // A name that exists is never a pattern.
-		for strings.ContainsAny(root, globCharacters) {
-			root, pattern = filepath.Dir(root), slices.Insert(pattern, 0, filepath.Base(root))
-		}
-	}
+	root, pattern := splitPattern(l.job.FS, path)
 	err := l.settle(root, func() error { return l.add(root, pattern, nil) })
 	if err == nil && len(l.files) == before && !l.complete && !l.mayBeEmpty {
 		return fmt.Errorf("%s: %w: it names no input files", path, fs.ErrNotExist)
@@ -122,13 +128,18 @@ func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
 }
 
 func (l *lister) addFile(path string, listed fs.FileInfo) {
+	l.files = append(l.files, *fileOf(path, listed))
+}
+
+func fileOf(path string, listed fs.FileInfo) *File {
 	path = storage.Spelled(path)
-	file := File{Path: path, Size: listed.Size(), Modified: listed.ModTime(), Version: storage.VersionOf(listed), identity: identityOf(listed)}
+	file := &File{Path: path, Size: listed.Size(), Modified: listed.ModTime(), Version: storage.VersionOf(listed)}
+	file.identity, file.Touched = identityOf(listed), touchedAt(listed)
 	file.Input = task.Input{Name: path, Partition: PartitionOf(filepath.Dir(path))}
 	if !listed.Mode().IsRegular() {
 		file.Size = -1
 	}
-	l.files = append(l.files, file)
+	return file
 }
 
 func isHiddenEntry(e fs.DirEntry) bool {

@@ -16,22 +16,35 @@ import (
 
 // Open returns the splits of the rows that paths hold and the target's filter keeps.
 func Open(job *task.Job, paths []string, format Reader, target *Target) ([]task.Split, error) {
+	inputs, err := Choose(job, paths, target)
+	if err != nil {
+		return nil, err
+	}
+	return Splits(job, inputs, format, target)
+}
+
+// Choose returns the files that a source reads, and notes them for the job's commit.
+func Choose(job *task.Job, paths []string, target *Target) ([]File, error) {
 	all, err := lister{job: job, mayBeEmpty: target.OnlyNew != nil}.list(paths)
 	if err != nil {
 		return nil, err
 	}
-	inputs, err := target.Prune(all)
+	listed, err := target.Prune(all)
 	if err != nil {
 		return nil, err
 	} else if target.Filter != nil {
-		job.Note(fmt.Sprintf("pruned by folders: %d of %d files", len(all)-len(inputs), len(all)))
+		job.Note(fmt.Sprintf("pruned by folders: %d of %d files", len(all)-len(listed), len(all)))
 	}
+	inputs := listed
 	if target.OnlyNew != nil {
-		if inputs, err = target.OnlyNew.unread(job, inputs); err != nil {
+		if inputs, err = target.OnlyNew.unread(job, paths, listed); err != nil {
 			return nil, err
 		}
 	}
-	return Splits(job, inputs, format, target)
+	reads := readsOf(job)
+	*reads = append(*reads, read{paths, target, listed, inputs})
+	watchForFlux(job, inputs, target.OnlyNew != nil)
+	return inputs, nil
 }
 
 // A task for each file would take too much memory past manyFiles, so then small ones are bundled.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -60,7 +61,7 @@ func (r *Run) newJob(caller context.Context) *Job {
 		FS: storage.Mount(ctx, config.FS, config.Storage, config.ScratchDir()), Logger: config.Logger, Pool: config.Pool,
 		Settings: r.Plan.Settings, ForceSpills: config.ForceSpills, Resources: map[*task.Resource]any{},
 	}
-	entry := &ledger.Entry{Job: r.ID, Name: config.Name, Key: config.Key, Read: map[string]string{}}
+	entry := &ledger.Entry{Job: r.ID, Name: config.Name, Key: config.Key, Read: map[string]string{}, Digests: map[string]string{}}
 	splitSize := cmp.Or(r.Plan.SplitSize, plan.DefaultSplitSize)
 	j := &Job{
 		Job:  &task.Job{Env: env, Context: ctx, ID: r.ID, Entry: entry, Unwritten: config.Unwritten, SplitSize: splitSize},
@@ -107,6 +108,9 @@ func (j *Job) supervise(begin func(syncers int) commit.Outputs, work func() (stu
 		}()
 	}()
 	if err := j.failure(); err != nil {
+		return err
+	}
+	if err := exec.Protect(j.Check); err != nil {
 		return err
 	}
 	return exec.Protect(j.commit)

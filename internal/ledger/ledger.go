@@ -56,6 +56,8 @@ type Inputs struct {
 	Runs int64 `json:"runs"`
 	// Versions is by the inputs' names. Both must be UTF-8.
 	Versions map[string]string `json:"versions"`
+	// Digests has a hash of some bytes of an input, by which it is known after a move. Earlier runs may have left none.
+	Digests map[string]string `json:"digests,omitempty"`
 }
 
 func hashOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:32] }
@@ -110,6 +112,20 @@ type Entry struct {
 	// Before is what was known when the job began, and Read the versions of the inputs that it adds.
 	Before Inputs
 	Read   map[string]string
+	// Digests are those of Read.
+	Digests map[string]string
+	// ReadsTails is set if of some input only what was appended is read.
+	ReadsTails bool
+}
+
+// Move notes that an input which was read before has another name now.
+func (e *Entry) Move(from, to string) {
+	for _, known := range []map[string]string{e.Before.Versions, e.Before.Digests} {
+		if value, ok := known[from]; ok {
+			delete(known, from)
+			known[to] = value
+		}
+	}
 }
 
 // IsEmpty reports whether a commit has nothing to add.
@@ -117,7 +133,7 @@ func (e *Entry) IsEmpty() bool { return e == nil || e.Key == "" && len(e.Read) =
 
 // IsPartial reports whether the job leaves out an input that an earlier run has read.
 func (e *Entry) IsPartial() bool {
-	return e != nil && lo.SomeBy(lo.Keys(e.Before.Versions), func(name string) bool { return !lo.HasKey(e.Read, name) })
+	return e != nil && (e.ReadsTails || lo.SomeBy(lo.Keys(e.Before.Versions), func(name string) bool { return !lo.HasKey(e.Read, name) }))
 }
 
 // Pages returns those that the commit must store. Nobody else may commit to the book until it has.
@@ -139,7 +155,7 @@ func (e *Entry) Pages(ctx context.Context, book Book) (map[string][]byte, error)
 		} else if now.Runs > e.Before.Runs {
 			return nil, fmt.Errorf("%w: another run of %q has committed since this one chose its inputs", ErrConflict, e.Name)
 		}
-		pages[inputsPage(e.Name)] = encode(Inputs{e.Before.Runs + 1, lo.Assign(e.Before.Versions, e.Read)})
+		pages[inputsPage(e.Name)] = encode(Inputs{e.Before.Runs + 1, lo.Assign(e.Before.Versions, e.Read), lo.Assign(e.Before.Digests, e.Digests)})
 	}
 	return pages, nil
 }

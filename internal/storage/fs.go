@@ -46,17 +46,36 @@ type Host interface {
 	OpenScratch(name string) (_ Scratch, size int64, _ error)
 	// Link gives a file a second name.
 	Link(from, to string) error
+	// Exchange gives each of two folders the other's name, in one step.
+	Exchange(a, b string) error
+	// MkdirLike makes a folder with the owner and the permissions of another.
+	MkdirLike(name, model string) error
 }
 
-// Link gives a file a second name, where both are on one file system that can.
-func Link(f FS, from, to string) error {
+// onHost runs an operation on two paths of this machine.
+func onHost(f FS, a, b string, operation func(Host, string, string) error) error {
 	if m, ok := f.(mounted); ok {
 		f = m.FS
 	}
-	if host, ok := f.(Host); ok && !IsObject(from) && !IsObject(to) {
-		return host.Link(from, to)
+	if host, ok := f.(Host); ok && !IsObject(a) && !IsObject(b) {
+		return operation(host, a, b)
 	}
 	return errors.ErrUnsupported
+}
+
+// Link is Host.Link, where both paths are on one file system that can.
+func Link(f FS, from, to string) error { return onHost(f, from, to, Host.Link) }
+
+// Exchange is Host.Exchange, likewise.
+func Exchange(f FS, a, b string) error { return onHost(f, a, b, Host.Exchange) }
+
+// MkdirLike is Host.MkdirLike, likewise.
+func MkdirLike(f FS, name, model string) error { return onHost(f, name, model, Host.MkdirLike) }
+
+// Within returns a path relative to dir, if it is dir or lies below it.
+func Within(dir, path string) (string, bool) {
+	relative, err := filepath.Rel(dir, path)
+	return relative, err == nil && filepath.IsLocal(relative)
 }
 
 // VersionOf returns the tag that a store gives each content of an object, or "".

@@ -62,6 +62,7 @@ type Job struct {
 	mu       sync.Mutex
 	shared   map[any]any
 	deferred []func()
+	checks   []func() error
 }
 
 // NewStore returns a store under the job's budget. The caller frees it.
@@ -77,6 +78,23 @@ func (j *Job) Defer(release func()) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.deferred = append(j.deferred, release)
+}
+
+// BeforeCommit has check run when every task has succeeded. Its error fails the job.
+func (j *Job) BeforeCommit(check func() error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.checks = append(j.checks, check)
+}
+
+// Check runs what BeforeCommit was given.
+func (j *Job) Check() error {
+	for _, check := range j.checks {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // End runs what was deferred, last first.

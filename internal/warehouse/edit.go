@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"maps"
 	"path"
@@ -71,15 +72,17 @@ func replace[T Table | Project](e *editing, p *commit.Planner, name string, afte
 	}
 	gone, _ := lo.Difference(files(before), files(after))
 	slices.Sort(gone)
-	// A store copies to the trash, so there only what somebody reads goes to it.
-	isRead := func(string) bool { return true }
-	if len(gone) > 0 && storage.IsObject(e.Dir) {
-		leased, err := e.leased(e.id)
+	var leased map[string]struct{}
+	if len(gone) > 0 {
+		names, err := e.leased(e.id)
 		if err != nil {
 			return err
 		}
-		set := lo.Keyify(leased)
-		isRead = func(file string) bool { return lo.HasKey(set, trashName(file)) }
+		leased = lo.Keyify(names)
+	}
+	isRead := func(file string) bool { return lo.HasKey(leased, trashName(file)) }
+	if gone, err = exchangeFolders(p, gone, isRead); err != nil {
+		return err
 	}
 	for _, file := range gone {
 		// One that was lost must not keep its table from being replaced.
@@ -99,6 +102,31 @@ func replace[T Table | Project](e *editing, p *commit.Planner, name string, afte
 		return nil
 	}
 	return p.Put(name, encode(after))
+}
+
+// exchangeFolders replaces in one step each folder that loses all of its files and gets new ones.
+// It returns the files that are left to retire.
+func exchangeFolders(p *commit.Planner, gone []string, isRead func(file string) bool) (left []string, _ error) {
+	byFolder, staged := lo.GroupBy(gone, path.Dir), lo.Keyify(p.StagedFolders())
+	for _, folder := range slices.Sorted(maps.Keys(byFolder)) {
+		files := byFolder[folder]
+		if !lo.HasKey(staged, folder) || storage.IsObject(p.Dir) || slices.ContainsFunc(files, isRead) {
+			left = append(left, files...)
+			continue
+		}
+		present, err := p.FS.ReadDir(filepath.Join(p.Dir, folder))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		loses := func(entry fs.DirEntry) bool {
+			_, found := slices.BinarySearch(files, path.Join(folder, entry.Name()))
+			return found
+		}
+		if !lo.EveryBy(present, loses) || !p.Exchange(folder) {
+			left = append(left, files...)
+		}
+	}
+	return left, nil
 }
 
 // Change edits the catalog, whole or not at all.

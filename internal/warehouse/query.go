@@ -102,7 +102,7 @@ func (s *Session) Query(query string, args []any, shape *schema.Shape) ([]task.S
 func (s *Session) verify(tables []*Table) error {
 	var files []dataset.File
 	for _, t := range tables {
-		s.reads = append(s.reads, read{t.Name, func(Spec) bool { return true }})
+		s.reads = append(s.reads, read{table: t.Name, covers: func(Spec) bool { return true }})
 		if storage.IsObject(s.Dir) && !t.IsVirtual() || t.External != nil && storage.IsObject(t.External.Location) {
 			return fmt.Errorf("table %s is in an object store, and a query reads only this machine's files", t.Name)
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"path"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -37,6 +36,8 @@ type Session struct {
 type read struct {
 	table  string
 	covers func(Spec) bool
+	// onlyNew is set if it leaves out the rows that earlier runs have read.
+	onlyNew bool
 }
 
 type sessionKey string
@@ -94,12 +95,12 @@ func (s *Session) Snapshot() (*Catalog, error) {
 }
 
 // Reading returns the snapshot's version of a table that the job was planned with, and notes which partitions it reads.
-func (s *Session) Reading(planned *Table, covers func(Spec) bool) (*Table, error) {
+func (s *Session) Reading(planned *Table, covers func(Spec) bool, onlyNew bool) (*Table, error) {
 	snapshot, err := s.Snapshot()
 	if err != nil {
 		return nil, err
 	}
-	s.reads = append(s.reads, read{planned.Name, covers})
+	s.reads = append(s.reads, read{planned.Name, covers, onlyNew})
 	return snapshot.current(planned)
 }
 
@@ -125,6 +126,8 @@ type Target struct {
 	Append bool
 	// ReplacesAll drops the partitions that match Fixed and get no rows.
 	ReplacesAll bool
+	// HasOldRows is set if the rows of each partition that is written come with the new ones.
+	HasOldRows bool
 }
 
 type write struct {
@@ -199,58 +202,4 @@ func (w *write) partitions() map[string][]File {
 		}
 	}
 	return partitions
-}
-
-// dropped lists the partitions that are there and do not stay.
-func (w *write) dropped(t *Table) []string {
-	return lo.Filter(t.Paths(), func(partition string, _ int) bool { return w.ReplacesAll && w.Fixed.Covers(SpecOf(partition)) })
-}
-
-func (s *Session) applyWrites(c *Catalog) error {
-	added := map[*Table][]map[string][]File{}
-	for _, w := range s.writes {
-		if t, err := c.Table(w.Table.Name); errors.Is(err, ErrNotFound) || err == nil && t.ID != s.tableIDs[t.Name] {
-			return fmt.Errorf("%w: table %s was dropped while the job ran", ErrConflict, w.Table.Name)
-		} else if err != nil {
-			return err
-		}
-		t, partitions := c.tables[w.Table.Name], w.partitions()
-		added[t] = append(added[t], partitions)
-		for _, files := range partitions {
-			for i := range files {
-				files[i].Lacks = len(t.Columns) - len(w.Table.Columns)
-			}
-		}
-		for _, partition := range append(lo.Keys(partitions), w.dropped(t)...) {
-			if !w.Append && s.missedChange(t, partition) {
-				return fmt.Errorf("%w: the job would overwrite %s, which another changed after this one read it", ErrConflict, path.Join(t.Name, partition))
-			}
-		}
-	}
-	for _, w := range s.writes { // Two sinks of one job may share a partition, so all emptying comes first.
-		for _, partition := range w.dropped(c.tables[w.Table.Name]) {
-			delete(c.tables[w.Table.Name].Partitions, partition)
-		}
-		for partition := range w.partitions() {
-			if !w.Append {
-				c.tables[w.Table.Name].Partitions[partition] = nil
-			}
-		}
-	}
-	for t, writes := range added {
-		for _, partitions := range writes {
-			for partition, files := range partitions {
-				t.Partitions[partition] = append(t.Partitions[partition], files...)
-			}
-		}
-	}
-	return nil
-}
-
-// missedChange reports whether the job read a partition that is no longer as it was.
-func (s *Session) missedChange(t *Table, partition string) bool {
-	return slices.ContainsFunc(s.reads, func(r read) bool {
-		return r.table == t.Name && r.covers(SpecOf(partition)) &&
-			!slices.EqualFunc(s.snapshot.tables[t.Name].Partitions[partition], t.Partitions[partition], func(a, b File) bool { return a.Name == b.Name })
-	})
 }

@@ -50,14 +50,15 @@ func Pipeline(o Options) (pipeline.Pipeline, error) {
 func (s *split) source() pipeline.Source[string] {
 	row := reflect.TypeFor[string]()
 	return pipeline.Source[string](opaque.Wrap(&task.Source{Name: "read", Row: row, Open: func(job *task.Job) ([]task.Split, error) {
-		inputs, err := dataset.List(job, s.Inputs)
+		target := &dataset.Target{Shape: lo.Must(schema.NewShape(row, nil, "record"))}
+		inputs, err := dataset.Choose(job, s.Inputs, target)
 		if err == nil {
 			err = s.chooseDialect(inputs)
 		}
 		if err != nil {
 			return nil, err
 		}
-		return dataset.Splits(job, inputs, &s.dialect, &dataset.Target{Shape: lo.Must(schema.NewShape(row, nil, "record"))})
+		return dataset.Splits(job, inputs, &s.dialect, target)
 	}}))
 }
 
@@ -95,8 +96,7 @@ func (s *split) sink(compression delimited.Compression) pipeline.Sink {
 		// The header is known only once the inputs have been read.
 		layout.Format = dataset.Format{Need: format("").Need, NewEncoder: func(step *task.Step) dataset.Encoder { return format(s.header.written).NewEncoder(step) }}
 		return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
-			output, err := job.Outputs.Add(job.Context, s.Output, lo.Ternary(s.Overwrite, commit.Replace, commit.FailIfPresent))
-			return &dataset.Destination{Layout: layout, Output: output}, err
+			return layout.Open(job, s.Output, lo.Ternary(s.Overwrite, commit.Replace, commit.FailIfPresent))
 		}}, nil
 	}}))
 }

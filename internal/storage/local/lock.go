@@ -46,7 +46,8 @@ func acquire(dir string, take func(*flock.Flock) (bool, error)) (io.Closer, erro
 	if ok, err := take(folder); !ok {
 		return nil, err
 	} else if !isLockOf(folder) {
-		return nil, errors.Join(&fs.PathError{Op: "lock", Path: dir, Err: fs.ErrNotExist}, folder.Close())
+		_ = folder.Close() // It was removed, or another folder has taken its place.
+		return acquire(dir, take)
 	}
 	for {
 		file := flock.New(filepath.Join(dir, storage.LockName), flock.SetFlag(os.O_RDWR|os.O_CREATE), flock.SetPermissions(0o666))

@@ -39,6 +39,9 @@ type change struct {
 	name           string
 	isSync         bool
 	size           int
+	// partner, if set, moves the other way in the same step, and takes the name that node had.
+	partner    *inode
+	formerName string
 }
 
 // NewCrashFS starts from a folder, all of which counts as synced.
@@ -109,6 +112,20 @@ func (c *CrashFS) Mkdir(name string) error {
 // Rename implements storage.FS.
 func (c *CrashFS) Rename(from, to string) error {
 	return c.record(func() error { return c.FS.Rename(from, to) }, func() { c.move(c.find(from), from, to) })
+}
+
+// MkdirLike implements storage.Host.
+func (c *CrashFS) MkdirLike(name, _ string) error { return c.Mkdir(name) }
+
+// Exchange implements storage.Host.
+func (c *CrashFS) Exchange(a, b string) error {
+	return c.record(func() error { return c.FS.Exchange(a, b) }, func() {
+		node, partner := c.find(a), c.find(b)
+		c.move(node, a, b)
+		last := &c.changes[len(c.changes)-1]
+		last.partner, last.formerName = partner, filepath.Base(a)
+		last.from.entries[last.formerName] = partner
+	})
 }
 
 // Remove implements storage.FS.
@@ -184,6 +201,10 @@ func (c *CrashFS) Rebuild(dir string, steps int, survives func() bool) error {
 		}
 		places[change.node] = place{change.to, change.name}
 		nodes[places[change.node]] = change.node
+		if change.partner != nil {
+			places[change.partner] = place{change.from, change.formerName}
+			nodes[places[change.partner]] = change.partner
+		}
 	}
 	var write func(path string, node *inode) error
 	write = func(path string, node *inode) error {

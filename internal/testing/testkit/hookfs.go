@@ -210,3 +210,13 @@ func (h *HookFS) OpenScratch(name string) (_ storage.Scratch, size int64, err er
 	}
 	return scratch{h.count(name, file), file}, size, nil
 }
+
+// Exchange implements storage.Host.
+func (h *HookFS) Exchange(a, b string) error {
+	return h.do("rename", a, func() error { return h.FS.Exchange(a, b) })
+}
+
+// MkdirLike implements storage.Host.
+func (h *HookFS) MkdirLike(name, model string) error {
+	return h.do("mkdir", name, func() error { return h.FS.MkdirLike(name, model) })
+}

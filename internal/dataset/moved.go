@@ -1,0 +1,128 @@
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+	"github.com/zeebo/xxh3"
+
+	"github.com/mr2/mr2/internal/storage"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// A move keeps a file's size, time and bytes. Another day's file with the same name and bytes has another time.
+// So a file is one that was read before if all three are the same, and that one has left its place.
+
+// followMoves enters each input that has moved under its new name.
+func (c OnChange) followMoves(job *task.Job, paths []string, inputs []input) error {
+	known := job.Entry.Before.Versions
+	strangers := lo.Filter(inputs, func(in input, _ int) bool { return known[in.name] != in.version })
+	if len(strangers) == 0 || len(known) == 0 {
+		return nil
+	}
+	if slices.ContainsFunc(strangers, func(in input) bool { return lo.HasKey(known, in.name) }) {
+		// A file that has made way for a namesake may be in a folder that no pattern matches.
+		nearby, err := inputsNear(job, paths)
+		if err != nil {
+			return err
+		}
+		strangers = append(strangers, lo.Reject(nearby, func(in input, _ int) bool { return lo.HasKey(known, in.name) })...)
+	}
+	listed := lo.SliceToMap(inputs, func(in input) (string, string) { return in.name, in.version })
+	absent := lo.Filter(slices.Sorted(maps.Keys(known)), func(name string, _ int) bool { return listed[name] != known[name] })
+	byVersion := lo.GroupBy(absent, func(name string) string { return known[name] })
+	var moves [][2]string
+	for _, in := range lo.UniqBy(strangers, func(in input) string { return in.name }) {
+		candidates := byVersion[in.version]
+		for i, former := range candidates {
+			hasMoved, err := c.hasMoved(job, former, in)
+			if err != nil {
+				return err
+			} else if hasMoved {
+				moves = append(moves, [2]string{former, in.name})
+				byVersion[in.version] = slices.Delete(candidates, i, i+1)
+				break
+			}
+		}
+	}
+	for _, move := range moves { // In two steps, since one file may have taken another's name.
+		job.Entry.Move(move[0], "moving "+move[1])
+	}
+	for _, move := range moves {
+		job.Entry.Move("moving "+move[1], move[1])
+	}
+	return nil
+}
+
+// inputsNear lists all files below the folders that paths start in.
+func inputsNear(job *task.Job, paths []string) ([]input, error) {
+	folders := lo.Map(paths, func(path string, _ int) string {
+		root, _ := splitPattern(job.FS, path)
+		if info, err := job.FS.Stat(root); err == nil && !info.IsDir() {
+			return filepath.Dir(root)
+		}
+		return root
+	})
+	files, err := lister{job: job, mayBeEmpty: true}.list(lo.Uniq(folders))
+	if err != nil { // They are not the job's input, so what is wrong there is not its business.
+		return nil, job.Context.Err()
+	}
+	return inputsOf(job, lo.Filter(files, func(f File, _ int) bool { return f.Size >= 0 }))
+}
+
+// hasMoved reports whether an input is the one that the ledger has under another name, with the same version.
+func (c OnChange) hasMoved(job *task.Job, former string, in input) (bool, error) {
+	path, err := strconv.Unquote(former)
+	if err != nil || storage.IsObject(path) != storage.IsObject(in.Path) {
+		return false, nil
+	}
+	digest := job.Entry.Before.Digests[former]
+	if digest == "" && filepath.Base(path) != filepath.Base(in.Path) {
+		return false, nil
+	}
+	// A project that was copied with its outputs leaves the originals in place.
+	isCopy := !storage.IsAbs(in.Path) && strings.HasSuffix(path, "/"+filepath.ToSlash(filepath.Clean(in.Path)))
+	info, err := job.FS.Stat(path)
+	if err == nil && !isCopy && fileOf(path, info).version() == in.version {
+		return false, nil
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) && !storage.IsNotFolder(err) {
+		return false, err
+	}
+	switch {
+	case digest != "":
+		now, err := in.digest(job.FS)
+		return now == digest, err
+	case !storage.IsObject(path):
+		return true, nil
+	}
+	// An object's time does not survive a move, so only one to a folder further down is beyond doubt.
+	if _, isBelow := storage.Within(filepath.Dir(path), in.Path); isBelow || c != FailOnChange {
+		return isBelow || c == IgnoreChange, nil
+	}
+	return false, fmt.Errorf("%s has the name and bytes of %s, which an earlier run read and which is gone: %w: "+
+		"give the option IgnoreChanged if it was moved, or RereadChanged if it is new", in.Path, storage.Spelled(path), ErrChanged)
+}
+
+// digest hashes the two ends of a file. It is empty for an object, whose version is a hash already.
+func (f *File) digest(files storage.FS) (string, error) {
+	const endSize = 32 << 10
+	if f.Version != "" {
+		return "", nil
+	}
+	opened, err := f.Open(files)
+	if err != nil {
+		return "", err
+	}
+	head := min(f.Size, endSize)
+	tail := min(f.Size-head, endSize)
+	ends, err := io.ReadAll(io.MultiReader(io.NewSectionReader(opened, 0, head), io.NewSectionReader(opened, f.Size-tail, tail)))
+	return strconv.FormatUint(xxh3.Hash(ends), 36), errors.Join(err, opened.Close())
+}

@@ -1,0 +1,71 @@
+package table
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/storage"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/internal/warehouse"
+)
+
+// unread returns the files of a partition that no committed run has read, and enters them as read.
+func (h *handle) unread(job *task.Job, t *warehouse.Table, partition string) ([]warehouse.File, error) {
+	files, within := t.Partitions[partition], path.Join(t.Name, partition)
+	name := strconv.Quote(path.Join(filepath.ToSlash(h.warehouse.Dir), within))
+	// An append keeps the earlier files, in their order, and no name is ever used again.
+	versionAt := func(count int) string { return fmt.Sprint(count, " ", files[count-1].Name) }
+	countOf := func(version string) (count int, isCurrent bool) {
+		_, err := fmt.Sscan(version, &count)
+		return count, err == nil && count <= len(files) && versionAt(count) == version
+	}
+	before, wasRead := job.Entry.Before.Versions[name]
+	if !wasRead {
+		former, err := formerName(job, t.Name, within, func(version string) bool { return lo.T2(countOf(version)).B })
+		if err != nil {
+			return nil, err
+		}
+		if before, wasRead = job.Entry.Before.Versions[former]; wasRead {
+			job.Entry.Move(former, name)
+		}
+	}
+	read, isCurrent := countOf(before)
+	if wasRead && len(files) > 0 && !isCurrent {
+		if rereads, err := h.onChange.Rereads(job, within); !rereads {
+			return nil, err
+		}
+		read = 0
+	}
+	if read >= len(files) {
+		return nil, nil
+	}
+	job.Entry.Read[name], job.Entry.ReadsTails = versionAt(len(files)), job.Entry.ReadsTails || read > 0
+	return files[read:], nil
+}
+
+type partitionsByTable string
+
+// formerName returns what the ledger calls a partition whose warehouse has moved, or "".
+// That is one with the same files, or one in a warehouse that is no longer there.
+func formerName(job *task.Job, table, within string, isCurrent func(version string) bool) (string, error) {
+	names := task.Shared(job, partitionsByTable(table), func() map[string][]string {
+		return lo.GroupBy(slices.Sorted(maps.Keys(job.Entry.Before.Versions)), func(quoted string) string {
+			name, _ := strconv.Unquote(quoted) // Any other is no partition's.
+			return strings.TrimPrefix(name[max(0, strings.LastIndex(name+"/", "/"+table+"/")):], "/")
+		})
+	})
+	for _, quoted := range names[within] {
+		present, err := storage.Exists(job.FS, strings.TrimSuffix(lo.Must(strconv.Unquote(quoted)), "/"+within))
+		if err != nil || !present || isCurrent(job.Entry.Before.Versions[quoted]) {
+			return quoted, err
+		}
+	}
+	return "", nil
+}
