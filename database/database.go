@@ -30,8 +30,6 @@ type Dialect struct {
 	Quote string
 	// Placeholder is "?" by default. Any other, such as "$", is followed by the parameter's number.
 	Placeholder string
-
-	_ struct{}
 }
 
 // Use returns a database of any driver. Each running task may take one connection for its source and one for its sink.

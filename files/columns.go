@@ -1,7 +1,9 @@
 package files
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/schema"
@@ -48,6 +50,7 @@ func ColumnLayout(column, layout string) Option {
 func Where(column, operator string, values ...any) Option {
 	values = slices.Clone(values)
 	return setting(task.Call("Where", append([]any{column, operator}, values...)...), reading&columnar, func(s *settings) {
+		s.filters = append(s.filters, strings.TrimSpace(fmt.Sprintln(append([]any{column, operator}, values...)...)))
 		s.conditions = append(s.conditions, func(shape *schema.Shape) (*dataset.Condition, error) {
 			return dataset.NewCondition(shape, column, operator, values)
 		})

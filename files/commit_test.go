@@ -93,7 +93,9 @@ func (f flaky) Map(c *stage.Context[stage.None, person], _ int64, p person) erro
 	return errors.Join(f.side.Write(c, p), c.Emit(stage.None{}, p))
 }
 
-func (f flaky) Close() error { return lo.Ternary(f.failed.Swap(true), nil, os.ErrInvalid) }
+func (f flaky) Cleanup(*stage.Context[stage.None, person]) error {
+	return lo.Ternary(f.failed.Swap(true), nil, os.ErrInvalid)
+}
 
 func TestARetriedTaskCountsOnce(t *testing.T) {
 	rows, dirs := lo.Times(10, func(i int) person { return person{int64(i), "x"} }), []string{t.TempDir(), t.TempDir()}

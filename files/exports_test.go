@@ -169,6 +169,8 @@ func TestTheParquetProjectsOwnFiles(t *testing.T) {
 	} {
 		Equal(t, fmt.Sprint(read(t, files.ReadParquet[record.Record](dir+name+".parquet"))), want)
 	}
+	untrueIndex := files.ReadParquet[record.Record](dir+"datapage_v1-uncompressed-checksum.parquet", files.Where("a", ">", 0))
+	Equal(t, len(read(t, untrueIndex)), 2560)
 }
 
 // counting emits what it has seen of its one input.

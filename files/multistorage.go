@@ -70,7 +70,7 @@ func SplitByIndex(indexes ...int) Option {
 // must not keep its arguments. Each of these options adds its levels in turn.
 func SplitByFunc[K, V any](name string, fn func(key K, value V) string) Option {
 	return levelOption(task.Call("SplitByFunc", name), func(pairs task.Pairs, _ []dataset.Column) (_ int, _ dataset.Level, err error) {
-		if key, value := reflect.TypeFor[K](), reflect.TypeFor[V](); key != pairs.Key || value != pairs.Value {
+		if key, value := reflect.TypeFor[K](), reflect.TypeFor[V](); value != pairs.Value || !pairs.HasKey(key) {
 			err = fmt.Errorf("the function to split by takes (%s, %s), but the pairs are (%s, %s)", key, value, pairs.Key, pairs.Value)
 		} else if fn == nil || name == "" {
 			err = errors.New("the option SplitByFunc needs a name and a function")

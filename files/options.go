@@ -51,6 +51,8 @@ type settings struct {
 	// edits change columns of the row type, and conditions make a filter of it.
 	edits      []edit
 	conditions []func(*schema.Shape) (*dataset.Condition, error)
+	// filters spell them for people.
+	filters    []string
 	rejects    *stage.Output[BadRow]
 	maxRejects int64
 	onlyNew    bool

@@ -62,7 +62,7 @@ func newSource[T any](u use, syntax delimited.Syntax, path string, options []Opt
 	} else if fault == nil {
 		_, fault = newTarget(nil)
 	}
-	source.Fault = fault
+	source.Fault, source.Filters = fault, s.filters
 	source.Open = func(job *task.Job) ([]task.Split, error) {
 		target, err := newTarget(job)
 		if err != nil {

@@ -22,8 +22,6 @@ type BadRow struct {
 	// Text is the record as the file has it, or empty for Parquet.
 	Text   string
 	Reason string
-
-	_ struct{}
 }
 
 // Reject sends up to limit bad rows to a labelled output, and counts them as
@@ -41,14 +39,18 @@ func Reject(output stage.Output[BadRow], limit int64) Option {
 // The limit is on all rows that the job rejects to the output, and the stage's rows count against a reader's too.
 func RejectRow(c stage.Task, output stage.Output[BadRow], limit int64, bad BadRow) error {
 	step := operator.StepOf(c)
+	if !step.Enter() {
+		return task.ErrSharedContext
+	}
+	defer step.Leave()
 	if err := step.Task.Poll(); err != nil {
 		return err
 	} else if err := step.Reject(task.Rejecter{Output: output.Label(), Source: task.ByStages}, limit, errors.New(bad.Reason)); err != nil {
 		return step.Fail(err)
-	} else if bad.File == "" && step.Task.Line != nil {
+	} else if bad.File == "" && step.Task.Line != nil && !step.IsPastJoin {
 		bad.File, bad.Line = step.Task.Line()
 	}
-	return output.Write(c, bad.storable())
+	return operator.WriteOutput(step, output.Label(), bad.storable())
 }
 
 func (s *settings) reject(step *task.Step, file string, line int64, row []byte, cause error) error {
@@ -57,7 +59,7 @@ func (s *settings) reject(step *task.Step, file string, line int64, row []byte, 
 	if errors.As(cause, &inColumn) {
 		bad.Column, bad.Reason = inColumn.Column, inColumn.Err.Error()
 	}
-	return s.rejects.Write((*stage.Context[stage.None, stage.None])(operator.NewContext[stage.None, stage.None](step)), bad.storable())
+	return operator.WriteOutput(step, s.rejects.Label(), bad.storable())
 }
 
 func (bad BadRow) storable() BadRow {

@@ -78,7 +78,7 @@ func newSink(u use, syntax delimited.Syntax, extension, dir string, options []Op
 		if err != nil {
 			return task.Binding{}, err
 		}
-		return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
+		return task.Binding{Need: layout.Need(), AppendPlace: layout.AppendPlace, Open: func(job *task.Job) (task.Destination, error) {
 			return s.open(job, dir, layout)
 		}}, nil
 	}

@@ -71,17 +71,18 @@ func TestOnlyWhatIsTheSameIsReusedAndTheSummarySaysWhy(t *testing.T) {
 		reused, mapped  int
 		rows, explained string
 	}{
-		"nothing":    {reused: 5},
-		"the budget": {option: job.Memory(8 << 20), reused: 5},
+		// The first of the map tasks that are reused is computed again, on trial.
+		"nothing":    {reused: 5, mapped: 2},
+		"the budget": {option: job.Memory(8 << 20), reused: 5, mapped: 2},
 		"a file": {change: func(r *resumable) {
 			OK(t, errors.Join(os.WriteFile(r.in+"/b", []byte("4\n1\n"), 0o666), os.Chtimes(r.in+"/b", time.Time{}, time.Unix(1, 0))))
-		}, reused: 2, mapped: 2, rows: "123479", explained: "input has changed"},
+		}, reused: 2, mapped: 4, rows: "123479", explained: "input has changed"},
 		"the program": {option: job.ProgramVersion(""), mapped: 6, explained: "program has changed"},
 		"a setting":   {setting: true, mapped: 6, explained: "settings have changed"},
 		"an option":   {reading: files.Where("value", ">", 1), mapped: 5, rows: "23579", explained: "plan has changed"},
-		"a result":    {change: garble("task-0-1"), reused: 2, mapped: 2, explained: "damaged"},
+		"a result":    {change: garble("task-0-1"), reused: 2, mapped: 4, explained: "damaged"},
 		"a block":     {change: garble("blocks-*"), reused: -1, explained: "damaged"},
-		"the files":   {change: garble("file-*"), reused: 3, explained: "damaged"},
+		"the files":   {change: garble("file-*"), reused: 3, mapped: 2, explained: "damaged"},
 		"identity":    {change: garble("identity"), mapped: 6, explained: "damaged"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -102,17 +103,16 @@ func TestOnlyWhatIsTheSameIsReusedAndTheSummarySaysWhy(t *testing.T) {
 }
 
 func TestAnInputWithNoVersionIsNeverReused(t *testing.T) {
-	for version, want := range map[string]int{"": 2, "v1": 1} {
+	for version, reused := range map[string]int{"": 0, "v1": 1} {
 		source := pipeline.NewSource("api", func(context.Context) ([]pipeline.Split[int], error) {
 			return []pipeline.Split[int]{{Version: version, Read: func(_ context.Context, emit func(int) error) error {
-				want--
 				return emit(1)
 			}}}, nil
 		})
 		p, options := pipeline.From(source).AddReducer(stage.NewIdentityReducer).Named("r").To(pipeline.Discard()), []job.Option{job.Checkpoint(t.TempDir()), pipelinetest.FailOnce("r", 0)}
 		Fails(t, lo.T2(job.Run(t.Context(), p, options...)).B)
-		notes := lo.Must(job.Run(t.Context(), p, options...)).CheckpointNotes
-		Equal(t, []any{want, strings.Contains(fmt.Sprint(notes), "has no version")}, []any{0, version == ""})
+		result := lo.Must(job.Run(t.Context(), p, options...))
+		Equal(t, []any{result.TasksReused, strings.Contains(fmt.Sprint(result.CheckpointNotes), "has no version")}, []any{reused, version == ""})
 	}
 }
 
@@ -132,11 +132,38 @@ func TestTwoRunsOnOneCheckpointLeaveEachOtherAlone(t *testing.T) {
 	Equal(t, len(Tree(t, r.checkpoint)) > 0, true)
 	close(leave)
 	lo.Must(first.Wait())
-	Equal(t, []any{r.rows(t), Tree(t, r.checkpoint)}, []any{"03290329", map[string]string{}})
+	Equal(t, []any{r.rows(t), Tree(t, r.checkpoint)}, []any{"3939", map[string]string{}})
 }
 
 func TestProgressEndsWithAllBytesDone(t *testing.T) {
 	var last job.Progress
 	result := lo.Must(job.Run(t.Context(), newResumable(t).pipeline(), job.OnProgress(func(p job.Progress) { last = p })))
 	Equal(t, []any{last == result.Progress, last.Ended, last.Tasks, last.TasksDone, last.BytesDone, last.Bytes}, []any{true, true, 6, 6, last.Bytes, 12 + result.Stages[1].BytesOut})
+}
+
+func TestAResultThatAVariableHasChangedIsNotReused(t *testing.T) {
+	r := newResumable(t)
+	sum := func(factor int, options ...job.Option) error {
+		scaled := op.Values(op.Map(pipeline.From(files.ReadTSV[int](r.in)), func(n int) int { return factor * n }))
+		total := op.Aggregate(scaled, func(n int) int { return n }, op.Sum("value"))
+		return lo.T2(r.run(t, total.To(files.WriteTSV(r.out)), options...)).B
+	}
+	Fails(t, sum(1, pipelinetest.FailOnce("aggregate", 0)))
+	OK(t, sum(2))
+	Equal(t, r.rows(t), "54")
+}
+
+func TestAZoneOrAFileThatOnlyLooksTheSameIsComputedAgain(t *testing.T) {
+	r, then := newResumable(t), time.Unix(1e9, 0)
+	zone := func(offset int) files.Option { return files.TimeZone(time.FixedZone("", offset)) }
+	rewrite := func(text string) {
+		OK(t, errors.Join(os.WriteFile(r.in+"/c", []byte(text), 0o666), os.Chtimes(r.in+"/c", then, then)))
+	}
+	rewrite("7\n2\n")
+	Fails(t, lo.T2(r.run(t, r.pipeline(zone(3600)), pipelinetest.FailOnce("reduce", 2))).B)
+	result, err := r.run(t, r.pipeline(zone(7200)), pipelinetest.FailOnce("reduce", 2))
+	Equal(t, []any{result.TasksReused, err != nil}, []any{0, true})
+	rewrite("8\n2\n")
+	lo.Must(r.run(t, r.pipeline(zone(7200))))
+	Equal(t, r.rows(t), "123589")
 }

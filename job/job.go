@@ -13,6 +13,8 @@ import (
 
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/engine"
+	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/pipeline"
 )
 
@@ -29,11 +31,20 @@ func Run(ctx context.Context, p pipeline.Pipeline, options ...Option) (*Result, 
 }
 
 // Collect runs a chain and returns its pairs in task order. They are the
-// caller's memory, outside the job's budget; [Stream] needs none.
+// caller's memory, outside the job's budget; [Stream] needs none. Rows that the chain rejects are dropped.
 func Collect[K, V any](ctx context.Context, b pipeline.Builder[K, V], options ...Option) ([]pipeline.Pair[K, V], error) {
 	var pairs []pipeline.Pair[K, V]
-	_, err := Run(ctx, b.To(pipeline.Into(&pairs)), options...)
+	_, err := Run(ctx, alone(b, pipeline.Into(&pairs)), options...)
 	return pairs, err
+}
+
+// alone makes a job of one chain. Its caller has no way to give reject outputs a sink, so they get one that stores nothing.
+func alone[K, V any](b pipeline.Builder[K, V], sink pipeline.Sink) pipeline.Pipeline {
+	graph := opaque.Open(b.To(sink))
+	for _, label := range graph.Sinks[0].RejectOutputs() {
+		graph.Routes = append(graph.Routes, plan.Route{Label: label, Sink: task.Ignoring("discard", nil)})
+	}
+	return pipeline.Pipeline(opaque.Wrap(graph))
 }
 
 // Submit starts a pipeline and returns at once. Its only errors are faults in

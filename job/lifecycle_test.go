@@ -78,7 +78,7 @@ func TestTheLifeCycleOfAStage(t *testing.T) {
 		var calls []string
 		b := pipeline.AddMapper(pipeline.From(pipeline.Slice(c.rows)), func() stage.Mapper[int64, int, int, int] { return traced{&calls, c.failIn} })
 		_, err := job.Collect(t.Context(), b.Named("Traced"))
-		Equal(t, strings.Join(calls, " "), c.calls)
+		Equal(t, strings.Join(calls, " "), "Close "+c.calls) // The plan has looked at one stage first.
 		switch c.failIn {
 		case "":
 			OK(t, err)

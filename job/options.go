@@ -75,8 +75,8 @@ func Retries(n int) Option {
 // or a crash the same job runs only the rest. Its shuffles then go there, in place of memory. Jobs may
 // share the folder. Each removes its part when it succeeds, and any part that was unused for 30 days.
 //
-// A task is reused only if its input, the plan, the settings and the program are the same. What your
-// functions take from anywhere else, such as a flag, must also be in a setting or in the [ProgramVersion].
+// A task is reused only if its input, the plan, the settings, the program and its arguments are the same. A sample of
+// each stage's tasks is computed again as well, and if any gives other rows the job starts over.
 func Checkpoint(dir string) Option { return option(func(c *runmode.Options) { c.Checkpoint = dir }) }
 
 // ProgramVersion stands in for the identity of the executable, so that a [Checkpoint] survives a

@@ -19,16 +19,10 @@ type Progress struct {
 	Left time.Duration `json:"left"`
 	// Ended is set once the job has, in any way.
 	Ended bool `json:"ended"`
-
-	_ struct{}
 }
 
-func progressOf(run *engine.Run, s engine.Snapshot) Progress {
-	p := Progress{Bytes: s.Bytes, BytesDone: s.DoneBytes, Ended: !s.Ended.IsZero()}
-	for _, phase := range run.Plan.Phases {
-		head := s.Progress[phase.Head.Stage.ID]
-		p.Tasks, p.TasksDone = p.Tasks+head.Tasks, p.TasksDone+head.Done
-	}
+func progressOf(s engine.Snapshot) Progress {
+	p := Progress{Bytes: s.Bytes, BytesDone: s.DoneBytes, Tasks: s.Tasks.Tasks, TasksDone: s.Tasks.Done, Ended: !s.Ended.IsZero()}
 	if worked := s.DoneBytes - s.ReusedBytes; worked > 0 && !p.Ended {
 		p.Left = time.Duration(float64(time.Since(s.Started)) * float64(s.Bytes-s.DoneBytes) / float64(worked))
 	}
@@ -43,7 +37,7 @@ func OnProgress(report func(Progress)) Option {
 			return
 		}
 		c.Observers = append(c.Observers, func(ctx context.Context, run *engine.Run) (context.Context, func()) {
-			return ctx, engine.Every(200*time.Millisecond, func() { report(progressOf(run, run.Snapshot())) })
+			return ctx, engine.Every(200*time.Millisecond, func() { report(progressOf(run.Snapshot())) })
 		})
 	})
 }

@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/runtime/sqlplan"
@@ -93,7 +90,7 @@ type Result struct {
 	EngineReason string `json:"engineReason,omitempty"`
 	// Queries are the statements that the SQL engine ran.
 	Queries []Query `json:"queries,omitempty"`
-	// Plan is the text of [pipeline.Pipeline.Explain], and then what the sources' filters pruned.
+	// Plan is the text of [pipeline.Pipeline.Explain], with what the sources' filters pruned and how each join ran.
 	Plan     string   `json:"plan"`
 	Warnings []string `json:"warnings,omitempty"`
 	// Stages are in the plan's order.
@@ -115,8 +112,6 @@ type Result struct {
 
 	// Attempts lists the first 5,000 attempts at tasks, in the order they began.
 	Attempts []Attempt `json:"attempts"`
-
-	_ struct{}
 }
 
 // Query is a statement that was run for a stage, with the SQL engine's plan for it.
@@ -124,8 +119,6 @@ type Query struct {
 	Stage string `json:"stage"`
 	SQL   string `json:"sql"`
 	Plan  string `json:"plan"`
-
-	_ struct{}
 }
 
 // Stage holds the progress and built-in counters of one stage.
@@ -157,8 +150,8 @@ type Stage struct {
 	// LargestPartition and LargestGroup are in records.
 	LargestPartition int64 `json:"largestPartition"`
 	LargestGroup     int64 `json:"largestGroup"`
-
-	_ struct{}
+	// Join is set for a join, once it has begun.
+	Join *Join `json:"join,omitempty"`
 }
 
 // Attempt is one try at one task.
@@ -177,8 +170,6 @@ type Attempt struct {
 	// Records is how many it read, once it has ended.
 	Records int64  `json:"records"`
 	Error   string `json:"error,omitempty"`
-
-	_ struct{}
 }
 
 func errorText(err error) string {
@@ -196,11 +187,16 @@ func resultOf(run *engine.Run) *Result {
 		Submitted: snapshot.Submitted, Elapsed: now.Sub(snapshot.Submitted),
 		Memory: config.Pool.Memory, Workers: config.Pool.Workers, Retries: config.Retries, TaskTimeout: config.TaskTimeout,
 		SplitSize: cmp.Or(run.Plan.SplitSize, plan.DefaultSplitSize), Settings: maps.Clone(run.Plan.Settings),
-		Plan: strings.Join(slices.Concat([]string{sqlplan.Explain(run.Plan)}, snapshot.Notes), "\n"), Warnings: slices.Concat(run.Plan.Warnings, snapshot.Warnings), Scratch: snapshot.Scratch, Counters: map[string]map[string]int64{},
-		RejectedRows: snapshot.Counters[task.RejectedRows()], Pruned: snapshot.Notes, Progress: progressOf(run, snapshot),
+		Warnings: slices.Concat(run.Plan.Warnings, snapshot.Warnings), Scratch: snapshot.Scratch, Counters: map[string]map[string]int64{},
+		RejectedRows: snapshot.Counters[task.RejectedRows()], Progress: progressOf(snapshot), TasksReused: snapshot.Tasks.Reused,
 		CheckpointNotes: snapshot.Checkpoint, Skipped: skipOf(snapshot.Skipped), EarlierID: snapshot.Earlier,
 		Engine: snapshot.Engine, EngineReason: snapshot.Reason,
 		Queries: lo.Map(snapshot.Queries, func(q engine.Query, _ int) Query { return Query{Stage: q.Stage, SQL: q.SQL, Plan: q.Plan} }),
+	}
+	notes := map[string][]string{}
+	for _, note := range snapshot.Notes {
+		notes[note.Stage] = append(notes[note.Stage], note.Text)
+		r.Pruned = append(r.Pruned, fmt.Sprintf("%q: %s", note.Stage, note.Text))
 	}
 	for id, s := range run.Plan.Stages {
 		f, progress := snapshot.Stages[id], snapshot.Progress[id]
@@ -210,12 +206,16 @@ func resultOf(run *engine.Run) *Result {
 			f.RecordsOut = f.RecordsIn
 		}
 		r.Stages = append(r.Stages, Stage{
-			Name: s.Name, Kind: string(s.Node.Kind), Inputs: inputs, Tasks: progress.Tasks, TasksDone: progress.Done, TasksReused: progress.Reused, Time: progress.Time,
+			Name: s.Name, Kind: string(s.Node.Kind), Inputs: inputs, Join: joinOf(s, snapshot),
+			Tasks: progress.Tasks, TasksDone: progress.Done, TasksReused: progress.Reused, Time: progress.Time,
 			RecordsIn: f.RecordsIn, RecordsOut: f.RecordsOut, BytesIn: f.BytesIn, BytesOut: f.BytesOut, Groups: f.Groups, Combined: f.Combined,
 			Spills: f.Spills, SpilledBytes: f.SpilledBytes, LargestPartition: f.LargestPartition, LargestGroup: f.LargestGroup,
 		})
+		if join := r.Stages[id].Join; join != nil {
+			notes[s.Name] = append(notes[s.Name], join.describe())
+		}
 	}
-	r.TasksReused = lo.SumBy(run.Plan.Phases, func(p *plan.Phase) int { return snapshot.Progress[p.Head.Stage.ID].Reused })
+	r.Plan = sqlplan.Explain(run.Plan, notes)
 	for name, value := range snapshot.Counters {
 		if r.Counters[name.Group] == nil {
 			r.Counters[name.Group] = map[string]int64{}
@@ -229,53 +229,4 @@ func resultOf(run *engine.Run) *Result {
 		}
 	})
 	return r
-}
-
-// String returns the summary as text for people.
-func (r *Result) String() string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "job %s: %s after %s\n", strings.TrimSpace(r.Name+" "+r.ID), r.Status, r.Elapsed.Round(time.Millisecond))
-	if r.Error != "" {
-		fmt.Fprintf(&text, "error: %s\n", r.Error)
-	}
-	if r.Skipped != "" {
-		fmt.Fprintf(&text, "nothing was changed: %s\n", strings.TrimSpace(string(r.Skipped)+" "+r.EarlierID))
-	}
-	if r.TasksReused > 0 {
-		fmt.Fprintf(&text, "checkpoint: %d of %d tasks were reused\n", r.TasksReused, r.Progress.Tasks)
-	}
-	for _, note := range r.CheckpointNotes {
-		fmt.Fprintf(&text, "checkpoint: %s\n", note)
-	}
-	fmt.Fprintf(&text, "engine %s: %s\n", r.Engine, r.EngineReason)
-	fmt.Fprintf(&text, "memory %s, workers %d, retries %d, splits of %s\n", pool.Size(r.Memory), r.Workers, r.Retries, pool.Size(r.SplitSize))
-	if r.Scratch != "" {
-		fmt.Fprintf(&text, "spilled to %s\n", r.Scratch)
-	}
-	for _, warning := range r.Warnings {
-		if !strings.Contains(r.Plan, warning) {
-			fmt.Fprintf(&text, "warning: %s\n", warning)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.Settings)) {
-		fmt.Fprintf(&text, "%s=%s\n", name, r.Settings[name])
-	}
-	fmt.Fprintf(&text, "\n%s\n", r.Plan)
-	for _, q := range r.Queries {
-		fmt.Fprintf(&text, "SQL of %q: %s\n%s\n", q.Stage, q.SQL, q.Plan)
-	}
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "stage\ttasks\ttime\trecords in\trecords out\tbytes in\tbytes out\tgroups\tcombined\tspills\tspilled\tlargest partition\tlargest group")
-	for _, s := range r.Stages {
-		fmt.Fprintf(table, "%s\t%d/%d\t%s\t%d\t%d\t%s\t%s\t%d\t%d\t%d\t%s\t%d\t%d\n", s.Name, s.TasksDone, s.Tasks, s.Time.Round(time.Millisecond),
-			s.RecordsIn, s.RecordsOut, pool.Size(s.BytesIn), pool.Size(s.BytesOut), s.Groups, s.Combined,
-			s.Spills, pool.Size(s.SpilledBytes), s.LargestPartition, s.LargestGroup)
-	}
-	_ = table.Flush() // A strings.Builder cannot fail.
-	for _, group := range slices.Sorted(maps.Keys(r.Counters)) {
-		for _, name := range slices.Sorted(maps.Keys(r.Counters[group])) {
-			fmt.Fprintf(&text, "counter %s / %s = %d\n", group, name, r.Counters[group][name])
-		}
-	}
-	return text.String()
 }

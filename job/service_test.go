@@ -66,7 +66,7 @@ func TestTheSummaryHasEachStagesFigures(t *testing.T) {
 	mapper, reducer := summary.Stages[1], summary.Stages[2]
 	Equal(t, []int64{mapper.RecordsIn, mapper.RecordsOut, mapper.Combined, mapper.Spills}, []int64{30, 30, 24, 0})
 	Equal(t, []int64{reducer.RecordsIn, reducer.RecordsOut, reducer.Groups, reducer.LargestGroup, reducer.LargestPartition, reducer.BytesIn}, []int64{6, 2, 2, 3, 6, mapper.BytesOut})
-	Fails(t, errors.New(summary.String()), "job sums "+result.ID+": succeeded", "a=b", `mapper "parity"`, "3/3")
+	Fails(t, errors.New(summary.String()), "job sums "+result.ID+": succeeded", "a=b", "parity → int by int", "3/3")
 	Fails(t, errors.New(log.String()), `msg="job submitted" job=`+result.ID, `msg="job succeeded"`)
 	Equal(t, labels, []string{result.ID, "slice"})
 }
@@ -140,7 +140,7 @@ func TestReducersInALoopFollowTheData(t *testing.T) {
 		for range rounds {
 			b = pipeline.Union(b, b).AddReducer(reducer)
 		}
-		stages := lo.Must(job.Run(t.Context(), b.To(pipeline.Discard()))).Stages
+		stages := lo.Must(job.Run(t.Context(), b.To(pipeline.Discard()), Shrink(4))).Stages
 		last := stages[len(stages)-2]
 		Equal(t, last.TasksDone, last.Tasks)
 		return last.Tasks

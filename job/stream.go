@@ -24,7 +24,7 @@ import (
 func Stream[K, V any](ctx context.Context, b pipeline.Builder[K, V], options ...Option) iter.Seq2[pipeline.Pair[K, V], error] {
 	return func(yield func(pipeline.Pair[K, V], error) bool) {
 		q := &queue{parts: map[int]part{}, changed: make(chan struct{})}
-		running, err := Submit(ctx, b.To(q.sink()), options...)
+		running, err := Submit(ctx, alone(b, q.sink()), options...)
 		if err != nil {
 			yield(pipeline.Pair[K, V]{}, err)
 			return
@@ -82,7 +82,7 @@ type part struct {
 
 func (q *queue) sink() pipeline.Sink {
 	return pipeline.Sink(opaque.Wrap(&task.Sink{Name: "stream", Bind: func(pairs task.Pairs) (_ task.Binding, err error) {
-		q.key, q.value, err = pairs.Shapes()
+		q.key, q.value, err = pairs.Whole()
 		return task.Binding{Need: pool.Need{Buffers: 1}, Open: func(job *task.Job) (task.Destination, error) {
 			q.lead = 2 * job.Pool.Workers
 			return q, nil

@@ -13,41 +13,44 @@ import (
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/pipeline"
-	"github.com/mr2/mr2/stage"
 )
 
 // Input is one input of a [CoGroup], with rows of V under keys of K.
-type Input[K, V any] struct{ rows *pipeline.Builder[K, V] }
+type Input[K, V any] struct{ *input }
+
+// input is the same for all copies of an Input.
+type input struct {
+	rows plan.Edge
+	feed plan.Feed
+	key  any
+}
+
+func (in *input) declared() *input { return in }
 
 // Keyed is any [Input] with keys of K. Other types cannot implement it.
 type Keyed[K any] interface {
-	// identity is the same for copies of one Input, and node is the stage that emits its rows.
-	identity() any
-	node() *plan.Node
+	declared() *input
+	hasKey(K)
 }
+
+func (Input[K, V]) hasKey(K) {}
 
 // NewInput returns an input whose rows have the given key.
 func NewInput[OldK, K, V any](b pipeline.Builder[OldK, V], key func(row V) K) Input[K, V] {
-	return Input[K, V]{new(KeyBy(b, key))}
-}
-
-func (in Input[K, V]) identity() any { return in.rows }
-
-func (in Input[K, V]) node() *plan.Node {
-	return plan.NodeOf(pipeline.Union(lo.FromPtr(in.rows))).Inputs[0] // For a zero value that is a node with its fault.
+	return Input[K, V]{&input{edgeOf(b), keyFeed[OldK](key), key}}
 }
 
 // Group is all inputs' rows for one key. It is only for the call that receives it.
 type Group[K any] struct {
 	Key    K
 	values *operator.CoGroup
-	inputs []any
+	inputs []*input
 	// slots has a *V for each input, to decode into.
 	slots []any
 }
 
 func (in Input[K, V]) placeIn(g *Group[K]) int {
-	i := slices.Index(g.inputs, in.identity())
+	i := slices.Index(g.inputs, in.input)
 	if i < 0 {
 		panic("op: the input is not one of this CoGroup's")
 	}
@@ -78,15 +81,21 @@ const maxInputs = 8
 // CoGroup calls fn for each key that any of two to eight inputs has, with the rows of all: → many (K, Out).
 // Put the input with the most rows for a key last.
 func CoGroup[K, Out any](fn func(g *Group[K], emit func(Out)), inputs ...Keyed[K]) pipeline.Builder[K, Out] {
-	out := named(pipeline.Builder[K, Out]{}.AddReducer(stage.NewIdentityReducer), "cogroup", fn)
-	if len(inputs) < 2 || len(inputs) > maxInputs || slices.Contains(inputs, nil) {
-		return fault(out, fmt.Errorf("it has %d inputs, and needs 2 to %d", len(lo.Compact(inputs)), maxInputs))
+	declared := lo.Compact(lo.Map(lo.Compact(inputs), func(in Keyed[K], _ int) *input { return in.declared() }))
+	node := newNode(plan.Reducer, plan.CoGroup, "cogroup", append([]any{fn}, lo.Map(declared, func(in *input, _ int) any { return in.key })...)...)
+	if len(declared) < max(2, len(inputs)) || len(inputs) > maxInputs {
+		node.Kind, node.Op = plan.Source, ""
+		fault(node, fmt.Errorf("it has %d inputs, and needs 2 to %d, each made by NewInput", len(declared), maxInputs))
+		return declare[K, Out](node)
 	}
-	node, identities := plan.NodeOf(out), lo.Map(inputs, func(in Keyed[K], _ int) any { return in.identity() })
-	node.Inputs, node.Need.Shares = lo.Map(inputs, func(in Keyed[K], _ int) *plan.Node { return in.node() }), len(inputs)-1
+	for _, in := range declared {
+		node.From(in.rows, "CoGroup")
+		node.Feeds = append(node.Feeds, in.feed)
+	}
+	node.Need.Shares = len(inputs) - 1
 	node.New = func(step *task.Step, _ bool) operator.Operator {
-		e := &emitter[K, Out]{context: (*stage.Context[K, Out])(operator.NewContext[K, Out](step))}
-		g, emit := &Group[K]{inputs: identities, slots: make([]any, len(identities))}, e.emit
+		e := &emitter[K, Out]{context: operator.NewContext[K, Out](step)}
+		g, emit := &Group[K]{inputs: declared, slots: make([]any, len(declared))}, e.emit
 		return operator.Operator{Reduce: func(groups *shuffle.Groups) error {
 			return operator.CoGroups(step, groups, func(key K, values *operator.CoGroup) {
 				e.key, g.Key, g.values = key, key, values
@@ -94,40 +103,5 @@ func CoGroup[K, Out any](fn func(g *Group[K], emit func(Out)), inputs ...Keyed[K
 			})
 		}}
 	}
-	return inKeyOrder(out)
-}
-
-// Upsert applies a feed of changes to rows. apply returns the row that a change stands for, and false if
-// it deletes that row's key. Each key's change with the greatest version wins, and of equal ones the last.
-// It replaces all rows with that key, and the others stay. The result has no keys.
-func Upsert[RowK, ChangeK, V, C, K, W any](
-	rows pipeline.Builder[RowK, V], changes pipeline.Builder[ChangeK, C], key func(row V) K, version func(change C) W, apply func(change C) (row V, exists bool),
-) pipeline.Builder[stage.None, V] {
-	type change = versioned[W, lo.Tuple2[V, bool]]
-	compare, err := orderOf[W]()
-	changed := Input[K, change]{new(named(mapper(changes, "", nil, func(c *stage.Context[K, change], _ ChangeK, given C) error {
-		row, exists := apply(given)
-		return c.Emit(key(row), change{version(given), lo.T2(row, exists)})
-	}), "change", apply, version))}
-	base := NewInput(rows, key)
-	return Values(fault(named(CoGroup(func(g *Group[K], emit func(V)) {
-		if !changed.IsIn(g) {
-			base.each(g, func(row V) bool {
-				emit(row)
-				return true
-			})
-			return
-		}
-		var latest change
-		isFirst := true
-		changed.each(g, func(next change) bool {
-			if isFirst || compare(new(next.Version), new(latest.Version)) >= 0 {
-				latest, isFirst = next, false
-			}
-			return true
-		})
-		if row, exists := latest.Row.Unpack(); exists {
-			emit(row)
-		}
-	}, changed, base), "upsert"), err))
+	return declare[K, Out](node)
 }

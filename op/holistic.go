@@ -2,15 +2,86 @@ package op
 
 import (
 	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/aggregate"
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/shuffle"
+	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/pipeline"
-	"github.com/mr2/mr2/stage"
 )
+
+// part has some of a result's fields: those with a state, or else the whole fields that Ready has a bit for.
+type part[A any] struct {
+	Value A
+	Ready uint16
+}
+
+// withWholeFields computes each kind of field in a branch of its own, and then puts each key's parts together.
+func withWholeFields[K, V, A any](input plan.Edge, start func(V) A, totals *aggregate.Totals) *plan.Node {
+	rows, observe := plan.Edge{Node: input.Node}, observer[V, A]{start, totals.Whole}
+	withStates := totalsNode[K](rows, start, totals)
+	withStates.Name, withStates.New = "totals", operator.Then(withStates.New, operator.Map[K](func(a A) part[A] { return part[A]{Value: a} }))
+	branches := []pipeline.Builder[K, part[A]]{declare[K, part[A]](withStates)}
+	if slices.ContainsFunc(totals.Whole, func(f aggregate.Field) bool { return f.Sorted != nil }) {
+		branches = append(branches, bySorting[K](rows, observe))
+	}
+	if slices.ContainsFunc(totals.Whole, func(f aggregate.Field) bool { return f.NewSketch != nil }) {
+		branches = append(branches, bySketching[K](rows, observe))
+	}
+	input.Node = edgeOf(pipeline.Union(branches...)).Node
+	// In the union's order the part with the states comes first.
+	node := foldNode[K]("Aggregate", input, &shuffle.Fold{Seldom: true, Merge: func(total, next schema.Ref) int {
+		ready := schema.At[part[A]](next).Ready
+		schema.At[part[A]](total).Ready |= ready
+		for i := range totals.Whole {
+			if f := &totals.Whole[i]; ready>>i&1 != 0 {
+				f.Type.Copy(total.Add(f.Offset), next.Add(f.Offset))
+			}
+		}
+		return 0
+	}})
+	node.New = operator.Totals[K](copyTotal[A], false) // A part starts with its value.
+	return node
+}
+
+// observer finds the inputs of the whole fields.
+type observer[V, A any] struct {
+	start  func(V) A
+	fields []aggregate.Field
+}
+
+// forTask returns a function that passes a row's inputs to visit, for the fields that are sorted or for the others.
+func (o observer[V, A]) forTask(sorted bool, visit func(field int, key []byte, input schema.Ref) error) func(row schema.Ref) error {
+	started := new(A)
+	inputs := lo.Map(o.fields, func(f aggregate.Field, _ int) func(schema.Ref) schema.Ref {
+		if f.Input != nil {
+			return f.Input.New()
+		}
+		return func(schema.Ref) schema.Ref { return schema.RefOf(started).Add(f.Offset) }
+	})
+	var key []byte
+	return func(row schema.Ref) (err error) {
+		*started = o.start(*schema.At[V](row))
+		for i := 0; i < len(o.fields) && err == nil; i++ {
+			f := &o.fields[i]
+			if (f.Sorted != nil) != sorted {
+				continue
+			} else if input := inputs[i](row); !f.Key.Shape.Root.IsNull(input) {
+				key = f.Key.Append(key[:0], input)
+				err = visit(i, key, input)
+			}
+		}
+		return err
+	}
+}
 
 // observation is one input of one field, in the key format. An empty one comes first, and counts them all.
 type observation[K any] struct {
@@ -20,37 +91,46 @@ type observation[K any] struct {
 }
 
 // bySorting computes the fields that need their inputs in order.
-func bySorting[K, V, A any](b pipeline.Builder[K, V], a *aggregation[V, A]) pipeline.Builder[K, total[A]] {
-	counts := perTask(b, "inputs to sort", func() func(*stage.Context[observation[K], int64], K, V) error {
-		observe := a.newObserver(true)
-		var e struct {
-			*stage.Context[observation[K], int64]
-			key K
-		}
-		emit := func(field int, input []byte, _ schema.Ref) error {
-			if a.whole[field].NeedsTotal {
-				_ = e.Emit(observation[K]{e.key, field, ""}, 1) // The next one returns its error.
-			}
-			return e.Emit(observation[K]{e.key, field, schema.View(input)}, 1) // Only the shuffle sees it.
-		}
-		return func(c *stage.Context[observation[K], int64], key K, row V) error {
-			e.Context, e.key = c, key
-			return observe(row, emit)
-		}
-	})
-	return named(pipeline.AddReducer(groupedBy[K](counts.Combine(stage.Sum[int64]), "Field"),
-		stage.ReduceFunc(func(c *stage.Context[K, total[A]], first observation[K], counts *stage.Values[observation[K], int64]) error {
-			f, result := &a.whole[first.Field], &total[A]{Ready: 1 << first.Field}
-			runs := runs[K]{values: (*operator.Values[observation[K], int64])(counts)}
+func bySorting[K, V, A any](rows plan.Edge, observe observer[V, A]) pipeline.Builder[K, part[A]] {
+	count := reflect.TypeFor[int64]()
+	node := newNode(plan.Reducer, plan.CoGroup, "sorted fields").From(rows, "Aggregate")
+	node.Shuffle = plan.Settings{Group: append(keyColumn[K](), "Field"), Fold: &shuffle.Fold{Merge: codec.IntegerSum(count)}}
+	node.Feeds = []plan.Feed{{Key: reflect.TypeFor[observation[K]](), Value: count, New: countInputs[K](observe)}}
+	node.New = func(step *task.Step, _ bool) operator.Operator {
+		c := operator.NewContext[K, part[A]](step)
+		return reducing(step, func(first observation[K], counts *operator.Values[observation[K], int64]) error {
+			f, result, runs := &observe.fields[first.Field], &part[A]{Ready: 1 << first.Field}, runs[K]{values: counts}
 			var all int64
 			if runs.advance(); f.NeedsTotal {
 				_, all = runs.next()
 			}
 			if chosen := f.Sorted(all, runs.all, schema.RefOf(result).Add(f.Offset)); chosen != "" {
-				f.key.Decode([]byte(chosen), schema.RefOf(result).Add(f.Offset), &operator.StepOf(c).Task.Arena)
+				f.Key.Decode([]byte(chosen), schema.RefOf(result).Add(f.Offset), &step.Task.Arena)
 			}
-			return c.Emit(first.Key, *result)
-		})), "sorted fields")
+			return c.Send(first.Key, *result)
+		})
+	}
+	return declare[K, part[A]](node)
+}
+
+func countInputs[K, V, A any](observe observer[V, A]) operator.Factory {
+	return operator.OnRows[K, V](func(step *task.Step) operator.Process {
+		var key K
+		c := operator.NewContext[observation[K], int64](step)
+		send := observe.forTask(true, func(field int, input []byte, _ schema.Ref) error {
+			if observe.fields[field].NeedsTotal {
+				_ = c.Send(observation[K]{key, field, ""}, 1) // The next one returns its error.
+			}
+			return c.Send(observation[K]{key, field, schema.View(input)}, 1) // Only the shuffle sees it.
+		})
+		return func(b *batch.Batch) (err error) {
+			for i := 0; i < len(b.Rows) && err == nil && step.Task.Visit(b.Places[b.Rows[i]]); i++ {
+				key = *batch.At[K](b.Keys, b.Rows[i])
+				err = send(b.Values.At(b.Rows[i]))
+			}
+			return cmp.Or(err, step.Task.Err())
+		}
+	})
 }
 
 // runs adds up the counts of equal inputs, which a job without combiners has not.
@@ -77,77 +157,4 @@ func (r *runs[K]) next() (input string, rows int64) {
 func (r *runs[K]) all(yield func(string, int64) bool) {
 	for r.more && yield(r.next()) {
 	}
-}
-
-// bySketching computes the fields that are approximate.
-func bySketching[K, V, A any](b pipeline.Builder[K, V], a *aggregation[V, A]) pipeline.Builder[K, total[A]] {
-	key := keyCodec[observation[K]](nil)
-	sketches := named(pipeline.AddMapper(b, func() stage.Mapper[K, V, observation[K], []byte] {
-		s := &sketcher[K, V]{fields: a.whole, key: key.Key, observe: a.newObserver(false), open: map[string]aggregate.Sketch{}}
-		s.visit = s.add
-		return s
-	}), "sketch")
-	plan.NodeOf(sketches).Need.Heap = maxSketches * aggregate.SketchSize
-	return named(pipeline.AddReducer(sketches, stage.ReduceFunc(func(c *stage.Context[K, total[A]], o observation[K], parts *stage.Values[observation[K], []byte]) error {
-		f, result := &a.whole[o.Field], &total[A]{Ready: 1 << o.Field}
-		sketch := f.NewSketch()
-		for part := range parts.All() {
-			if err := sketch.Merge(part); err != nil {
-				return err
-			}
-		}
-		if err := sketch.Store(schema.RefOf(result).Add(f.Offset)); err != nil {
-			return err
-		}
-		return c.Emit(o.Key, *result)
-	})), "sketched fields")
-}
-
-// maxSketches is how many a task has at once. It is fixed, so that results do not depend on the budget.
-const maxSketches = 128
-
-type sketcher[K, V any] struct {
-	fields  []boundField
-	key     *codec.Key
-	observe func(V, func(int, []byte, schema.Ref) error) error
-	visit   func(int, []byte, schema.Ref) error
-	// open has the sketches by their encoded observation, of which order lists them.
-	open    map[string]aggregate.Sketch
-	order   []string
-	current observation[K]
-	encoded []byte
-}
-
-func (s *sketcher[K, V]) Map(c *stage.Context[observation[K], []byte], key K, row V) error {
-	if len(s.order)+len(s.fields) > maxSketches {
-		if err := s.Cleanup(c); err != nil {
-			return err
-		}
-	}
-	s.current.Key = key
-	return s.observe(row, s.visit)
-}
-
-func (s *sketcher[K, V]) add(field int, key []byte, input schema.Ref) error {
-	s.current.Field = field
-	s.encoded = s.key.Append(s.encoded[:0], schema.RefOf(&s.current))
-	sketch := s.open[string(s.encoded)]
-	if sketch == nil {
-		sketch, s.order = s.fields[field].NewSketch(), append(s.order, string(s.encoded))
-		s.open[string(s.encoded)] = sketch
-	}
-	return sketch.Add(key, input)
-}
-
-func (s *sketcher[K, V]) Cleanup(c *stage.Context[observation[K], []byte]) error {
-	for _, key := range s.order {
-		s.key.Decode([]byte(key), schema.RefOf(&s.current), &operator.StepOf(c).Task.Arena)
-		encoded, err := s.open[key].Encode()
-		if err = cmp.Or(err, c.Emit(s.current, encoded)); err != nil {
-			return err
-		}
-	}
-	clear(s.open)
-	s.order = s.order[:0]
-	return nil
 }

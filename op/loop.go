@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
-	"github.com/mr2/mr2/stage"
 )
 
 // ErrNotConverged is wrapped by the error of a [Repeat] that reached its limit.
@@ -20,18 +21,15 @@ const (
 
 // CountChanges passes on every row, and counts those that have changed for [Repeat].
 func CountChanges[K, V any](b pipeline.Builder[K, V], changed func(row V) bool) pipeline.Builder[K, V] {
-	return keepingKey(named(perTask(b, "", func() func(*stage.Context[K, V], K, V) error {
-		var changes *stage.Counter
-		return func(c *stage.Context[K, V], key K, row V) error {
-			if changes == nil {
-				changes = new(c.Counter(ChangesGroup, ChangesName))
-			}
+	return onRows[K, V](plan.Map, "count changes", edgeOf(b), filterOfTask[K](func(step *task.Step) func(V) bool {
+		changes := step.Counter(task.CounterName{Group: ChangesGroup, Name: ChangesName})
+		return func(row V) bool {
 			if changed(row) {
 				changes.Add(1)
 			}
-			return c.Emit(key, row)
+			return true
 		}
-	}), "count changes", changed))
+	}), changed)
 }
 
 // Repeat runs rounds, numbered from 0, until one counts no changes, and returns how many that took.

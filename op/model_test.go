@@ -7,6 +7,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -53,19 +54,25 @@ func from[T any](rows []T) pipeline.Builder[int64, T] { return pipeline.From(pip
 // spell shows the values behind pointers.
 func spell(values ...any) string { return string(lo.Must(json.Marshal(values))) }
 
-// agrees runs a chain in memory, spilled and with no combiners. Unless ordered, only the rows of each key must be in order.
+// agrees runs a chain in memory, spilled, as if it were large, and with no combiners.
+// Unless ordered, only the rows of each key must be in order.
 func agrees[K, V any](t *rapid.T, name string, b pipeline.Builder[K, V], ordered bool, want []pipeline.Pair[K, V]) {
 	normal := func(pairs []pipeline.Pair[K, V]) []string {
-		if pairs = slices.Clone(pairs); !ordered {
-			slices.SortStableFunc(pairs, func(a, b pipeline.Pair[K, V]) int { return cmp.Compare(spell(a.Key), spell(b.Key)) })
+		rows := lo.Map(pairs, func(p pipeline.Pair[K, V], _ int) [2]string { return [2]string{spell(p.Key), spell(p.Value)} })
+		if strings.HasSuffix(name, "Join") { // Its order depends on which side is the smaller.
+			slices.SortFunc(rows, func(a, b [2]string) int { return cmp.Compare(a[1], b[1]) })
 		}
-		return append(lo.Map(pairs, func(p pipeline.Pair[K, V], _ int) string { return spell(p.Key, p.Value) }), name)
+		if !ordered {
+			slices.SortStableFunc(rows, func(a, b [2]string) int { return cmp.Compare(a[0], b[0]) })
+		}
+		return append(lo.Map(rows, func(r [2]string, _ int) string { return r[0] + r[1] }), name)
 	}
-	for _, mode := range []job.Option{{}, ForceSpills(true), Configure(func(c *runmode.Options) { c.NoCombiners = true })} {
+	wanted := normal(want)
+	for _, mode := range []job.Option{{}, ForceSpills(true), Shrink(22), Configure(func(c *runmode.Options) { c.NoCombiners = true })} {
 		var got []pipeline.Pair[K, V]
 		_, err := job.Run(t.Context(), b.To(pipeline.Into(&got)).SplitSize(17*64), mode, job.Memory(32<<20))
 		OK(t, err)
-		Equal(t, normal(got), normal(want))
+		Equal(t, normal(got), wanted)
 	}
 }
 
@@ -165,7 +172,7 @@ func TestOperatorsOnGroupsMatchTheModel(t *testing.T) {
 func TestJoinsMatchTheModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		lefts, rights, asSQL := drawRows(t, "left"), drawRows(t, "right"), rapid.Bool().Draw(t, "as SQL")
-		l, r, options := from(lefts), from(rights), []op.JoinOption{op.NullsMatchNothing()}[:lo.Ternary(asSQL, 1, 0)]
+		l, r, options := from(lefts), from(rights), []pipeline.JoinOption{pipeline.NullsMatch()}[:lo.Ternary(asSQL, 0, 1)]
 		partners := func(of row, among []row) []row {
 			return lo.Filter(among, func(other row, _ int) bool { return spell(of.Tag) == spell(other.Tag) && (of.Tag != nil || !asSQL) })
 		}

@@ -2,8 +2,8 @@
 // pipeline's stages and shuffles and mix freely with those, so they run in every runtime and within the budget.
 //
 // A row is a builder's value. Operators on rows keep its key, those on groups go by it, and [KeyBy]
-// sets it. A sink writes the key's columns too, so end with [Values] unless you want them. After
-// Values all rows are one group, so that [TopN] and [Aggregate] are of the whole.
+// sets it. A sink writes the key's columns too, unless the key is still the source's position. After
+// [Values] all rows are one group, so that [TopN] and [Aggregate] are of the whole.
 //
 // Tasks call your functions at the same time, and may call them for one row more than once. A panic fails
 // the job. An operator on groups combines before its shuffle where it can, and has no shuffle if
@@ -14,145 +14,77 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
-	"github.com/samber/lo"
-
-	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/schema"
-	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/stage"
 )
 
-// mapper adds a stage that is named after its operator and the user's function.
-func mapper[K, V, OutK, OutV any](b pipeline.Builder[K, V], name string, given any, fn func(*stage.Context[OutK, OutV], K, V) error) pipeline.Builder[OutK, OutV] {
-	return named(pipeline.AddMapper(b, stage.MapFunc(fn)), name, given)
+func edgeOf[K, V any](b pipeline.Builder[K, V]) plan.Edge { return plan.Typed[K, V](opaque.Open(b)) }
+
+// declare returns the builder that ends in a new node.
+func declare[K, V any](node *plan.Node) pipeline.Builder[K, V] {
+	return pipeline.Builder[K, V](opaque.Wrap(plan.Declare[K, V](node)))
 }
 
-// rowStage is a mapper that emits at most one pair for each, and passes on in place what it does not change.
-type rowStage[K, V any] struct {
-	step  *task.Step
-	apply func(key *K, row *V) (outKey, out schema.Ref, keep bool)
-}
-
-func (s *rowStage[K, V]) Accept(key, row schema.Ref) error {
-	t := s.step.Task
-	sender := t.Current
-	t.Current = s.step
-	s.step.RecordsIn++
-	var err error
-	if outKey, out, keep := s.apply(schema.At[K](key), schema.At[V](row)); keep {
-		err = s.step.Send(outKey, out)
+// newNode names a node after its operator and the first of the user's functions, none of which may be nil.
+func newNode(kind plan.Kind, what plan.Op, name string, functions ...any) *plan.Node {
+	node := &plan.Node{Kind: kind, Op: what, Name: name}
+	if slices.ContainsFunc(functions, func(fn any) bool { return reflect.ValueOf(fn).IsNil() }) {
+		fault(node, errors.New("a function is nil"))
+	} else if len(functions) > 0 {
+		node.Name = strings.TrimSpace(name + " " + plan.FuncName(functions[0]))
 	}
-	t.Current = sender
-	return err
+	return node
 }
 
-// eachRow adds a rowStage. newApply is given one task's room for an emitted pair.
-func eachRow[K, V, OutK, OutV any](b pipeline.Builder[K, V], name string, given any, newApply func(outKey *OutK, out *OutV) func(*K, *V) (schema.Ref, schema.Ref, bool)) pipeline.Builder[OutK, OutV] {
-	out := named(perTask(b, "", func() func(*stage.Context[OutK, OutV], K, V) error {
-		apply, key, row := newApply(new(OutK), new(OutV)), new(K), new(V)
-		return func(c *stage.Context[OutK, OutV], k K, v V) error {
-			*key, *row = k, v
-			if outKey, out, keep := apply(key, row); keep {
-				return operator.StepOf(c).Send(outKey, out)
-			}
-			return nil
-		}
-	}), name, given)
-	node := plan.NodeOf(out)
-	copying, sharesMemory := node.New, schema.NewDetach(reflect.TypeFor[pipeline.Pair[K, V]]()) != nil
-	node.New = func(step *task.Step, borrowed bool) operator.Operator {
-		if borrowed && sharesMemory { // The function may keep its row, or change it.
-			return copying(step, borrowed)
-		}
-		return operator.Operator{Map: &rowStage[K, V]{step, newApply(new(OutK), new(OutV))}}
+// fault notes an error, unless it is nil.
+func fault(node *plan.Node, err error) {
+	if err != nil {
+		node.Faults = append(node.Faults, plan.FaultHere(err)...)
 	}
-	return out
 }
 
-// named changes a node that nobody else has yet. given are the user's functions.
-func named[K, V any](b pipeline.Builder[K, V], name string, given ...any) pipeline.Builder[K, V] {
-	node := plan.NodeOf(b)
-	node.Name = name
-	for i, fn := range lo.Compact(lo.Map(given, func(fn any, _ int) reflect.Value { return reflect.ValueOf(fn) })) {
-		if fn.IsNil() {
-			fault(b, errors.New("a function is nil"))
-		} else if i == 0 {
-			node.Name = strings.TrimSpace(name + " " + plan.FuncName(fn.Interface()))
-		}
-	}
-	return b
+// onRows declares an operator that needs no shuffle.
+func onRows[K, V any](what plan.Op, name string, input plan.Edge, factory operator.Factory, functions ...any) pipeline.Builder[K, V] {
+	node := newNode(plan.Mapper, what, name, functions...).From(input, "an operator on rows")
+	node.New = factory
+	return declare[K, V](node)
 }
 
-func fault[K, V any](b pipeline.Builder[K, V], err error) pipeline.Builder[K, V] {
-	if node := plan.NodeOf(b); err != nil {
-		node.Faults = append(node.Faults, plan.Fault{Site: node.Site, Err: err})
-	}
-	return b
-}
-
-// dependingOn notes the values that an operator's rows depend on, for a checkpoint.
+// dependingOn notes the values that a new operator's rows depend on, for a checkpoint.
 func dependingOn[K, V any](b pipeline.Builder[K, V], values ...any) pipeline.Builder[K, V] {
-	plan.NodeOf(b).Parameters = fmt.Sprintln(values...)
+	opaque.Open(b).Node.Parameters = fmt.Sprintln(values...)
 	return b
 }
 
-func keepingKey[K, V any](b pipeline.Builder[K, V]) pipeline.Builder[K, V] {
-	plan.NodeOf(b).KeepsKey = true
-	return b
+// pairFeed makes a new key and value of each pair on its way to a shuffle.
+func pairFeed[K, V, NewK, Out any](fn func(K, V) (NewK, Out)) plan.Feed {
+	return plan.Feed{Key: reflect.TypeFor[NewK](), Value: reflect.TypeFor[Out](), New: operator.MapPairs(fn)}
 }
 
-func inKeyOrder[K, V any](b pipeline.Builder[K, V]) pipeline.Builder[K, V] {
-	plan.NodeOf(b).InKeyOrder = true
-	return b
+// keyFeed makes only a new key, of the value.
+func keyFeed[OldK, K, V any](key func(V) K) plan.Feed {
+	return plan.Feed{Key: reflect.TypeFor[K](), New: operator.KeyBy[OldK](key)}
 }
 
-// perTask adds a mapper whose function has state of its own in each task.
-func perTask[K, V, OutK, OutV any](b pipeline.Builder[K, V], name string, newFunc func() func(*stage.Context[OutK, OutV], K, V) error) pipeline.Builder[OutK, OutV] {
-	return named(pipeline.AddMapper(b, func() stage.Mapper[K, V, OutK, OutV] { return stage.MapFunc(newFunc())() }), name)
+// valueFeed makes only a new value.
+func valueFeed[K, V, Out any](fn func(V) Out) plan.Feed {
+	return plan.Feed{Value: reflect.TypeFor[Out](), New: operator.Map[K](fn)}
 }
 
-// fold merges each key's values in input order, before the shuffle too, and emits what finish makes of the result.
-// With seldom, few are expected to merge.
-func fold[K, V, Out any](b pipeline.Builder[K, V], merge codec.Merge, seldom bool, finish func(total *V) Out) pipeline.Builder[K, Out] {
-	out := pipeline.AddReducer(b.Combine(func(a, _ V) V { return a }), func() stage.Reducer[K, V, K, Out] {
-		total, next := new(V), new(V)
-		return stage.ReduceFunc(func(c *stage.Context[K, Out], key K, values *stage.Values[K, V]) error {
-			first := true
-			for *next = range values.All() {
-				if first {
-					*total, first = *next, false
-				} else {
-					merge(schema.RefOf(total), schema.RefOf(next))
-				}
-			}
-			return c.Emit(key, finish(total))
-		})()
-	})
-	node := plan.NodeOf(out)
-	node.Shuffle.Merge, node.Shuffle.MergesSeldom = merge, seldom // It merges in place, which a function of values cannot.
-	node.InKeyOrder = node.Shuffle.Sort == nil && node.Shuffle.Partitioner == nil
-	return out
-}
+func none() reflect.Type { return reflect.TypeFor[stage.None]() }
 
-// orderOf returns the order of keys for values of type W.
-func orderOf[W any]() (func(a, b *W) int, error) {
-	t, err := schema.Compile(reflect.TypeFor[W]())
-	return func(a, b *W) int { return t.Compare(schema.RefOf(a), schema.RefOf(b)) }, err
-}
+// hasColumns is false for a key under which all rows are one group.
+func hasColumns[K any]() bool { return reflect.TypeFor[K]().Size() > 0 }
 
-// groupedBy is Builder.GroupBy for a key whose field Key, of type K, may have no columns.
-func groupedBy[K, Whole, V any](b pipeline.Builder[Whole, V], more ...string) pipeline.Builder[Whole, V] {
-	return b.GroupBy(append(keyColumn[K](), more...)...)
-}
-
-func keyColumn[K any]() []string {
-	if reflect.TypeFor[K]().Size() == 0 {
-		return nil
+func checkCount(n int) error {
+	if n < 0 {
+		return fmt.Errorf("%d is a negative number of rows", n)
 	}
-	return []string{"Key"}
+	return nil
 }

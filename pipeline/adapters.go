@@ -14,22 +14,25 @@ import (
 	"github.com/mr2/mr2/stage"
 )
 
-func stageNode[S any](kind plan.Kind, constructor func() S, factory operator.Factory) *plan.Node {
+// stageNode declares a user's stage that emits K and V.
+func stageNode[K, V, S any](kind plan.Kind, constructor func() S, factory operator.Factory) *plan.Node {
 	if constructor == nil {
-		return &plan.Node{Kind: kind, Faults: faultHere(errors.New("the constructor is nil"))}
+		return &plan.Node{Kind: kind, Faults: plan.FaultHere(errors.New("the constructor is nil"))}
 	}
-	return &plan.Node{Kind: kind, Name: nameOf(constructor), New: factory}
+	if isOfFunction(constructor) {
+		return &plan.Node{Kind: kind, Name: plan.FuncName(constructor()), New: factory}
+	}
+	name := strings.TrimPrefix(strings.TrimPrefix(plan.FuncName(constructor), "New"), "new")
+	check := func(labels []string) error { return operator.Check[*stage.Context[K, V]](constructor, labels) }
+	return &plan.Node{Kind: kind, Name: name, New: factory, Check: check}
 }
 
-// nameOf makes "SumReducer" of NewSumReducer, the function's own name of stage.MapFunc's, and nothing of a closure.
-func nameOf[S any](constructor func() S) string {
+// isOfFunction reports whether a constructor was made by stage.MapFunc or stage.ReduceFunc, so that it only returns its function.
+func isOfFunction(constructor any) bool {
 	entry := reflect.ValueOf(constructor).Pointer()
-	if name := runtime.FuncForPC(entry).Name(); strings.Contains(name, ".MapFunc[") || strings.Contains(name, ".ReduceFunc[") {
-		if file, _ := runtime.FuncForPC(entry).FileLine(entry); strings.HasSuffix(file, "/stage/stage.go") { // Only then is calling it harmless.
-			return plan.FuncName(constructor())
-		}
-	}
-	return strings.TrimPrefix(strings.TrimPrefix(plan.FuncName(constructor), "New"), "new")
+	file, _ := runtime.FuncForPC(entry).FileLine(entry)
+	name := runtime.FuncForPC(entry).Name()
+	return (strings.Contains(name, ".MapFunc[") || strings.Contains(name, ".ReduceFunc[")) && strings.HasSuffix(file, "/stage/stage.go")
 }
 
 func newContext[K, V any](step *task.Step) *stage.Context[K, V] {
@@ -107,13 +110,5 @@ func reducerFactory[K, V, OutK, OutV any](newReducer func() stage.Reducer[K, V, 
 			})
 		}
 		return op
-	}
-}
-
-func joinFactory[K, L, R, OutK, OutV any](outer bool, bind func(*stage.Context[OutK, OutV]) func(K, L, *R) error) operator.Factory {
-	return func(step *task.Step, _ bool) operator.Operator {
-		return operator.Operator{Reduce: func(groups *shuffle.Groups) error {
-			return operator.Join(step, groups, outer, bind(newContext[OutK, OutV](step)))
-		}}
 	}
 }

@@ -36,17 +36,14 @@ func ExamplePipeline_Explain() {
 	plan, err := words.Combine(stage.Sum[int]).Reducers(4).AddReducer(stage.NewSumReducer).To(pipeline.Discard()).Explain()
 	fmt.Print(plan, err)
 	// Output:
-	// 1. source "slice"
-	//      emits int64, string
-	// 2. mapper "Tokenize" from 1
-	//      emits string, int
-	// 3. reducer "SumReducer" from 2
-	//      sort by key asc
-	//      group by key
-	//      partition by hash of key into 4 tasks
-	//      combine with a merge function
-	//      emits string, int
-	// 4. sink "discard" from 3
+	// discard
+	// SumReducer
+	//   · sort by key asc
+	//   · group by key
+	//   · partition by hash of key into 4 tasks
+	//   · combine with a merge function
+	// Tokenize → int by string
+	// slice → string
 	// <nil>
 }
 

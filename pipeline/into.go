@@ -21,8 +21,8 @@ type Pair[K, V any] struct {
 }
 
 // Into replaces *rows, when the job commits, with the rows in task order. T is
-// the [Pair] of the builder's types or, where there is no key, as for a labelled
-// output, the value's type. The rows are the caller's memory, outside the job's budget.
+// the [Pair] of the builder's types or, where there is no key or only a source's
+// position, the value's type. The rows are the caller's memory, outside the job's budget.
 func Into[T any](rows *[]T) Sink {
 	sink := &task.Sink{Name: "collected rows"}
 	if rows == nil {
@@ -31,7 +31,7 @@ func Into[T any](rows *[]T) Sink {
 	sink.Bind = func(pairs task.Pairs) (task.Binding, error) {
 		var assign func(row *T, key, value schema.Ref)
 		switch t := reflect.TypeFor[T](); {
-		case t == pairs.Value && pairs.Key.Size() == 0:
+		case t == pairs.Value && (pairs.Key.Size() == 0 || pairs.KeyIsPosition):
 			assign = func(row *T, _, value schema.Ref) { *row = *schema.At[T](value) }
 		case isPairOf[T](pairs):
 			assign = func(row *T, key, value schema.Ref) { any(row).(anyPair).assign(key, value) }

@@ -27,7 +27,7 @@ type Pipeline opaque.Box[*plan.Graph]
 func (p Pipeline) change(edit func(g *plan.Graph) error) Pipeline {
 	g := lo.FromPtr(opaque.Open(p))
 	if err := edit(&g); err != nil {
-		g.Faults = slices.Concat(g.Faults, faultHere(err))
+		g.Faults = slices.Concat(g.Faults, plan.FaultHere(err))
 	}
 	return Pipeline(opaque.Wrap(&g))
 }
@@ -120,5 +120,5 @@ func (p Pipeline) Explain() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return sqlplan.Explain(compiled), nil
+	return sqlplan.Explain(compiled, nil), nil
 }

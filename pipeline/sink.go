@@ -45,7 +45,8 @@ func NewSink[K, V any](name string, begin func(ctx context.Context) (Transaction
 		sink.Fault = errors.New("the sink's function is nil")
 	}
 	sink.Bind = func(pairs task.Pairs) (task.Binding, error) {
-		if key, value := reflect.TypeFor[K](), reflect.TypeFor[V](); pairs.Key != key || pairs.Value != value {
+		key, value := reflect.TypeFor[K](), reflect.TypeFor[V]()
+		if pairs.Value != value || !pairs.HasKey(key) {
 			return task.Binding{}, fmt.Errorf("the sink takes (%s, %s), but is given (%s, %s)", key, value, pairs.Key, pairs.Value)
 		}
 		return task.Binding{Open: func(job *task.Job) (task.Destination, error) {

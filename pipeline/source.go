@@ -11,6 +11,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/batch"
+	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -29,24 +31,34 @@ func Slice[T any](rows []T) Source[T] {
 	if len(rows) == 0 { // It has no split to restore.
 		source.Restore = func(*task.Job, func(any) error) (task.Split, error) { return task.Split{}, errors.ErrUnsupported }
 	}
-	prototype := newReceiver[struct{}, T]()
 	source.Open = func(job *task.Job) (splits []task.Split, _ error) {
 		perSplit := task.RowsPerSplit(job.SplitSize)
 		for chunk := range slices.Chunk(rows, int(perSplit)) {
 			first := int64(len(splits)) * perSplit
-			splits = append(splits, task.Split{Size: task.SizeOfRows(len(chunk)), Read: func(step *task.Step) error {
-				emit := rowSender(step, prototype, first)
-				for _, row := range chunk {
-					if err := emit(row); err != nil {
-						return err
-					}
-				}
-				return nil
-			}})
+			read := func(step *task.Step) error { return sendSlice(step, chunk, first) }
+			splits = append(splits, task.Split{Size: task.SizeOfRows(len(chunk)), Read: read})
 		}
 		return splits, nil
 	}
 	return Source[T](opaque.Wrap(source))
+}
+
+// sendSlice sends rows, numbered from first. Those that refer to no changeable memory go where they lie.
+func sendSlice[T any](step *task.Step, rows []T, first int64) error {
+	uncounted := &task.Step{Task: step.Task, Stage: step.Stage, Index: step.Index}
+	send := operator.OnRows[int64, T](func(*task.Step) operator.Process { return step.SendBatch })(uncounted, true).Map
+	positions := make([]int64, min(len(rows), batch.Max))
+	for chunk := range slices.Chunk(rows, batch.Max) {
+		for i := range chunk {
+			positions[i] = first + int64(i)
+		}
+		first += int64(len(chunk))
+		b := batch.Batch{Keys: batch.VectorOf(positions), Values: batch.VectorOf(chunk), Rows: batch.Range(0, len(chunk)), Places: positions}
+		if err := step.Task.Deliver(send, &b); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // rowSender returns a function that sends a copy of each row, numbered from first.
@@ -104,8 +116,6 @@ type Split[T any] struct {
 	// Read passes each row to emit and may reuse it afterwards. It must stop when
 	// emit returns an error or ctx ends. The splits are read at the same time.
 	Read func(ctx context.Context, emit func(row T) error) error
-
-	_ struct{}
 }
 
 // NewSource returns a source of your own, such as a database table. Each run
@@ -120,7 +130,8 @@ func NewSource[T any](name string, plan func(ctx context.Context) ([]Split[T], e
 		splits, err := plan(job.Context)
 		return lo.Map(splits, func(split Split[T], i int) task.Split {
 			return task.Split{
-				Size: cmp.Or(split.Size, task.BytesPerReducer), Input: task.Input{Name: split.Name}, Descriptor: splitDescriptor{i, len(splits), split.Name, split.Version}, Versioned: split.Version != "",
+				Size: cmp.Or(split.Size, task.BytesPerReducer), Input: task.Input{Name: split.Name},
+				Descriptor: splitDescriptor{i, len(splits), split.Name, split.Version}, Versioned: split.Version != "",
 				Read: func(step *task.Step) error { return split.Read(step.Task.Context, rowSender(step, prototype, 0)) },
 			}
 		}), err

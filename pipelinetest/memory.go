@@ -53,7 +53,7 @@ func Output[T any](name string, rows *[]T) End {
 func InMemory(p pipeline.Pipeline, ends ...End) pipeline.Pipeline {
 	g := lo.FromPtr(opaque.Open(p))
 	r := &rewiring{ends: lo.Compact(lo.Map(ends, func(e End, _ int) *end { return opaque.Open(e) })), used: map[*end]bool{}, copies: map[*plan.Node]*plan.Node{}, names: map[bool][]string{}}
-	g.Sinks = lo.Map(g.Sinks, func(node *plan.Node, _ int) *plan.Node { return r.copy(node, true) })
+	g.Sinks = lo.Map(g.Sinks, func(node *plan.Node, _ int) *plan.Node { return r.copy(node) })
 	g.Routes = lo.Map(g.Routes, func(route plan.Route, _ int) plan.Route {
 		route.Sink = r.sink(route.Sink, route.Label.Name)
 		return route
@@ -83,17 +83,14 @@ type rewiring struct {
 	names map[bool][]string
 }
 
-// copy leaves the sink of a small side, which is no output.
-func (r *rewiring) copy(original *plan.Node, isOutput bool) *plan.Node {
-	if original == nil || r.copies[original] != nil {
+func (r *rewiring) copy(original *plan.Node) *plan.Node {
+	if r.copies[original] != nil {
 		return r.copies[original]
 	}
 	node := *original
 	r.copies[original] = &node
-	node.Inputs, node.Side = lo.Map(node.Inputs, func(input *plan.Node, _ int) *plan.Node { return r.copy(input, false) }), r.copy(node.Side, false)
-	if node.Source = r.source(node.Source, node.Name); isOutput {
-		node.Sink = r.sink(node.Sink, node.Name)
-	}
+	node.Inputs = lo.Map(node.Inputs, func(input *plan.Node, _ int) *plan.Node { return r.copy(input) })
+	node.Source, node.Sink = r.source(node.Source, node.Name), r.sink(node.Sink, node.Name)
 	return &node
 }
 

@@ -2,6 +2,7 @@ package pipelinetest_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -57,4 +58,8 @@ func TestANameOrTypeThatFitsNothingIsAFault(t *testing.T) {
 	_, err := job.Run(t.Context(), pipelinetest.InMemory(byCity(), pipelinetest.Input("sales/*.jsonl", []int{1}), pipelinetest.Output("total", new([]int))))
 	Fails(t, err, "its Input has int", `no output "total"`, "write totals")
 	Fails(t, lo.T2(job.Run(t.Context(), byCity(), pipelinetest.FailOnce("some", 0))).B, `no stage "some"`)
+}
+
+func TestADiffWithNothingWantedSaysSo(t *testing.T) {
+	Fails(t, errors.New(pipelinetest.Diff(t.Context(), pipeline.From(pipeline.Slice([]int{1})).To(pipeline.Discard()))), "nothing is checked")
 }

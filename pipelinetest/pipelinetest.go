@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/runtime/runmode"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/job"
@@ -24,6 +25,9 @@ import (
 
 // Diff runs a pipeline whose sinks are made by [Want].
 func Diff(ctx context.Context, p pipeline.Pipeline, options ...job.Option) string {
+	if g := opaque.Open(p); g != nil && !hasWant(g) {
+		return "nothing is checked: no sink of the pipeline is made by Want"
+	}
 	for _, run := range []struct {
 		prefix    string
 		configure func(*runmode.Options)
@@ -41,6 +45,14 @@ func Diff(ctx context.Context, p pipeline.Pipeline, options ...job.Option) strin
 		}
 	}
 	return ""
+}
+
+const wantName = "wanted rows"
+
+func hasWant(g *plan.Graph) bool {
+	isWant := func(sink *task.Sink) bool { return sink != nil && sink.Name == wantName }
+	return slices.ContainsFunc(g.Sinks, func(node *plan.Node) bool { return isWant(node.Sink) }) ||
+		slices.ContainsFunc(g.Routes, func(route plan.Route) bool { return isWant(route.Sink) })
 }
 
 // DiffMapper runs a mapper on pairs. Records that it emits have the schemas of the first that is wanted.
@@ -84,7 +96,7 @@ func Want[T any](rows []T, options ...cmp.Option) pipeline.Sink {
 	into := func(got *[]T, pairs task.Pairs) (task.Binding, error) {
 		return opaque.Open(pipeline.Into(got)).Bind(pairs)
 	}
-	sink := &task.Sink{Name: "wanted rows", Bind: func(pairs task.Pairs) (task.Binding, error) {
+	sink := &task.Sink{Name: wantName, Bind: func(pairs task.Pairs) (task.Binding, error) {
 		got := new([]T) // Each run binds anew.
 		binding, err := into(got, pairs)
 		return task.Binding{Open: func(job *task.Job) (task.Destination, error) {

@@ -42,8 +42,6 @@ type Column struct {
 	Type Type
 	// Declared is the type as the schema spells it, where that says more, such as decimal(15,2).
 	Declared string
-
-	_ struct{}
 }
 
 // Schema is an immutable list of columns whose names ignore case.

@@ -83,6 +83,14 @@ func TestJobsThatAppendAtOnceKeepEachOthersFiles(t *testing.T) {
 	Equal(t, slices.Sorted(slices.Values(read(t, s3.Storage(), files.ReadLines(dir)))), []string{"first", "inner", "inner", "outer"})
 }
 
+func TestOfTwoJobsThatOverwriteOneWinsWhole(t *testing.T) {
+	dir := place(t)
+	sink := files.WriteLines(dir, files.Overwrite())
+	outer := during("outer", func() error { return write(t, sink, "inner") })
+	_, err := job.Run(t.Context(), outer.To(sink), job.Storage(s3.Storage()))
+	Equal(t, []any{errors.Is(err, job.ErrConflict), read(t, s3.Storage(), files.ReadLines(dir))}, []any{true, []string{"inner"}})
+}
+
 func TestAJobWhoseLockWasTakenCannotCommit(t *testing.T) {
 	out, direct := place(t), s3store.New(time.Minute)
 	OK(t, write(t, files.WriteLines(out), "old"))

@@ -99,6 +99,8 @@ func (d Decimal) Add(e Decimal) Decimal {
 func (d Decimal) addUnlike(e Decimal) Decimal {
 	if min(d.scale, e.scale) < 0 {
 		return overflowed()
+	} else if d == (Decimal{}) { // Every sum starts so.
+		return e
 	}
 	scale := max(d.Scale(), e.Scale())
 	if d.scale != e.scale {

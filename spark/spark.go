@@ -35,8 +35,6 @@ type Config struct {
 	Submit string
 	// Binary is this program built for the executors' system. The default is the one that is running.
 	Binary string
-
-	_ struct{}
 }
 
 // Use returns the option that runs a job on Spark. A source or sink that exists only in this process, such

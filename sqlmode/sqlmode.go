@@ -106,7 +106,7 @@ func Explain(ctx context.Context, p pipeline.Pipeline) (string, error) {
 		return "", err
 	}
 	queries, err := duckdb.ExplainSorts(ctx, compiled)
-	text := sqlplan.Explain(compiled)
+	text := sqlplan.Explain(compiled, nil)
 	for _, q := range queries {
 		text += fmt.Sprintf("\nDuckDB's plan for %q:\n%s", q.Stage, q.Plan)
 	}

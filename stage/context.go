@@ -10,6 +10,7 @@ import (
 )
 
 // Context is a stage's link to its task. K and V are the types that it emits.
+// It is for one goroutine at a time: if two emit at once, the task fails.
 type Context[K, V any] operator.Context[K, V]
 
 // Task is any [Context], for code that does not emit. Other types cannot implement it.
@@ -68,8 +69,14 @@ type Counter opaque.Box[*atomic.Int64]
 // Add adds n, which may be negative.
 func (c Counter) Add(n int64) { opaque.Open(c).Add(n) }
 
-// Input describes what the task is reading. It is zero after a shuffle.
-func (c *Context[K, V]) Input() Input { return Input(opaque.Wrap(&operator.StepOf(c).Task.Input)) }
+// Input describes what the task is reading. It is zero after a shuffle or a join.
+func (c *Context[K, V]) Input() Input {
+	step := operator.StepOf(c)
+	if step.IsPastJoin {
+		return Input(opaque.Wrap(new(task.Input)))
+	}
+	return Input(opaque.Wrap(&step.Task.Input))
+}
 
 // Input is the part of a source that one task reads.
 type Input opaque.Box[*task.Input]

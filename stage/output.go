@@ -1,11 +1,9 @@
 package stage
 
 import (
-	"errors"
 	"reflect"
 
 	"github.com/mr2/mr2/internal/exec/operator"
-	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -31,18 +29,11 @@ func (o Output[T]) Label() string { return task.LabelOf(o).Name }
 // Write adds a row. Its error is like that of [Context.Emit].
 func (o Output[T]) Write(c Task, row T) error {
 	step := operator.StepOf(c)
-	if err := step.Task.Poll(); err != nil {
-		return err
+	if !step.Enter() {
+		return task.ErrSharedContext
 	}
-	if step.IsCombiner {
-		return step.Fail(errors.New("a combiner may not write an output, because it runs any number of times"))
-	}
-	outlet, err := step.Task.Outlet(task.Label{Name: o.Label(), Row: reflect.TypeFor[T]()})
-	if err != nil {
-		return step.Fail(err)
-	}
-	*schema.At[T](outlet.Slot) = row
-	return step.Fail(outlet.Write())
+	defer step.Leave()
+	return operator.WriteOutput(step, o.Label(), row)
 }
 
 // NewRow returns a row to fill in: a record of NULLs in the schema of the

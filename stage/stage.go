@@ -11,7 +11,8 @@
 //	Close() error                          // always, even if Setup failed or never ran
 //
 // Setup and Cleanup may emit. A method with one of these names and another
-// signature fails the task. So does an error or a panic from any method.
+// signature is a fault of the plan, which makes one stage and closes it to see that.
+// An error or a panic from any method fails the task.
 //
 // A retried task starts over with a new stage. Its rows and counters count
 // once; whatever else it did, such as calling a service, happens again.

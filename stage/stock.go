@@ -2,8 +2,13 @@ package stage
 
 import (
 	"cmp"
+	"reflect"
 
 	"golang.org/x/exp/constraints"
+
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/task"
 )
 
 // Number is a type that [Sum] can add.
@@ -11,8 +16,27 @@ type Number interface {
 	constraints.Integer | constraints.Float
 }
 
-// Sum is the merge function that adds. Integers wrap around as they do in Go.
-func Sum[V Number](a, b V) V { return a + b }
+// Sum is the merge function that adds. An integer that overflows fails the job.
+// When it is given to Combine, only a key's total counts, and not a sum on the way there.
+func Sum[V Number](a, b V) V {
+	if carry := add(&a, b); carry != 0 {
+		panic(task.Plain{Err: codec.SumOverflow("value", reflect.TypeFor[V]())})
+	}
+	return a
+}
+
+// add returns 1 or -1 if an integer has wrapped around.
+func add[V Number](total *V, n V) (carry int) {
+	before := *total
+	*total += n
+	switch isFloat := V(1)/2 != 0; {
+	case isFloat || (*total < before) == (n < 0):
+		return 0
+	case n < 0:
+		return -1
+	}
+	return 1
+}
 
 // Min is the merge function that keeps the smaller value.
 func Min[V cmp.Ordered](a, b V) V { return min(a, b) }
@@ -49,8 +73,31 @@ func (identityReducer[K, V]) Reduce(c *Context[K, V], key K, values *Values[K, V
 	return nil
 }
 
-// NewSumReducer emits each group's key with the sum of its values.
-func NewSumReducer[K any, V Number]() Reducer[K, V, K, V] { return foldReducer[K, V](Sum[V]) }
+// NewSumReducer emits each group's key with the sum of its values. A total that overflows fails the job.
+func NewSumReducer[K any, V Number]() Reducer[K, V, K, V] { return sumReducer[K, V]{} }
+
+type sumReducer[K any, V Number] struct{}
+
+func (sumReducer[K, V]) Reduce(c *Context[K, V], key K, values *Values[K, V]) error {
+	var total V
+	carry := 0
+	for value := range values.All() {
+		before := total
+		carry += add(&total, value)
+		if carry == 0 || !operator.StepOf(c).IsCombiner {
+			continue
+		}
+		// A combiner sees only a part, and later values may bring the sum within range.
+		if err := c.Emit(key, before); err != nil {
+			return err
+		}
+		total, carry = value, 0
+	}
+	if carry != 0 {
+		return codec.SumOverflow("value", reflect.TypeFor[V]())
+	}
+	return c.Emit(key, total)
+}
 
 // NewMinReducer emits each group's key with its smallest value.
 func NewMinReducer[K any, V cmp.Ordered]() Reducer[K, V, K, V] { return foldReducer[K, V](Min[V]) }

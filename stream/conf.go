@@ -57,8 +57,6 @@ type Conf struct {
 	//	stream.bad.data.behavior            anything but strict makes a bad value NULL, and counts it
 	//	stream.non.zero.exit.is.failure     false ignores the exit status
 	Settings map[string]string
-
-	_ struct{}
 }
 
 type records = pipeline.Builder[record.Record, string]

@@ -37,8 +37,6 @@ type Definition struct {
 	Query string
 	// External makes it a table over files that others write. It is read as a view is.
 	External *External
-
-	_ struct{}
 }
 
 // Clustering spreads each write's rows over buckets, with a sorted file for each. [Join] needs no shuffle for such tables.
@@ -50,8 +48,6 @@ type Clustering struct {
 	Buckets int
 	// Ranged gives each bucket a range of By's values, in place of a hash.
 	Ranged bool
-
-	_ struct{}
 }
 
 // External says where the files of a table are. Its partition columns come from k=v folders.
@@ -63,16 +59,12 @@ type External struct {
 	// Separator is by default a comma. With Header, CSV's columns are matched by name.
 	Separator string
 	Header    bool
-
-	_ struct{}
 }
 
 // Description is a table as it is now.
 type Description struct {
 	Definition
 	Rows, Bytes int64
-
-	_ struct{}
 }
 
 func (d Definition) stored() (*warehouse.Table, error) {

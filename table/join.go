@@ -13,11 +13,12 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/opaque"
-	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/format/parquet"
+	"github.com/mr2/mr2/internal/join"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
@@ -26,16 +27,24 @@ import (
 )
 
 // Join is [pipeline.Join] of two clustered tables on their clustering columns, with no
-// shuffle: each task merges one bucket. Both sources come from [Read], and their rows have
+// shuffle: each task joins one bucket. Both sources come from [Read], and their rows have
 // those columns. The columns must have the same types in both tables, and the tables must
 // both be range-clustered or have the same number of buckets.
-func Join[L, R, K, V any](left pipeline.Source[L], right pipeline.Source[R], match func(c *stage.Context[K, V], left L, right R) error) pipeline.Builder[K, V] {
-	return join(left, right, false, match == nil, func(c *stage.Context[K, V], _ int64, m operator.Match[L, R]) error { return match(c, m.Left, m.Right) })
+func Join[L, R, K, V any](
+	left pipeline.Source[L], right pipeline.Source[R], match func(c *stage.Context[K, V], left L, right R) error,
+	options ...pipeline.JoinOption,
+) pipeline.Builder[K, V] {
+	return joinBuckets(join.Inner, left, right, match == nil, options, func(c *stage.Context[K, V], _ int64, m matched[L, R]) error {
+		return match(c, m.Left, m.Right)
+	})
 }
 
 // LeftJoin is [Join] that also calls match, with a nil right, for each left row that has no partner.
-func LeftJoin[L, R, K, V any](left pipeline.Source[L], right pipeline.Source[R], match func(c *stage.Context[K, V], left L, right *R) error) pipeline.Builder[K, V] {
-	return join(left, right, true, match == nil, func(c *stage.Context[K, V], _ int64, m operator.Match[L, R]) error {
+func LeftJoin[L, R, K, V any](
+	left pipeline.Source[L], right pipeline.Source[R], match func(c *stage.Context[K, V], left L, right *R) error,
+	options ...pipeline.JoinOption,
+) pipeline.Builder[K, V] {
+	return joinBuckets(join.Left, left, right, match == nil, options, func(c *stage.Context[K, V], _ int64, m matched[L, R]) error {
 		if !m.Found {
 			return match(c, m.Left, nil)
 		}
@@ -43,30 +52,49 @@ func LeftJoin[L, R, K, V any](left pipeline.Source[L], right pipeline.Source[R],
 	})
 }
 
-func join[L, R, K, V any](
-	left pipeline.Source[L], right pipeline.Source[R], outer, isNil bool, match func(*stage.Context[K, V], int64, operator.Match[L, R]) error,
+// matched is a left row with a right one, if one was Found.
+type matched[L, R any] struct {
+	Left  L
+	Right R
+	Found bool
+}
+
+// sendMatches makes a source's rows of them.
+func sendMatches[L, R any](step *task.Step) join.Emit {
+	var position int64
+	c := operator.NewContext[int64, matched[L, R]](step)
+	return operator.EachMatch(step, func(_ stage.None, left L, right *R) error {
+		position++
+		return c.Send(position, matched[L, R]{left, lo.FromPtr(right), right != nil})
+	})
+}
+
+func joinBuckets[L, R, K, V any](
+	kind join.Kind, left pipeline.Source[L], right pipeline.Source[R], isNil bool, options []pipeline.JoinOption,
+	match func(*stage.Context[K, V], int64, matched[L, R]) error,
 ) pipeline.Builder[K, V] {
-	source := &task.Source{Name: "buckets", Row: reflect.TypeFor[operator.Match[L, R]]()}
-	j := &bucketJoin{outer: outer, merge: operator.MergeJoin[L, R]}
+	source := &task.Source{Name: "buckets", Row: reflect.TypeFor[matched[L, R]]()}
+	j := &bucketJoin{kind: kind, nullsMatch: slices.Contains(options, pipeline.NullsMatch()), newEmit: sendMatches[L, R]}
 	if source.Fault = j.check(task.Typed[L](opaque.Open(left)), task.Typed[R](opaque.Open(right))); source.Fault == nil && isNil {
 		source.Fault = errors.New("the join's function is nil")
 	}
 	if source.Fault == nil {
 		catalogs := []*task.Catalog{j.left.catalog, j.right.catalog}
 		source.Name, source.Open, source.Restore = fmt.Sprintf("buckets of %s and %s", j.left.table.Name, j.right.table.Name), j.open, j.restore
-		source.Versioned, source.Parameters = true, fmt.Sprint(j.left.parameters(), j.right.parameters(), outer)
+		source.Versioned, source.Parameters = true, fmt.Sprint(j.left.parameters(), j.right.parameters(), kind, j.nullsMatch)
 		source.Catalog = &task.Catalog{Settings: catalogs[0].Settings, Storage: cmp.Or(catalogs[0].Storage, catalogs[1].Storage), Enlist: func(job *task.Job) {
 			catalogs[0].Enlist(job)
 			catalogs[1].Enlist(job)
 		}}
 	}
-	return pipeline.AddMapper(pipeline.From(pipeline.Source[operator.Match[L, R]](opaque.Wrap(source))), stage.MapFunc(match)).Named("join")
+	return pipeline.AddMapper(pipeline.From(pipeline.Source[matched[L, R]](opaque.Wrap(source))), stage.MapFunc(match)).Named("join")
 }
 
 type bucketJoin struct {
 	left, right joinSide
-	outer       bool
-	merge       func(step *task.Step, left, right operator.Side, outer bool) error
+	kind        join.Kind
+	nullsMatch  bool
+	newEmit     func(*task.Step) join.Emit
 }
 
 type joinSide struct {
@@ -164,16 +192,37 @@ func (j *bucketJoin) restore(_ *task.Job, decode func(any) error) (task.Split, e
 
 func (j *bucketJoin) split(b bucket) task.Split {
 	split := task.Split{Descriptor: b, Input: task.Input{Name: j.left.table.Name}}
-	side := func(s *joinSide, groups []parquet.RowGroups) operator.Side {
-		side := operator.Side{Shape: s.shape, Key: s.key, InKeyOrder: s.table.Clustering.IsInKeyOrder()}
-		for _, rowGroups := range groups {
+	parts := func(s *joinSide, groups []parquet.RowGroups) []task.Split {
+		return lo.Map(groups, func(rowGroups parquet.RowGroups, _ int) task.Split {
 			part := rowGroups.Split(s.target())
-			side.Splits, split.Size, split.Need = append(side.Splits, part), split.Size+part.Size, split.Need.Max(part.Need)
-		}
-		return side
+			split.Size, split.Need = split.Size+part.Size, split.Need.Max(part.Need)
+			return part
+		})
 	}
-	left, right := side(&j.left, b.Left), side(&j.right, b.Right)
-	split.Need = split.Need.Plus(pool.Need{Buffers: 1, Shares: 2})
-	split.Read = func(step *task.Step) error { return j.merge(step, left, right, j.outer) }
+	left, right := parts(&j.left, b.Left), parts(&j.right, b.Right)
+	spec := &join.Spec{Kind: j.kind, NullsMatch: j.nullsMatch, Key: j.left.key, Values: [2]*schema.Shape{j.left.shape, j.right.shape}}
+	split.Need = split.Need.Plus(join.PartitionNeed())
+	split.Read = func(step *task.Step) error {
+		return join.Bucket(spec, j.right.key, step, rowsOf(step, left), rowsOf(step, right), j.newEmit(step))
+	}
 	return split
+}
+
+// rowsOf reads a side's rows, each as its own key.
+func rowsOf(step *task.Step, splits []task.Split) join.Rows {
+	return func(write func(*batch.Batch) error) (err error) {
+		var keyed batch.Batch
+		inner := &task.Step{Task: step.Task, Stage: step.Stage, Index: step.Index}
+		inner.Next = operator.Batches(inner, func(b *batch.Batch) error {
+			keyed = *b
+			keyed.Keys = b.Values
+			return write(&keyed)
+		})
+		for i := 0; i < len(splits) && err == nil; i++ {
+			err = splits[i].Read(inner)
+		}
+		step.BytesIn += inner.BytesIn
+		step.Task.Locate = nil
+		return err
+	}
 }

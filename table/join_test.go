@@ -45,8 +45,11 @@ func TestBucketJoinsMatchNestedLoops(t *testing.T) {
 			}
 		}
 		var got, want []string
+		nullsMatch := rapid.Bool().Draw(r, "NULL matches")
 		for _, left := range sides["l"] {
-			partners := lo.Filter(sides["r"], func(right row, _ int) bool { return reflect.DeepEqual(left.Key, right.Key) })
+			partners := lo.Filter(sides["r"], func(right row, _ int) bool {
+				return reflect.DeepEqual(left.Key, right.Key) && (left.Key != nil || nullsMatch)
+			})
 			for _, right := range lo.Ternary(len(partners) > 0, partners, []row{{N: -1}}) {
 				want = append(want, fmt.Sprint(left.N, right.N))
 			}
@@ -54,7 +57,7 @@ func TestBucketJoinsMatchNestedLoops(t *testing.T) {
 		OK(r, run(t, table.LeftJoin(table.Read[record.Record](w, "l"), table.Read[row](w, "r"), func(c *stage.Context[stage.None, string], left record.Record, right *row) error {
 			defer left.At(1).SetNull() // It is the stage's to change.
 			return c.Emit(stage.None{}, fmt.Sprint(left.At(1).Bigint(), lo.FromPtrOr(right, row{N: -1}).N))
-		}).To(pipeline.Into(&got)), options...))
+		}, lo.Ternary(nullsMatch, pipeline.NullsMatch(), pipeline.JoinOption{})).To(pipeline.Into(&got)), options...))
 		Equal(r, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 	})
 }

@@ -157,8 +157,7 @@ func (r *reader) open(job *task.Job) ([]task.Split, error) {
 	if err := r.eachFile(job, func(input dataset.File, _ warehouse.File) { inputs = append(inputs, input) }); err != nil {
 		return nil, err
 	}
-	job.FitSplits(dataset.SizeOf(inputs))
-	return parquet.Reader{}.Splits(job, inputs, r.target())
+	return dataset.Splits(job, inputs, parquet.Reader{}, r.target())
 }
 
 // ScanWith implements warehouse.Scannable.

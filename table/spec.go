@@ -22,8 +22,6 @@ type Spec struct {
 	Table     string
 	Partition Partition
 	Label     string
-
-	_ struct{}
 }
 
 // ParseSpec reads t, t|a=1/b=1, t|a=1/b=1|label or t||label. Nothing is trimmed or

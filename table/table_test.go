@@ -112,7 +112,7 @@ func TestPartitionsAreChosenAndOverwrittenOneByOne(t *testing.T) {
 	OK(t, run(t, rowsOf[int64]().To(table.Write(w, "sales", table.In(table.Partition{"day": "1", "shop": "a"})))))
 	OK(t, w.DropPartitions(t.Context(), "sales", table.Partition{"day": "01"}))
 	Equal(t, Script(t, w, "show partitions sales; read sales"), "day=1/shop=a\n")
-	Equal(t, len(dataFiles(t)), 1)
+	Equal(t, dataFiles(t), nil)
 	OK(t, w.Drop(t.Context(), "SALES"))
 	Equal(t, dataFiles(t), nil)
 }

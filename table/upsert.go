@@ -14,7 +14,6 @@ import (
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/format/parquet"
-	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
@@ -33,7 +32,7 @@ func Upsert[K, V any](b pipeline.Builder[K, V], w *Warehouse, name string, key [
 		return b.To(pipeline.Sink(opaque.Wrap(&task.Sink{Name: "upsert table " + name, Fault: err})))
 	}
 	rows := pipeline.AddMapper(b, stage.MapFunc(func(*stage.Context[stage.None, record.Record], K, V) error { return nil })).Named("rows of " + name)
-	node := plan.NodeOf(rows)
+	node := opaque.Open(rows).Node
 	node.ValueSchema, node.Bind = u.row, u.bind
 	versions := pipeline.Union(keyed(u, rows, false), keyed(u, u.oldRows(rows), true)).GroupBy(u.key.Names[:len(u.places)]...)
 	merged := pipeline.AddReducer(versions, stage.ReduceFunc(newestOrAll)).ValueSchema(u.row.String()).Named("upsert")
@@ -135,7 +134,7 @@ func (u *upsert) oldRows(rows pipeline.Builder[stage.None, record.Record]) pipel
 	old := pipeline.AddMapper(files, stage.MapFunc(func(c *stage.Context[int64, record.Record], _ int64, f storedFile) error {
 		return dataset.ReadWhole(operator.StepOf(c), []dataset.File{u.warehouse.Input(u.table, f.Partition, f.File)}, parquet.Reader{}, target)
 	})).Named("old rows")
-	node := plan.NodeOf(old)
+	node := opaque.Open(old).Node
 	node.ValueSchema, node.Need = u.row, pool.Need{Files: 1, Heap: pagesOfAFile}
 	return old
 }

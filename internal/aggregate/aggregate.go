@@ -1,4 +1,4 @@
-// Package aggregate is the contract between op.Aggregate and its accumulators.
+// Package aggregate computes what accumulators declare: totals a column at a time, sketches, and the rivals for a top n.
 package aggregate
 
 import (
@@ -6,6 +6,7 @@ import (
 	"iter"
 	"reflect"
 
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/schema"
 )
 
@@ -46,21 +47,34 @@ func InputOf[V, T any](of func(row V) T) *Input {
 	}}
 }
 
-// Rule computes one field. It has Merge and Finish, which may be nil, or else one of the other two, which see no NULL.
+// Rule computes one field: with a State, or else by Sorted or by a Sketch. It is given no NULL unless it SeesNull.
 type Rule struct {
-	Merge  func(total, next schema.Ref)
-	Finish func(total schema.Ref, rows int64)
+	// State is the type of what it keeps for a key. It is nil if the number of inputs is enough.
+	State reflect.Type
+	// IsSeeded is set if the state starts as the first input, and not as zero. Add is given that input too.
+	IsSeeded, SeesNull bool
+	// Add and Merge take in later inputs. They may be nil.
+	Add   Kernel
+	Merge func(state, next schema.Ref)
+	// Finish stores the result for a state that has taken in so many inputs. That may be none.
+	Finish func(state schema.Ref, inputs int64, result schema.Ref) error
+
 	// Sorted is given the distinct inputs in order, as keys, with the rows of each. It stores its result, or returns the input that is.
 	// It is told the sum of those rows only if it NeedsTotal.
 	Sorted     func(total int64, inputs iter.Seq2[string, int64], result schema.Ref) (chosen string)
 	NeedsTotal bool
-	NewSketch  func() Sketch
+
+	// Observe returns all that a sketch needs of an input, which is given as a key too.
+	Observe   func(key []byte, value schema.Ref) (uint64, error)
+	NewSketch func() Sketch
 }
 
-// Sketch sums up any number of inputs in at most SketchSize bytes.
+// Kernel takes the selected inputs into the states that lie at an offset in their totals.
+type Kernel func(totals []schema.Ref, offset uintptr, inputs batch.Vector, rows []int32)
+
+// Sketch sums up any number of observations in at most SketchSize bytes.
 type Sketch interface {
-	// Add takes an input, which is given both ways.
-	Add(key []byte, value schema.Ref) error
+	Add(observations []uint64) error
 	Encode() ([]byte, error)
 	Merge(encoded []byte) error
 	Store(result schema.Ref) error

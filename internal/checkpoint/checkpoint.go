@@ -42,7 +42,7 @@ func Digest(texts ...string) string {
 }
 
 // Identity is what all of a job's results depend on.
-type Identity struct{ Program, Settings, Plan string }
+type Identity struct{ Program, Arguments, Settings, Plan string }
 
 // Checkpoint is one job's folder, which it has locked.
 type Checkpoint struct {
@@ -87,6 +87,8 @@ func (c *Checkpoint) claim() error {
 		c.Dropped = err.Error()
 	case found.Program != c.identity.Program:
 		c.Dropped = "the program has changed"
+	case found.Arguments != c.identity.Arguments:
+		c.Dropped = "the command line has changed"
 	case found.Settings != c.identity.Settings:
 		c.Dropped = "the settings have changed"
 	case found.Plan != c.identity.Plan:

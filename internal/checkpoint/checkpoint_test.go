@@ -33,9 +33,10 @@ func TestAResultOfVersion1Loads(t *testing.T) {
 	intake.KeepOn(c.Disk)
 	OK(t, InTask(job, pool.Need{Buffers: 1}, func(step *task.Step) error {
 		links := exec.Links{Intakes: map[int]*shuffle.Intake{1: intake}, Destinations: []task.Destination{task.Dropping()}}
-		_, _, err := c.Load(step.Task, exec.Spec{Indexes: []int{0}}, "other", links)
+		approve := func(*exec.Result) error { return nil }
+		_, _, err := c.Load(step.Task, exec.Spec{Indexes: []int{0}}, "other", links, approve)
 		Fails(t, err, "input has changed")
-		result, _, err := c.Load(step.Task, exec.Spec{Indexes: []int{0}}, "input", links)
+		result, _, err := c.Load(step.Task, exec.Spec{Indexes: []int{0}}, "input", links, approve)
 		OK(t, err)
 		runs := &shuffle.Runs{Intake: intake}
 		runs.Add(result.Blocks[0].Output)

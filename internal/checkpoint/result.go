@@ -14,6 +14,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/exec"
+	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -23,29 +24,33 @@ type stored struct {
 	// Input is the digest of all that it was computed from.
 	Input string
 	// ID tells it from another result of the same input, since user code need not give the same rows twice.
-	ID       string
-	Blocks   []storedBlocks
-	Parts    []exec.Part
-	Totals   task.Totals
-	Rejected map[task.Rejecter]task.Rejected
+	ID          string
+	Blocks      []storedBlocks
+	Parts       []exec.Part
+	Totals      task.Totals
+	Rejected    map[task.Rejecter]task.Rejected
+	Fingerprint exec.Fingerprint
 }
 
 type storedBlocks struct {
-	Stage int
-	Kept  shuffle.Kept
+	Stage, Input int
+	Kept         shuffle.Kept
 }
 
 func nameOf(spec exec.Spec) string { return fmt.Sprintf("task-%d-%d", spec.Phase, spec.Indexes[0]) }
 
 func (c *Checkpoint) digest(spec exec.Spec, input string) string {
-	return Digest(c.identity.Program, c.identity.Settings, c.identity.Plan, fmt.Sprint(spec), input)
+	return Digest(c.identity.Program, c.identity.Settings, c.identity.Plan, fmt.Sprintf("{%d %d %v}", spec.Phase, spec.Ordinal, spec.Indexes), input)
 }
 
 // Save stores a result, none of whose parts is held in this process, and returns an ID for it.
 func (c *Checkpoint) Save(spec exec.Spec, input string, result *exec.Result) (id string, _ error) {
-	s := stored{Input: c.digest(spec, input), ID: rand.Text(), Parts: result.Parts, Totals: result.Totals, Rejected: result.Rejected}
+	s := stored{
+		Input: c.digest(spec, input), ID: rand.Text(),
+		Parts: result.Parts, Totals: result.Totals, Rejected: result.Rejected, Fingerprint: result.Fingerprint,
+	}
 	for _, b := range result.Blocks {
-		s.Blocks = append(s.Blocks, storedBlocks{b.Stage, b.Kept()})
+		s.Blocks = append(s.Blocks, storedBlocks{b.Stage, b.Input, b.Kept()})
 	}
 	return s.ID, c.write(nameOf(spec), s)
 }
@@ -56,9 +61,10 @@ type Miss struct{ Reason string }
 func (m *Miss) Error() string { return m.Reason }
 
 // Load returns a task's result with its files staged, and its ID. It returns nil if none was stored, and
-// a Miss, before anything has changed, if that is of no use. It takes one buffer.
-func (c *Checkpoint) Load(t *task.Task, spec exec.Spec, input string, links exec.Links) (_ *exec.Result, id string, _ error) {
-	defer t.Mark()()
+// a Miss, before anything has changed, if that is of no use. approve has the last word before that. It takes one buffer.
+func (c *Checkpoint) Load(
+	t *task.Task, spec exec.Spec, input string, links exec.Links, approve func(*exec.Result) error,
+) (_ *exec.Result, id string, _ error) {
 	var s stored
 	if err := c.read(nameOf(spec), &s); errors.Is(err, fs.ErrNotExist) {
 		return nil, "", nil
@@ -70,6 +76,8 @@ func (c *Checkpoint) Load(t *task.Task, spec exec.Spec, input string, links exec
 	result, err := c.verify(t, &s, links)
 	if err != nil {
 		return nil, "", cmp.Or[error](t.Poll(), &Miss{"they were damaged"})
+	} else if err := approve(result); err != nil {
+		return nil, "", err
 	} else if !t.Env.Rejections.Add(s.Rejected, 1) {
 		t.Env.Rejections.Add(s.Rejected, -1)
 		return nil, "", &Miss{"they rejected more rows than are left to reject"}
@@ -86,10 +94,13 @@ func (c *Checkpoint) Load(t *task.Task, spec exec.Spec, input string, links exec
 }
 
 func (c *Checkpoint) verify(t *task.Task, s *stored, links exec.Links) (*exec.Result, error) {
-	result, buffer := &exec.Result{Parts: s.Parts, Totals: s.Totals, Rejected: s.Rejected, IsReused: true}, t.Buffer()
+	defer t.Mark()()
+	result := &exec.Result{Parts: s.Parts, Totals: s.Totals, Rejected: s.Rejected, Fingerprint: s.Fingerprint, IsReused: true}
+	buffer := t.Buffer()
 	for _, b := range s.Blocks {
 		output, err := links.Intakes[b.Stage].Reopen(t, b.Kept, buffer)
-		if result.Blocks = append(result.Blocks, exec.Blocks{Stage: b.Stage, Output: output}); err != nil {
+		result.Blocks = append(result.Blocks, exec.Blocks{Inlet: plan.Inlet{Stage: b.Stage, Input: b.Input}, Output: output})
+		if err != nil {
 			return nil, err
 		}
 	}

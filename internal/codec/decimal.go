@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"strconv"
 
+	"github.com/samber/lo"
 	"github.com/shopspring/decimal"
 
 	"github.com/mr2/mr2/internal/schema"
@@ -13,6 +14,9 @@ import (
 
 func appendKeyDecimal(dst []byte, d scalar.Decimal) []byte {
 	var spelled [scalar.MaxDigits + 1]byte
+	if high, low := d.Digits(); high == 0 && d.Scale() >= 0 {
+		return appendKeyDigits(dst, int(min(low, 1)), strconv.AppendUint(spelled[:0], low, 10), -d.Scale())
+	}
 	sign := d.Sign()
 	high, low := d.Abs().Digits()
 	digits, _ := scalar.NewDecimal128(high, low, 0).AppendText(spelled[:0]) // Sign has seen that it is not overflowed.
@@ -32,7 +36,11 @@ func appendKeyDigits(dst []byte, sign int, digits []byte, exponent int) []byte {
 	}
 	start := len(dst)
 	dst = appendInt(append(dst, positiveDecimal), int64(len(digits)+exponent))
-	if dst = append(append(dst, bytes.TrimRight(digits, "0")...), stringEnd); sign < 0 {
+	for digits[len(digits)-1] == '0' {
+		digits = digits[:len(digits)-1]
+	}
+	dst = append(append(dst, digits...), stringEnd)
+	if sign < 0 {
 		dst[start] = negativeDecimal
 		invert(dst[start+1:])
 	}
@@ -68,6 +76,19 @@ func readKeyDigits(src []byte, arena *schema.Arena) (string, int) {
 }
 
 func readKeyDecimal(src []byte, arena *schema.Arena) (scalar.Decimal, int) {
+	const wordDigits = 18
+	if src[0] == positiveDecimal {
+		point, start := readInt(src[1:])
+		digits := src[1+start:]
+		digits = digits[:bytes.IndexByte(digits, stringEnd)]
+		if width := max(int(point), len(digits)); width <= wordDigits && width-int(point) <= scalar.MaxDigits {
+			var n int64
+			for i := range width {
+				n = 10*n + int64(lo.NthOr(digits, i, '0')-'0')
+			}
+			return scalar.NewDecimal(n, width-int(point)), 2 + start + len(digits)
+		}
+	}
 	text, n := readKeyDigits(src, arena)
 	return scalar.MustParseDecimal(text), n
 }

@@ -1,13 +1,18 @@
 package codec
 
 import (
+	"fmt"
+	"reflect"
 	"unsafe"
+
+	"github.com/samber/lo"
+	"golang.org/x/exp/constraints"
 
 	"github.com/mr2/mr2/internal/schema"
 )
 
-// Merge folds the value at next into the value at total.
-type Merge func(total, next schema.Ref)
+// Merge folds the value at next into the value at total. Only a sum of integers has a carry: 1 or -1 if total has wrapped around.
+type Merge func(total, next schema.Ref) (carry int)
 
 // Flat keeps values that hold no heap pointer in words outside the heap, and
 // merges them there. It serves one goroutine.
@@ -57,28 +62,27 @@ func (f *Flat) move(dst, src unsafe.Pointer) {
 	}
 }
 
-// Store copies the value at r to the words at dst.
-func (f *Flat) Store(dst *uint64, r schema.Ref) {
-	f.move(unsafe.Pointer(dst), f.shape.Base(r).Pointer())
-}
+// Store copies a value, as Base gives it, to the words at dst.
+func (f *Flat) Store(dst, base schema.Ref) { f.move(dst.Pointer(), base.Pointer()) }
 
 // Base returns the value at r as Merge takes it.
 func (f *Flat) Base(r schema.Ref) schema.Ref { return f.shape.Base(r) }
 
-func (f *Flat) mergeRows(total, next schema.Ref) {
+func (f *Flat) mergeRows(total, next schema.Ref) int {
 	f.move(unsafe.Pointer(unsafe.SliceData(f.total.Cells())), total.Pointer())
 	f.move(unsafe.Pointer(unsafe.SliceData(f.next.Cells())), next.Pointer())
 	f.result = f.total
 	f.merge(schema.RefOf(&f.result), schema.RefOf(&f.next))
 	f.move(total.Pointer(), unsafe.Pointer(unsafe.SliceData(f.result.Cells())))
+	return 0
 }
 
 // Load returns the stored value, valid until the next call.
-func (f *Flat) Load(stored *uint64) schema.Ref {
+func (f *Flat) Load(stored schema.Ref) schema.Ref {
 	if f.shape.Schema == nil {
-		return schema.RefOf(stored)
+		return stored
 	}
-	f.move(unsafe.Pointer(unsafe.SliceData(f.total.Cells())), unsafe.Pointer(stored))
+	f.move(unsafe.Pointer(unsafe.SliceData(f.total.Cells())), stored.Pointer())
 	return schema.RefOf(&f.total)
 }
 
@@ -88,13 +92,54 @@ func Checked(s *schema.Shape, merge Merge) Merge {
 	if s.Schema == nil {
 		return merge
 	}
-	return func(total, next schema.Ref) {
+	return func(total, next schema.Ref) int {
 		merge(total, next)
 		if s.Owns(total) {
-			return
+			return 0
 		}
 		if err := s.CheckRow(total); err != nil {
 			panic("result of the merge function: " + err.Error())
 		}
+		return 0
 	}
+}
+
+// IntegerSum returns the Merge that adds integers of a type, or nil for any other.
+func IntegerSum(t reflect.Type) Merge {
+	signed := map[uintptr]Merge{1: addTo[int8], 2: addTo[int16], 4: addTo[int32], 8: addInt64}
+	unsigned := map[uintptr]Merge{1: addTo[uint8], 2: addTo[uint16], 4: addTo[uint32], 8: addTo[uint64]}
+	switch zero := reflect.Zero(t); {
+	case zero.CanInt():
+		return signed[t.Size()]
+	case zero.CanUint():
+		return unsigned[t.Size()]
+	}
+	return nil
+}
+
+func addInt64(total, next schema.Ref) int {
+	return AddInteger(schema.At[int64](total), *schema.At[int64](next))
+}
+
+func addTo[T constraints.Integer](total, next schema.Ref) int {
+	return AddInteger(schema.At[T](total), *schema.At[T](next))
+}
+
+// AddInteger adds n to a total, and returns the carry.
+func AddInteger[T constraints.Integer](total *T, n T) int {
+	before := *total
+	*total += n
+	switch {
+	case (*total < before) == (n < 0):
+		return 0
+	case n < 0:
+		return -1
+	}
+	return 1
+}
+
+// SumOverflow is the error of a total that its field cannot hold.
+func SumOverflow(field string, t reflect.Type) error {
+	wider := lo.Ternary(t.Kind() == reflect.Struct, "shopspring's decimal.Decimal", "scalar.Decimal")
+	return fmt.Errorf("the sum of the field %q overflows %s: add a wider type, such as %s", field, t, wider)
 }

@@ -28,6 +28,8 @@ type Key struct {
 	// oneText is set if the key is one ascending string, at textOffset.
 	oneText    bool
 	textOffset uintptr
+	// integer is set if the key is one ascending signed integer.
+	integer *schema.Field
 }
 
 // NewKey returns the codec that sorts by order, whose leaves are distinct, then by the other leaves ascending.
@@ -56,6 +58,9 @@ func NewKey(shape *schema.Shape, order []SortColumn) (*Key, error) {
 	}
 	if len(k.quick) == 1 {
 		k.oneText, k.textOffset = k.quick[0].Fast.IsText() && k.quick[0].mask == 0, k.quick[0].Offset
+		if c := &k.columns[0]; c.Type.Kind == schema.Int && c.mask == 0 {
+			k.integer = &c.Field
+		}
 	}
 	return k, nil
 }
@@ -158,4 +163,11 @@ func (p *Projection) Of(key []byte, scratch *[]byte) []byte {
 	}
 	*scratch = out
 	return out
+}
+
+// KeepsAsKey reports whether values of a type come back from a key exactly as they were, and not in a canonical form.
+func KeepsAsKey(t *schema.Type) bool {
+	return !t.Contains(func(t *schema.Type) bool {
+		return t.Kind > schema.String && t.Kind != schema.Nullable && t.Kind != schema.Struct || t.Kind == schema.Float
+	})
 }

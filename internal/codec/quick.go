@@ -6,6 +6,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/scalar"
 )
 
 // Most columns are short strings and 64-bit integers. These loops take them a
@@ -60,6 +61,25 @@ func AppendValue(s *schema.Shape, dst []byte, r schema.Ref) []byte {
 				at += 1 + n
 				continue
 			}
+		case room < 0:
+		case c.Fixed == schema.FixedDecimal:
+			d := field.Decimal()
+			if high, low := d.Digits(); high == int64(low)>>63 && d.Scale() >= 0 {
+				out.PutByte(at, byte(d.Scale()+1))
+				at = putInt(out, at+1, int64(low), 0)
+				continue
+			}
+		case c.Fixed == schema.FixedInt32:
+			at = putInt(out, at, int64(*schema.At[int32](field)), 0)
+			continue
+		case c.Fixed == schema.FixedFloat64:
+			out.PutWord(at, *schema.At[uint64](field))
+			at += 8
+			continue
+		case c.Fixed == schema.FixedBool:
+			out.PutByte(at, 1+*schema.At[byte](field))
+			at++
+			continue
 		}
 		dst = withRoom(appendValue(dst[:at], s.Leaves[i].Type, field))
 		out, at = memory.SpanOf(dst), len(dst)
@@ -92,6 +112,20 @@ func DecodeValue(s *schema.Shape, src []byte, r schema.Ref, arena *schema.Arena)
 				*schema.At[string](field), at = arena.Take(n), at+1+n
 				continue
 			}
+		case c.Fixed == schema.FixedDecimal && in.Byte(at) < wideDecimal:
+			digits, end := getInt(in, at+1, 0)
+			*field.Decimal(), at = scalar.NewDecimal(digits, int(in.Byte(at))-1), end
+			continue
+		case c.Fixed == schema.FixedInt32:
+			v, end := getInt(in, at, 0)
+			*schema.At[int32](field), at = int32(v), end
+			continue
+		case c.Fixed == schema.FixedFloat64:
+			*schema.At[uint64](field), at = in.Word(at), at+8
+			continue
+		case c.Fixed == schema.FixedBool:
+			*field.Bool(), at = in.Byte(at) == 2, at+1
+			continue
 		}
 		at = len(src) - len(readValue(src[at:], s.Leaves[i].Type, base.Add(c.Offset), arena))
 	}
@@ -128,6 +162,9 @@ func (k *Key) Append(dst []byte, r schema.Ref) []byte {
 		case c.Fast == schema.FastInt64Cell && room >= 0 && !schema.At[schema.Cell](field).IsNull():
 			at = putInt(out, at, schema.Scalar[int64](schema.At[schema.Cell](field)), mask)
 			continue
+		case c.Fixed == schema.FixedInt32 && room >= 0:
+			at = putInt(out, at, int64(*schema.At[int32](field)), mask)
+			continue
 		}
 		dst = withRoom(appendColumns(dst[:at], k.columns[i:i+1], base))
 		out, at = memory.SpanOf(dst), len(dst)
@@ -135,21 +172,27 @@ func (k *Key) Append(dst []byte, r schema.Ref) []byte {
 	return dst[:at]
 }
 
-// Short returns the encoding, of n bytes, of a key that is one ascending string
-// and takes under 16. For any other it may return an n of 0.
-func (k *Key) Short(r schema.Ref) (first, second uint64, n int) {
+// Short returns the Words of a key that is one ascending string. For any other it may report false.
+func (k *Key) Short(r schema.Ref) (Words, bool) {
 	if !k.oneText {
-		return 0, 0, 0
+		return Words{}, false
 	}
 	field := k.Shape.Base(r).Add(k.textOffset).Text()
+	first, second, n := shortText(field)
+	return Words{first, second | uint64(n)<<56}, n > 0 && !memory.SpanOfText(field).IsNil()
+}
+
+// shortText returns the encoding, of n bytes, of a string. n is 0 if that is long or has escapes.
+func shortText(field string) (first, second uint64, n int) {
 	text, n := memory.SpanOfText(field), len(field)
-	if n >= 15 || text.IsNil() {
+	if n >= MaxShort {
 		return 0, 0, 0
 	}
 	inFirst, inSecond := memory.Masks(n)
 	endFirst, endSecond := memory.Masks(n + 1)
 	first, second = text.Words(n)
-	if first, second = first|^inFirst, second|^inSecond; needsEscape(first)|needsEscape(second) != 0 {
+	first, second = first|^inFirst, second|^inSecond
+	if needsEscape(first)|needsEscape(second) != 0 {
 		return 0, 0, 0
 	}
 	const ends = stringEnd * lowBits
@@ -185,6 +228,10 @@ func (k *Key) Decode(src []byte, r schema.Ref, arena *schema.Arena) {
 			var v int64
 			v, at = getInt(in, at, mask)
 			schema.SetScalar(schema.At[schema.Cell](field), v)
+			continue
+		case c.Fixed == schema.FixedInt32:
+			v, end := getInt(in, at, mask)
+			*schema.At[int32](field), at = int32(v), end
 			continue
 		}
 		readColumns(src[at:], k.columns[i:], base, arena)

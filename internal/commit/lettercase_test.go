@@ -22,6 +22,7 @@ func (caseBlind) Mkdir(name string) error {
 func (c caseBlind) Create(name string) (storage.Writer, error) {
 	return c.FS.Create(strings.Replace(name, "k=A", "k=a", 1))
 }
+func (caseBlind) SyncDir(string) error { return nil }
 func (caseBlind) Stat(name string) (fs.FileInfo, error) {
 	return os.Stat(strings.Replace(name, "k=A", "k=a", 1))
 }

@@ -105,7 +105,7 @@ func (l *Layout) Open(job *task.Job, dir string, mode commit.Mode) (*Destination
 		policy.Approve = func(o *commit.Output) ([]string, error) { return rewrite{o, job, l, reads, mode}.approve() }
 	}
 	output, err := job.Outputs.Add(job.Context, dir, policy)
-	return &Destination{Layout: l, Output: output, Context: job.Context}, err
+	return &Destination{Layout: l, Output: output, Context: job.Context, appends: mode == commit.Append}, err
 }
 
 // describer returns a commit.Described's Describe.

@@ -96,32 +96,6 @@ func (c *Condition) Holds(r schema.Ref) bool {
 	return c.passes[0]
 }
 
-// test returns Holds, or a quicker function for an integer or a date.
-func (c *Condition) test() func(schema.Ref) bool {
-	switch t := c.Type; {
-	case t.Kind != schema.Int || len(c.values) != 1:
-	case t.Size == 8:
-		return integerTest(*schema.At[int64](c.values[0]), c.passes)
-	case t.Size == 4:
-		return integerTest(*schema.At[int32](c.values[0]), c.passes)
-	}
-	return c.Holds
-}
-
-//go:noinline
-func integerTest[T int32 | int64](constant T, passes [3]bool) func(schema.Ref) bool {
-	return func(r schema.Ref) bool {
-		var reached, passed int
-		if *schema.At[T](r) >= constant {
-			reached = 1
-		}
-		if *schema.At[T](r) > constant {
-			passed = 1
-		}
-		return passes[reached+passed]
-	}
-}
-
 // Values returns the constants, of the type Type.NonNull().
 func (c *Condition) Values() []schema.Ref { return c.values }
 
@@ -171,44 +145,4 @@ func (t *Target) Prune(files []File) (kept []File, _ error) {
 		}
 	}
 	return kept, nil
-}
-
-// filtered returns the split of those rows that pass the filter.
-func (t *Target) filtered(split task.Split) task.Split {
-	conditions, read := lo.Filter(t.Filter, func(c *Condition, _ int) bool { return c.InRow }), split.Read
-	if len(conditions) == 0 {
-		return split
-	}
-	split.Read = func(step *task.Step) error {
-		rows := &rowFilter{step: step, next: step.Next, shape: t.Shape}
-		for _, c := range conditions {
-			rows.tests = append(rows.tests, columnTest{c.Offset, c.test()})
-		}
-		step.Next = rows
-		defer func() { step.Next = rows.next }()
-		return read(step)
-	}
-	return split
-}
-
-type rowFilter struct {
-	step  *task.Step
-	next  task.Consumer
-	shape *schema.Shape
-	tests []columnTest
-}
-
-type columnTest struct {
-	offset uintptr
-	holds  func(schema.Ref) bool
-}
-
-func (f *rowFilter) Accept(position, row schema.Ref) error {
-	for _, test := range f.tests {
-		if !test.holds(f.shape.Base(row).Add(test.offset)) {
-			f.step.RecordsOut--
-			return nil
-		}
-	}
-	return f.next.Accept(position, row)
 }

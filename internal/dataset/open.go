@@ -47,58 +47,81 @@ func Choose(job *task.Job, paths []string, target *Target) ([]File, error) {
 	return inputs, nil
 }
 
-// A task for each file would take too much memory past manyFiles, so then small ones are bundled.
+// A task for each small file would write as many small files. So past manyFiles they are bundled, though into several tasks.
 const (
-	manyFiles = 10_000
-	maxBundle = 500
+	manyFiles  = 16
+	minBundles = 4
+	maxBundle  = 500
 )
 
 // Splits cuts large files, and bundles small ones if they are many.
 func Splits(job *task.Job, inputs []File, format Reader, target *Target) (splits []task.Split, _ error) {
 	job.FitSplits(SizeOf(inputs))
-	hasBundles := len(inputs) > manyFiles
-	if note := job.Note; hasBundles { // A note would speak of only a few of the files.
+	groups := groupFiles(inputs, job.SplitSize)
+	if note := job.Note; len(groups) > 1 { // A note would speak of only a few of the files.
 		job.Note = func(string) {}
 		defer func() { job.Note = note }()
 	}
-	for len(inputs) > 0 {
-		n, size := len(inputs), int64(0)
-		if hasBundles {
-			n, size = bundleSize(inputs, job.SplitSize)
-		}
-		isBundle, cut := hasBundles && n > 1, inputs[:n]
-		if isBundle { // The largest stands for all.
-			cut = []File{slices.MaxFunc(cut, func(a, b File) int { return cmp.Compare(a.Size, b.Size) })}
-		}
-		for ; !isBundle && n < len(inputs) && inputs[n].Size > job.SplitSize/4; n++ { // Large files share a round of probes.
-			cut = inputs[:n+1]
-		}
-		more, err := format.Splits(job, cut, target)
+	for _, g := range groups {
+		more, err := g.splits(job, format, target)
 		if err != nil {
 			return nil, err
-		} else if isBundle {
-			b := bundle{Bundled: inputs[:n], Size: size}
-			for _, split := range more {
-				b.Need, b.Size = b.Need.Max(split.Need), max(b.Size, int64(float64(size)*float64(split.Size)/float64(max(1, cut[0].Size))))
-			}
-			more = []task.Split{b.split(format, target)}
-		} else {
-			more = lo.Map(more, func(split task.Split, _ int) task.Split { return target.filtered(split) })
 		}
-		splits, inputs = append(splits, more...), inputs[n:]
+		splits = append(splits, more...)
 	}
 	return splits, nil
 }
 
-// bundleSize returns how many of the first files are small, alike and together within a split, and their size. It takes at least one.
-func bundleSize(files []File, splitSize int64) (n int, size int64) {
-	for _, f := range files[:min(len(files), maxBundle)] {
-		if f.Size < 0 || size+f.Size > splitSize/4 || codecOf(f) != codecOf(files[0]) {
+// group is neighbouring files that make one bundle, or that are cut together and so share a round of probes.
+type group struct {
+	files    []File
+	isBundle bool
+}
+
+func groupFiles(files []File, splitSize int64) (groups []group) {
+	most := 1
+	if len(files) > manyFiles {
+		most = min(maxBundle, (len(files)+minBundles-1)/minBundles)
+	}
+	for len(files) > 0 {
+		n := bundleSize(files[:min(most, len(files))], splitSize)
+		if last := len(groups) - 1; n == 1 && last >= 0 && !groups[last].isBundle {
+			groups[last].files = groups[last].files[:len(groups[last].files)+1]
+		} else {
+			groups = append(groups, group{files[:n], n > 1})
+		}
+		files = files[n:]
+	}
+	return groups
+}
+
+// bundleSize returns how many of the first files are small, alike and together within a split. It takes at least one.
+func bundleSize(files []File, splitSize int64) (n int) {
+	var size int64
+	for _, f := range files {
+		if size += f.Size; f.Size < 0 || size > splitSize/4 || codecOf(f) != codecOf(files[0]) {
 			break
 		}
-		n, size = n+1, size+f.Size
+		n++
 	}
-	return max(1, n), size
+	return max(1, n)
+}
+
+func (g group) splits(job *task.Job, format Reader, target *Target) ([]task.Split, error) {
+	if !g.isBundle {
+		splits, err := format.Splits(job, g.files, target)
+		return lo.Map(splits, func(split task.Split, _ int) task.Split { return target.filtered(split) }), err
+	}
+	// The largest stands for all. It is not filtered, since it might then need nothing.
+	largest, whole := slices.MaxFunc(g.files, func(a, b File) int { return cmp.Compare(a.Size, b.Size) }), *target
+	whole.Filter = nil
+	splits, err := format.Splits(job, []File{largest}, &whole)
+	size := SizeOf(g.files)
+	b := bundle{Bundled: g.files, Size: size, Need: pool.Need{Buffers: 1, Files: 1}}
+	for _, split := range splits {
+		b.Need, b.Size = b.Need.Max(split.Need), max(b.Size, int64(float64(size)*float64(split.Size)/float64(max(1, largest.Size))))
+	}
+	return []task.Split{b.split(format, target)}, err
 }
 
 // codecOf returns what of a name may say how the file is compressed.

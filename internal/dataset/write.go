@@ -1,18 +1,12 @@
 package dataset
 
 import (
-	"bytes"
-	"context"
-	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 
 	"github.com/samber/lo"
-	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/base/pool"
-	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
@@ -97,158 +91,15 @@ type Layout struct {
 	Name func(partition []task.PartitionValue, task int) (string, error)
 }
 
+// AppendPlace appends the text of a pair's folders. It leaves an error for the writer to report.
+func (l *Layout) AppendPlace(dst []byte, key, value schema.Ref) []byte {
+	for _, level := range l.Levels {
+		dst, _, _ = level.Append(dst, key, value, &Bases{l.Key.Base(key), l.Value.Base(value)})
+	}
+	return dst
+}
+
 // Need returns what one task's writer needs.
 func (l *Layout) Need() pool.Need {
 	return l.Format.Need.Plus(pool.Need{Files: 1, Shares: min(1, len(l.Levels))})
-}
-
-// Destination stages a layout's files in an output.
-type Destination struct {
-	*Layout
-	Output *commit.Output
-	// Context is the job's.
-	Context context.Context
-	// Record, if set, receives the files of a successful task, with their checksums.
-	Record func(task int, files []task.StagedFile)
-}
-
-// Keep implements task.Destination.
-func (d *Destination) Keep(index int, part task.Part) {
-	for _, file := range part.Files {
-		if file.Attempt != "" {
-			d.Output.Adopt(file.Attempt, file.Name)
-		}
-	}
-	if d.Record != nil {
-		d.Record(index, part.Files)
-	}
-}
-
-// Restage implements task.Restager.
-func (d *Destination) Restage(index int, file *task.StagedFile, from string) (err error) {
-	if file.Name, err = d.Name(file.Partition, index); err != nil {
-		return err
-	}
-	return d.Output.Restage(from, file.Name)
-}
-
-// NewWriter implements task.Destination.
-func (d *Destination) NewWriter(step *task.Step) (task.Writer, error) {
-	w := &fileWriter{Destination: d, step: step, encoder: d.Format.NewEncoder(step)}
-	if len(d.Levels) > 0 {
-		return newPartitionedWriter(w), nil
-	}
-	if err := w.begin(nil); err != nil {
-		return nil, errors.Join(err, w.Discard())
-	}
-	return w, nil
-}
-
-// fileWriter writes one file at a time.
-type fileWriter struct {
-	*Destination
-	step    *task.Step
-	encoder Encoder
-	bases   Bases
-
-	files  []task.StagedFile
-	staged []*commit.File
-	file   *commit.File // the last of files, while it is open
-	hash   *xxh3.Hasher
-	twin   io.WriteCloser // a checkpoint's copy of it
-	rows   int64
-}
-
-func (w *fileWriter) begin(partition []task.PartitionValue) error {
-	name, err := w.Name(partition, w.step.Index)
-	if err != nil {
-		return err
-	}
-	for rest := name; rest != "."; rest = filepath.Dir(rest) {
-		if element := filepath.Base(rest); len(element) > MaxNameLength {
-			return fmt.Errorf("a key is too long for a file name: %.60q... has %d bytes once escaped, and the limit is %d", element, len(element), MaxNameLength)
-		}
-	}
-	if w.file, err = w.Output.Create(name); err != nil {
-		return err
-	}
-	w.files, w.rows = append(w.files, task.StagedFile{Name: name, Attempt: w.Output.Attempt, Partition: partition}), 0
-	w.staged = append(w.staged, w.file)
-	keep := w.step.Task.KeepFile
-	if w.Record != nil || keep != nil {
-		w.hash = xxh3.New()
-	}
-	if keep != nil {
-		if w.files[len(w.files)-1].Kept, w.twin, err = keep(w.Output.Staged(name)); err != nil {
-			return err
-		}
-	}
-	return w.encoder.Begin(w)
-}
-
-// Write takes the encoder's bytes.
-func (w *fileWriter) Write(p []byte) (int, error) {
-	if w.hash != nil {
-		_, _ = w.hash.Write(p) // A hash cannot fail.
-	}
-	w.files[len(w.files)-1].Size += int64(len(p))
-	w.step.BytesOut += int64(len(p))
-	if w.twin != nil {
-		if n, err := w.twin.Write(p); err != nil {
-			return n, err
-		}
-	}
-	return w.file.Write(p)
-}
-
-func (w *fileWriter) closeTwin() {
-	if w.twin != nil {
-		_, w.twin = w.twin.Close(), nil // Whoever needs it verifies it.
-	}
-}
-
-func (w *fileWriter) Accept(key, value schema.Ref) error {
-	if w.rows++; w.Bound != nil {
-		file := &w.files[len(w.files)-1]
-		if file.Last = w.Bound(file.Last[:0], value); w.rows == 1 {
-			file.First = bytes.Clone(file.Last)
-		}
-	}
-	w.bases[0], w.bases[1] = w.Key.Base(key), w.Value.Base(value)
-	return w.encoder.Write(&w.bases)
-}
-
-func (w *fileWriter) Close() (task.Part, error) {
-	err := w.endFile()
-	return task.Part{Files: w.files}, err
-}
-
-func (w *fileWriter) endFile() error {
-	if w.file == nil {
-		return nil
-	}
-	if err := w.encoder.End(); err != nil {
-		return err
-	}
-	last := &w.files[len(w.files)-1]
-	if last.Rows = w.rows; w.hash != nil {
-		last.Checksum = w.hash.Sum64()
-	}
-	if measurer, ok := w.encoder.(Measurer); ok {
-		last.Columns = measurer.Statistics()
-	}
-	w.closeTwin()
-	w.file.Finish()
-	w.file = nil
-	return nil
-}
-
-func (w *fileWriter) Discard() (err error) {
-	w.closeTwin()
-	for _, file := range w.staged {
-		if file.Abandon(); w.Context.Err() == nil { // A failed job drops all staging.
-			err = errors.Join(err, file.Unstage())
-		}
-	}
-	return err
 }

@@ -1,8 +1,8 @@
 // Package engine runs a plan in a Runtime, and commits what it wrote.
 //
 // A Run has a supervisor, which executes no user code and so is never stuck, and a
-// driver, which opens sources and sinks and then hands the runtime each phase in the
-// plan's order, a reducer's once its shuffle is complete. The supervisor alone commits.
+// driver, which opens sources and sinks and then hands the runtime each phase as
+// the plan's schedule allows. The supervisor alone commits.
 package engine
 
 import (
@@ -59,6 +59,8 @@ type Config struct {
 	Services []func(*Job)
 	// ForceSpills and NoCombiners must not change a correct job's result.
 	ForceSpills, NoCombiners bool
+	// Shrink is that of the plan.
+	Shrink int
 	// Observers are called with each run before it begins. They return its context, and what to call when it has ended.
 	Observers []func(context.Context, *Run) (_ context.Context, ended func())
 	// Faults are options that were given bad values.

@@ -5,39 +5,48 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/exec"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
 
 // input is an opened source.
 type input struct {
+	plan.Input
 	splits iter.Seq[task.Split]
-	// count is 0 if it is not known.
-	count int
-	size  int64
 }
 
-// driver hands out rounds. It numbers and sizes them as it goes, so nothing of that depends on timing.
+// driver hands out rounds. It starts all that can start, and then waits for the oldest. So independent
+// branches run at once, and yet nothing that it numbers or decides depends on which of them ends first.
 type driver struct {
 	*Job
-	session Session
-	inputs  map[*plan.Stage]input
-	// waits has what awaits the end of each round.
-	waits []func()
-	// shuffles has the size of each that a round has been given, and records how many the complete ones got.
-	shuffles map[int]Size
-	records  map[int]int64
-	// started counts the tasks of each stage, by ID, and launched those of the job.
-	started  []int
-	launched int
+	session  Session
+	inputs   map[int]input
+	schedule *plan.Schedule
+	running  []*launched
+	// started counts the tasks of each stage, by ID, and tasks those of the job.
+	started []int
+	tasks   int
+}
+
+// launched is a round, with what its finished tasks have sent on.
+type launched struct {
+	phase *plan.Phase
+	wait  func()
+
+	mu   sync.Mutex
+	sent map[plan.Inlet]*shuffle.Measure
+	// rows counts those of a sample.
+	rows int64
 }
 
 func newDriver(j *Job, session Session) *driver {
-	return &driver{Job: j, session: session, inputs: map[*plan.Stage]input{}, shuffles: map[int]Size{}, records: map[int]int64{}, started: make([]int, len(j.Plan.Stages))}
+	return &driver{Job: j, session: session, inputs: map[int]input{}, started: make([]int, len(j.Plan.Stages))}
 }
 
 func (d *driver) drive() error {
@@ -54,13 +63,36 @@ func (d *driver) drive() error {
 	} else if err == nil {
 		err = d.OpenSinks()
 	}
-	for i := 0; i < len(d.Plan.Resources) && err == nil; i++ {
-		err = d.loadResource(d.Plan.Resources[i])
+	if err == nil {
+		err = d.LoadResources(d.loadResource)
 	}
-	for i := 0; i < len(d.Plan.Phases) && err == nil; i++ {
-		err = d.runPhase(d.Plan.Phases[i])
+	if err != nil {
+		return err
 	}
-	return err
+	d.schedule = plan.NewSchedule(d.Plan, lo.MapValues(d.inputs, func(in input, _ int) plan.Input { return in.Input }))
+	return d.runPhases()
+}
+
+func (d *driver) runPhases() error {
+	for d.Context.Err() == nil {
+		phase, err := d.schedule.Next(len(d.running) == 0)
+		switch {
+		case err != nil:
+			return err
+		case phase == nil && len(d.running) == 0:
+			return nil
+		case phase == nil:
+			d.awaitOldest()
+		case phase.Sample != nil:
+			err = d.sample(phase)
+		default:
+			err = d.start(phase)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return d.Context.Err()
 }
 
 func (j *Job) openEach(kind plan.Kind, open func(*plan.Stage) error) error {
@@ -78,13 +110,16 @@ func (j *Job) openEach(kind plan.Kind, open func(*plan.Stage) error) error {
 func (d *driver) openSource(s *plan.Stage) error {
 	splits, err := d.splitsOf(s.Node.Source)
 	if s.Node.Source.Stream != nil {
-		d.inputs[s] = d.feed(s)
+		d.inputs[s.ID] = d.feed(s)
 		return d.Context.Err()
 	}
 	if len(splits) == 0 { // Setup and Cleanup run even so.
 		splits = []task.Split{task.EmptySplit()}
 	}
-	d.inputs[s] = input{slices.Values(splits), len(splits), lo.SumBy(splits, func(split task.Split) int64 { return split.Size })}
+	d.inputs[s.ID] = input{splits: slices.Values(splits), Input: plan.Input{
+		Bytes: lo.SumBy(splits, func(split task.Split) int64 { return split.Size }), Tasks: len(splits),
+		IsRepeatable: !s.Node.Source.OneShot && lo.NoneBy(splits, func(split task.Split) bool { return split.OneShot || split.Release != nil }),
+	}}
 	return err
 }
 
@@ -109,68 +144,107 @@ func (d *driver) loadResource(resource *task.Resource) error {
 	return d.session.Load(resource, splits)
 }
 
-func (d *driver) runPhase(phase *plan.Phase) error {
-	head := phase.Head.Stage
-	for _, before := range slices.Concat(phase.After, phase.Sides) {
-		d.waits[before.Number]()
+func (d *driver) awaitOldest() {
+	oldest := d.running[0]
+	d.running = d.running[1:]
+	oldest.wait()
+	if d.Context.Err() != nil { // Other tasks may still be using what would be released.
+		return
 	}
+	for _, s := range d.schedule.End(oldest.phase, oldest.sent) {
+		d.session.Release(s, d.schedule.Choices.HasTasks(s))
+	}
+	d.record.noteJoins(d.schedule)
+}
+
+func (d *driver) start(phase *plan.Phase) error {
+	if slices.ContainsFunc(phase.Shares(), func(s *plan.Stage) bool { return s.Side != nil }) {
+		for len(d.running) > 0 { // A lookup may have to wait for memory, which this job's own tables must not hold.
+			d.awaitOldest()
+		}
+	}
+	head, in := phase.HeadStage(), d.inputs[phase.Head]
+	if head.Shuffle != nil {
+		size := phase.Shuffles[head.ID].Bytes
+		d.Logger.Debug("shuffle complete", "stage", head.Name, "partitions", len(phase.Slices))
+		in.Input = plan.Input{Bytes: size, Tasks: len(phase.Slices)}
+		in.splits = slices.Values(slices.Repeat([]task.Split{{Size: size / int64(in.Tasks)}}, in.Tasks))
+	}
+	d.record.forecast(d.schedule.Forecast())
+	d.record.noteJoins(d.schedule)
+	d.record.expect(phase, in.Tasks, in.Bytes)
+	l := &launched{phase: phase, sent: map[plan.Inlet]*shuffle.Measure{}}
+	d.running = append(d.running, l)
+	return d.run(l, d.tasksOf(l, in))
+}
+
+func (d *driver) run(l *launched, tasks iter.Seq[Task]) (err error) {
 	if err := d.Context.Err(); err != nil {
 		return err
 	}
-	if size, shuffled := d.shuffles[head.ID]; shuffled {
-		d.Logger.Debug("shuffle complete", "stage", head.Name, "partitions", size.Partitions)
-		d.records[head.ID] = d.record.recordsInto(head)
-		d.inputs[head] = input{splits: slices.Values(slices.Repeat([]task.Split{{Size: size.Bytes / int64(size.Partitions)}}, size.Partitions)), count: size.Partitions}
-	}
-	round, sizes := Round{Phase: phase, Shuffles: map[int]Size{}}, d.estimate()
-	for _, v := range phase.Vertices {
-		if id := v.Stage.ID; v.Stage.Shuffle != nil {
-			round.Shuffles[id], d.shuffles[id] = sizes[id], sizes[id]
-		}
-	}
-	round.Tasks = d.tasksOf(phase, d.inputOf(round))
-	for _, later := range d.Plan.Phases[phase.Number:] {
-		size, in := sizes[later.Head.Stage.ID], d.inputs[later.Head.Stage]
-		d.record.expect(later, cmp.Or(size.Partitions, in.count), cmp.Or(size.Bytes, in.size))
-	}
-	d.PrepareFor(head)
-	wait, err := d.session.Run(round)
-	d.waits = append(d.waits, wait)
+	d.PrepareFor(l.phase.HeadStage())
+	l.wait, err = d.session.Run(Round{Phase: l.phase, Tasks: tasks, Keep: func(result *exec.Result) {
+		d.Keep(result.Parts)
+		l.add(result)
+	}})
 	return cmp.Or(err, d.Context.Err())
 }
 
-// estimate sizes each shuffle that is still open by the stages before it. United branches add up, which in a
-// loop would double a size in each round. So what passes a complete shuffle counts for no more than the
-// job's sources, unless its records show that it has grown.
-func (d *driver) estimate() map[int]Size {
-	sizes, bytes := map[int]Size{}, make([]int64, len(d.Plan.Stages))
-	sources := lo.SumBy(lo.Values(d.inputs), func(in input) int64 { return in.size })
-	for _, s := range d.Plan.Stages {
-		size := d.inputs[s].size
-		for _, in := range s.Inputs {
-			size = min(size+bytes[in.ID], 1<<60)
+func (l *launched) add(result *exec.Result) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.rows += result.Fingerprint.Rows
+	for _, b := range result.Blocks {
+		if l.sent[b.Inlet] == nil {
+			l.sent[b.Inlet] = new(shuffle.Measure)
 		}
-		if s.Shuffle != nil {
-			partitions := defaultReducers(size)
-			sizes[s.ID] = cmp.Or(d.shuffles[s.ID], Size{cmp.Or(s.Shuffle.Partitions, partitions), size})
-		}
-		if records, complete := d.records[s.ID]; complete {
-			size = min(size, max(sources, task.SizeOfRows(int(records))))
-		}
-		bytes[s.ID] = size
+		l.sent[b.Inlet].Add(b.Measure)
 	}
-	return sizes
 }
 
-func (d *driver) tasksOf(phase *plan.Phase, input string) iter.Seq[Task] {
-	in := d.inputs[phase.Head.Stage]
+// hasSent reports whether the finished tasks have sent a limit all the rows that it takes.
+func (l *launched) hasSent(limit *plan.Stage) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	sent := l.sent[plan.Inlet{Stage: limit.ID}]
+	return sent != nil && sent.Records >= int64(limit.Node.Limit)
+}
+
+// sample tries two of a source's splits, to see how many of its rows would reach a join.
+func (d *driver) sample(phase *plan.Phase) error {
+	in, l := d.inputs[phase.Head], &launched{phase: phase}
+	splits := slices.Collect(in.splits)
+	var tasks []Task
+	var size int64
+	for _, i := range []int{len(splits) / 4, 3 * len(splits) / 4} {
+		spec := exec.Spec{Phase: phase.Number, Indexes: slices.Repeat([]int{i}, len(phase.Vertices))}
+		tasks, size = append(tasks, Task{Spec: spec, Split: splits[i]}), size+splits[i].Size
+	}
+	if err := d.run(l, slices.Values(tasks)); err != nil {
+		return err
+	}
+	l.wait()
+	d.schedule.EndSample(phase, int64(float64(l.rows)*float64(in.Bytes)/float64(max(1, size))))
+	return nil
+}
+
+func (d *driver) tasksOf(l *launched, in input) iter.Seq[Task] {
+	phase, limit := l.phase, d.Plan.Limit(l.phase)
+	ofRound := d.inputOf(phase)
 	return func(yield func(Task) bool) {
 		count, size := 0, int64(0)
 		for split := range in.splits {
-			if count, size = count+1, size+split.Size; in.count == 0 {
+			spec := d.nextSpec(phase, split.MoreInputs)
+			spec.Slice = lo.NthOrEmpty(phase.Slices, count)
+			count, size = count+1, size+split.Size
+			if in.Tasks == 0 {
 				d.record.expect(phase, count, size)
 			}
-			if !yield(Task{d.nextSpec(phase, split.MoreInputs), split, d.taskInput(phase.Head.Stage, input, split)}) {
+			if !yield(Task{spec, split, d.taskInput(phase.HeadStage(), ofRound, spec, split)}) {
+				return
+			}
+			if limit != nil && l.hasSent(limit) { // The tasks so far come first, so later ones could add nothing.
+				d.record.expect(phase, count, size)
 				return
 			}
 		}
@@ -179,27 +253,22 @@ func (d *driver) tasksOf(phase *plan.Phase, input string) iter.Seq[Task] {
 
 // nextSpec numbers a task, once each sink that holds tasks back lets it start.
 func (d *driver) nextSpec(phase *plan.Phase, moreInputs int) exec.Spec {
-	spec := exec.Spec{Phase: phase.Number, Ordinal: d.launched}
-	d.launched++
-	for _, v := range phase.Vertices {
+	spec := exec.Spec{Phase: phase.Number, Ordinal: d.tasks, Indexes: make([]int, len(phase.Vertices))}
+	d.tasks++
+	for i, v := range phase.Vertices {
 		id := v.Stage.ID
 		if paced, ok := d.destinations[id].(task.Paced); ok {
 			paced.AwaitTurn(d.Context, d.started[id])
 			d.unrepeatable.Store(true)
 		}
-		if v.IsShuffle() { // A shuffle's records are ordered by the task that wrote them.
-			spec.Indexes = append(spec.Indexes, spec.Indexes[0])
+		if v.Role == plan.Stores {
 			continue
 		}
-		spec.Indexes = append(spec.Indexes, d.started[id])
-		if d.started[id]++; v.Stage.Node.Kind == plan.Mapper { // It has a number for each input.
+		spec.Indexes[i] = d.started[id]
+		d.started[id]++
+		if v.Stage.Node.Kind == plan.Mapper { // It has a number for each input.
 			d.started[id] += moreInputs
 		}
 	}
 	return spec
-}
-
-func defaultReducers(size int64) int {
-	each := task.Portion(size, task.BytesPerReducer)
-	return int(max(1, min(plan.MaxReducers, (size+each-1)/each)))
 }

@@ -29,6 +29,7 @@ func (s scripted) Name() string                              { return s.name }
 func (scripted) Check(*plan.Plan) error                      { return nil }
 func (s scripted) Start(*engine.Job) (engine.Session, error) { return s, nil }
 func (scripted) Load(*task.Resource, []task.Split) error     { return nil }
+func (scripted) Release(*plan.Stage, bool)                   {}
 func (s scripted) Close()                                    { *s.notes = append(*s.notes, "close") }
 
 func (s scripted) Run(round engine.Round) (func(), error) {
@@ -48,7 +49,7 @@ func run(t *testing.T, sink pipeline.Sink, firstErr error) (notes []string, _ en
 func TestARuntimeGetsEachRoundOnceThoseBeforeItHaveEnded(t *testing.T) {
 	notes, end := run(t, pipeline.Discard(), nil)
 	OK(t, end.Err)
-	Equal(t, notes, []string{"first runs 2 map[1:{3 128}]", "wait", "first runs 3 map[1:{3 128}]", "close"})
+	Equal(t, notes, []string{"first runs 2 map[1:{3 128}]", "wait", "first runs 3 map[1:{3 0}]", "wait", "close"})
 }
 
 func TestARuntimeGivesWayOnlyForItsOwnErrorAndWhileNothingIsUsedUp(t *testing.T) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 
 	"github.com/mr2/mr2/internal/base/pool"
@@ -22,7 +23,9 @@ const (
 // feeder cuts a source of unknown size into splits, on a goroutine that holds no
 // worker. Rows are stored until their task ends, so it can be retried.
 type feeder struct {
-	job    *task.Job
+	job *task.Job
+	// ctx also ends when no more splits are wanted.
+	ctx    context.Context
 	shape  *schema.Shape
 	splits chan task.Split
 	// last tells, once, whether the first split is also the last.
@@ -38,20 +41,23 @@ type feeder struct {
 // feed starts reading a stream, and waits for its first split.
 func (d *driver) feed(s *plan.Stage) input {
 	f := &feeder{job: d.Job.Job, shape: s.ValueShape, splits: make(chan task.Split), last: make(chan bool, 1)}
+	var stop context.CancelFunc
+	f.ctx, stop = context.WithCancel(d.Context)
 	f.buffer, f.pages = make([]byte, feedBuffer), make([]byte, feedBuffer)
 	d.watch.spawn(&activity{stage: s}, func() error {
 		defer close(f.splits)
 		defer close(f.last)
 		err := exec.ErrGoexit
 		defer func() { // before the driver takes the closed channel for the end
-			if err != nil {
+			if err != nil && (f.ctx.Err() == nil || d.Context.Err() != nil) {
 				d.fail(&task.Error{Stage: s.Name, Task: int(f.first / task.RowsPerSplit(d.SplitSize)), Err: err})
 			}
 		}()
 		err = exec.Protect(func() error { return f.run(s.Node.Source) })
 		return nil
 	})
-	opened := input{size: assumedStreamSize, splits: func(yield func(task.Split) bool) {
+	opened := input{Input: plan.Input{Bytes: assumedStreamSize}, splits: func(yield func(task.Split) bool) {
+		defer stop()
 		for split := range f.splits {
 			if !yield(split) {
 				return
@@ -59,7 +65,7 @@ func (d *driver) feed(s *plan.Stage) input {
 		}
 	}}
 	if <-f.last {
-		opened.size = f.rows.Size()
+		opened.Bytes = f.rows.Size()
 	}
 	return opened
 }
@@ -67,7 +73,7 @@ func (d *driver) feed(s *plan.Stage) input {
 func (f *feeder) run(source *task.Source) error {
 	f.begin()
 	var stopped error
-	err := source.Stream(f.job.Context, func(row schema.Ref) error {
+	err := source.Stream(f.ctx, func(row schema.Ref) error {
 		if stopped == nil {
 			stopped = f.add(row)
 		}
@@ -89,7 +95,7 @@ func (f *feeder) begin() {
 }
 
 func (f *feeder) add(row schema.Ref) error {
-	if err := f.job.Context.Err(); err != nil {
+	if err := f.ctx.Err(); err != nil {
 		return err
 	}
 	if f.next-f.first == task.RowsPerSplit(f.job.SplitSize) || f.rows.Size() >= f.job.SplitSize {
@@ -141,7 +147,7 @@ func (f *feeder) send(last bool) error {
 	select {
 	case f.splits <- split:
 		return nil
-	case <-f.job.Context.Done():
-		return f.job.Context.Err()
+	case <-f.ctx.Done():
+		return f.ctx.Err()
 	}
 }

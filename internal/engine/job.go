@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -59,7 +58,7 @@ func (r *Run) newJob(caller context.Context) *Job {
 	ctx, cancel := context.WithCancelCause(caller)
 	env := &task.Env{
 		FS: storage.Mount(ctx, config.FS, config.Storage, config.ScratchDir()), Logger: config.Logger, Pool: config.Pool,
-		Settings: r.Plan.Settings, ForceSpills: config.ForceSpills, Resources: map[*task.Resource]any{},
+		Settings: r.Plan.Settings, ForceSpills: config.ForceSpills, Resources: task.Resources{},
 	}
 	entry := &ledger.Entry{Job: r.ID, Name: config.Name, Key: config.Key, Read: map[string]string{}, Digests: map[string]string{}}
 	splitSize := cmp.Or(r.Plan.SplitSize, plan.DefaultSplitSize)
@@ -67,6 +66,7 @@ func (r *Run) newJob(caller context.Context) *Job {
 		Job:  &task.Job{Env: env, Context: ctx, ID: r.ID, Entry: entry, Unwritten: config.Unwritten, SplitSize: splitSize},
 		Plan: r.Plan, Config: config, record: r.record, caller: caller, cancel: cancel, destinations: make([]task.Destination, len(r.Plan.Stages)),
 	}
+	j.Pins = config.Pool.NewPins()
 	j.watch = newWatch(ctx, config, j.fail)
 	return j
 }
@@ -97,7 +97,8 @@ func (j *Job) supervise(begin func(syncers int) commit.Outputs, work func() (stu
 		} else if more != nil {
 			j.Logger.Warn("a job that had nothing to do did not end cleanly", "error", more)
 		}
-		j.closeCheckpoint(err == nil || isSkipped(err))
+		j.closeCheckpoint(err == nil || isSkipped(err) || errors.Is(err, errStale))
+		j.Pins.Close()
 		if stuck == nil {
 			j.End()
 			return
@@ -110,10 +111,22 @@ func (j *Job) supervise(begin func(syncers int) commit.Outputs, work func() (stu
 	if err := j.failure(); err != nil {
 		return err
 	}
-	if err := exec.Protect(j.Check); err != nil {
-		return err
+	if err := exec.Protect(j.finish); err != nil {
+		return cmp.Or(j.failure(), err)
 	}
 	return exec.Protect(j.commit)
+}
+
+// finish does what is left before the commit.
+func (j *Job) finish() error {
+	for id, destination := range j.destinations {
+		if finisher, ok := destination.(task.Finisher); ok && !j.IsWorker {
+			if err := finisher.Finish(); err != nil {
+				return fmt.Errorf("stage %q: %w", j.Plan.Stages[id].Name, err)
+			}
+		}
+	}
+	return j.Check()
 }
 
 // runIn runs the whole plan.

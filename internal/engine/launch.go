@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"runtime/pprof"
 	"sync"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/exec"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -28,6 +26,8 @@ type work struct {
 	size  int64
 	// preparatory work is no task of its stage: it is neither counted nor retried.
 	preparatory bool
+	// isTrial is set for a task that is retried, but not counted.
+	isTrial bool
 	// body is given the step of stage, and guards whatever it runs.
 	body func(step *task.Step) (*exec.Result, error)
 	// keep is given the result of a task that succeeded.
@@ -38,23 +38,28 @@ type work struct {
 
 // Launch waits for room in the pool, and runs a task in this process as a member of group, again if it fails
 // and may be retried. It passes the result to keep. In any case it then releases the task's split.
-func (j *Job) Launch(group *sync.WaitGroup, t Task, sorted shuffle.Sorted, intakes map[int]*shuffle.Intake, keep func(*exec.Result)) error {
-	links := exec.Links{Split: t.Split, Sorted: sorted, Intakes: intakes, Destinations: j.destinations, Verdict: func() error { return j.verdict(t.Spec) }}
-	w := work{
-		stage: j.Plan.Phases[t.Phase].Head.Stage, index: t.Indexes[0], need: exec.Need(j.Plan, t.Phase, t.Split), size: t.Split.Size,
-		body: func(head *task.Step) (*exec.Result, error) { return exec.Run(j.Plan, t.Spec, links, head) }, keep: keep, release: t.Split.Release,
+// The caller sets the links that lead to shuffles.
+func (j *Job) Launch(group *sync.WaitGroup, phase *plan.Phase, t Task, links exec.Links, keep func(*exec.Result)) error {
+	links.Split, links.Destinations, links.IsTrial = t.Split, j.destinations, phase.Sample != nil
+	if !links.IsTrial {
+		links.Verdict = func() error { return j.verdict(phase, t.Spec) }
 	}
-	if j.resumption != nil { // Each file may have a twin there.
-		w.need = w.need.Plus(pool.Need{Buffers: 1, Files: max(1, j.Plan.Phases[t.Phase].Need.Files)})
-		w.body = func(head *task.Step) (*exec.Result, error) { return j.resume(t, links, head) }
+	w := work{
+		stage: phase.HeadStage(), index: t.Indexes[0], need: exec.Need(j.Plan, phase, links), size: t.Split.Size,
+		isTrial: links.IsTrial, keep: keep, release: t.Split.Release,
+		body: func(head *task.Step) (*exec.Result, error) { return exec.Run(j.Plan, phase, t.Spec, links, head) },
+	}
+	if j.resumption != nil && !links.IsTrial { // Each file may have a twin there.
+		w.need = w.need.Plus(pool.Need{Buffers: 1, Files: max(1, phase.Need.Files)})
+		w.body = func(head *task.Step) (*exec.Result, error) { return j.resume(phase, t, links, head) }
 	}
 	return j.launch(group, w)
 }
 
-func (j *Job) verdict(spec exec.Spec) (err error) {
+func (j *Job) verdict(phase *plan.Phase, spec exec.Spec) (err error) {
 	for _, verdict := range j.Config.Verdicts {
-		for _, v := range j.Plan.Phases[spec.Phase].Vertices {
-			if !v.IsShuffle() {
+		for _, v := range phase.Vertices {
+			if v.Role != plan.Stores {
 				err = errors.Join(err, verdict(v.Stage.Name, spec.Indexes[v.Number]))
 			}
 		}
@@ -102,7 +107,8 @@ func (j *Job) launch(group *sync.WaitGroup, w work) error {
 }
 
 func (j *Job) retries(w work, err error, attempt int) bool {
-	hopeless := errors.Is(err, pool.ErrBudget) || errors.Is(err, storage.ErrCorrupt) || errors.Is(err, exec.ErrNotUndone)
+	hopeless := errors.Is(err, pool.ErrBudget) || errors.Is(err, storage.ErrCorrupt) || errors.Is(err, exec.ErrNotUndone) ||
+		errors.Is(err, errStale)
 	return err != nil && attempt < j.Config.Retries && !w.preparatory && !hopeless && j.Context.Err() == nil
 }
 
@@ -115,7 +121,7 @@ func (j *Job) attempt(ctx context.Context, a *activity, w work, number int) (err
 	j.watch.setAttempt(a, &attempt{task: t, cancel: cancel, lastSeen: time.Now()})
 	defer j.watch.setAttempt(a, nil)
 	var result *exec.Result
-	if !w.preparatory {
+	if !w.preparatory && !w.isTrial {
 		err = exec.ErrGoexit
 		ended := j.record.beginTask(t, w, number)
 		defer func() {
@@ -140,7 +146,7 @@ func (j *Job) attempt(ctx context.Context, a *activity, w work, number int) (err
 func (j *Job) PrepareFor(s *plan.Stage) {
 	j.Opening, j.Schema = s.Name, s.ValueSchema
 	j.SplitSize, j.FixedSplits = cmp.Or(j.Plan.SplitSize, plan.DefaultSplitSize), j.Plan.SplitSize != 0
-	j.Note = func(text string) { j.record.note(fmt.Sprintf("%q: %s", s.Name, text)) }
+	j.Note = func(text string) { j.record.note(Note{s.Name, text}) }
 	j.Parallel = func(n int, need pool.Need, body func(*task.Task, int) error) error {
 		var group sync.WaitGroup
 		for i := 0; i < n && j.Context.Err() == nil; i++ {

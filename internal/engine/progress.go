@@ -13,11 +13,10 @@ type Volume struct{ Bytes, DoneBytes, ReusedBytes int64 }
 
 // volume is called with the lock held.
 func (r *recorder) volume() (w Volume) {
-	for _, phase := range r.plan.Phases {
-		head := phase.Head.Stage
-		p := r.state.Progress[head.ID]
-		if head.Shuffle != nil && p.Tasks > 0 {
-			if sent, known := r.bytesInto(head); known {
+	for id, head := range r.heads {
+		p, s := *head, r.plan.Stages[id]
+		if s.Shuffle != nil && p.Tasks > 0 {
+			if sent, known := r.bytesInto(s); known && r.phases[id] == nil {
 				p.bytes = sent
 			}
 			p.doneBytes, p.reusedBytes = share(p.bytes, p.Done, p.Tasks), share(p.bytes, p.Reused, p.Tasks)

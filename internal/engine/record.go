@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/mr2/mr2/internal/exec"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -36,7 +38,11 @@ type Snapshot struct {
 	Engine, Reason string
 	Queries        []Query
 	// Notes say what sources made of their inputs.
-	Notes []string
+	Notes []Note
+	// Joins is by stage ID.
+	Joins map[int]Join
+	// Tasks counts those of the whole job.
+	Tasks Progress
 	// Scratch is the folder that the job has spilled to, if any.
 	Scratch  string
 	Warnings []string
@@ -46,6 +52,15 @@ type Snapshot struct {
 	Skipped error
 	Earlier string
 	Volume
+}
+
+// Note is what a stage made of its input.
+type Note struct{ Stage, Text string }
+
+// Join is how a join runs, and what has been stored of each side.
+type Join struct {
+	plan.Choice
+	Sides [2]shuffle.Measure
 }
 
 // Query is a statement that ran for a stage, with the plan that its engine made.
@@ -76,23 +91,16 @@ type recorder struct {
 	plan    *plan.Plan
 	retries int64
 	running map[*task.Task]work
-	// fused lists, for the head of each phase, the stages in its tasks.
-	fused map[*plan.Stage][]int
-	// expected is how many tasks each phase has, as far as that is known.
-	expected map[*plan.Phase]int
+	// phases has those that have started, by the ID of their head.
+	phases map[int]*plan.Phase
+	// heads has the progress of the tasks that start at each, as far as that is known.
+	heads map[int]*Progress
 }
 
 func newRecorder(p *plan.Plan) *recorder {
-	r := &recorder{plan: p, running: map[*task.Task]work{}, fused: map[*plan.Stage][]int{}}
+	r := &recorder{plan: p, running: map[*task.Task]work{}}
 	r.state.Submitted, r.state.Progress = time.Now(), make([]Progress, len(p.Stages))
 	r.restart("", "")
-	for _, phase := range p.Phases {
-		for _, v := range phase.Vertices {
-			if !v.IsShuffle() {
-				r.fused[phase.Head.Stage] = append(r.fused[phase.Head.Stage], v.Stage.ID)
-			}
-		}
-	}
 	return r
 }
 
@@ -101,15 +109,15 @@ func (r *recorder) restart(engine, reason string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	stages := len(r.state.Progress)
-	r.expected = map[*plan.Phase]int{}
+	r.phases, r.heads = map[int]*plan.Phase{}, map[int]*Progress{}
 	r.state = Snapshot{State: r.state.State, Totals: task.NewTotals(stages), Progress: make([]Progress, stages), Engine: engine, Reason: reason}
 }
 
-func (r *recorder) note(text string) {
+func (r *recorder) note(note Note) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !slices.Contains(r.state.Notes, text) { // Another runtime may start the job again.
-		r.state.Notes = append(r.state.Notes, text)
+	if !slices.Contains(r.state.Notes, note) { // Another runtime may start the job again.
+		r.state.Notes = append(r.state.Notes, note)
 	}
 }
 
@@ -157,17 +165,16 @@ func (r *recorder) noteSpill(dir, warning string) {
 	r.state.Scratch, r.state.Warnings = dir, lo.Compact([]string{warning})
 }
 
-// recordsInto returns how many records the finished tasks have sent to a stage.
-func (r *recorder) recordsInto(s *plan.Stage) (records int64) {
-	for _, in := range s.Inputs {
-		if in.Node.Kind == plan.Union { // It has no code to count in.
-			records += r.recordsInto(in)
+func (r *recorder) noteJoins(schedule *plan.Schedule) {
+	joins := map[int]Join{}
+	for id, choice := range schedule.Choices {
+		if s := r.plan.Stages[id]; s.Join != nil {
+			joins[id] = Join{choice, [2]shuffle.Measure{schedule.Measure(s, 0), schedule.Measure(s, 1)}}
 		}
-		r.mu.Lock()
-		records += r.state.Stages[in.ID].RecordsOut
-		r.mu.Unlock()
 	}
-	return records
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state.Joins = joins
 }
 
 func (r *recorder) start() {
@@ -184,14 +191,34 @@ func (r *recorder) finish(err error, stopped bool) time.Duration {
 	return r.state.Ended.Sub(r.state.Submitted)
 }
 
+// forecast takes the work of the heads that have not started.
+func (r *recorder) forecast(heads map[int]plan.Input) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id, in := range heads {
+		r.heads[id] = &Progress{Tasks: in.Tasks, bytes: in.Bytes}
+	}
+}
+
+// expect takes the work of a phase that has started, as far as that is known.
 func (r *recorder) expect(phase *plan.Phase, tasks int, bytes int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.state.Progress[phase.Head.Stage.ID].bytes = bytes
-	for _, id := range r.fused[phase.Head.Stage] {
-		r.state.Progress[id].Tasks += tasks - r.expected[phase]
+	if r.phases[phase.Head] == nil {
+		r.phases[phase.Head], r.heads[phase.Head] = phase, new(Progress)
 	}
-	r.expected[phase] = tasks
+	head := r.heads[phase.Head]
+	for _, p := range r.fusedTo(phase.Head) {
+		p.Tasks += tasks - head.Tasks
+	}
+	head.Tasks, head.bytes = tasks, bytes
+}
+
+// fusedTo returns the progress of each stage in the tasks of a head.
+func (r *recorder) fusedTo(head int) []*Progress {
+	return lo.FilterMap(lo.FromPtr(r.phases[head]).Vertices, func(v *plan.Vertex, _ int) (*Progress, bool) {
+		return &r.state.Progress[v.Stage.ID], v.Role != plan.Stores
+	})
 }
 
 // beginTask returns the function that records the attempt's end and returns its duration.
@@ -217,7 +244,7 @@ func (r *recorder) beginTask(t *task.Task, w work, number int) func(*exec.Result
 			attempt.End, attempt.Err, attempt.Records = end, err, t.RecordsRead()
 			if attempt.IsReused = err == nil && result.IsReused; attempt.IsReused {
 				head := result.Totals.Stages[w.stage.ID]
-				attempt.Records = lo.Ternary(head.Groups > 0, head.RecordsIn, head.RecordsOut)
+				attempt.Records = cmp.Or(head.RecordsIn, head.RecordsOut)
 			}
 		}
 		if err == nil {
@@ -229,18 +256,16 @@ func (r *recorder) beginTask(t *task.Task, w work, number int) func(*exec.Result
 }
 
 func (r *recorder) countDone(head *plan.Stage, size int64, a Attempt) {
-	for _, id := range r.fused[head] {
-		p := &r.state.Progress[id]
+	for _, p := range lo.Compact(append(r.fusedTo(head.ID), r.heads[head.ID])) {
 		if p.Done == 0 || a.Start.Before(p.Start) {
 			p.Start = a.Start
 		}
-		if p.Done, p.Time, p.End = p.Done+1, p.Time+a.End.Sub(a.Start), lo.Latest(p.End, a.End); a.IsReused {
+		p.Done, p.Time, p.End = p.Done+1, p.Time+a.End.Sub(a.Start), lo.Latest(p.End, a.End)
+		p.doneBytes += size
+		if a.IsReused {
 			p.Reused++
+			p.reusedBytes += size
 		}
-	}
-	p := &r.state.Progress[head.ID]
-	if p.doneBytes += size; a.IsReused {
-		p.reusedBytes += size
 	}
 }
 
@@ -284,6 +309,12 @@ func (r *recorder) snapshot() Snapshot {
 	s.Progress, s.Attempts = slices.Clone(s.Progress), slices.Clone(s.Attempts)
 	s.Queries, s.Notes, s.Checkpoint = slices.Clone(s.Queries), slices.Clone(s.Notes), slices.Clone(s.Checkpoint)
 	s.Volume = r.volume()
+	for id, head := range r.heads {
+		s.Tasks.Tasks, s.Tasks.Done, s.Tasks.Reused = s.Tasks.Tasks+head.Tasks, s.Tasks.Done+head.Done, s.Tasks.Reused+head.Reused
+		if r.phases[id] == nil {
+			s.Progress[id].Tasks += head.Tasks
+		}
+	}
 	for t := range r.running {
 		t.Report(&s.Totals)
 	}

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
+	"os"
 	"slices"
 	"sync"
 
@@ -28,7 +28,16 @@ type resumption struct {
 	mu sync.Mutex
 	// results has the IDs of each phase's finished tasks. That of one that was not stored is empty.
 	results map[int][]string
+	// reused counts each phase's stored tasks, and tried has the stages that rows have reached in those that were computed again.
+	reused map[int]int
+	tried  map[[2]int]bool
 }
+
+// errStale marks a stored result that the same task does not give any more. The job then starts over.
+var errStale = errors.New("a stored task gives other rows when it is computed again")
+
+// trialInterval is how many stored tasks there are for each that is computed again.
+const trialInterval = 8
 
 func (j *Job) checkpointFiles() int {
 	if j.Config.Checkpoint == "" {
@@ -43,7 +52,8 @@ func (j *Job) openCheckpoint() (err error) {
 		return nil
 	}
 	identity := checkpoint.Identity{
-		Program: "version " + c.ProgramVersion, Plan: checkpoint.Digest(p.Fingerprint(), p.Parameters()), Settings: checkpoint.Digest(fmt.Sprintf("%q", p.Settings)),
+		Program: "version " + c.ProgramVersion, Arguments: checkpoint.Digest(lo.Drop(os.Args, 1)...),
+		Plan: checkpoint.Digest(p.Fingerprint(), p.Parameters()), Settings: checkpoint.Digest(fmt.Sprintf("%q", p.Settings)),
 	}
 	if c.ProgramVersion == "" {
 		if identity.Program, err = checkpoint.Executable(); err != nil {
@@ -66,7 +76,8 @@ func (j *Job) openCheckpoint() (err error) {
 	case opened.Dropped != "":
 		j.record.noteCheckpoint("nothing is reused, since " + opened.Dropped)
 	}
-	if j.resumption = (&resumption{Checkpoint: opened, results: map[int][]string{}}); p.RunsCommands && c.ProgramVersion == "" {
+	j.resumption = &resumption{Checkpoint: opened, results: map[int][]string{}, reused: map[int]int{}, tried: map[[2]int]bool{}}
+	if p.RunsCommands && c.ProgramVersion == "" {
 		j.resumption.barrier = "nothing is kept, since the job runs commands and has no program version"
 	}
 	return nil
@@ -109,7 +120,7 @@ func (r *resumption) noteResource(resource *task.Resource, splits []task.Split) 
 }
 
 // inputOf spells what all tasks of a round depend on, or returns "" if they cannot be stored.
-func (j *Job) inputOf(round Round) string {
+func (j *Job) inputOf(phase *plan.Phase) string {
 	r := j.resumption
 	if r == nil {
 		return ""
@@ -123,13 +134,13 @@ func (j *Job) inputOf(round Round) string {
 			input = append(input, v.Version())
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(round.Shuffles)) {
-		input = append(input, fmt.Sprint(id, round.Shuffles[id].Partitions))
+	for _, v := range phase.Vertices {
+		input = append(input, fmt.Sprint(v.Stage.ID, v.Role, phase.Choices[v.Stage.ID], phase.Shuffles[v.Stage.ID].Partitions))
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, before := range slices.Concat(round.Phase.After, round.Phase.Sides) {
-		input = append(input, slices.Sorted(slices.Values(r.results[before.Number]))...)
+	for _, before := range slices.Sorted(slices.Values(lo.Union(phase.After, lo.Flatten(lo.Values(phase.Sides))))) {
+		input = append(input, slices.Sorted(slices.Values(r.results[before]))...)
 	}
 	if slices.Contains(input, "") {
 		return ""
@@ -138,9 +149,11 @@ func (j *Job) inputOf(round Round) string {
 }
 
 // taskInput adds a task's own split to the input of its round.
-func (j *Job) taskInput(head *plan.Stage, ofRound string, split task.Split) string {
-	if ofRound == "" || head.Node.Source == nil {
-		return ofRound
+func (j *Job) taskInput(head *plan.Stage, ofRound string, spec exec.Spec, split task.Split) string {
+	if ofRound == "" {
+		return ""
+	} else if head.Node.Source == nil {
+		return ofRound + fmt.Sprint(spec.Slice)
 	} else if version := versionOf(head.Node.Source, split); version != "" {
 		return ofRound + version
 	}
@@ -149,11 +162,16 @@ func (j *Job) taskInput(head *plan.Stage, ofRound string, split task.Split) stri
 }
 
 // resume takes a task's result from the checkpoint, or else runs it and stores that.
-func (j *Job) resume(t Task, links exec.Links, head *task.Step) (result *exec.Result, err error) {
+func (j *Job) resume(phase *plan.Phase, t Task, links exec.Links, head *task.Step) (result *exec.Result, err error) {
 	r, id := j.resumption, ""
 	if t.input != "" {
-		head.Task.KeepFile = r.KeepFile
-		result, id, err = r.Load(head.Task, t.Spec, t.input, links)
+		head.Task.KeepFile, links.Fingerprints = r.KeepFile, true
+		result, id, err = r.Load(head.Task, t.Spec, t.input, links, func(stored *exec.Result) error {
+			if !r.wantsTrial(phase, stored) {
+				return nil
+			}
+			return j.trial(phase, t, links, head, stored.Fingerprint)
+		})
 	}
 	if miss := new(checkpoint.Miss); errors.As(err, &miss) {
 		j.record.noteCheckpoint(fmt.Sprintf("tasks of %q run again, since %s", head.Stage.Name, miss))
@@ -161,7 +179,7 @@ func (j *Job) resume(t Task, links exec.Links, head *task.Step) (result *exec.Re
 		return nil, head.Fail(err)
 	}
 	if result == nil {
-		if result, err = exec.Run(j.Plan, t.Spec, links, head); err != nil {
+		if result, err = exec.Run(j.Plan, phase, t.Spec, links, head); err != nil {
 			return nil, err
 		}
 		id = j.save(t, result)
@@ -170,6 +188,32 @@ func (j *Job) resume(t Task, links exec.Links, head *task.Step) (result *exec.Re
 	defer r.mu.Unlock()
 	r.results[t.Phase] = append(r.results[t.Phase], id)
 	return result, nil
+}
+
+// wantsTrial picks a sample of the stored tasks, in which rows reach every stage that they reach in any.
+func (r *resumption) wantsTrial(phase *plan.Phase, stored *exec.Result) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	wants := r.reused[phase.Number]%trialInterval == 0
+	r.reused[phase.Number]++
+	for id, figures := range stored.Totals.Stages {
+		if stage := [2]int{phase.Number, id}; figures.RecordsIn+figures.RecordsOut > 0 && !r.tried[stage] {
+			r.tried[stage], wants = true, true
+		}
+	}
+	return wants
+}
+
+// trial runs a task without writing anything, since its functions may read a variable or a file that no identity covers.
+func (j *Job) trial(phase *plan.Phase, t Task, links exec.Links, head *task.Step, stored exec.Fingerprint) error {
+	defer head.Task.Mark()()
+	defer head.Task.Forget()
+	links.IsTrial, links.Verdict = true, nil
+	result, err := exec.Run(j.Plan, phase, t.Spec, links, head)
+	if err == nil && result.Fingerprint != stored {
+		return errStale
+	}
+	return err
 }
 
 func (j *Job) save(t Task, result *exec.Result) (id string) {

@@ -38,7 +38,8 @@ func Compile(ctx context.Context, graph *plan.Graph, config Config) (*plan.Plan,
 		}
 		return source.Describe(&task.Job{Context: ctx, Env: &task.Env{FS: storage.Mount(ctx, c.FS, c.Storage, c.ScratchDir()), Pool: c.Pool}})
 	}
-	return plan.Compile(graph, plan.Options{Retries: config.Retries > 0, NoCombiners: config.NoCombiners, Describe: describe})
+	options := plan.Options{Retries: config.Retries > 0, NoCombiners: config.NoCombiners, Shrink: config.Shrink, Describe: describe}
+	return plan.Compile(graph, options)
 }
 
 func newRun(ctx context.Context, id string, graph *plan.Graph, config Config, check func(*plan.Plan) error) (*Run, error) {
@@ -119,7 +120,15 @@ func (r *Run) try(ctx context.Context, choice Choice, others []Choice) (stopped 
 	r.record.restart(choice.Name(), choice.Reason)
 	j := r.newJob(ctx)
 	err := j.runIn(choice)
-	if isSkipped(err) {
+	if errors.Is(err, errStale) && ctx.Err() == nil && j.watch.isIdle() && !j.unrepeatable.Load() {
+		r.record.restart(choice.Name(), choice.Reason)
+		r.record.noteCheckpoint("nothing is reused, since " + errStale.Error())
+		j = r.newJob(ctx)
+		err = j.runIn(choice)
+	}
+	if errors.Is(err, errStale) {
+		return false, fmt.Errorf("%w; the checkpoint is emptied, so run the job again", err)
+	} else if isSkipped(err) {
 		r.Config.Logger.Info("job skipped", "cause", err)
 		r.record.skip(err)
 		return false, nil

@@ -17,23 +17,25 @@ type Runtime interface {
 	Start(job *Job) (Session, error)
 }
 
-// Session is one job in one Runtime. Load and Run are called in turn, on one goroutine.
+// Session is one job in one Runtime. Its methods are called in turn, on one goroutine.
 type Session interface {
 	// Load makes a resource ready for every task. A source that streams has no splits.
 	Load(resource *task.Resource, splits []task.Split) error
-	// Run starts a round, and passes the parts of each task that succeeds to Job.Keep, once.
+	// Run starts a round, and passes the result of each task that succeeds to its Keep, once.
 	// wait returns when the round has ended. If it has failed, so has the job by then.
 	Run(round Round) (wait func(), err error)
+	// Release frees what rounds have shared of a stage's first side. Unless isRead, no task will read its shuffle either.
+	Release(s *plan.Stage, isRead bool)
 	// Close is called last. It returns when no task in another process runs any more.
 	Close()
 }
 
 // Round is the tasks of one phase. The rounds that write its shuffle have ended.
 type Round struct {
-	Phase *plan.Phase
+	*plan.Phase
 	Tasks iter.Seq[Task]
-	// Shuffles has those that the phase reads or writes, by the ID of the stage after each.
-	Shuffles map[int]Size
+	// Keep takes a result, of whose blocks it needs only the measures. Tasks may call it at the same time.
+	Keep func(*exec.Result)
 }
 
 // Task is a task that waits to be run. After a shuffle, its split has only a size.
@@ -42,12 +44,6 @@ type Task struct {
 	Split task.Split
 	// input spells all that its result depends on. It is empty unless a checkpoint may keep that.
 	input string
-}
-
-// Size is how large a shuffle is expected to be.
-type Size struct {
-	Partitions int
-	Bytes      int64
 }
 
 // Choice is a runtime for a job to try.

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/join"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
@@ -18,6 +19,8 @@ type Spec struct {
 	Ordinal int
 	// Indexes numbers it within the stage of each of the phase's vertices.
 	Indexes []int
+	// Slice is what it reads of a shuffle.
+	Slice shuffle.Slice
 }
 
 // Links are what a task reads and writes.
@@ -25,11 +28,14 @@ type Links struct {
 	// Split is read by a source, and Sorted by the stage after a shuffle.
 	Split  task.Split
 	Sorted shuffle.Sorted
-	// Intakes and Destinations are by stage ID.
+	// Intakes, Destinations and Shared are by stage ID. Shared has a *join.Shared for a join, and its map for a lookup.
+	Shared       map[int]any
 	Intakes      map[int]*shuffle.Intake
 	Destinations []task.Destination
 	// Verdict, if set, is called last, and may still fail the attempt.
 	Verdict func() error
+	// Fingerprints asks for the result's. With IsTrial that is all: the task writes nothing.
+	Fingerprints, IsTrial bool
 }
 
 // Result is all that a task has done. Nothing of it counts until someone keeps it.
@@ -39,13 +45,15 @@ type Result struct {
 	Totals task.Totals
 	// Rejected has been counted against the job's limits.
 	Rejected map[task.Rejecter]task.Rejected
+	// Fingerprint is set if it was asked for.
+	Fingerprint Fingerprint
 	// IsReused is set if an earlier run did the work.
 	IsReused bool
 }
 
 // Blocks is what a task wrote to the shuffle before a stage.
 type Blocks struct {
-	Stage int
+	plan.Inlet
 	shuffle.Output
 }
 
@@ -58,9 +66,14 @@ type Part struct {
 // ErrNotUndone marks an attempt whose output may remain, which no retry can mend.
 var ErrNotUndone = errors.New("a failed attempt could not be undone")
 
-// Need returns what a task of a phase must have to read a split.
-func Need(p *plan.Plan, phase int, split task.Split) pool.Need {
-	need := p.Phases[phase].Need.Plus(split.Need)
+// Need returns what a task of a phase must have.
+func Need(p *plan.Plan, phase *plan.Phase, links Links) pool.Need {
+	need := phase.Need.Plus(links.Split.Need)
+	for _, v := range phase.Vertices {
+		if v.Role == plan.Probes {
+			need = need.Plus(links.Shared[v.Stage.ID].(*join.Shared).ProbeNeed())
+		}
+	}
 	for _, s := range p.Labelled {
 		need = need.Max(s.Binding.Need)
 	}
@@ -69,9 +82,12 @@ func Need(p *plan.Plan, phase int, split task.Split) pool.Need {
 }
 
 // Run runs an attempt, given the step of its phase's head. After an error, what it wrote is gone.
-func Run(p *plan.Plan, spec Spec, links Links, head *task.Step) (result *Result, err error) {
-	c := &chain{Plan: p, Spec: spec, Links: links, task: head.Task, steps: map[*plan.Vertex]*task.Step{}, writers: map[*plan.Vertex]task.Consumer{}}
-	vertex := p.Phases[spec.Phase].Head
+func Run(p *plan.Plan, phase *plan.Phase, spec Spec, links Links, head *task.Step) (result *Result, err error) {
+	c := &chain{
+		Plan: p, phase: phase, Spec: spec, Links: links, task: head.Task,
+		steps: map[*plan.Vertex]*task.Step{}, lasting: map[*plan.Vertex]task.Consumer{},
+	}
+	vertex := phase.Vertices[0]
 	c.task.Input = links.Split.Input
 	c.task.Input.Label = cmp.Or(c.task.Input.Label, vertex.Stage.Node.Label)
 	// What follows is deferred, so that it happens even if user code ends the goroutine.

@@ -25,8 +25,9 @@ func run(t *testing.T, failAt int64, out *[]int) (result *exec.Result, destinati
 	}))
 	job, p := NewJob(t, 1<<20), lo.Must(plan.Compile(opaque.Open(mapped.To(pipeline.Into(out))), plan.Options{}))
 	links := exec.Links{Split: lo.Must(p.Stages[0].Node.Source.Open(job))[0], Destinations: []task.Destination{2: lo.Must(p.Stages[2].Binding.Open(job))}}
-	err := InTask(job, exec.Need(p, 0, links.Split), func(head *task.Step) (err error) {
-		result, err = exec.Run(p, exec.Spec{Indexes: []int{0, 0, 4}}, links, head)
+	phase := p.Phase(plan.Cut{})
+	err := InTask(job, exec.Need(p, phase, links), func(head *task.Step) (err error) {
+		result, err = exec.Run(p, phase, exec.Spec{Indexes: []int{0, 0, 4}}, links, head)
 		return err
 	})
 	return result, links.Destinations, err

@@ -44,6 +44,8 @@ func Protect(work func() error) (err error) {
 	defer func() {
 		switch value := recover().(type) {
 		case nil:
+		case task.Plain:
+			err = value
 		case error:
 			err = &panicError{fmt.Errorf("panic: %w", value), string(debug.Stack())}
 		default:

@@ -66,21 +66,23 @@ func (l *labelled) deliver() error {
 		return nil
 	}
 	reclaim := l.task.Mark()
-	var sink *writing
+	var sink task.Consumer
 	var stage *plan.Stage
 	var row schema.Ref
 	finish := func() {
 		if sink != nil {
-			l.call(sink.step, sink.close)
+			last := l.sinks[len(l.sinks)-1]
+			l.call(last.step, last.close)
 		}
 		reclaim()
 	}
-	err := l.rows.Drain(func(r shuffle.Record) (err error) {
+	err := l.rows.Drain(func(r shuffle.Record) error {
 		if next := l.Plan.Labelled[binary.BigEndian.Uint16(r.Key[:routeKeySize])]; next != stage {
 			finish()
 			stage, row = next, schema.New(next.ValueShape.Go)
 			l.task.Divide(stage.Binding.Need)
-			if sink, err = l.newSinkWriter(stage, l.Ordinal); err != nil {
+			sink = l.newSinkWriter(stage, l.Ordinal)
+			if err := l.task.Err(); err != nil {
 				return err
 			}
 		}

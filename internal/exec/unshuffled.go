@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/plan"
@@ -54,11 +55,21 @@ type feed struct {
 	ends    []int
 	batch   []shuffle.Record
 	started bool
+	// total is room for what a Fold makes of one value.
+	total [1]schema.Ref
 }
 
 const feedBytes = 16 << 10
 
 func (f *feed) Accept(key, value schema.Ref) error {
+	if fold := f.spec.Fold; fold != nil && fold.Add != nil {
+		if f.total[0] == (schema.Ref{}) {
+			f.total[0] = schema.New(fold.Total)
+		}
+		f.spec.Values[0].Root.Clear(f.total[0])
+		fold.Add(f.total[:], batch.Vector{First: value}, batch.Range(0, 1))
+		value = f.total[0]
+	}
 	f.stored = f.spec.Key.Append(f.stored, key)
 	keyEnd := len(f.stored)
 	f.stored = codec.AppendValue(f.spec.Values[0], f.stored, value)
@@ -74,10 +85,10 @@ func (f *feed) handOver() {
 		f.batch = append(f.batch, shuffle.Record{Key: f.stored[start:f.ends[i]], Value: f.stored[f.ends[i]:f.ends[i+1]]})
 	}
 	t := f.step.Task
-	sender := t.Current
+	sender, place := t.Current, t.Place
 	t.Current = f.step
 	f.resume()
-	t.Current, f.stored, f.ends = sender, f.stored[:0], f.ends[:0]
+	t.Current, t.Place, f.stored, f.ends = sender, place, f.stored[:0], f.ends[:0]
 }
 
 // Next implements shuffle.Stream.

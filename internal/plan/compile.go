@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/join"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -30,11 +30,11 @@ type Plan struct {
 	*Graph
 	// Stages are in an order in which inputs come first. A stage's ID is its index.
 	Stages []*Stage
-	// Phases are in the same order.
-	Phases []*Phase
 	// Labelled are the sinks of the routes, in their order.
 	Labelled []*Stage
 	Warnings []string
+	// Shrink halves the sizes that rules compare with so many times, so that a test reaches every way with few rows.
+	Shrink int
 }
 
 // Stage is a Node in its plan.
@@ -42,21 +42,29 @@ type Stage struct {
 	task.Stage
 	Node   *Node
 	Inputs []*Stage
+	Properties
 	// Shuffle is set for a Reducer or a Join. If the input needs none, Skipped describes its groups instead.
 	Shuffle, Skipped *Shuffle
-	Side             *Stage
+	// Side is the shuffle that a lookup's side waits in.
+	Side *Shuffle
+	Join *join.Spec
 	// New is the node's, or what its Bind gave.
 	New operator.Factory
 	// Binding is set for a Sink.
 	Binding task.Binding
 	// The shapes that a Sink asked for, or of a streamed Source's rows.
 	KeyShape, ValueShape *schema.Shape
+
+	outlets []Inlet
+	// paths counts those that lead to it from heads.
+	paths int
 }
 
 // Options are the job's settings that a plan depends on.
 type Options struct {
 	Retries     bool
 	NoCombiners bool
+	Shrink      int
 	// Describe returns the schema that a source finds in its files.
 	Describe func(*task.Source) (*schema.Columns, error)
 }
@@ -78,7 +86,7 @@ func Compile(graph *Graph, options Options) (*Plan, error) {
 		return nil, fmt.Errorf("%w: it is empty", ErrInvalid)
 	}
 	c := &compiler{
-		Plan: &Plan{Graph: graph, Warnings: slices.Clone(graph.Notes)}, Options: options,
+		Plan: &Plan{Graph: graph, Warnings: slices.Clone(graph.Notes), Shrink: options.Shrink}, Options: options,
 		stages: map[*Node]*Stage{}, variants: map[*Node]*Node{}, names: map[string]int{}, offered: map[*Node]*schema.Columns{},
 	}
 	for _, sink := range graph.Sinks {
@@ -102,7 +110,10 @@ func Compile(graph *Graph, options Options) (*Plan, error) {
 		c.applySettings()
 	}
 	if c.faults == nil {
-		c.cutPhases()
+		c.connect()
+	}
+	if c.faults == nil {
+		c.checkSides()
 	}
 	if c.faults != nil {
 		return nil, Invalid(c.faults)
@@ -143,38 +154,52 @@ func (c *compiler) fault(s *Stage, site Site, err error) {
 	}
 }
 
-func (c *compiler) add(node *Node) *Stage {
-	if s, ok := c.stages[node]; ok {
+// lower applies the rules that put one node in place of another.
+func (c *compiler) lower(node *Node) *Node {
+	return sortIntoBuckets(c.setAsideForSide(c.groupWholeRows(sortOnlyTheFirst(node))))
+}
+
+// replacedBy gives another node all that the user said of this one.
+func (n *Node) replacedBy(other *Node) *Node {
+	other.Name, other.Site, other.Original, other.Faults = n.Name, n.Site, n.Original, slices.Concat(n.Faults, other.Faults)
+	other.KeySchema, other.ValueSchema = n.KeySchema, n.ValueSchema
+	return other
+}
+
+func (c *compiler) add(declared *Node) *Stage {
+	if s, ok := c.stages[declared]; ok {
 		return s
 	}
-	if node.Sink != nil && node.Sink.Clustering != nil && node.Inputs[0].Clusters == nil {
-		return c.add(clustered(node))
-	}
+	node := c.lower(declared)
 	s := &Stage{Node: node, New: node.New, Inputs: lo.Map(node.Inputs, func(input *Node, _ int) *Stage { return c.add(input) })}
-	if node.Side != nil {
-		s.Side = c.add(node.Side)
-	}
 	s.ID, s.Name = len(c.Stages), c.uniqueName(node)
-	c.stages[node], c.Stages = s, append(c.Stages, s)
+	c.stages[declared], c.Stages = s, append(c.Stages, s)
 	for _, fault := range node.Faults {
 		c.fault(s, fault.Site, fault.Err)
 	}
-	original := cmp.Or(node.Original, node)
+	original := cmp.Or(declared.Original, declared)
 	if c.variants[original] != nil {
 		c.fault(s, node.Site, errors.New("the stage is used under two names, labels or schemas: set them before it branches"))
 	}
-	c.variants[original] = node
+	c.variants[original] = declared
+	if node.Check != nil {
+		c.fault(s, node.Site, node.Check(lo.Map(c.Routes, func(r Route, _ int) string { return r.Label.Name })))
+	}
+	if rejects := node.rejects(); rejects != nil && !slices.ContainsFunc(c.Routes, func(r Route) bool { return r.Label == *rejects }) {
+		c.fault(s, node.Site, fmt.Errorf("the reject output %q has no sink: give it one with Output", rejects.Name))
+	}
 	c.resolveSchemas(s)
+	s.derive()
 	switch node.Kind {
 	case Source:
 		c.checkSource(s)
 	case Mapper:
 		c.bindMapper(s)
+		c.compileSide(s)
 	case Reducer, Join:
 		c.checkUnions(s)
-		if s.Shuffle = c.compileShuffle(s); node.needsNoShuffle() {
-			s.Shuffle, s.Skipped = nil, s.Shuffle
-		}
+		s.Shuffle = c.compileShuffle(s)
+		skipShuffle(s)
 	case Sink:
 		c.checkUnions(s)
 		c.bindSink(s, s.Inputs[0])
@@ -258,14 +283,12 @@ func (c *compiler) checkSource(s *Stage) {
 		s.ValueShape, err = shapeOf(s.Node.Value, s.ValueSchema, "value")
 		c.fault(s, s.Node.Site, err)
 	}
-	if source.Rejects != nil && !slices.ContainsFunc(c.Routes, func(r Route) bool { return r.Label == *source.Rejects }) {
-		c.fault(s, s.Node.Site, fmt.Errorf("the reject output %q has no sink: give it one with Output", source.Rejects.Name))
-	}
 }
 
 // pairsOf describes what from emits. If asked for their shapes, s keeps them.
 func (s *Stage) pairsOf(from *Stage) task.Pairs {
-	return task.Pairs{Key: from.Node.Key, Value: from.Node.Value, Shapes: func() (_, _ *schema.Shape, err error) {
+	pairs := task.Pairs{Key: from.Node.Key, Value: from.Node.Value, KeyIsPosition: from.KeyIsPosition}
+	pairs.Whole = func() (_, _ *schema.Shape, err error) {
 		if s.KeyShape, err = shapeOf(from.Node.Key, from.KeySchema, "key"); err == nil {
 			s.ValueShape, err = shapeOf(from.Node.Value, from.ValueSchema, "value")
 		}
@@ -273,7 +296,8 @@ func (s *Stage) pairsOf(from *Stage) task.Pairs {
 			err = fmt.Errorf("it reads %q: %w", from.Name, err)
 		}
 		return s.KeyShape, s.ValueShape, err
-	}}
+	}
+	return pairs
 }
 
 func (c *compiler) bindSink(s, from *Stage) {
@@ -322,11 +346,4 @@ func (c *compiler) addRoutes() {
 		}
 		c.bindSink(s, rows)
 	}
-}
-
-// Misplaced returns the faults of shuffle settings that no shuffle follows.
-func (s Settings) Misplaced(before string) []Fault {
-	return lo.Map(slices.Sorted(maps.Keys(s.Sites)), func(name string, _ int) Fault {
-		return Fault{s.Sites[name], fmt.Errorf("%s describes a shuffle, but is followed by %s", name, before)}
-	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,19 +16,39 @@ import (
 	"github.com/mr2/mr2/internal/schema"
 )
 
-// Explain describes the plan for people. more returns further details of a stage.
+// Explain describes the plan for people, as a tree for each output: a stage stands above
+// its inputs, which are indented if they are several. more returns further details of a stage.
 func (p *Plan) Explain(more func(*Stage) []string) string {
 	var text strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
-	for _, s := range p.Stages {
-		from := ""
-		if len(s.Inputs) > 0 {
-			from = " from " + strings.Join(lo.Map(s.Inputs, func(in *Stage, _ int) string { return fmt.Sprint(in.ID + 1) }), ", ")
+	shown := map[*Stage]bool{}
+	var show func(s *Stage, first, rest string)
+	show = func(s *Stage, first, rest string) {
+		if shown[s] {
+			line("%s%s, as above", first, s.Name)
+			return
 		}
-		line("%d. %s %q%s", s.ID+1, s.Node.Kind, s.Name, from)
+		shown[s] = true
+		line("%s%s", first, s.title())
 		for _, detail := range append(s.details(), more(s)...) {
-			line("     %s", detail)
+			line("%s  · %s", rest, detail)
 		}
+		for i, input := range s.Inputs {
+			switch {
+			case len(s.Inputs) == 1:
+				show(input, rest, rest)
+			case i < len(s.Inputs)-1:
+				show(input, rest+"├─ ", rest+"│  ")
+			default:
+				show(input, rest+"└─ ", rest+"   ")
+			}
+		}
+	}
+	for i, sink := range lo.Filter(p.Stages, func(s *Stage, _ int) bool { return s.Node.Kind == Sink }) {
+		if i > 0 {
+			line("")
+		}
+		show(sink, "", "")
 	}
 	for _, resource := range p.Resources {
 		line("resource %q", resource.Name)
@@ -44,39 +65,68 @@ func (p *Plan) Explain(more func(*Stage) []string) string {
 	return text.String()
 }
 
+// title is the stage's name, and what it emits unless that is what it was given.
+func (s *Stage) title() string {
+	emits := func(s *Stage) string {
+		value := typeName(s.Node.Value, s.ValueSchema)
+		if s.KeyIsPosition || s.Node.Key.Size() == 0 {
+			return value
+		}
+		return value + " by " + typeName(s.Node.Key, s.KeySchema)
+	}
+	if s.Node.Kind == Sink || len(s.Inputs) > 0 && emits(s) == emits(s.Inputs[0]) {
+		return s.Name
+	}
+	return s.Name + " → " + emits(s)
+}
+
 func (s *Stage) details() []string {
 	node := s.Node
-	var details []string
-	if s.Shuffle != nil {
-		details = s.Shuffle.describe()
-	} else if s.Skipped != nil {
-		details = []string{"no shuffle: its input is grouped and sorted already"}
-	} else if s.Side != nil {
-		details = []string{fmt.Sprint("reads the small side ", s.Side.ID+1)}
+	details := lo.Compact([]string{node.Detail})
+	switch {
+	case s.Skipped != nil:
+		details = append(details, "no shuffle: its input is grouped and sorted already")
+	case s.Join != nil && s.Join.NullsMatch:
+		details = append(details, "NULL matches NULL")
+	}
+	if s.Shuffle != nil && (node.Op == "" && s.Join == nil || len(node.Shuffle.Sites) > 0) {
+		details = append(details, s.Shuffle.describe()...)
 	}
 	if node.Kind == Source && node.Label != "" {
 		details = append(details, fmt.Sprintf("label %q", node.Label))
 	}
+	if filters := lo.FromPtr(node.Source).Filters; filters != nil {
+		details = append(details, "where "+strings.Join(filters, " and "))
+	}
 	if node.Kind == Source && node.Source.OneShot || node.Kind == Sink && node.Sink.OneShot {
 		details = append(details, "cannot be replayed")
 	}
-	switch {
-	case node.Kind != Sink:
-		details = append(details, fmt.Sprintf("emits %s, %s", typeName(node.Key, s.KeySchema), typeName(node.Value, s.ValueSchema)))
-	case s.Inputs == nil:
+	if node.Kind == Sink && s.Inputs == nil {
 		details = append(details, "writes "+strings.TrimPrefix(node.Sink.Name, "write "))
 	}
 	return details
 }
 
+var (
+	// qualifier matches a package before a type's name, and the number of a type that a function declares.
+	qualifier = regexp.MustCompile(`[\w./-]+\.|·\d+`)
+	joined    = regexp.MustCompile(`Joined\[([^\[\]]*),([^\[\]]*)\]`)
+	structTag = regexp.MustCompile(` "(\\.|[^"])*"`)
+)
+
 func typeName(t reflect.Type, columns *schema.Columns) string {
+	const longest = 72
 	switch {
 	case columns != nil:
 		return "record(" + columns.String() + ")"
 	case t == reflect.TypeFor[struct{}]():
 		return "none"
 	}
-	return t.String()
+	name := qualifier.ReplaceAllString(structTag.ReplaceAllString(t.String(), ""), "")
+	for joined.MatchString(name) {
+		name = joined.ReplaceAllString(name, "$1+$2")
+	}
+	return lo.Ellipsis(name, longest)
 }
 
 func (s *Shuffle) describe() []string {
@@ -96,7 +146,7 @@ func (s *Shuffle) describe() []string {
 		"group by " + columnNames(shape, s.group),
 		"partition by " + s.partitioning + " into " + tasks,
 	}
-	if s.Merge != nil {
+	if s.Fold != nil {
 		details = append(details, "combine with a merge function")
 	} else if s.Combiner != nil {
 		details = append(details, "combine with a reducer")
@@ -104,17 +154,22 @@ func (s *Shuffle) describe() []string {
 	return details
 }
 
-// Fingerprint spells the stages and the types between them.
+// Fingerprint describes the stages and the types between them, exactly.
 func (p *Plan) Fingerprint() string {
-	text := p.Explain(func(*Stage) []string { return nil })
+	var text strings.Builder
+	text.WriteString(p.Explain(func(*Stage) []string { return nil }))
 	for _, s := range p.Stages {
-		if s.Shuffle != nil {
-			text += fmt.Sprintf("%q takes (%s) and %s, cut at %x\n", s.Name, s.Shuffle.Key.Shape, s.Shuffle.Values, s.Shuffle.Boundaries)
+		fmt.Fprintln(&text, s.ID, s.Name, s.Node.Key, s.Node.Value, s.Node.Op, s.Node.Join, s.Node.Limit, s.outlets)
+		if stored := s.Stored(); stored != nil {
+			fmt.Fprintf(&text, "%q takes (%s) and %s, cut at %x\n", s.Name, stored.Key.Shape, stored.Values, stored.Boundaries)
 		} else if s.ValueShape != nil {
-			text += fmt.Sprintf("%q takes (%s) and (%s)\n", s.Name, s.KeyShape, s.ValueShape)
+			fmt.Fprintf(&text, "%q takes (%s) and (%s)\n", s.Name, s.KeyShape, s.ValueShape)
+		}
+		if s.Shuffle != nil {
+			fmt.Fprintln(&text, s.Shuffle.describe())
 		}
 	}
-	return text
+	return text.String()
 }
 
 // Parameters spells what the sources, sinks and operators were given.

@@ -1,18 +1,20 @@
-// Package plan checks the graph that builders describe, and cuts it into phases
-// of fused stages with shuffles between them. It does no I/O.
+// Package plan turns what builders declare into work for tasks. It does no I/O.
+//
+// A Graph of Nodes says what a job means. Compile checks it, and lowers it by the rules in the
+// files rule_*.go to a Plan of Stages. A Schedule then cuts that into Phases of fused stages, one at a
+// time, since how a join runs and how many reducers there are follows from what earlier phases measured.
 package plan
 
 import (
-	"fmt"
-	"path"
+	"cmp"
 	"reflect"
-	"runtime"
-	"slices"
-	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/pool"
-	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/join"
+	"github.com/mr2/mr2/internal/lookup"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
@@ -22,7 +24,7 @@ import (
 // Kind is the role of a stage.
 type Kind string
 
-// The kinds. A Reducer and a Join each have a shuffle before them.
+// The kinds.
 const (
 	Source  Kind = "source"
 	Mapper  Kind = "mapper"
@@ -32,9 +34,42 @@ const (
 	Sink    Kind = "sink"
 )
 
+// Op is what one of our own operators does, as far as the planner can use that. It is empty for users' stages, which are opaque.
+type Op string
+
+// The operators on rows, and then those on groups.
+const (
+	// Filter keeps some pairs, and Map changes only their values.
+	Filter Op = "filter"
+	Map    Op = "map"
+	// FlatMap emits any number of values under each pair's key.
+	FlatMap Op = "flat map"
+	// Rekey emits one pair for each, under another key. DropKey does so with no user code.
+	Rekey   Op = "rekey"
+	DropKey Op = "drop key"
+	// Lookup maps and filters its first input's values, once all of its second is at hand.
+	Lookup Op = "lookup"
+
+	// Fold makes one value of each key's, and Group any number under that key.
+	Fold  Op = "fold"
+	Group Op = "group"
+	// FoldRows makes one pair of those with equal values.
+	FoldRows Op = "fold rows"
+	// CoGroup is Group with keys of its own.
+	CoGroup Op = "cogroup"
+	Sort    Op = "sort"
+	// Limit keeps the first Node.Limit rows.
+	Limit Op = "limit"
+	// SetAside changes nothing, but has the pairs wait in a shuffle.
+	SetAside Op = "set aside"
+	// Match is a join that runs no user code on its matches.
+	Match Op = "match"
+)
+
 // Node is a stage as a builder declared it. It is immutable once shared.
 type Node struct {
 	Kind Kind
+	Op   Op
 	// Name may be empty, or the same as another node's.
 	Name   string
 	Site   Site
@@ -60,22 +95,37 @@ type Node struct {
 	Shuffle Settings
 	// Clusters is set on the stages that the plan puts before a clustered sink.
 	Clusters *task.Clustering
-	// Side, if set, is a sink of the same job whose rows this mapper reads. It must end first.
-	Side *Node
-	// InKeyOrder promises that the stage emits each key in one task, in ascending order. KeepsKey promises that it emits only the key that it is given.
-	InKeyOrder, KeepsKey bool
+	// Feeds, if set, has what the rows of each input become on their way to the node's shuffle.
+	Feeds []Feed
+	// Detail describes the operator to people.
+	Detail string
+	// Rejects, if set, is a labelled output that the stage writes bad rows to.
+	Rejects *task.Label
+	// Check, if set, finds what is wrong with a user's stage.
+	Check func(labels []string) error
+
+	Join       join.Kind
+	NullsMatch bool
+	Side       *lookup.Side
+	Limit      int
+	Forms      Forms
 }
 
-// Tail is the storage of a builder's last node. A type that embeds it under a private name keeps its method.
-type Tail struct{ node *Node }
+// Feed is a step before a shuffle that belongs to the stage after it. A type that is nil stays as it is.
+type Feed struct {
+	Key, Value reflect.Type
+	New        operator.Factory
+}
 
-// TailOf returns the Tail of a node.
-func TailOf(node *Node) Tail { return Tail{node} }
-
-func (t Tail) lastNode() *Node { return t.node }
-
-// NodeOf returns a builder's last node, or nil.
-func NodeOf(builder interface{ lastNode() *Node }) *Node { return builder.lastNode() }
+// Forms are other nodes that a rule may put in one's place. Only its operator can build them, since that has the types.
+type Forms struct {
+	// ByWholeRow groups an input that has no keys by its values.
+	ByWholeRow func(input *Node) *Node
+	// First is a Sort that keeps only n rows.
+	First func(input *Node, n int) *Node
+	// SetAside passes a Lookup's rows through a shuffle that keeps their order.
+	SetAside func(input *Node) *Node
+}
 
 // Settings describe a shuffle.
 type Settings struct {
@@ -84,11 +134,9 @@ type Settings struct {
 	Sort        []sortorder.Column
 	Group       []string // nil for the whole key
 	Partitioner *Partitioner
-	Merge       codec.Merge
+	Fold        *shuffle.Fold
 	Combiner    operator.Factory
 	Reducers    int
-	// MergesSeldom says that sorting for the sake of Merge would not pay.
-	MergesSeldom bool
 }
 
 // Partitioner fills in how a shuffle is partitioned.
@@ -126,42 +174,31 @@ type Graph struct {
 	Faults       []Fault
 }
 
-// Site is the place in users' code that declared something.
-type Site [10]uintptr
-
-// Here returns the place that called into the library.
-func Here() (site Site) {
-	runtime.Callers(2, site[:])
-	return site
-}
-
-// String tells the library by its files, since an inlined function takes its caller's name.
-func (s Site) String() string {
-	_, here, _, _ := runtime.Caller(0)
-	module := strings.TrimSuffix(here, "internal/plan/graph.go")
-	for frames := runtime.CallersFrames(s[:]); ; {
-		frame, more := frames.Next()
-		dir, name := path.Split(frame.File)
-		inLibrary := slices.Contains([]string{"pipeline/", "job/", "table/", "stream/", "op/", "pipelinetest/"}, strings.TrimPrefix(dir, module))
-		if !inLibrary || strings.HasSuffix(name, "_test.go") || !more {
-			return fmt.Sprintf("%s:%d", name, frame.Line)
-		}
-	}
-}
-
 // Fault is one mistake in a plan.
 type Fault struct {
 	Site Site
 	Err  error
 }
 
-// FuncName returns the name that a function was declared with, or nothing for a closure.
-func FuncName(function any) string {
-	name := runtime.FuncForPC(reflect.ValueOf(function).Pointer()).Name()
-	name = strings.TrimSuffix(strings.ReplaceAll(name, "[...]", ""), "-fm")
-	name = name[strings.LastIndexByte(name, '.')+1:]
-	if strings.Trim(strings.TrimPrefix(name, "func"), "0123456789") == "" {
-		return ""
+func (n *Node) rejects() *task.Label { return cmp.Or(n.Rejects, lo.FromPtr(n.Source).Rejects) }
+
+// RejectOutputs lists those of a node and of all before it.
+func (n *Node) RejectOutputs() []task.Label {
+	var labels []task.Label
+	seen := map[*Node]bool{}
+	var visit func(*Node)
+	visit = func(n *Node) {
+		if seen[n] {
+			return
+		}
+		seen[n] = true
+		if label := n.rejects(); label != nil {
+			labels = append(labels, *label)
+		}
+		for _, input := range n.Inputs {
+			visit(input)
+		}
 	}
-	return name
+	visit(n)
+	return lo.Uniq(labels)
 }

@@ -24,9 +24,14 @@ func TestMappersAreFusedAndAShuffleEndsAPhase(t *testing.T) {
 	shared := node(plan.Mapper, node(plan.Source))
 	reduced := node(plan.Reducer, node(plan.Union, shared, node(plan.Source)))
 	p := lo.Must(plan.Compile(&plan.Graph{Sinks: []*plan.Node{node(plan.Sink, reduced), node(plan.Sink, shared)}}, plan.Options{}))
-	Equal(t, lo.Map(p.Phases, func(phase *plan.Phase, _ int) string {
-		return fmt.Sprint(len(phase.After), lo.Map(phase.Vertices, func(v *plan.Vertex, _ int) plan.Kind { return v.Stage.Node.Kind }))
-	}), []string{"0 [source mapper union reducer sink]", "0 [source union reducer]", "2 [reducer sink]"})
+	var phases []string
+	schedule := plan.NewSchedule(p, nil)
+	for phase := lo.Must(schedule.Next(true)); phase != nil; phase = lo.Must(schedule.Next(true)) {
+		kinds := lo.Map(phase.Vertices, func(v *plan.Vertex, _ int) plan.Kind { return v.Stage.Node.Kind })
+		phases = append(phases, fmt.Sprint(len(phase.After), kinds))
+		schedule.End(phase, nil)
+	}
+	Equal(t, phases, []string{"0 [source mapper union reducer sink]", "0 [source union reducer]", "2 [reducer sink]"})
 }
 
 func TestEveryFaultIsListed(t *testing.T) {

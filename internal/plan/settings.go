@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -60,9 +59,11 @@ func (c *compiler) setReducers(s *Stage, number int) string {
 	}
 	value, set := c.Settings[name]
 	n, _ := strconv.Atoi(value)
-	if !set || cmp.Or(s.Shuffle.Partitions, n) != n {
+	if !set || s.Shuffle.isCounted && s.Shuffle.Partitions != n || s.Node.Op != "" && s.Shuffle.Partitions == 1 && n != 1 {
 		return ""
-	} else if s.Shuffle.Partitions = n; n < 1 || n > MaxReducers {
+	}
+	s.Shuffle.Partitions, s.Shuffle.isCounted = n, true
+	if n < 1 || n > MaxReducers {
 		c.fault(s, s.Node.Site, fmt.Errorf("the setting %s is %q: expected a number from 1 to %d", name, value, MaxReducers))
 	}
 	return name

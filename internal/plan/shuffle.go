@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -9,6 +11,8 @@ import (
 
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/join"
+	"github.com/mr2/mr2/internal/lookup"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 )
@@ -25,37 +29,62 @@ type Shuffle struct {
 
 	group        []int
 	partitioning string
+	// isCounted is set if the user chose Partitions.
+	isCounted bool
 }
 
-// sides returns a stage's inputs in the order of their values in the shuffle.
-func (s *Stage) sides() []*Stage {
-	if s.Node.Kind == Join {
-		return []*Stage{operator.HeldSide: s.Inputs[1], operator.StreamedSide: s.Inputs[0]}
+// fed returns the shapes of what one of a stage's inputs brings to its shuffle.
+func (c *compiler) fed(s *Stage, input int) (key, value *schema.Shape) {
+	from, feed := s.Inputs[input], lo.NthOrEmpty(s.Node.Feeds, input)
+	shape := func(own, given reflect.Type, columns *schema.Columns, role string) *schema.Shape {
+		blamed := lo.Ternary(own != nil, s, from)
+		shape, err := shapeOf(cmp.Or(own, given), columns, role)
+		c.fault(blamed, blamed.Node.Site, err)
+		return shape
 	}
-	return s.Inputs
+	value = shape(feed.Value, from.Node.Value, from.ValueSchema, "value")
+	if input == 0 || s.Node.Op == Lookup {
+		key = shape(feed.Key, from.Node.Key, from.KeySchema, "key")
+	}
+	return key, value
+}
+
+// compileSide gives a lookup's side one unsorted partition to wait in.
+func (c *compiler) compileSide(s *Stage) {
+	if s.Node.Op != Lookup {
+		return
+	}
+	key, value := c.fed(s, 1)
+	s.Side = &Shuffle{Partitions: 1, Spec: shuffle.Spec{Values: []*schema.Shape{value}, IsJoined: true}}
+	if key != nil {
+		var err error
+		s.Side.Key, err = codec.NewKey(key, nil)
+		c.fault(s, s.Node.Site, cmp.Or(err, lookup.CheckMapKey(key.Go)))
+	}
 }
 
 func (c *compiler) compileShuffle(s *Stage) *Shuffle {
 	settings, from := s.Node.Shuffle, s.Inputs[0]
+	if lo.FirstOrEmpty(s.Node.Feeds).Key != nil { // The key is the operator's own.
+		from = s
+	}
 	out := &Shuffle{Partitions: settings.Reducers}
 	before := len(c.faults)
 	// Settings belong to the stage before the shuffle, so their faults name it.
 	fault := func(setting string, err error) {
 		if err != nil {
-			c.fault(from, settings.Sites[setting], fmt.Errorf("%s: %w", setting, err))
+			c.fault(from, cmp.Or(settings.Sites[setting], s.Node.Site), fmt.Errorf("%s: %w", setting, err))
 		}
 	}
-	for _, side := range s.sides() {
-		value, err := shapeOf(side.Node.Value, side.ValueSchema, "value")
-		c.fault(side, side.Node.Site, err)
-		out.Values = append(out.Values, value)
+	var key *schema.Shape
+	for input := range s.Inputs {
+		firstKey, value := c.fed(s, input)
+		key, out.Values = cmp.Or(key, firstKey), append(out.Values, value)
 	}
 	if _, set := settings.Sites["Reducers"]; set && (settings.Reducers < 1 || settings.Reducers > MaxReducers) {
 		fault("Reducers", fmt.Errorf("%d is not between 1 and %d", settings.Reducers, MaxReducers))
 	}
-	key, err := shapeOf(from.Node.Key, from.KeySchema, "key")
-	if err != nil {
-		c.fault(from, from.Node.Site, err)
+	if key == nil {
 		return out
 	}
 
@@ -71,6 +100,7 @@ func (c *compiler) compileShuffle(s *Stage) *Shuffle {
 			}
 		}
 	}
+	var err error
 	if out.Key, err = codec.NewKey(key, order); err != nil {
 		c.fault(from, from.Node.Site, err)
 		return out
@@ -92,12 +122,39 @@ func (c *compiler) compileShuffle(s *Stage) *Shuffle {
 		}
 		out.Partitions = partitioning.Partitions
 	}
-	if len(c.faults) == before && !c.NoCombiners {
-		if out.Combiner, out.HasCombiner = settings.Combiner, settings.Combiner != nil; settings.Merge != nil {
-			out.Merge, out.MergesSeldom = codec.Checked(out.Values[0], settings.Merge), settings.MergesSeldom
-		}
+	out.isCounted = out.Partitions > 0
+	if len(out.group) == 0 && settings.Partitioner == nil { // One group needs one task.
+		out.Partitions = cmp.Or(out.Partitions, 1)
+	}
+	if len(c.faults) > before {
+		return out
+	}
+	c.addCombiner(s, out)
+	if s.Node.Kind == Join {
+		out.IsJoined = true
+		s.Join = &join.Spec{Kind: s.Node.Join, NullsMatch: s.Node.NullsMatch, Key: out.Key, Values: [2]*schema.Shape(out.Values)}
 	}
 	return out
+}
+
+func (c *compiler) addCombiner(s *Stage, out *Shuffle) {
+	settings := s.Node.Shuffle
+	if c.NoCombiners && s.Node.Op == "" {
+		return
+	}
+	out.Combiner, out.HasCombiner = settings.Combiner, settings.Combiner != nil
+	if settings.Fold == nil {
+		return
+	}
+	fold := *settings.Fold
+	out.Fold, out.Input, out.FoldsLate = &fold, out.Values[0], c.NoCombiners
+	if fold.Total == nil {
+		fold.Merge = codec.Checked(out.Input, fold.Merge)
+		return
+	}
+	var err error
+	out.Values[0], err = shapeOf(fold.Total, nil, "value")
+	c.fault(s, s.Node.Site, err)
 }
 
 func (c *compiler) warn(s *Stage, text string) {

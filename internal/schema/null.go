@@ -81,3 +81,11 @@ func (t *Type) Clear(r Ref) {
 		t.Reflect(r).SetZero()
 	}
 }
+
+// TextOffset returns where the string lies in a value that is one, or a sql.NullString.
+func (t *Type) TextOffset() (uintptr, bool) {
+	if t.hasFlag {
+		return t.valueOffset, t.Elem.Kind == String
+	}
+	return 0, t.Kind == String
+}

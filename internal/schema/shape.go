@@ -34,6 +34,33 @@ type Shape struct {
 type Slot struct {
 	Offset uintptr
 	Fast   Fast
+	Fixed  Fixed
+}
+
+// Fixed marks the types of fixed width that the codec handles without the general switch, beside those that are Fast.
+type Fixed uint8
+
+// The types of fixed width.
+const (
+	NotFixed Fixed = iota
+	FixedBool
+	FixedInt32
+	FixedFloat64
+	FixedDecimal
+)
+
+func fixedOf(t *Type) Fixed {
+	switch {
+	case t.Kind == Bool:
+		return FixedBool
+	case t.Kind == Int && t.Size == 4:
+		return FixedInt32
+	case t.Kind == Float && t.Size == 8:
+		return FixedFloat64
+	case t.Kind == Decimal:
+		return FixedDecimal
+	}
+	return NotFixed
 }
 
 // ErrMissing is NewShape's error for a record type without a schema.
@@ -70,7 +97,7 @@ func NewShape(t reflect.Type, schema *Columns, scalarName string) (*Shape, error
 func (s *Shape) withLeaves(leaves []Field) *Shape {
 	s.Leaves = leaves
 	for _, leaf := range leaves {
-		s.Slots = append(s.Slots, Slot{leaf.Offset, leaf.Type.Fast})
+		s.Slots = append(s.Slots, Slot{leaf.Offset, leaf.Type.Fast, fixedOf(leaf.Type)})
 	}
 	return s
 }

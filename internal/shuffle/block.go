@@ -19,7 +19,7 @@ import (
 
 // A block carries some of one writer's records for one partition to another process:
 // the XXH3 of the rest, a blockHeader, and the records, compressed.
-type blockHeader struct{ Port, Task, Sequence, Largest uint32 }
+type blockHeader struct{ Side, Port, Task, Sequence, Partition, Largest uint32 }
 
 const (
 	// blockTarget stays in a core's cache, and below what a JVM takes for a huge array.
@@ -30,13 +30,14 @@ const (
 // Export passes the records to send in blocks. Those for sampled ranges are all in partition 0 until Repartition.
 func (o Output) Export(send func(partition int, block []byte) error) error {
 	var records, compressed, block []byte
-	s, header, partition := o.scan(nil), blockHeader{Port: uint32(o.Port), Task: uint32(o.Task)}, 0
+	s, header, partition := o.scan(nil), blockHeader{Side: uint32(o.Side), Port: uint32(o.Port), Task: uint32(o.Task)}, 0
 	for more := true; more; {
 		var err error
 		if more, err = s.Next(); err != nil {
 			return err
 		}
 		if len(records) > 0 && (!more || s.Partition != partition || len(records) >= blockTarget) {
+			header.Partition = uint32(partition)
 			compressed = s2.Encode(compressed[:cap(compressed)], records)
 			block, _ = binary.Append(append(block[:0], make([]byte, checksumSize)...), binary.LittleEndian, header) // Its size is fixed.
 			block = append(block, compressed...)
@@ -75,16 +76,17 @@ func eachBlock(blocks iter.Seq2[[]byte, error], visit func(blockHeader, []byte) 
 	return nil
 }
 
-// Import stores the blocks of one partition, which may come in any order. It takes one buffer.
+// Import stores some blocks, which may come in any order. It takes one buffer.
 // The caller frees the result, even after an error.
-func Import(t *task.Task, blocks iter.Seq2[[]byte, error]) (Sorted, error) {
+func Import(t *task.Task, spec *Spec, partitions int, blocks iter.Seq2[[]byte, error]) (*Runs, error) {
 	headers, buffer := map[*run]blockHeader{}, t.Buffer()
-	imported := &Runs{Intake: &Intake{store: t.Env.NewStore()}}
+	imported := &Runs{Intake: &Intake{Spec: spec, Partitions: partitions, store: t.Env.NewStore()}}
 	err := eachBlock(blocks, func(header blockHeader, records []byte) error {
 		w := imported.store.NewWriter(buffer, t.Pages)
 		err := w.Write(records)
 		blob, closeErr := w.Close()
-		headers[&run{segment: segment{blob: blob, end: blob.Size(), largest: int(header.Largest)}}] = header
+		whole := segment{blob: blob, end: blob.Size(), largest: int(header.Largest)}
+		headers[&run{segment: whole, side: int(header.Side), only: int(header.Partition)}] = header
 		return cmp.Or(err, closeErr, t.Poll())
 	})
 	imported.runs = slices.SortedFunc(maps.Keys(headers), func(a, b *run) int {
@@ -113,7 +115,7 @@ func Repartition(step *task.Step, partitions int, boundaries [][]byte, blocks it
 		return nil
 	}
 	err := eachBlock(blocks, func(header blockHeader, records []byte) (err error) {
-		if origin := (Origin{Port: int(header.Port), Task: int(header.Task)}); w == nil || w.origin != origin {
+		if origin := (Origin{Side: int(header.Side), Port: int(header.Port), Task: int(header.Task)}); w == nil || w.origin != origin {
 			err = finish()
 			w = in.NewWriter(step, origin, nil)
 		}

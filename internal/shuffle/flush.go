@@ -149,7 +149,7 @@ func (w *Writer) newSegmentWriter() *segmentWriter {
 }
 
 func (w *Writer) finishRun(out *segmentWriter, offsets []int64) (err error) {
-	r, size := &run{}, out.blob.Size()
+	r, size := &run{side: w.origin.Side}, out.blob.Size()
 	w.step.BytesOut += size
 	if out.index == nil {
 		err = writeOffsets(out.blob, offsets)

@@ -32,13 +32,19 @@ type Groups struct {
 	rest, buffer []byte
 	open         bool
 	size         int64
+
+	// ValueSize is the encoded size of all that made the latest value.
+	ValueSize int
+	// A total is measured whenever it has taken in growthStep more.
+	growthStep int
+	measure    func(schema.Ref) int
 }
 
 const startSize = 16
 
 // NewGroups groups stream by a projection, or with nil by the whole key.
 func NewGroups(step *task.Step, spec *Spec, group *codec.Projection, stream Stream) *Groups {
-	g := &Groups{Spec: spec, step: step, stream: stream, latest: &Record{}}
+	g := &Groups{Spec: spec, step: step, stream: stream, latest: &Record{}, growthStep: int(step.Task.Env.Pool.MaxRecord() / 16)}
 	if group != nil && !group.IsWhole() {
 		g.group, g.scattered, g.reach = group, !group.IsPrefix(), group.Reach()
 	}
@@ -134,8 +140,8 @@ func (g *Groups) take(r *Record) {
 // ByWholeKey reports whether all records of a group have one key.
 func (g *Groups) ByWholeKey() bool { return g.group == nil }
 
-// NextValue decodes the group's next value into value. With a merge function it
-// folds in all that have the same key, using spare.
+// NextValue decodes the group's next value into value. With a Fold it
+// merges in all that have the same key, using spare.
 func (g *Groups) NextValue(value, spare schema.Ref) bool {
 	encoded, ok := g.Next()
 	if !ok {
@@ -143,21 +149,39 @@ func (g *Groups) NextValue(value, spare schema.Ref) bool {
 	}
 	t, shape := g.step.Task, g.Values[0]
 	codec.DecodeValue(shape, encoded, value, &t.Arena)
-	for g.Merge != nil {
-		r := g.peek()
-		if r == nil || string(r.Key) != string(g.latest.Key) {
-			g.open = g.group != nil
-			return t.Err() == nil
-		}
+	g.ValueSize = len(encoded)
+	if g.Fold == nil {
+		return true
+	}
+	carry, checkAt := 0, g.growthStep
+	for r := g.peek(); r != nil && string(r.Key) == string(g.latest.Key); r = g.peek() {
 		if t.Poll() != nil {
 			return false
 		}
 		g.take(r)
 		g.step.Combined++
 		codec.DecodeValue(shape, r.Value, spare, &t.Arena)
-		g.Merge(value, spare)
+		carry += g.Fold.Merge(value, spare)
+		if g.ValueSize += len(r.Value); g.ValueSize > checkAt {
+			checkAt = g.ValueSize + g.growthStep
+			g.checkGrowth(value)
+		}
 	}
-	return true
+	if carry != 0 {
+		_ = g.step.Fail(codec.SumOverflow("value", shape.Go))
+	}
+	g.open = g.group != nil
+	return t.Err() == nil
+}
+
+// checkGrowth holds a total to the limit of a record, as it can grow with each value.
+func (g *Groups) checkGrowth(total schema.Ref) {
+	if g.measure == nil {
+		g.measure = codec.NewMeasure(g.Values[0].Go)
+	}
+	if size := g.measure(total); size > g.growthStep {
+		_ = g.step.Fail(g.step.Task.AllowRecord(size)) // It sticks to the task.
+	}
 }
 
 // EncodedKey returns the key of the latest record, or before any that of the group's first.

@@ -14,12 +14,14 @@ import (
 type Spec struct {
 	Key   *codec.Key
 	Group *codec.Projection
-	// Values holds the value's shape. A join has one for each side, and each
-	// value then starts with the number of its side.
+	// Values holds the value's shape. Where several inputs meet there is one for each side, and each value then starts with a tag.
 	Values []*schema.Shape
-	Merge  codec.Merge
-	// MergesSeldom keeps writers from sorting for the sake of Merge.
-	MergesSeldom bool
+	// Fold, if set, makes Values[0] of the writers' Input. With FoldsLate, only the reducer merges.
+	Fold      *Fold
+	Input     *schema.Shape
+	FoldsLate bool
+	// IsJoined is set if the sides are read apart, and unsorted.
+	IsJoined bool
 	// HasCombiner says that writers will be given a Combiner.
 	HasCombiner bool
 
@@ -32,14 +34,19 @@ type Spec struct {
 // Combiner rewrites sorted groups of equal keys, passing what is left to write.
 type Combiner func(groups *Groups, write func(key []byte, value schema.Ref) error) error
 
-// newFlat returns nil unless values can be merged as they are emitted. A custom
-// partitioner may look at the value, so its records are merged by partition instead.
-func (s *Spec) newFlat() *codec.Flat {
-	if s.Merge == nil || s.Custom != nil {
-		return nil
-	}
-	return codec.NewFlat(s.Values[0], s.Merge)
+// Combines reports whether writers merge records.
+func (s *Spec) Combines() bool { return s.HasCombiner || s.Fold != nil }
+
+// foldsInTable is false with a custom partitioner, which may look at the value. Its records are merged by partition instead.
+func (s *Spec) foldsInTable() bool { return s.Fold != nil && s.Custom == nil && !s.FoldsLate }
+
+// foldsSorted reports whether writers merge what they have sorted.
+func (s *Spec) foldsSorted() bool {
+	return s.Fold != nil && !s.Fold.IsSum && !s.FoldsLate && (s.Custom != nil || codec.NewFlat(s.Values[0], nil) == nil)
 }
+
+// SortsToCombine reports whether writers sort their runs, whatever the budget.
+func (s *Spec) SortsToCombine() bool { return s.HasCombiner || s.foldsSorted() && !s.Fold.Seldom }
 
 // Intake is the side of one shuffle that tasks write to. It owns the memory of their runs.
 type Intake struct {
@@ -58,13 +65,14 @@ type Intake struct {
 
 // NewIntake returns an empty shuffle. With presort its writers sort their runs even if no combiner needs that.
 func NewIntake(env *task.Env, spec *Spec, partitions int, presort bool) *Intake {
-	presort = presort || spec.HasCombiner || spec.Merge != nil && !spec.MergesSeldom && spec.newFlat() == nil
+	presort = presort || spec.SortsToCombine()
 	return &Intake{Spec: spec, Partitions: partitions, presorted: presort, store: env.NewStore(), sampler: NewSampler(spec, partitions)}
 }
 
 // NeedsPresorting reports whether Runs of about size bytes need their writers to sort, to be read with workspaces of this size.
-func (s *Spec) NeedsPresorting(partitions int, size, workspace int64) bool {
-	return s.Sampled || partitions == 1 || size/int64(partitions) > workspace/2
+// tasks is 0 if their number will follow the size.
+func (s *Spec) NeedsPresorting(tasks int, size, workspace int64) bool {
+	return s.Sampled || !s.IsJoined && tasks > 0 && (tasks == 1 || size/int64(tasks) > workspace/2)
 }
 
 // Free releases the runs. No task may be using them.
@@ -82,6 +90,7 @@ type Origin struct {
 type Output struct {
 	Origin
 	Samples   []Sample
+	Measure   Measure
 	intake    *Intake
 	runs      []*run
 	presorted bool

@@ -12,6 +12,7 @@ func (in *Intake) KeepOn(disk *spill.Disk) { in.store, in.isKept = spill.NewStor
 type Kept struct {
 	Origin    Origin
 	Samples   []Sample
+	Measure   Measure
 	Presorted bool
 	Runs      []keptRun
 }
@@ -35,7 +36,7 @@ func (s segment) kept() *keptSegment {
 
 // Kept describes the output, which no reader has used yet.
 func (o Output) Kept() Kept {
-	k := Kept{Origin: o.Origin, Samples: o.Samples, Presorted: o.presorted}
+	k := Kept{Origin: o.Origin, Samples: o.Samples, Measure: o.Measure, Presorted: o.presorted}
 	for _, r := range o.runs {
 		k.Runs = append(k.Runs, keptRun{r.kept(), r.index.kept()})
 	}
@@ -51,9 +52,9 @@ func (in *Intake) Reopen(t *task.Task, k Kept, buffer []byte) (_ Output, err err
 		}
 		return s
 	}
-	o := Output{Origin: k.Origin, Samples: k.Samples, intake: in, presorted: k.Presorted}
+	o := Output{Origin: k.Origin, Samples: k.Samples, Measure: k.Measure, intake: in, presorted: k.Presorted}
 	for _, kept := range k.Runs {
-		r := &run{segment: reopen(kept.Records), index: reopen(kept.Index)}
+		r := &run{segment: reopen(kept.Records), index: reopen(kept.Index), side: k.Origin.Side}
 		if o.runs = append(o.runs, r); kept.Index == nil {
 			r.directory, r.directoryAt = r.blob, r.end
 		}

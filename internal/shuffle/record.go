@@ -14,6 +14,11 @@
 // when a combiner needs equal keys together, or when partitions will be too
 // large to load. Reducers then only merge.
 //
+// # Slices
+//
+// Unless the user has chosen a number of reducers, writers use more partitions than will be needed. Once the
+// shuffle has been measured, each task is given a Slice of neighbouring ones.
+//
 // # Order
 //
 // Runs are read in the order of their input, task and creation, and both the

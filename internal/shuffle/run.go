@@ -30,18 +30,30 @@ type run struct {
 	directoryAt int64
 	// index stands in for the directory until sampled ranges are known.
 	index segment
-	mu    sync.Mutex
+	// only is the one partition of a run that has neither.
+	only int
+	side int
+	mu   sync.Mutex
 }
 
 const offsetSize = 8
 
-func (r *run) partition(p int, pages []byte) (segment, error) {
-	if r.directory == nil { // It is all of one partition.
-		return r.segment, nil
+// partitions returns the records of the partitions from one and before another.
+func (r *run) partitions(from, to int, pages []byte) (s segment, err error) {
+	s = r.segment
+	if r.directory == nil {
+		if r.only < from || r.only >= to {
+			s.end = s.start
+		}
+		return s, nil
 	}
 	var pair [2 * offsetSize]byte
-	err := r.directory.ReadAt(pair[:], r.directoryAt+int64(p)*offsetSize, pages)
-	s := r.segment
+	if to == from+1 {
+		err = r.directory.ReadAt(pair[:], r.directoryAt+int64(from)*offsetSize, pages)
+	} else {
+		err = cmp.Or(r.directory.ReadAt(pair[:offsetSize], r.directoryAt+int64(from)*offsetSize, pages),
+			r.directory.ReadAt(pair[offsetSize:], r.directoryAt+int64(to)*offsetSize, pages))
+	}
 	s.start, s.end = int64(binary.LittleEndian.Uint64(pair[:])), int64(binary.LittleEndian.Uint64(pair[offsetSize:]))
 	return s, err
 }

@@ -36,16 +36,16 @@ func TestOutputsComeInInputOrderHereAndThroughBlocks(t *testing.T) {
 			})
 		}))
 	}
-	runs.Seal()
+	runs.Seal(shuffle.Even(1, 1))
 	sent := func(yield func([]byte, error) bool) { _ = yield(blocks[0], nil) && yield(blocks[1], nil) }
 	for _, imports := range []bool{false, true} {
 		OK(t, InTask(job, pool.Need{Buffers: 1, Shares: 1}, func(step *task.Step) error {
 			sorted := shuffle.Sorted(runs)
 			if imports {
-				sorted = lo.Must(shuffle.Import(step.Task, sent))
+				sorted = lo.Must(shuffle.Import(step.Task, spec, 1, sent))
 				defer sorted.Free()
 			}
-			groups, got := shuffle.NewGroups(step, spec, nil, lo.Must(sorted.Partition(step))), []int{}
+			groups, got := shuffle.NewGroups(step, spec, nil, lo.Must(sorted.Partition(step, shuffle.Slice{To: 1}))), []int{}
 			for value := 0; groups.NextGroup(); {
 				for groups.NextValue(schema.RefOf(&value), schema.RefOf(new(int))) {
 					got = append(got, value)
@@ -56,5 +56,5 @@ func TestOutputsComeInInputOrderHereAndThroughBlocks(t *testing.T) {
 		}))
 	}
 	blocks[1][10] ^= 1
-	Fails(t, InTask(job, pool.Need{Buffers: 1}, func(step *task.Step) error { return lo.T2(shuffle.Import(step.Task, sent)).B }), "wrong checksum")
+	Fails(t, InTask(job, pool.Need{Buffers: 1}, func(step *task.Step) error { return lo.T2(shuffle.Import(step.Task, spec, 1, sent)).B }), "wrong checksum")
 }

@@ -37,9 +37,8 @@ type Sample struct {
 
 // Sampler chooses a shuffle's ranges from the samples of its tasks. A nil one has none to choose.
 type Sampler struct {
-	ranges int
-	mu     sync.Mutex
-	kept   sampler
+	mu   sync.Mutex
+	kept sampler
 }
 
 // NewSampler returns nil unless the shuffle has several sampled ranges.
@@ -47,7 +46,7 @@ func NewSampler(spec *Spec, ranges int) *Sampler {
 	if !spec.Sampled || ranges == 1 {
 		return nil
 	}
-	return &Sampler{ranges: ranges, kept: sampler{size: min(maxSamples, samplesPerRange*ranges), threshold: math.MaxUint64}}
+	return &Sampler{kept: sampler{size: min(maxSamples, samplesPerRange*ranges), threshold: math.MaxUint64}}
 }
 
 // Add takes in one task's samples. Tasks may call it at the same time.
@@ -67,12 +66,12 @@ func (s *Sampler) forTask() sampler {
 }
 
 // Boundaries returns the first key of each range but the first, and drops the samples.
-func (s *Sampler) Boundaries() [][]byte {
+func (s *Sampler) Boundaries(ranges int) [][]byte {
 	if s == nil {
 		return nil
 	}
 	defer func() { s.kept.samples = nil }()
-	return s.kept.boundaries(s.ranges)
+	return s.kept.boundaries(ranges)
 }
 
 // priorityOf is a bijection, so no two positions tie.

@@ -1,6 +1,8 @@
 package shuffle
 
 import (
+	"sort"
+
 	"github.com/mr2/mr2/internal/base/memory"
 )
 
@@ -36,6 +38,11 @@ const scanBuffer = 64 << 10
 // Scan returns the scanner of one of the Outputs.
 func (rs *Runs) Scan(output int) *Scanner { return rs.Outputs[output].scan(rs.boundaries) }
 
+// TaskOf returns which task reads a partition, once the runs are sealed.
+func (rs *Runs) TaskOf(partition int) int {
+	return sort.Search(len(rs.slices), func(i int) bool { return rs.slices[i].To > partition })
+}
+
 func (o Output) scan(boundaries [][]byte) *Scanner {
 	s := &Scanner{intake: o.intake, boundaries: boundaries, runs: o.runs, pages: make([]byte, scanBuffer)}
 	size := scanBuffer
@@ -60,7 +67,7 @@ func (s *Scanner) Next() (ok bool, err error) {
 			return false, nil
 		}
 		s.Partition = s.next / len(s.runs)
-		if c.rest, err = s.runs[s.next%len(s.runs)].partition(s.Partition, s.pages); err != nil {
+		if c.rest, err = s.runs[s.next%len(s.runs)].partitions(s.Partition, s.Partition+1, s.pages); err != nil {
 			return false, err
 		}
 		s.next++

@@ -42,6 +42,9 @@ func (s *Sorter) Add(r Record) error {
 	return s.keep(&single{r})
 }
 
+// StreamOf returns the Stream of one record.
+func StreamOf(r Record) Stream { return &single{r} }
+
 // single is a Stream of one record.
 type single []Record
 
@@ -116,4 +119,11 @@ func (s *Sorter) Drain(visit func(Record) error) error {
 		return err
 	}
 	return drain(s.step.Task, stream, visit)
+}
+
+// Free releases what has spilled, before the task ends.
+func (s *Sorter) Free() {
+	if s.store != nil {
+		s.store.Free()
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -13,8 +12,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/pool"
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/storage/local"
 	"github.com/mr2/mr2/internal/task"
@@ -99,23 +96,6 @@ func BenchmarkMerge(b *testing.B) {
 	sorter := filledSorter(newStep(b, 256<<20), 64)
 	for b.ReportAllocs(); b.Loop(); {
 		lo.Must0(sorter.Drain(func(Record) error { return nil }))
-	}
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/benchmarkRecords, "ns/record")
-}
-
-func BenchmarkCombine(b *testing.B) {
-	flat := codec.NewFlat(lo.Must(schema.NewShape(reflect.TypeFor[int64](), nil, "")), func(total, next schema.Ref) {
-		*schema.At[int64](total) += *schema.At[int64](next)
-	})
-	table, one := newTable(flat, make([]byte, 32<<20), 0, func([]byte, schema.Ref) error { return nil }), int64(1)
-	records := randomRecords(rand.New(rand.NewPCG(1, 1)), benchmarkRecords, "", "abcdefghij", 6)
-	for b.ReportAllocs(); b.Loop(); {
-		for _, r := range records {
-			table.keys = append(table.keys, r.Key...)
-			if first, second, _ := table.takeShort(0); table.pushWords(first, second, schema.RefOf(&one)) {
-				lo.Must(table.combine())
-			}
-		}
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/benchmarkRecords, "ns/record")
 }

@@ -1,6 +1,7 @@
 package shuffle
 
 import (
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -58,4 +59,10 @@ func (s *Spool) Replay(buffer, pages []byte, visit func(Record) error) error {
 			return err
 		}
 	}
+}
+
+// Records returns what was added, once the spool is closed.
+func (s *Spool) Records(t *task.Task, buffer []byte) Records {
+	room := make([]Record, min(batch.Max, 1+s.segment.end/shortHeader))
+	return func(visit func([]Record) error) error { return s.segment.scan(t, buffer, room, visit) }
 }

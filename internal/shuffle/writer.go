@@ -7,9 +7,11 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/samber/lo"
 	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
@@ -22,9 +24,12 @@ type Writer struct {
 	origin   Origin
 	value    *schema.Shape
 	combiner Combiner
-	// At most one of these combines at emit.
-	table     *table
-	heapTable *heapTable
+	// folder, if set, combines at emit.
+	folder *folder
+	// Tag starts each value, if the shuffle has several sides. It is the side's number unless it is changed.
+	Tag     byte
+	measure Measure
+	sizes   sizeSample
 
 	buffer buffer
 	// partitions views the buffer from its far end: record i's partition is i from the last.
@@ -42,7 +47,7 @@ type Writer struct {
 	// sampled is a small chunk that samples' keys share.
 	sampled []byte
 
-	projected, encodedKey, encoded, moved []byte
+	projected, encoded, moved []byte
 }
 
 const (
@@ -56,7 +61,7 @@ const (
 
 // NewWriter takes one share of the step's task. combiner may be nil.
 func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *Writer {
-	w := &Writer{Intake: in, step: step, origin: origin, value: in.Values[origin.Side], combiner: combiner}
+	w := &Writer{Intake: in, step: step, origin: origin, value: lo.NthOrEmpty(in.Values, origin.Side), combiner: combiner, Tag: byte(origin.Side)}
 	w.hashesKey = in.Hash != nil && in.Hash.IsKey()
 	var region []byte
 	w.staging, region = step.Task.Share()
@@ -67,13 +72,19 @@ func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *
 			w.sampler.threshold = math.MaxUint64
 		}
 	}
-	if flat := in.newFlat(); flat != nil {
+	if in.foldsInTable() {
 		half := len(region) / 2 &^ (entrySize - 1)
-		w.table, region = newTable(flat, region[half:], int(in.distinct.Load()), w.addCombined), region[:half]
-	} else if in.Merge != nil {
-		if w.combiner = mergeGroups(in.Spec); in.Custom == nil {
-			w.heapTable = newHeapTable(in.Spec, &step.Task.Arena, min(maxHeapTable, len(region)/4))
-		}
+		w.folder, region = newFolder(in.Spec, step, region[half:], int(in.distinct.Load()), false, w.addCombined), region[:half]
+	} else if in.Fold != nil && in.Fold.Add != nil {
+		w.folder = newFolder(in.Spec, step, nil, 0, false, w.addCombined)
+	}
+	if in.foldsSorted() {
+		w.combiner = mergeGroups(in.Spec)
+	}
+	if in.Combines() {
+		w.measure.Keys = make(keySketch, sketchSize)
+	} else if in.IsJoined {
+		w.measure.Partitions = make([]int64, in.Partitions)
 	}
 	if in.presorted {
 		w.buffer = newBuffer(region, 1, sortOverhead+partitionSize)
@@ -90,25 +101,55 @@ func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *
 
 // Accept implements task.Consumer.
 func (w *Writer) Accept(key, value schema.Ref) error {
-	if t := w.table; t != nil {
-		first, second, n := w.Key.Short(key)
-		start, isShort := len(t.keys), n > 0 && !w.sampling
-		if second |= lengthTag(n); !isShort {
-			if t.keys = w.Key.Append(t.keys, key); w.sampling {
-				w.sample(t.keys[start:])
+	if w.measure.Keys == nil {
+		return w.write(key, value)
+	}
+	if w.sizes.wait--; w.sizes.wait < 0 {
+		w.sampleSize(key, value)
+	}
+	if !w.folds() {
+		return w.write(key, value)
+	} else if w.sampling {
+		w.sampleKey(key)
+	}
+	return w.folder.accept(key, value)
+}
+
+// folds reports whether pairs go to the folder. One with no table is still needed to make totals, and to keep the order of what waits in it.
+func (w *Writer) folds() bool {
+	f := w.folder
+	return f != nil && (f.table != nil || f.add != nil || f.keys.Len() > 0)
+}
+
+// AcceptBatch implements task.BatchConsumer.
+func (w *Writer) AcceptBatch(b *batch.Batch) error {
+	if !w.folds() {
+		t := w.step.Task
+		for _, row := range b.Rows {
+			t.Place = b.Places[row]
+			if err := w.Accept(b.Keys.At(row), b.Values.At(row)); err != nil {
+				return err
 			}
-			first, second, isShort = t.takeShort(start)
-		}
-		switch {
-		case isShort && len(t.slots) < nearWords && t.mergeAtOnce(first, second, value):
-			w.step.Combined++
-		case isShort && t.pushWords(first, second, value), !isShort && t.pushLong(start, value):
-			return w.combineBatch()
 		}
 		return nil
-	} else if w.heapTable != nil {
-		return w.combineOnHeap(key, value)
 	}
+	for w.sizes.wait < len(b.Rows) {
+		row := b.Rows[w.sizes.wait]
+		w.sampleSize(b.Keys.At(row), b.Values.At(row))
+	}
+	w.sizes.wait -= len(b.Rows)
+	for i := 0; w.sampling && i < len(b.Rows); i++ {
+		w.sampleKey(b.Keys.At(b.Rows[i]))
+	}
+	return w.folder.acceptBatch(b)
+}
+
+// AddKey writes a record that has only its tag as a value.
+func (w *Writer) AddKey(encoded []byte) error {
+	return w.add(append(append(w.tail(), encoded...), w.Tag), len(encoded), w.partitionOf(encoded))
+}
+
+func (w *Writer) write(key, value schema.Ref) error {
 	stored := w.Key.Append(w.tail(), key)
 	keyLen, partition := len(stored)-shortHeader, 0
 	switch {
@@ -124,7 +165,7 @@ func (w *Writer) Accept(key, value schema.Ref) error {
 		}
 	}
 	if len(w.Values) > 1 {
-		stored = append(stored, byte(w.origin.Side))
+		stored = append(stored, w.Tag)
 	}
 	return w.add(codec.AppendValue(w.value, stored, value), keyLen, partition)
 }
@@ -134,6 +175,11 @@ func (w *Writer) Accept(key, value schema.Ref) error {
 func (w *Writer) tail() []byte {
 	b := &w.buffer
 	return b.bytes[b.used : b.used+shortHeader : len(b.bytes)-partitionSize*(b.count+1)]
+}
+
+func (w *Writer) sampleKey(key schema.Ref) {
+	w.encoded = w.Key.Append(w.encoded[:0], key)
+	w.sample(w.encoded)
 }
 
 func (w *Writer) sample(key []byte) {
@@ -176,6 +222,7 @@ func HashPartition(columns []byte, partitions int) int {
 func (w *Writer) add(stored []byte, keyLen, partition int) error {
 	b := &w.buffer
 	valueLen := len(stored) - shortHeader - keyLen
+	w.count(stored[shortHeader:shortHeader+keyLen], headerSize(keyLen, valueLen)+keyLen+valueLen, partition)
 	if max(keyLen, valueLen) >= longMark || !b.fits(len(stored)) || &stored[0] != &b.bytes[b.used] {
 		return w.addSlowly(Record{stored[shortHeader : shortHeader+keyLen], stored[shortHeader+keyLen:]}, partition)
 	}
@@ -183,6 +230,17 @@ func (w *Writer) add(stored []byte, keyLen, partition int) error {
 	b.took(len(stored))
 	w.assign(partition, len(stored))
 	return nil
+}
+
+func (w *Writer) count(key []byte, size, partition int) {
+	m := &w.measure
+	m.Records++
+	m.Bytes += int64(size)
+	if m.Keys != nil {
+		m.Keys.add(key)
+	} else if m.Partitions != nil {
+		m.Partitions[partition] += int64(size)
+	}
 }
 
 // assign notes the partition of the buffer's last record.
@@ -227,55 +285,13 @@ func (w *Writer) addCombined(key []byte, value schema.Ref) error {
 	return w.add(codec.AppendValue(w.value, append(w.tail(), key...), value), len(key), w.partitionOf(key))
 }
 
-func (w *Writer) combineBatch() error {
-	merged, err := w.table.combine()
-	w.step.Combined += int64(merged)
-	if err == nil && !w.table.paysOff {
-		err = w.stopCombining()
-	}
-	return err
-}
-
-func (w *Writer) combineOnHeap(key, value schema.Ref) error {
-	if w.encodedKey = w.Key.Append(w.encodedKey[:0], key); w.sampling {
-		w.sample(w.encodedKey)
-	}
-	if w.heapTable.push(w.encodedKey, value) {
-		w.step.Combined++
-	}
-	if w.heapTable.size < w.heapTable.limit {
-		return nil
-	}
-	paysOff, err := w.heapTable.drain(w.addCombined)
-	if !paysOff {
-		w.heapTable = nil
-	}
-	return err
-}
-
-func (w *Writer) stopCombining() error {
-	t := w.table
-	w.table = nil
-	w.distinct.Store(int64(t.count))
-	return t.drain()
-}
-
 // Close is called after the last pair. The runs of an attempt that fails are freed with the rest.
 func (w *Writer) Close() error {
-	if w.heapTable != nil {
-		if _, err := w.heapTable.drain(w.addCombined); err != nil {
+	if w.folder != nil {
+		if err := w.folder.close(); err != nil {
 			return err
 		}
-	}
-	if w.table != nil {
-		if err := w.combineBatch(); err != nil {
-			return err
-		}
-	}
-	if w.table != nil {
-		if err := w.stopCombining(); err != nil {
-			return err
-		}
+		w.distinct.Store(int64(w.folder.drained))
 	}
 	return w.flush()
 }
@@ -283,5 +299,5 @@ func (w *Writer) Close() error {
 // Output returns what was written, after Close.
 func (w *Writer) Output() Output {
 	w.sampler.prune()
-	return Output{Origin: w.origin, Samples: w.sampler.samples, intake: w.Intake, runs: w.runs, presorted: w.presorted}
+	return Output{Origin: w.origin, Samples: w.sampler.samples, Measure: w.measured(), intake: w.Intake, runs: w.runs, presorted: w.presorted}
 }

@@ -27,6 +27,8 @@ type Source struct {
 	// Rejects, if set, is a labelled output that the source writes bad rows to.
 	Rejects *Label
 	Catalog *Catalog
+	// Filters describe the conditions that its rows have passed.
+	Filters []string
 	// Parameters spells the options that its rows depend on.
 	Parameters string
 	// Versioned promises that splits with equal descriptors have the same rows, in any run.
@@ -134,8 +136,22 @@ type Clustering struct {
 // Pairs describes what a sink will be given.
 type Pairs struct {
 	Key, Value reflect.Type
-	// Shapes compiles the types. Records are then checked against their schemas.
-	Shapes func() (key, value *schema.Shape, err error)
+	// KeyIsPosition is set if the key is a source's, which only operators have passed on.
+	KeyIsPosition bool
+	// Whole compiles the types. Records are then checked against their schemas.
+	Whole func() (key, value *schema.Shape, err error)
+}
+
+// HasKey reports whether user code may take the keys as a type. A position may be taken for none.
+func (p Pairs) HasKey(t reflect.Type) bool { return t == p.Key || p.KeyIsPosition && t.Size() == 0 }
+
+// Shapes is Whole for a sink that writes columns. A position is none.
+func (p Pairs) Shapes() (key, value *schema.Shape, err error) {
+	key, value, err = p.Whole()
+	if err == nil && p.KeyIsPosition {
+		key = key.Select(nil)
+	}
+	return key, value, err
 }
 
 // Binding is a sink that knows its rows.
@@ -143,6 +159,8 @@ type Binding struct {
 	// Need is that of one Writer.
 	Need pool.Need
 	Open func(job *Job) (Destination, error)
+	// AppendPlace, if set, appends where a pair goes, as far as user code decides that.
+	AppendPlace func(dst []byte, key, value schema.Ref) []byte
 }
 
 // Destination is a sink during one job.
@@ -157,8 +175,6 @@ type Destination interface {
 type Part struct {
 	Files []StagedFile
 	Batch Batch
-	// Rows are those of a small side, encoded.
-	Rows []byte
 	// Held is what a sink that is not Shared keeps in this process.
 	Held any
 }
@@ -170,6 +186,8 @@ type StagedFile struct {
 	Attempt   string
 	Partition []PartitionValue
 	Size      int64
+	// IsPlaceholder is set if it has no rows, and is wanted only if the output gets none at all.
+	IsPlaceholder bool
 	// Rows is not counted for lines of text in partitions.
 	Rows     int64
 	Checksum uint64
@@ -196,6 +214,9 @@ type Restager interface {
 	// Restage stages what lies at from as a task's file, and gives that its name in this run.
 	Restage(task int, file *StagedFile, from string) error
 }
+
+// Finisher is a Destination that has work left when every task has succeeded.
+type Finisher interface{ Finish() error }
 
 // Versioned is a Destination whose files also depend on what it found when it opened.
 type Versioned interface{ Version() string }

@@ -14,6 +14,8 @@ type Figures struct {
 	BytesIn, BytesOut     int64
 	Groups, Combined      int64
 	Spills, SpilledBytes  int64
+	// Dropped counts the rows that a join's filter of keys kept out of its shuffle.
+	Dropped int64
 	// In records.
 	LargestPartition, LargestGroup int64
 }
@@ -26,6 +28,7 @@ func (f *Figures) Add(other Figures) {
 	f.BytesOut += other.BytesOut
 	f.Groups += other.Groups
 	f.Combined += other.Combined
+	f.Dropped += other.Dropped
 	f.Spills += other.Spills
 	f.SpilledBytes += other.SpilledBytes
 	f.LargestPartition = max(f.LargestPartition, other.LargestPartition)
@@ -46,6 +49,8 @@ type CounterName struct{ Group, Name string }
 // Counter returns the task's counter of this name.
 func (s *Step) Counter(name CounterName) *atomic.Int64 {
 	t := s.Task
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if counter, ok := t.counters[name]; ok {
 		return counter
 	}
@@ -54,8 +59,6 @@ func (s *Step) Counter(name CounterName) *atomic.Int64 {
 		_ = s.Fail(fmt.Errorf("counter %q in group %q is past the limit of %d counters", name.Name, name.Group, MaxCounters))
 		return counter
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	if t.counters == nil {
 		t.counters = map[CounterName]*atomic.Int64{}
 	}
@@ -107,8 +110,16 @@ func (t *Task) Report(totals *Totals) {
 
 // RecordsRead returns how many records the task's first step, a reducer or a source, has read.
 func (t *Task) RecordsRead() int64 {
-	if head := t.steps[0]; head.Groups > 0 {
+	if head := t.steps[0]; head.RecordsIn > 0 {
 		return head.RecordsIn
 	}
 	return t.steps[0].RecordsOut
+}
+
+// Forget drops the figures and counters so far.
+func (t *Task) Forget() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.steps, t.published, t.counters, t.rejected = t.steps[:1], nil, nil, nil
+	t.steps[0].Figures = Figures{}
 }

@@ -20,13 +20,12 @@ import (
 
 // Env is what a running task may use. It does not change once tasks run.
 type Env struct {
-	FS       storage.FS
-	Logger   *slog.Logger
-	Pool     *pool.Pool
-	Disk     *spill.Disk
-	Settings map[string]string
-	// Resources holds the value of each declared side input.
-	Resources  map[*Resource]any
+	FS         storage.FS
+	Logger     *slog.Logger
+	Pool       *pool.Pool
+	Disk       *spill.Disk
+	Settings   map[string]string
+	Resources  Resources
 	Rejections Rejections
 	// ForceSpills makes every sorter tiny and keeps nothing in memory.
 	ForceSpills bool
@@ -40,6 +39,9 @@ type Job struct {
 	SplitSize int64
 	// FixedSplits is set if the user chose that size.
 	FixedSplits bool
+	// Pins is the memory that the job keeps for its lookups and shared tables. Loan is set while its resources are read.
+	Pins *pool.Pins
+	Loan *pool.Loan
 	// Outputs stages the job's files.
 	Outputs commit.Outputs
 	// IsWorker is set if another process has opened the sinks already, and commits them.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/schema"
 )
 
@@ -16,6 +18,8 @@ type Resource struct {
 	// Source is read whole into the Loader.
 	Source *Source
 	Open   func(job *Job) (Loader, error)
+	// IsPinned is set if its value takes memory, which it asks of Job.Loan.
+	IsPinned bool
 	// Original, if set, is the resource that tasks ask for, which this one stands in for.
 	Original *Resource
 }
@@ -45,13 +49,26 @@ func NewHandle(resource *Resource) Handle { return Handle{declaration{resource}}
 // ResourceOf returns the resource behind a handle.
 func ResourceOf(d Declarable) *Resource { return d.declared() }
 
+type loaded struct {
+	resource *Resource
+	value    any
+}
+
+// Resources holds the value of each declared side input.
+type Resources map[*Resource]*loaded
+
+// Set gives a resource its value.
+func (r Resources) Set(resource *Resource, value any) { r[resource] = &loaded{resource, value} }
+
 // Loaded returns the value of a resource, or fails the task if the job did not declare it.
 func Loaded[T any](step *Step, resource *Resource) (T, error) {
 	t := step.Task
-	if t.lastResource != resource { // It is asked for each row.
-		t.lastResource, t.lastLoaded = resource, t.Env.Resources[resource]
+	last := t.lastLoaded.Load()
+	if last == nil || last.resource != resource { // It is asked for each row.
+		last = t.Env.Resources[resource]
+		t.lastLoaded.Store(last)
 	}
-	value, ok := t.lastLoaded.(T)
+	value, ok := lo.FromPtr(last).value.(T)
 	if !ok {
 		return value, step.Fail(fmt.Errorf("the resource %q was not declared, or not with this type: pass it to Using", resource.Name))
 	}

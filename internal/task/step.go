@@ -1,14 +1,40 @@
 package task
 
 import (
+	"errors"
 	"fmt"
+	"sync/atomic"
 
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/schema"
 )
 
 // Consumer takes pairs. They are valid only during the call.
 type Consumer interface {
 	Accept(key, value schema.Ref) error
+}
+
+// BatchConsumer is a Consumer that gains from taking many pairs at once.
+type BatchConsumer interface {
+	Consumer
+	// AcceptBatch is given at least one row.
+	AcceptBatch(b *batch.Batch) error
+}
+
+// Deliver gives a batch to any consumer.
+func (t *Task) Deliver(to Consumer, b *batch.Batch) error {
+	if whole, ok := to.(BatchConsumer); ok {
+		return whole.AcceptBatch(b)
+	}
+	for _, row := range b.Rows {
+		if !t.Visit(b.Places[row]) {
+			return t.err
+		}
+		if err := to.Accept(b.Keys.At(row), b.Values.At(row)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ConsumerFunc is a function as a Consumer.
@@ -23,6 +49,8 @@ type Stage struct {
 	Name string
 	// The schemas of emitted records; nil for other types.
 	KeySchema, ValueSchema *schema.Columns
+	// FixedTasks is set if the user chose the number of its tasks. A sink then writes a file for each, even an empty one.
+	FixedTasks bool
 }
 
 // Step is one stage within one task.
@@ -32,11 +60,17 @@ type Step struct {
 	Stage *Stage
 	// Index is the task's number within the stage.
 	Index int
-	// Side has kept the parts of the small side that the stage reads, if it reads one.
-	Side Destination
+	// Port numbers the path by which rows reach a feed, among those into its stage.
+	Port int
+	// Shared is what the job has made of a lookup's side.
+	Shared any
+	// IsPastJoin is set if a join stands between it and the task's input, which it then knows nothing of.
+	IsPastJoin bool
 	// IsCombiner is set for a reducer that runs as one, and may write no output.
 	IsCombiner bool
 	Figures
+
+	entered atomic.Bool
 }
 
 // NewStep adds a step whose figures the task reports.
@@ -60,6 +94,31 @@ func (s *Step) Send(key, value schema.Ref) error {
 		return s.Fail(err)
 	}
 	return nil
+}
+
+// SendBatch is Send for many pairs, or none.
+func (s *Step) SendBatch(b *batch.Batch) error {
+	if err := s.Task.Poll(); err != nil || len(b.Rows) == 0 {
+		return err
+	}
+	s.RecordsOut += int64(len(b.Rows))
+	return s.Fail(s.Task.Deliver(s.Next, b))
+}
+
+// ErrSharedContext fails a task whose stage has emitted from two goroutines at once.
+var ErrSharedContext = errors.New("a context is for one goroutine, and two have used it at once: " +
+	"have the goroutines hand their results back, and emit those from the stage's own")
+
+// Enter is called when user code emits, and Leave when that is done. If Enter reports false the task will fail, and nothing may be touched.
+func (s *Step) Enter() bool { return s.entered.CompareAndSwap(false, true) || s.collide() }
+
+// Leave follows an Enter that reported true.
+func (s *Step) Leave() { s.entered.Store(false) }
+
+func (s *Step) collide() bool {
+	s.Task.collided.Store(s)
+	s.Task.Poke()
+	return false
 }
 
 // Fail blames this step for err, unless the task has failed already, and
@@ -106,3 +165,9 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) Unwrap() error { return e.Err }
+
+// Plain is an error that our own code panics with where it can return none. It fails the task with no stack.
+type Plain struct{ Err error }
+
+func (p Plain) Error() string { return p.Err.Error() }
+func (p Plain) Unwrap() error { return p.Err }

@@ -41,22 +41,25 @@ type Task struct {
 	Input Input
 	// NextInput, if set, ends the mappers and starts new ones for another input, as a new task would.
 	NextInput func(Input) error
-	// Locate, if set, says where in its input the task is.
+	// Place is where in its input the current row is, as the source counts. Locate, if set, puts that in words.
+	Place  int64
 	Locate func() string
 	// Line, if set, returns the file and line of the row that is being mapped.
 	Line func() (file string, line int64)
 	// KeepFile, if set, gives a file that was just staged a name in a checkpoint. If that is no link, the bytes must go to twin too.
 	KeepFile func(staged string) (name string, twin io.WriteCloser, err error)
+	// MayStop is set while the task reads for a limit alone.
+	MayStop bool
 	// Outlet finds a labelled output.
 	Outlet func(label Label) (*Outlet, error)
 
-	err          error
-	slot         *pool.Slot
-	used         int
-	share        int
-	stores       []*spill.Store
-	lastResource *Resource
-	lastLoaded   any
+	err        error
+	slot       *pool.Slot
+	used       int
+	share      int
+	stores     []*spill.Store
+	lastLoaded atomic.Pointer[loaded]
+	collided   atomic.Pointer[Step]
 
 	mu        sync.Mutex
 	steps     []*Step
@@ -116,6 +119,14 @@ func (t *Task) Share() (buffer, rest []byte) {
 	return buffer, rest
 }
 
+// Shares takes size bytes of n shares together, or nothing if they are too few.
+func (t *Task) Shares(n, size int) []byte {
+	if size > n*t.share || t.Env.ForceSpills && size > forcedShare/16 {
+		return nil
+	}
+	return t.take(n * t.share)[:size]
+}
+
 // Mark returns a function that takes back the buffers and shares taken since.
 func (t *Task) Mark() (reclaim func()) {
 	used := t.used
@@ -142,6 +153,31 @@ func (t *Task) Poll() error {
 	return nil
 }
 
+// Visit is called before user code is given a row of a batch. It reports false if the task has failed or was cancelled.
+func (t *Task) Visit(place int64) bool {
+	t.Place = place
+	return !t.attention.Load() || t.attend() == nil
+}
+
+var errEnough = errors.New("the job has all the rows that it needs")
+
+// StopReading ends the task's input as an error would, if it MayStop. Resume then lets the task finish as if that had been all.
+func (t *Task) StopReading() error {
+	if t.err == nil && t.MayStop {
+		t.err = errEnough
+		t.attention.Store(true)
+	}
+	return t.err
+}
+
+// Resume undoes StopReading.
+func (t *Task) Resume() {
+	t.MayStop = false
+	if errors.Is(t.err, errEnough) {
+		t.err = nil
+	}
+}
+
 func (t *Task) attend() error {
 	if t.err != nil {
 		return t.err
@@ -149,6 +185,10 @@ func (t *Task) attend() error {
 	t.attention.Store(false)
 	if t.Context.Err() != nil {
 		t.err = context.Cause(t.Context)
+	} else if step := t.collided.Load(); step != nil {
+		t.err = step.Blame(ErrSharedContext)
+	}
+	if t.err != nil {
 		t.attention.Store(true)
 	}
 	t.publish()

@@ -69,12 +69,12 @@ func shipping(in, out string) pipeline.Pipeline {
 	buyers := pipeline.From(files.ReadParquet[buyer](filepath.Join(in, "customer.parquet"), files.Where("c_mktsegment", "=", "BUILDING")))
 	orders := pipeline.From(files.ReadParquet[placedOrder](filepath.Join(in, "orders.parquet"), files.Where("o_orderdate", "<", day)))
 	items := pipeline.From(files.ReadParquet[shippedItem](filepath.Join(in, "lineitem.parquet"), files.Where("l_shipdate", ">", day)))
-	building := op.MapPairs(buyers, func(_ int64, b buyer) (int64, bool) { return b.Key, true })
-	placed := op.Lookup(orders, building, func(o placedOrder, building map[int64]bool) (int64, bool) { return o.Key, building[o.Customer] })
-	wanted := op.MapPairs(placed, func(_, order int64) (int64, bool) { return order, true })
-	unshipped := op.Lookup(items, wanted, func(item shippedItem, wanted map[int64]bool) (shippedItem, bool) { return item, wanted[item.Order] })
-	totals := op.Aggregate(op.KeyBy(unshipped, func(item shippedItem) int64 { return item.Order }),
-		func(item shippedItem) revenue { return revenue{item.Order, item.Price.Mul(one.Sub(item.Discount))} }, op.First("Order"), op.Sum("Total"))
+	type placed = op.Joined[placedOrder, buyer]
+	bought := op.Join(orders, buyers, func(o placedOrder) int64 { return o.Customer }, func(b buyer) int64 { return b.Key })
+	unshipped := op.Join(items, bought, func(item shippedItem) int64 { return item.Order }, func(p placed) int64 { return p.Left.Key })
+	totals := op.Aggregate(unshipped, func(j op.Joined[shippedItem, placed]) revenue {
+		return revenue{j.Left.Order, j.Left.Price.Mul(one.Sub(j.Left.Discount))}
+	}, op.First("Order"), op.Sum("Total"))
 	return op.TopN(op.Values(totals), 10, func(r revenue) revenue { return r }, sortorder.Desc("Total"), sortorder.Asc("Order")).To(files.WriteTSV(out))
 }
 

@@ -1,10 +1,6 @@
 package pool
 
-import (
-	"sync"
-
-	"github.com/samber/lo"
-)
+import "sync"
 
 // Holder keeps data in memory that could go to disk.
 type Holder interface {
@@ -17,6 +13,9 @@ type holdings struct {
 	holders map[Holder]int64
 	// held includes what is pinned.
 	held, pinned int64
+	// waiting has the bytes that each waiter wants. unpinned is closed, and replaced, whenever one of them should look again.
+	waiting  map[*Pins]int64
+	unpinned chan struct{}
 }
 
 // Hold takes n bytes for data that outlives a task, if they are free.
@@ -37,30 +36,4 @@ func (p *Pool) Unhold(holder Holder) {
 	defer p.holdMu.Unlock()
 	p.held -= p.holders[holder]
 	delete(p.holders, holder)
-}
-
-// Pin takes n bytes for data that must stay in memory, and evicts holders to make room.
-// It returns ErrBudget if pinned data alone would be too much. The bytes need Unpin even then.
-func (p *Pool) Pin(n int64) error {
-	p.Unpin(-n) // From here on, Hold leaves the room alone.
-	for {
-		p.holdMu.Lock()
-		fits, couldFit := p.held <= p.holdable, p.pinned <= p.holdable
-		largest := lo.MaxBy(lo.Keys(p.holders), func(a, b Holder) bool { return p.holders[a] > p.holders[b] })
-		p.holdMu.Unlock()
-		if fits {
-			return nil
-		} else if !couldFit {
-			return ErrBudget
-		} else if err := largest.Evict(); err != nil {
-			return err
-		}
-	}
-}
-
-// Unpin returns bytes that Pin took.
-func (p *Pool) Unpin(n int64) {
-	p.holdMu.Lock()
-	defer p.holdMu.Unlock()
-	p.held, p.pinned = p.held-n, p.pinned-n
 }

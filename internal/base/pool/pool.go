@@ -96,8 +96,8 @@ type Pool struct {
 	workspace, work, holdable int64
 	taskFileCap, jobFileCap   int
 
-	workers, working, reserve *semaphore.Weighted
-	taskFiles, jobFiles       *semaphore.Weighted
+	workers, working, reserve, lending *semaphore.Weighted
+	taskFiles, jobFiles                *semaphore.Weighted
 	holdings
 
 	mu   sync.Mutex
@@ -117,7 +117,7 @@ func New(limits Limits) (*Pool, error) {
 	if err := limits.validate(); err != nil {
 		return nil, err
 	}
-	p := &Pool{Limits: limits, holdings: holdings{holders: map[Holder]int64{}}}
+	p := &Pool{Limits: limits, holdings: holdings{holders: map[Holder]int64{}, waiting: map[*Pins]int64{}, unpinned: make(chan struct{})}}
 	p.Workers = int(max(1, min(int64(p.Workers), p.Memory/2/minWorkspace)))
 	p.workspace = min(maxWorkspace, p.Memory/2/int64(p.Workers))
 	p.work = max(p.workspace*int64(p.Workers), p.Memory/4)
@@ -127,6 +127,7 @@ func New(limits Limits) (*Pool, error) {
 	p.workers = semaphore.NewWeighted(int64(p.Workers))
 	p.working = semaphore.NewWeighted(p.work)
 	p.reserve = semaphore.NewWeighted(1)
+	p.lending = semaphore.NewWeighted(1)
 	p.taskFiles = semaphore.NewWeighted(int64(p.taskFileCap))
 	p.jobFiles = semaphore.NewWeighted(int64(p.jobFileCap))
 	return p, nil
@@ -169,10 +170,8 @@ func (p *Pool) Admit(ctx context.Context, files int) (leave func(), err error) {
 	}, nil
 }
 
-// CannotHold is the error for n bytes that must stay in memory and were refused.
-func (p *Pool) CannotHold(what string, n int64) error {
-	return p.tooSmall(what, n, max(4*n, 2*p.Memory))
-}
+// CannotHold is the error for n bytes that a reader must have at once, and that are more than half the budget.
+func (p *Pool) CannotHold(what string, n int64) error { return p.tooSmall(what, n, 4*n) }
 
 // MaxRecord is the size of the largest record that fits.
 func (p *Pool) MaxRecord() int64 { return p.Memory / 4 / copiesOfLargeRecord }

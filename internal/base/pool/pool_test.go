@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/samber/lo"
@@ -29,9 +30,23 @@ func TestPinningEvictsTheLargestHolderAndNoMore(t *testing.T) {
 	p := lo.Must(pool.New(pool.Limits{Memory: 16 << 20, Workers: 1}))
 	small, large := &holder{pool: p}, &holder{pool: p}
 	Equal(t, []bool{p.Hold(small, 1<<20), p.Hold(large, 3<<20), p.Hold(small, 1)}, []bool{true, true, false})
-	OK(t, p.Pin(2<<20))
+	pins := p.NewPins()
+	Equal(t, lo.Must(pins.Try(2<<20)), true)
 	Equal(t, []bool{small.evicted, large.evicted, p.Hold(large, 2<<20)}, []bool{false, true, false})
-	Equal(t, []bool{errors.Is(p.Pin(3<<20), pool.ErrBudget), small.evicted}, []bool{true, false})
+	Equal(t, []bool{errors.Is(pins.Wait(t.Context(), "a side", 3<<20), pool.ErrBudget), small.evicted}, []bool{true, false})
+}
+
+func TestAJobWaitsForWhatAnotherHasPinned(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := lo.Must(pool.New(pool.Limits{Memory: 16 << 20, Workers: 1}))
+		first, second, waited := p.NewPins(), p.NewPins(), make(chan error, 1)
+		OK(t, first.Wait(t.Context(), "a side", 3<<20))
+		go func() { waited <- second.Wait(t.Context(), "a side", 3<<20) }()
+		synctest.Wait()
+		Equal(t, len(waited), 0)
+		first.Close()
+		OK(t, <-waited)
+	})
 }
 
 func TestATaskWaitsForAWorker(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 type CoGroup struct {
 	step   *task.Step
 	groups *shuffle.Groups
-	held   []*heldGroup
+	held   []*shuffle.Held
 	// next is the last input's first value, if it has any.
 	next   []byte
 	ranged bool
@@ -23,15 +23,16 @@ type CoGroup struct {
 
 // CoGroups calls visit for each key. It takes a share for each input but the last.
 func CoGroups[K any](step *task.Step, groups *shuffle.Groups, visit func(key K, g *CoGroup)) error {
-	g := &CoGroup{step: step, groups: groups, held: lo.Times(len(groups.Values)-1, func(int) *heldGroup { return newHeldGroup(step) })}
+	g := &CoGroup{step: step, groups: groups}
+	g.held = lo.Times(len(groups.Values)-1, func(int) *shuffle.Held { return shuffle.NewHeld(step) })
 	key := new(K)
 	for groups.NextGroup() {
 		groups.DecodeKey(schema.RefOf(key))
 		for _, h := range g.held {
-			h.reset()
+			h.Reset()
 		}
 		for g.next, _ = groups.Next(); g.next != nil && int(g.next[0]) < len(g.held); g.next, _ = groups.Next() {
-			if err := g.held[g.next[0]].add(g.next[1:]); err != nil {
+			if err := g.held[g.next[0]].Add(g.next[1:]); err != nil {
 				return step.Fail(err)
 			}
 		}
@@ -44,7 +45,7 @@ func CoGroups[K any](step *task.Step, groups *shuffle.Groups, visit func(key K, 
 // Has reports whether an input has values for the key.
 func (g *CoGroup) Has(input int) bool {
 	if input < len(g.held) {
-		return g.held[input].count > 0
+		return g.held[input].Len() > 0
 	}
 	return g.next != nil
 }
@@ -57,8 +58,8 @@ func (g *CoGroup) Each(input int, slot schema.Ref, yield func() bool) {
 	switch {
 	case t.Poll() != nil:
 	case input < len(g.held):
-		if err := g.held[input].each(func(r shuffle.Record) error {
-			if codec.DecodeValue(shape, r.Value, slot, &t.Arena); !yield() || t.Poll() != nil {
+		if err := g.held[input].Each(func(value []byte) error {
+			if codec.DecodeValue(shape, value, slot, &t.Arena); !yield() || t.Poll() != nil {
 				return errEnough
 			}
 			return nil

@@ -36,6 +36,17 @@ func NewContext[K, V any](step *task.Step) *Context[K, V] {
 
 // Emit sends a pair to the next step.
 func (c *Context[K, V]) Emit(key K, value V) error {
+	if !c.step.Enter() {
+		return task.ErrSharedContext
+	}
+	c.key, c.value = key, value
+	err := c.step.Send(schema.RefOf(&c.key), schema.RefOf(&c.value))
+	c.step.Leave()
+	return err
+}
+
+// Send is Emit for our own operators, which have one goroutine.
+func (c *Context[K, V]) Send(key K, value V) error {
 	c.key, c.value = key, value
 	return c.step.Send(schema.RefOf(&c.key), schema.RefOf(&c.value))
 }
@@ -99,4 +110,20 @@ func (v *Values[K, V]) Key() K {
 		v.groups.DecodeKey(schema.RefOf(&v.key))
 	}
 	return v.key
+}
+
+// WriteOutput adds a row to a labelled output.
+func WriteOutput[T any](step *task.Step, label string, row T) error {
+	if err := step.Task.Poll(); err != nil {
+		return err
+	}
+	if step.IsCombiner {
+		return step.Fail(errors.New("a combiner may not write an output, because it runs any number of times"))
+	}
+	outlet, err := step.Task.Outlet(task.Label{Name: label, Row: reflect.TypeFor[T]()})
+	if err != nil {
+		return step.Fail(err)
+	}
+	*schema.At[T](outlet.Slot) = row
+	return step.Fail(outlet.Write())
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"reflect"
 
+	"github.com/mr2/mr2/internal/join"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -15,9 +16,10 @@ type Operator struct {
 	Setup, Cleanup, Close func() error
 	// Fault says that the stage's methods are wrong. Close is still due.
 	Fault error
-	// Map is set for a mapper and Reduce for anything after a shuffle.
+	// Map is set for a mapper, Reduce for a reducer, and Match for a join.
 	Map    task.Consumer
 	Reduce func(groups *shuffle.Groups) error
+	Match  join.Emit
 }
 
 // Factory makes a stage for a task. A mapper's input is borrowed if its sender may reuse it.

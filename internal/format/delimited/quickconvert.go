@@ -12,6 +12,7 @@ const batchRows, batchBytes = 128, 16 << 10
 func (q *quickParser) grow(shape *schema.Shape, rows int) {
 	if rows = max(1, min(rows, batchRows, batchBytes/max(int(shape.Go.Size()), 16*len(q.columns)))); rows > len(q.rows) {
 		q.values, q.rows, q.fields = schema.NewVector(shape.Go, rows), make([]batchRow, rows), make([]span, rows*len(q.columns))
+		q.positions, q.lines = make([]int64, rows), make([]int64, rows)
 		for i := range q.rows {
 			q.rows[i].base = q.values.Add(uintptr(i) * shape.Go.Size())
 		}

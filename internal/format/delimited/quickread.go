@@ -2,11 +2,13 @@ package delimited
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/mr2/mr2/internal/base/byteset"
 	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
 )
@@ -43,6 +45,8 @@ type quickParser struct {
 	values schema.Ref
 	rows   []batchRow
 	fields []span
+	// positions and lines are those of the rows.
+	positions, lines []int64
 }
 
 type quickField struct {
@@ -166,21 +170,33 @@ func (r *reader) readQuickly(q *quickParser, end int64) error {
 		for i := 0; i < width && n > 0; i++ {
 			q.convert(i, rows)
 		}
-		for i := range rows {
-			var err error
-			if r.position = origin + int64(rows[i].start); rows[i].unusual {
-				record, _, _ := bytes.Cut(q.window[rows[i].start:], []byte("\n"))
-				err = r.deliver(q.general.parse, bytes.TrimSuffix(record, []byte("\r")))
-			} else {
-				err = step.Send(schema.RefOf(&r.position), q.values.Add(uintptr(i)*size))
-			}
-			if err != nil {
-				return err
-			}
-			r.linesPassed++
+		if err := r.sendQuick(q, rows, origin); err != nil {
+			return err
 		}
 	}
 	s.advance(q.at - first)
 	s.lines, step.BytesIn = r.linesPassed, step.BytesIn+int64(q.at-first)
 	return nil
+}
+
+// sendQuick sends a batch whose window starts at origin. Between its runs of usual rows, the general parser takes the others.
+func (r *reader) sendQuick(q *quickParser, rows []batchRow, origin int64) (err error) {
+	values := batch.Vector{First: q.values, Stride: r.target.Shape.Go.Size()}
+	for from := 0; from < len(rows) && err == nil; {
+		to := from
+		for ; to < len(rows) && !rows[to].unusual; to++ {
+			q.positions[to], q.lines[to] = origin+int64(rows[to].start), r.linesPassed+int64(to-from)
+		}
+		if to > from {
+			err = cmp.Or(r.flush(), r.send(values, q.positions, q.lines, batch.Range(from, to)))
+		} else {
+			r.position, to = origin+int64(rows[from].start), from+1
+			record, _, _ := bytes.Cut(q.window[rows[from].start:], []byte("\n"))
+			err = r.deliver(q.general.parse, bytes.TrimSuffix(record, []byte("\r")))
+		}
+		if err == nil {
+			r.linesPassed, from = r.linesPassed+int64(to-from), to
+		}
+	}
+	return err
 }

@@ -35,9 +35,15 @@ type reader struct {
 	position, linesPassed int64
 	// firstLine returns the number of the scanner's first line.
 	firstLine func() int64
+	outbox
 }
 
-func (r *reader) line() int64 { return r.firstLine() + r.linesPassed }
+func (r *reader) line() int64 {
+	if r.isSending {
+		return r.firstLine() + r.step.Task.Place
+	}
+	return r.firstLine() + r.linesPassed
+}
 
 func (f *file) read(step *task.Step, split int) (err error) {
 	if f.Size < 0 && f.consumed.Swap(true) {
@@ -141,9 +147,17 @@ func (r *reader) readSplit(opened io.ReaderAt, split int) error {
 
 func (r *reader) readRows(h *head, end int64) error {
 	parse, err := r.newParser(h)
-	if err == nil && h.freeform {
-		return r.readFreeform(parse)
+	if err != nil {
+		return err
+	} else if h.freeform {
+		err = r.readFreeform(parse)
+	} else {
+		err = r.readLines(parse, end)
 	}
+	return cmp.Or(r.flush(), err)
+}
+
+func (r *reader) readLines(parse parser, end int64) (err error) {
 	s, q := &r.scanner, r.quick
 	for windowEnd, loaded := s.offset, false; err == nil && s.offset < end; {
 		if q != nil && s.offset >= windowEnd {
@@ -180,8 +194,10 @@ func (r *reader) readRow(parse parser) error {
 
 func (r *reader) deliver(parse parser, record []byte) (err error) {
 	step := r.step
-	if err = parse(record, r.filler.Begin(len(record))); err == nil {
-		return step.Send(schema.RefOf(&r.position), r.filler.Row)
+	if err = parse(record, r.filler.BeginAt(r.nextRow(), len(record))); err == nil {
+		return r.add(len(record))
+	} else if err := r.flush(); err != nil {
+		return err
 	} else if r.Syntax != Lines && r.isBlank(record) { // It is no row, as it does not read as one.
 		step.Counter(task.CounterName{Group: dataset.CounterGroup, Name: "blank lines"}).Add(1)
 		return nil
@@ -224,7 +240,7 @@ func (r *reader) newParser(h *head) (parser, error) {
 			}
 			err := objects.Decode(record, row, base)
 			if own { // It has overwritten the folders' values.
-				r.filler.Begin(0)
+				r.filler.Fill(base)
 			}
 			return err
 		}, nil

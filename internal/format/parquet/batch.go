@@ -8,8 +8,8 @@ import (
 	"github.com/mr2/mr2/internal/schema"
 )
 
-// batch is rows that are filled a column at a time. It goes on past a bad value, so that the other rows can be used.
-type batch struct {
+// rowBatch is rows that are filled a column at a time. It goes on past a bad value, so that the other rows can be used.
+type rowBatch struct {
 	rows   schema.Ref
 	stride uintptr
 	arena  *schema.Arena
@@ -21,9 +21,9 @@ type batch struct {
 	spent int64
 }
 
-func (b *batch) row(i int) schema.Ref { return b.rows.Add(uintptr(i) * b.stride) }
+func (b *rowBatch) row(i int) schema.Ref { return b.rows.Add(uintptr(i) * b.stride) }
 
-func (b *batch) reject(row int, n *node, err error) {
+func (b *rowBatch) reject(row int, n *node, err error) {
 	if b.faults[row] == nil {
 		b.faults[row] = text.InColumn(n.Name, err)
 	}
@@ -38,7 +38,7 @@ func (n *node) setNull(r schema.Ref) error {
 }
 
 // fillScalars fills a scalar column of the first count rows, a run of values that are not NULL at a time.
-func (b *batch) fillScalars(n *node, count int) {
+func (b *rowBatch) fillScalars(n *node, count int) {
 	l := n.leaves[0]
 	for row := 0; row < count; {
 		if l.at == l.size {
@@ -69,7 +69,7 @@ func (b *batch) fillScalars(n *node, count int) {
 }
 
 // fillRun is leaf.take for a type that may be Nullable. It may take fewer.
-func (b *batch) fillRun(l *leaf, t *schema.Type, dst schema.Ref, stride uintptr, n int) (int, error) {
+func (b *rowBatch) fillRun(l *leaf, t *schema.Type, dst schema.Ref, stride uintptr, n int) (int, error) {
 	if t.Kind != schema.Nullable {
 		return l.take(dst, stride, n)
 	} else if !t.IsPointer() {
@@ -87,7 +87,7 @@ func (b *batch) fillRun(l *leaf, t *schema.Type, dst schema.Ref, stride uintptr,
 }
 
 // fillNested fills a nested column of one row, and returns about the memory that it takes.
-func (b *batch) fillNested(n *node, row int) int64 {
+func (b *rowBatch) fillNested(n *node, row int) int64 {
 	b.fault, b.spent = nil, 0
 	if b.read(n, b.row(row).Add(n.Offset)); b.fault != nil {
 		b.reject(row, n, b.fault)
@@ -95,7 +95,7 @@ func (b *batch) fillNested(n *node, row int) int64 {
 	return b.spent
 }
 
-func (b *batch) note(fault error) {
+func (b *rowBatch) note(fault error) {
 	if b.fault == nil {
 		b.fault = fault
 	}
@@ -107,7 +107,7 @@ func (n *node) skip() {
 	}
 }
 
-func (b *batch) read(n *node, r schema.Ref) {
+func (b *rowBatch) read(n *node, r schema.Ref) {
 	first := n.leaves[0]
 	level := first.definition()
 	if level < n.definition {
@@ -148,7 +148,7 @@ func (b *batch) read(n *node, r schema.Ref) {
 	}
 }
 
-func (b *batch) readElements(n *node, t *schema.Type, r schema.Ref) (count int) {
+func (b *rowBatch) readElements(n *node, t *schema.Type, r schema.Ref) (count int) {
 	var entry schema.Entry
 	if t.Kind == schema.Map {
 		entry = t.NewEntry()

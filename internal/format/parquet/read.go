@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
@@ -14,7 +15,7 @@ import (
 
 // A batch stays near the cache.
 const (
-	batchRows  = 512
+	batchRows  = batch.Max
 	batchBytes = 1 << 20
 	rowsBytes  = 64 << 10
 )
@@ -59,11 +60,14 @@ func (Reader) Restore(decode func(any) error, target *dataset.Target) (task.Spli
 type reader struct {
 	*RowGroups
 	reading
-	batch
-	target   *dataset.Target
-	step     *task.Step
-	filler   *dataset.Filler
-	position int64
+	rowBatch
+	target *dataset.Target
+	step   *task.Step
+	filler *dataset.Filler
+	// position is that of the batch's first row, and positions has those of all.
+	position  int64
+	positions []int64
+	out       batch.Batch
 
 	leaves          []*leaf
 	scalars, nested []*node
@@ -72,10 +76,11 @@ type reader struct {
 	capacity, rowSize int
 }
 
-func (r *reader) rowNumber() int64 { return r.position + 1 }
+func (r *reader) rowNumber() int64 { return r.step.Task.Place + 1 }
 
 func (r *reader) read() (err error) {
 	t := r.step.Task
+	t.Place = r.position
 	opened, err := r.File.Open(t.Env.FS)
 	if err != nil {
 		return err
@@ -99,7 +104,7 @@ func (r *reader) read() (err error) {
 
 func (r *reader) prepare(row *node) {
 	shape, rows := r.target.Shape, max(1, lo.SumBy(r.Spans, func(s Span) int64 { return s.Rows }))
-	r.batch = batch{stride: shape.Go.Size(), arena: &r.step.Task.Arena, budget: r.source.budget, faults: map[int]error{}}
+	r.rowBatch = rowBatch{stride: shape.Go.Size(), arena: &r.step.Task.Arena, budget: r.source.budget, faults: map[int]error{}}
 	if shape.Schema != nil {
 		r.stride = uintptr(shape.Schema.Len()) * schema.CellSize
 	}
@@ -113,7 +118,7 @@ func (r *reader) prepare(row *node) {
 		r.rows = schema.NewVector(shape.Go, r.capacity)
 	}
 	r.scalars, r.nested = lo.FilterReject(row.children, func(n *node, _ int) bool { return n.children == nil })
-	r.leaves, r.defaults = row.leaves, row.defaults
+	r.leaves, r.defaults, r.positions = row.leaves, row.defaults, make([]int64, r.capacity)
 	for _, l := range r.leaves {
 		l.window = max(8, min(batchRows, batchBytes/16/len(r.leaves)))
 	}
@@ -129,6 +134,7 @@ func (r *reader) release() {
 
 func (r *reader) readSpan(s *Span) error {
 	r.position = s.GroupStart + s.Skip
+	r.task.Place = r.position
 	fill, start := r.fill, func() { r.open(r.leaves, s) }
 	if r.Staged > 0 {
 		staged := &staging{reader: r, store: r.task.Env.NewStore()}
@@ -172,7 +178,6 @@ func (r *reader) fill(count int) int {
 
 func (r *reader) send(count int) (err error) {
 	defer clear(r.faults)
-	position, columns := schema.RefOf(&r.position), r.target.Shape.Schema.Len()
 	for _, fill := range r.defaults {
 		for i := range count {
 			if err := fill(r.row(i)); err != nil {
@@ -180,12 +185,45 @@ func (r *reader) send(count int) (err error) {
 			}
 		}
 	}
-	for i := range count {
-		switch row := r.row(i); {
+	positions := r.positions[:count]
+	for i := range positions {
+		positions[i] = r.position + int64(i)
+	}
+	if len(r.faults) == 0 && r.target.Shape.Schema == nil {
+		err = r.sendBatch(count)
+	} else {
+		err = r.sendEach(count)
+	}
+	if err == nil {
+		r.position += int64(count)
+		r.task.Place = r.position
+	}
+	return err
+}
+
+func (r *reader) sendBatch(count int) error {
+	for i := 0; !r.filler.Plain && i < count; i++ {
+		r.filler.Fill(r.row(i))
+	}
+	for first := 0; first < count; first += batch.Max { // Staged columns make larger batches.
+		positions := r.positions[first:min(count, first+batch.Max)]
+		r.out = batch.Batch{Keys: batch.VectorOf(positions), Rows: batch.Range(0, len(positions)), Places: positions}
+		r.out.Values = batch.Vector{First: r.row(first), Stride: r.stride}
+		if err := r.step.SendBatch(&r.out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) sendEach(count int) (err error) {
+	columns := r.target.Shape.Schema.Len()
+	for i := 0; i < count && err == nil; i++ {
+		position, row := schema.RefOf(&r.positions[i]), r.row(i)
+		r.task.Place = r.positions[i]
+		switch {
 		case len(r.faults) > 0 && r.faults[i] != nil:
 			err = r.target.Reject(r.step, r.File.Path, r.rowNumber, nil, r.faults[i])
-		case r.filler.Plain:
-			err = r.step.Send(position, row)
 		case columns == 0:
 			r.filler.Fill(row)
 			err = r.step.Send(position, row)
@@ -195,10 +233,6 @@ func (r *reader) send(count int) (err error) {
 			r.filler.Fill(base)
 			err = r.step.Send(position, r.filler.Row)
 		}
-		if err != nil {
-			return err
-		}
-		r.position++
 	}
-	return nil
+	return err
 }

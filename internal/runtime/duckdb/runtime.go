@@ -51,7 +51,7 @@ type session struct {
 }
 
 func (s session) Run(round engine.Round) (wait func(), err error) {
-	if table, ok := lo.FromPtr(round.Phase.Head.Stage.Node.Source).Detail.(warehouse.Scannable); ok {
+	if table, ok := lo.FromPtr(round.HeadStage().Node.Source).Detail.(warehouse.Scannable); ok {
 		tasks := round.Tasks
 		round.Tasks = func(yield func(engine.Task) bool) {
 			tasks(func(t engine.Task) bool {

@@ -48,7 +48,7 @@ type shuffleSource struct {
 type scan struct {
 	*shuffle.Scanner
 	writer, position int64
-	// counts is by partition.
+	// counts is by reducer.
 	counts          []int64
 	key             schema.Ref
 	arena           schema.Arena
@@ -130,10 +130,11 @@ func (s *shuffleSource) blobCells(chunk duckdb.DataChunk) (cells [][]cell, err e
 
 func (s *shuffleSource) fillRow(state *scan, chunk duckdb.DataChunk, cells [][]cell, row int) error {
 	state.stored = shuffle.AppendStored(state.stored[:0], state.Record)
-	state.counts[state.Partition]++
+	reducer := s.runs.TaskOf(state.Partition)
+	state.counts[reducer]++
 	state.position++
 	state.blobs.set(&cells[recordColumn][row], state.stored)
-	err := cmp.Or(duckdb.SetChunkValue(chunk, reducerColumn, row, int32(state.Partition)),
+	err := cmp.Or(duckdb.SetChunkValue(chunk, reducerColumn, row, int32(reducer)),
 		duckdb.SetChunkValue(chunk, taskColumn, row, int32(state.writer)), duckdb.SetChunkValue(chunk, positionColumn, row, state.position))
 	shape := s.runs.Key.Shape
 	s.runs.Key.Decode(state.Key, state.key, &state.arena)
@@ -200,7 +201,7 @@ func ExplainSorts(ctx context.Context, p *plan.Plan) (queries []engine.Query, _ 
 	d.job, d.note = new(task.Job), func(q engine.Query) { queries = append(queries, q) }
 	err = d.withViews(nil, func(conn *sql.Conn) (err error) {
 		for _, s := range p.Stages {
-			if d.job.Opening = s.Name; s.Shuffle != nil && err == nil {
+			if d.job.Opening = s.Name; s.IsSorted() && err == nil {
 				err = cmp.Or((&shuffleSource{key: sqlplan.KeyColumns(s.Shuffle)}).register(conn, sqlplan.Input(s)), d.explain(conn, sqlplan.Sort(s), nil))
 			}
 		}
@@ -216,8 +217,8 @@ type sortedTable struct {
 	starts []int64
 }
 
-func (t *sortedTable) Partition(step *task.Step) (shuffle.Stream, error) {
-	return &partitionStream{sortedTable: t, step: step, batch: batch{next: t.starts[step.Index], end: t.starts[step.Index+1]}}, nil
+func (t *sortedTable) Partition(step *task.Step, slice shuffle.Slice) (shuffle.Stream, error) {
+	return &partitionStream{sortedTable: t, step: step, batch: batch{next: t.starts[slice.Task], end: t.starts[slice.Task+1]}}, nil
 }
 
 func (t *sortedTable) Free() { _, _ = t.db.ExecContext(t.ctx, "DROP TABLE "+t.table) } // Closing the database frees it too.

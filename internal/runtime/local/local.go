@@ -26,7 +26,7 @@ func (Runtime) Check(*plan.Plan) error { return nil }
 
 // Start implements engine.Runtime.
 func (r Runtime) Start(job *engine.Job) (engine.Session, error) {
-	return &session{Runtime: r, Job: job, shuffles: map[int]*shuffle.Runs{}}, nil
+	return &session{Runtime: r, Job: job, shuffles: map[int]*shuffle.Runs{}, shares: job.NewShares()}, nil
 }
 
 type session struct {
@@ -34,26 +34,38 @@ type session struct {
 	*engine.Job
 	// shuffles is by the ID of the stage after each.
 	shuffles map[int]*shuffle.Runs
+	shares   *engine.Shares
 }
 
 func (s *session) Close() {}
 
+func (s *session) Release(stage *plan.Stage, isRead bool) {
+	s.shares.Release(stage.ID)
+	if !isRead {
+		s.shuffles[stage.ID].Free()
+	}
+}
+
 func (s *session) Run(round engine.Round) (wait func(), err error) {
-	head, intakes, written := round.Phase.Head.Stage, map[int]*shuffle.Intake{}, map[int]*shuffle.Runs{}
+	head, links, written := round.HeadStage(), exec.Links{Intakes: map[int]*shuffle.Intake{}}, map[int]*shuffle.Runs{}
 	for id, size := range round.Shuffles {
 		written[id] = s.open(s.Plan.Stages[id], size)
-		intakes[id] = written[id].Intake
+		links.Intakes[id] = written[id].Intake
 	}
-	var sorted shuffle.Sorted
+	err = s.shares.Load(round.Phase, func(stage *plan.Stage, side int) shuffle.Side { return s.shuffles[stage.ID].Side(side) })
+	if err != nil {
+		return nil, err
+	}
+	links.Shared = s.shares.Values()
 	var release func()
 	if head.Shuffle != nil {
-		if sorted, err = s.seal(head); err != nil {
+		if links.Sorted, err = s.seal(head, round.Slices); err != nil {
 			return nil, fmt.Errorf("stage %q: %w", head.Name, err)
 		}
 		var finished atomic.Int64
 		release = func() {
-			if finished.Add(1) == int64(round.Shuffles[head.ID].Partitions) {
-				sorted.Free()
+			if finished.Add(1) == int64(len(round.Slices)) {
+				links.Sorted.Free()
 			}
 		}
 	}
@@ -61,33 +73,34 @@ func (s *session) Run(round engine.Round) (wait func(), err error) {
 		for _, blocks := range result.Blocks {
 			written[blocks.Stage].Add(blocks.Output)
 		}
-		s.Keep(result.Parts)
+		round.Keep(result)
 	}
 	running := new(sync.WaitGroup)
 	for t := range round.Tasks {
 		if release != nil {
 			t.Split.Release = release
 		}
-		if err := s.Launch(running, t, sorted, intakes, keep); err != nil {
+		if err := s.Launch(running, round.Phase, t, links, keep); err != nil {
 			return nil, err
 		}
 	}
 	return running.Wait, nil
 }
 
-func (s *session) open(stage *plan.Stage, size engine.Size) *shuffle.Runs {
+func (s *session) open(stage *plan.Stage, size plan.Size) *shuffle.Runs {
 	if s.shuffles[stage.ID] == nil {
-		spec := &stage.Shuffle.Spec
-		presort := s.Sort == nil && spec.NeedsPresorting(size.Partitions, size.Bytes, s.Pool.Workspace())
-		s.shuffles[stage.ID] = &shuffle.Runs{Intake: s.NewIntake(spec, size.Partitions, presort)}
+		stored := stage.Stored()
+		presort := (s.Sort == nil || stored.IsJoined) && stored.NeedsPresorting(stored.Partitions, size.Bytes, s.Pool.Workspace())
+		s.shuffles[stage.ID] = &shuffle.Runs{Intake: s.NewIntake(&stored.Spec, size.Partitions, presort)}
 		s.Defer(s.shuffles[stage.ID].Free)
 	}
 	return s.shuffles[stage.ID]
 }
 
-func (s *session) seal(stage *plan.Stage) (shuffle.Sorted, error) {
+func (s *session) seal(stage *plan.Stage, slices []shuffle.Slice) (shuffle.Sorted, error) {
 	runs := s.shuffles[stage.ID]
-	if runs.Seal(); s.Sort == nil {
+	runs.Seal(slices)
+	if s.Sort == nil || !stage.IsSorted() {
 		return runs, nil
 	}
 	defer runs.Free()

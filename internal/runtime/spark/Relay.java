@@ -29,7 +29,7 @@ public class Relay extends Thread {
         public int number, kind;
         public String name;
         public byte[][] tasks;
-        public int[] after;
+        public int[] after, routes, fanout;
         public byte[] repartition, shared;
         public boolean feeds;
     }
@@ -100,7 +100,7 @@ public class Relay extends Thread {
             if (round.repartition != null) {
                 sent = sent.mapPartitions(new Work(hello, shared, context.broadcast(round.repartition))).mapPartitions(new Select(round.kind));
             }
-            blocks = sent.mapToPair(new Address()).partitionBy(new HashPartitioner(round.tasks.length)).values();
+            blocks = sent.flatMapToPair(new Address(round.routes, round.fanout)).partitionBy(new HashPartitioner(round.tasks.length)).values();
         }
         JavaRDD frames = context.parallelize(Arrays.asList((Object[]) round.tasks), round.tasks.length).zipPartitions(blocks, new Work(hello, shared, null));
         if (round.feeds) outputs.put(round.number, frames.persist(StorageLevel.DISK_ONLY()));
@@ -133,8 +133,20 @@ public class Relay extends Thread {
         }
     }
 
-    public static class Address implements PairFunction {
-        public Tuple2 call(Object frame) { return new Tuple2(ByteBuffer.wrap((byte[]) frame).getInt(4), frame); }
+    public static class Address implements PairFlatMapFunction {
+        final int[] routes, fanout;
+
+        Address(int[] routes, int[] fanout) {
+            this.routes = routes;
+            this.fanout = fanout;
+        }
+
+        public Iterator call(Object frame) {
+            int partition = ByteBuffer.wrap((byte[]) frame).getInt(4);
+            ArrayList copies = new ArrayList();
+            for (int i = 0; i < fanout[partition]; i++) copies.add(new Tuple2(routes[partition] + i, frame));
+            return copies.iterator();
+        }
     }
 
     // Frames is an iterator over what take returns until that is null.

@@ -15,7 +15,9 @@ import (
 
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/exec"
+	"github.com/mr2/mr2/internal/join"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -29,6 +31,7 @@ type brief struct {
 	Memory      int64
 	Retries     int
 	TaskTimeout time.Duration
+	Shrink      int
 }
 
 // round is one job of Spark, as Relay.java takes it.
@@ -38,10 +41,12 @@ type round struct {
 	Name   string   `json:"name"`
 	Tasks  [][]byte `json:"tasks"`
 	Shared []byte   `json:"shared"`
-	// Task i takes the frames of Kind for partition i that the rounds After have sent.
+	// The tasks take the frames of Kind that the rounds After have sent: those for partition p go to the Fanout[p] tasks from Routes[p] on.
 	// If Repartition is set, each of those tasks' frames first pass through a worker with that assignment.
 	After       []int  `json:"after,omitempty"`
 	Kind        int    `json:"kind"`
+	Routes      []int  `json:"routes"`
+	Fanout      []int  `json:"fanout"`
 	Repartition []byte `json:"repartition"`
 	// Feeds is set if a later round takes frames from this one.
 	Feeds bool `json:"feeds"`
@@ -51,8 +56,16 @@ type round struct {
 type shared struct {
 	// Resources has the descriptors of each one's splits.
 	Resources [][][]byte
-	// Sides are the parts of the small sides that it reads.
-	Sides []exec.Part
+	Cut       plan.Cut
+	Shuffles  map[int]plan.Size
+	// Sides has what its tasks need at hand, by stage ID. This is the broadcast of a small side.
+	Sides map[int]side
+}
+
+// side is all the blocks of a small side, or else a filter of a large one's keys, if it has one.
+type side struct {
+	Blocks [][]byte
+	Filter *join.Filter
 }
 
 // duty is what an assignment asks for.
@@ -65,6 +78,8 @@ const (
 	choosingRanges
 	// repartitioning divides one task's blocks by those.
 	repartitioning
+	// summarizing makes the side of the stage that a cut starts at.
+	summarizing
 )
 
 // assignment is one piece of work.
@@ -72,7 +87,8 @@ type assignment struct {
 	exec.Spec
 	Duty        duty
 	TakesFrames bool
-	Shuffles    map[int]engine.Size
+	// Ranges is how many a sampled shuffle gets.
+	Ranges int
 
 	// Split is a descriptor. It is nil for a reducer, and for a source with no splits.
 	Split []byte
@@ -88,12 +104,21 @@ type assignment struct {
 
 // report is how a task ended: its result without the blocks, which Spark carries.
 type report struct {
-	Attempts []remoteAttempt
-	Err      *remoteError
-	Totals   task.Totals
-	Parts    []exec.Part
+	Attempts    []remoteAttempt
+	Err         *remoteError
+	Totals      task.Totals
+	Parts       []exec.Part
+	Sent        []sent
+	Fingerprint exec.Fingerprint
+	Side        side
 	// Answers are those of probes, or the boundaries that were chosen.
 	Answers [][]byte
+}
+
+// sent is how much a task wrote to a shuffle.
+type sent struct {
+	Inlet   plan.Inlet
+	Measure shuffle.Measure
 }
 
 type remoteAttempt struct {

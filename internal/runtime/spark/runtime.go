@@ -53,7 +53,7 @@ func (r Runtime) Check(p *plan.Plan) error {
 
 // Start implements engine.Runtime. Spark itself starts with the first round.
 func (r Runtime) Start(job *engine.Job) (engine.Session, error) {
-	s := &session{Runtime: r, job: job}
+	s := &session{Runtime: r, job: job, sides: map[int]side{}}
 	job.Delegate = s.probe
 	return s, nil
 }

@@ -88,6 +88,6 @@ func (w *worker) begin(ctx context.Context, config engine.Config, build Builder,
 		return err
 	}
 	config.Pool, config.Limits = nil, pool.Limits{Memory: b.Memory, Workers: 1}
-	config.Retries, config.TaskTimeout = b.Retries, b.TaskTimeout
+	config.Retries, config.TaskTimeout, config.Shrink = b.Retries, b.TaskTimeout, b.Shrink
 	return engine.Work(ctx, b.JobID, graph, config, func(p *plan.Plan) error { return checkFingerprint(fingerprint(p), b.Plan) }, work)
 }

@@ -1,14 +1,20 @@
 package spark
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 	"sync"
+
+	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/exec"
+	"github.com/mr2/mr2/internal/join"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
@@ -22,8 +28,11 @@ type worker struct {
 	assignment assignment
 	shared     shared
 	report     report
-	// loaded counts the resources that it holds.
-	loaded int
+	// lasting is the job that holds the resources, if isLoaded, and the shares with the stored sides that they read.
+	lasting  *engine.Job
+	isLoaded bool
+	shares   *engine.Shares
+	stored   map[int]*shuffle.Runs
 }
 
 // work runs the next assignment. Resources stay in lasting.
@@ -35,14 +44,20 @@ func (w *worker) work(lasting *engine.Job) error {
 	if !w.assignment.TakesFrames {
 		w.receive()
 	}
-	for ; w.loaded < len(w.shared.Resources); w.loaded++ {
-		if err := load(lasting, lasting.Plan.Resources[w.loaded], w.shared.Resources[w.loaded]); err != nil {
+	if w.lasting == nil {
+		w.lasting, w.shares, w.stored = lasting, lasting.NewShares(), map[int]*shuffle.Runs{}
+	}
+	if w.assignment.Duty == runningTask {
+		if err := w.prepare(); err != nil {
 			return err
 		}
 	}
 	attempts, err := lasting.Assign(w.assignment.Entered, func(job *engine.Job) error {
-		head := job.Plan.Phases[w.assignment.Phase].Head.Stage
-		switch w.Job = job; w.assignment.Duty {
+		head := job.Plan.Stages[w.shared.Cut.Head]
+		w.Job = job
+		switch w.assignment.Duty {
+		case summarizing:
+			return w.summarize(head)
 		case probing:
 			return w.probe()
 		case choosingRanges:
@@ -58,6 +73,75 @@ func (w *worker) work(lasting *engine.Job) error {
 		w.report.Attempts = append(w.report.Attempts, remoteAttempt{a, failure})
 	}
 	return err
+}
+
+// prepare loads what the task needs at hand, and frees the sides that earlier rounds did.
+func (w *worker) prepare() error {
+	j := w.lasting
+	if !w.isLoaded {
+		w.isLoaded = true
+		err := j.LoadResources(func(r *task.Resource) error { return load(j, r, w.shared.Resources[slices.Index(j.Plan.Resources, r)]) })
+		if err != nil {
+			return err
+		}
+	}
+	for id, runs := range w.stored {
+		if !lo.HasKey(w.shared.Sides, id) {
+			w.shares.Release(id)
+			runs.Free()
+			delete(w.stored, id)
+		}
+	}
+	for id, side := range w.shared.Sides {
+		if w.stored[id] != nil {
+			continue
+		}
+		blocks := func(yield func([]byte, error) bool) {
+			for i := 0; i < len(side.Blocks) && yield(side.Blocks[i], nil); i++ {
+			}
+		}
+		runs, err := w.store(j, j.Plan.Stages[id], blocks)
+		if err != nil {
+			return err
+		}
+		w.stored[id] = runs
+		if w.shared.Cut.Choices[id].IsFiltered {
+			w.shares.SetFilter(id, side.Filter)
+		}
+	}
+	return w.shares.Load(j.Plan.Phase(w.shared.Cut), func(s *plan.Stage, side int) shuffle.Side { return w.stored[s.ID].Side(side) })
+}
+
+// store keeps blocks of a stage's shuffle until a job ends.
+func (w *worker) store(j *engine.Job, s *plan.Stage, blocks iter.Seq2[[]byte, error]) (runs *shuffle.Runs, err error) {
+	j.PrepareFor(s)
+	err = j.Parallel(1, pool.Need{Buffers: 1}, func(t *task.Task, _ int) (err error) {
+		runs, err = shuffle.Import(t, &s.Stored().Spec, w.shared.Shuffles[s.ID].Partitions, blocks)
+		j.Defer(runs.Free)
+		return err
+	})
+	return runs, err
+}
+
+func (w *worker) summarize(s *plan.Stage) error {
+	choice := w.shared.Cut.Choices[s.ID]
+	if !choice.IsFiltered {
+		for block, err := range w.payloads {
+			if err != nil {
+				return err
+			}
+			w.report.Side.Blocks = append(w.report.Side.Blocks, bytes.Clone(block))
+		}
+		return nil
+	}
+	runs, err := w.store(w.Job, s, w.payloads)
+	if err != nil {
+		return err
+	}
+	return w.Parallel(1, pool.Need{Buffers: 1}, func(t *task.Task, _ int) (err error) {
+		w.report.Side.Filter, err = join.NewFilter(s.Join, runs.Side(choice.First).All(t, t.Buffer()))
+		return err
+	})
 }
 
 func restore(job *engine.Job, name string, source *task.Source, descriptor []byte) (task.Split, error) {
@@ -89,7 +173,7 @@ func (w *worker) probe() (err error) {
 }
 
 func (w *worker) chooseRanges(head *plan.Stage) error {
-	sampler := shuffle.NewSampler(&head.Shuffle.Spec, w.assignment.Shuffles[head.ID].Partitions)
+	sampler := shuffle.NewSampler(&head.Shuffle.Spec, w.shared.Shuffles[head.ID].Partitions)
 	for packed, err := range w.payloads {
 		var samples []shuffle.Sample
 		if err = cmp.Or(err, unpack(packed, &samples)); err != nil {
@@ -97,7 +181,7 @@ func (w *worker) chooseRanges(head *plan.Stage) error {
 		}
 		sampler.Add(samples)
 	}
-	w.report.Answers = sampler.Boundaries()
+	w.report.Answers = sampler.Boundaries(w.assignment.Ranges)
 	return nil
 }
 
@@ -111,7 +195,7 @@ func (w *worker) repartition(head *plan.Stage) error {
 	w.PrepareFor(head)
 	return w.Parallel(1, pool.Need{Shares: 1}, func(t *task.Task, _ int) error {
 		a := w.assignment
-		return shuffle.Repartition(t.Current, a.Shuffles[head.ID].Partitions, a.Boundaries, w.payloads, func(o shuffle.Output) error { return w.export(head.ID, o) })
+		return shuffle.Repartition(t.Current, a.Ranges, a.Boundaries, w.payloads, func(o shuffle.Output) error { return w.export(head.ID, o) })
 	})
 }
 
@@ -119,29 +203,27 @@ func (w *worker) runTask(head *plan.Stage) (err error) {
 	if err := w.OpenSinks(); err != nil {
 		return err
 	}
-	w.Keep(w.shared.Sides)
-	t, intakes := engine.Task{Spec: w.assignment.Spec, Split: task.Split{Size: w.assignment.Size}}, map[int]*shuffle.Intake{}
-	for id, size := range w.assignment.Shuffles {
-		intakes[id] = shuffle.NewIntake(w.Env, &w.Plan.Stages[id].Shuffle.Spec, size.Partitions, false)
-		w.Defer(intakes[id].Free)
+	phase, t := w.Plan.Phase(w.shared.Cut), engine.Task{Spec: w.assignment.Spec, Split: task.Split{Size: w.assignment.Size}}
+	links := exec.Links{Intakes: map[int]*shuffle.Intake{}, Shared: w.shares.Values()}
+	for id, size := range w.shared.Shuffles {
+		links.Intakes[id] = shuffle.NewIntake(w.Env, &w.Plan.Stages[id].Stored().Spec, size.Partitions, false)
+		w.Defer(links.Intakes[id].Free)
 	}
-	var sorted shuffle.Sorted
-	if w.PrepareFor(head); head.Shuffle == nil {
+	w.PrepareFor(head)
+	if head.Shuffle == nil {
 		t.Split, err = restore(w.Job, head.Name, head.Node.Source, w.assignment.Split)
 	} else {
-		err = w.Parallel(1, pool.Need{Buffers: 1}, func(t *task.Task, _ int) (err error) {
-			sorted, err = shuffle.Import(t, w.payloads)
-			w.Defer(sorted.Free)
-			return err
-		})
+		links.Sorted, err = w.store(w.Job, head, w.payloads)
 	}
 	var running sync.WaitGroup
 	var result exec.Result
 	if err == nil {
-		err = w.Launch(&running, t, sorted, intakes, func(r *exec.Result) { result = *r })
+		err = w.Launch(&running, phase, t, links, func(r *exec.Result) { result = *r })
 	}
 	running.Wait()
-	w.report.Totals, w.report.Parts, err = result.Totals, result.Parts, cmp.Or(err, w.Context.Err())
+	w.report.Totals, w.report.Parts, w.report.Fingerprint = result.Totals, result.Parts, result.Fingerprint
+	w.report.Sent = lo.Map(result.Blocks, func(b exec.Blocks, _ int) sent { return sent{b.Inlet, b.Measure} })
+	err = cmp.Or(err, w.Context.Err())
 	for _, b := range result.Blocks {
 		if err == nil && len(b.Samples) > 0 {
 			err = w.send(firstSamples+b.Stage, 0, pack(b.Samples))

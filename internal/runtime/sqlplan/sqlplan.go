@@ -48,14 +48,14 @@ var (
 	ErrMissing = errors.New("the job needs the SQL engine: give it the option sqlmode.Use")
 )
 
-// Explain describes a plan for people, with its queries if its settings ask for SQL.
-func Explain(p *plan.Plan) string {
+// Explain describes a plan for people, with its queries if its settings ask for SQL. notes has more to say, by the names of stages.
+func Explain(p *plan.Plan, notes map[string][]string) string {
 	mode, _ := ParseMode(p.Settings[ModeSetting])
 	return p.Explain(func(s *plan.Stage) []string {
-		if mode == Lot || s.Shuffle == nil {
-			return nil
+		if mode == Lot || !s.IsSorted() {
+			return notes[s.Name]
 		}
-		return []string{Sort(s)}
+		return append([]string{Sort(s)}, notes[s.Name]...)
 	})
 }
 
@@ -66,7 +66,7 @@ func Check(p *plan.Plan) error {
 		return fmt.Errorf("a stream job needs %s=true to run as SQL", streamSetting)
 	}
 	for _, s := range p.Stages {
-		if s.Shuffle != nil && !s.Shuffle.Group.IsWhole() && s.Node.Clusters == nil && lacks(groupSetting) {
+		if s.IsSorted() && !s.Shuffle.Group.IsWhole() && s.Node.Clusters == nil && s.Node.Op == "" && lacks(groupSetting) {
 			return fmt.Errorf("stage %q has a secondary sort, which needs %s=true to run as SQL", s.Name, groupSetting)
 		}
 	}

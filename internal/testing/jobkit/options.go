@@ -18,3 +18,8 @@ func ForceSpills(on bool) job.Option {
 
 // OnFS runs a job on another file system.
 func OnFS(fs storage.FS) job.Option { return Configure(func(c *runmode.Options) { c.FS = fs }) }
+
+// Shrink halves the sizes that the planner compares with so many times, so that a few rows go the ways of many.
+func Shrink(halvings int) job.Option {
+	return Configure(func(c *runmode.Options) { c.Shrink = halvings })
+}

@@ -40,6 +40,17 @@ func TestOutputsAndJournalsOfVersion1Open(t *testing.T) {
 	}
 }
 
+func TestJournalsOfVersion3Open(t *testing.T) {
+	for name, want := range map[string]int64{"journal-3-undecided.zip": 1, "journal-3-committed.zip": 2} {
+		s := site{unzip(t, name), &HookFS{}}
+		intents := lo.PickBy(Tree(t, s.dir), func(name, _ string) bool { return strings.HasSuffix(name, "intent.json") })
+		Fails(t, errors.New(fmt.Sprint(intents)), `"version":3`)
+		Equal(t, lo.Must(s.version(1)), want)
+		OK(t, s.write(want+1))
+		Equal(t, []any{lo.Must(s.version(0)), len(s.leftovers(t))}, []any{want + 1, 0})
+	}
+}
+
 func TestAWarehouseOfVersion1Opens(t *testing.T) {
 	w := lo.Must(table.Open(unzip(t, "warehouse-1.zip")))
 	Equal(t, Script(t, w, "show tables; setproject; list resources; show partitions types"),
@@ -58,7 +69,7 @@ func TestAWarehouseOfVersion1Opens(t *testing.T) {
 	// Rows written now must land in the buckets where the old ones are.
 	for name, clustering := range map[string]string{"hashed": "clustered", "ranged": "range clustered"} {
 		Script(t, w, "drop table if exists new; create table new (s string, n bigint) "+clustering+" by (s, n) into 3 buckets;"+Upload(t, "new", "a,1\nb,-2\nc,300\nd,\ne,5\nf,6"))
-		matches, err := job.Collect(t.Context(), table.Join(table.Read[record.Record](w, name), table.Read[record.Record](w, "new"), (*stage.Context[record.Record, record.Record]).Emit))
+		matches, err := job.Collect(t.Context(), table.Join(table.Read[record.Record](w, name), table.Read[record.Record](w, "new"), (*stage.Context[record.Record, record.Record]).Emit, pipeline.NullsMatch()))
 		OK(t, err)
 		Equal(t, len(matches), 6)
 	}

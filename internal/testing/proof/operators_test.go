@@ -77,7 +77,7 @@ func operators[K any](key func(sale) K) map[string]func(sales) sales {
 		"filter": some, "latest": latest,
 		"top":  func(b sales) sales { return op.Values(op.TopN(keyed(b), 3, number)) },
 		"sort": func(b sales) sales { return op.Limit(op.Sort(b, func(s sale) rank { return rank{key(s), s.N} }), 150) },
-		"anti": func(b sales) sales { return op.Values(op.AntiJoin(b, some(some(b)), key, key, op.NullsMatchNothing())) },
+		"anti": func(b sales) sales { return op.Values(op.AntiJoin(b, some(some(b)), key, key)) },
 		"aggregate": func(b sales) sales {
 			totals := op.Aggregate(keyed(b), func(s sale) total { return total{Least: s.N, Amount: s.Amount, Day: s.Day} },
 				op.Min("Least"), op.Count("Rows"), op.Sum("Amount"), op.Max("Day"), op.DistinctCount("Days", func(s sale) scalar.Date { return s.Day }))

@@ -9,10 +9,16 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-// clustered returns a copy of a sink's node, with the mapper and the shuffle that its clustering asks for before it.
-func clustered(sink *Node) *Node {
+// sortIntoBuckets puts before a clustered sink the mapper and the shuffle that its clustering asks for.
+func sortIntoBuckets(sink *Node) *Node {
+	if sink.Sink == nil || sink.Sink.Clustering == nil {
+		return sink
+	}
 	c, row := sink.Sink.Clustering, reflect.TypeFor[schema.Row]()
-	keyed := &Node{Kind: Mapper, Name: "find buckets", Site: sink.Site, Inputs: sink.Inputs, Key: row, Value: row, KeySchema: c.Key, ValueSchema: c.Row, Clusters: c, Bind: c.Bind}
+	keyed := &Node{
+		Kind: Mapper, Name: "find buckets", Site: sink.Site, Inputs: sink.Inputs,
+		Key: row, Value: row, KeySchema: c.Key, ValueSchema: c.Row, Clusters: c, Bind: c.Bind,
+	}
 	sorted := &Node{
 		Kind: Reducer, Name: "sort buckets", Site: sink.Site, Inputs: []*Node{keyed}, Key: reflect.TypeFor[struct{}](), Value: row, Clusters: c,
 		New: newRowEmitter, Shuffle: Settings{Sort: c.Order, Reducers: c.Buckets, Partitioner: new(HashBy(c.By))},

@@ -1,0 +1,210 @@
+package aggregate
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/batch"
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/schema"
+)
+
+// Field is a leaf of a result, with its rule.
+type Field struct {
+	schema.Field
+	Rule
+	Input *Input
+	// Key encodes the inputs of a field that is sorted or sketched.
+	Key *codec.Key
+
+	// state and count are where its state and the number of its inputs lie in a total.
+	state, count uintptr
+	// value is the type that the rule is given.
+	value *schema.Type
+}
+
+// passesNull reports whether the field has a count of its own, since some rows may bring it no input.
+func (f *Field) passesNull() bool { return !f.SeesNull && f.Type.AllowsNull() }
+
+// Totals sums up rows of one struct. A total is another struct, made for the purpose: the number of rows, and each field's state.
+type Totals struct {
+	Type reflect.Type
+	// Whole are the fields that need a view of all their inputs, and so have no state.
+	Whole []Field
+	// seeded are among plain, and none of those passes over NULL.
+	plain, seeded, nullable []Field
+}
+
+// MaxWhole is the most fields that can be sorted or sketched.
+const MaxWhole = 16
+
+// Bind gives each leaf of a result the rule of its one accumulator. Rows have the type row.
+func Bind(row, result reflect.Type, accumulators []*Accumulator) (*Totals, error) {
+	t := new(Totals)
+	fields, err := bindFields(row, result, accumulators)
+	t.Whole, fields = lo.FilterReject(fields, func(f Field, _ int) bool { return f.Finish == nil })
+	if len(t.Whole) > MaxWhole {
+		err = errors.Join(err, fmt.Errorf("at most %d fields can be sorted or sketched", MaxWhole))
+	}
+	t.layOut(fields)
+	return t, err
+}
+
+func bindFields(row, result reflect.Type, accumulators []*Accumulator) (fields []Field, _ error) {
+	shape, err := schema.NewShape(result, nil, "value")
+	if err != nil {
+		return nil, err
+	}
+	var faults []error
+	uses := make([]int, len(shape.Leaves))
+	for _, given := range lo.Compact(accumulators) {
+		for _, name := range given.Fields {
+			leaves, err := shape.Find(name)
+			for i := 0; i < len(leaves) && err == nil; i++ {
+				uses[leaves[i]]++
+				f := Field{Field: shape.Leaves[leaves[i]], Input: given.Input}
+				if err = f.bind(given, row); err == nil {
+					fields = append(fields, f)
+				}
+			}
+			if err != nil {
+				faults = append(faults, fmt.Errorf("%s(%q): %w", given.Name, name, err))
+			}
+		}
+	}
+	for i, n := range uses {
+		if n != 1 {
+			faults = append(faults, fmt.Errorf("the field %s has %d accumulators, and needs one", shape.Leaves[i].Name, n))
+		}
+	}
+	return fields, errors.Join(faults...)
+}
+
+func (f *Field) bind(given *Accumulator, row reflect.Type) (err error) {
+	if f.Rule, err = given.Bind(f.Type); err != nil || f.Finish != nil {
+		f.value = lo.Ternary(f.SeesNull, f.Type, f.Type.NonNull())
+		return err
+	}
+	input := f.Type.Go
+	if f.Input != nil {
+		input = f.Input.Value
+		if f.Input.Row != row {
+			return fmt.Errorf("its function takes %s, and the rows are %s", f.Input.Row, row)
+		}
+	}
+	shape, err := schema.NewShape(input, nil, f.Name)
+	if err == nil {
+		f.Key, err = codec.NewKey(shape, nil)
+	}
+	return err
+}
+
+func (t *Totals) layOut(fields []Field) {
+	count := reflect.TypeFor[int64]()
+	parts := []reflect.StructField{{Name: "Rows", Type: count}}
+	add := func(name string, part reflect.Type) uintptr {
+		parts = append(parts, reflect.StructField{Name: fmt.Sprint(name, len(parts)), Type: part})
+		return reflect.StructOf(parts).Field(len(parts) - 1).Offset
+	}
+	for _, f := range fields {
+		if f.State != nil {
+			f.state = add("State", f.State)
+		}
+		if f.passesNull() {
+			f.count = add("Count", count)
+			t.nullable = append(t.nullable, f)
+		} else {
+			t.plain = append(t.plain, f)
+		}
+	}
+	t.Type, t.seeded = reflect.StructOf(parts), lo.Filter(t.plain, func(f Field, _ int) bool { return f.IsSeeded })
+}
+
+// Add takes each selected row into its total. Totals may repeat.
+func (t *Totals) Add(totals []schema.Ref, values batch.Vector, rows []int32) {
+	totals = totals[:len(rows)]
+	for i, total := range totals {
+		count := schema.At[int64](total)
+		for j := 0; *count == 0 && j < len(t.seeded); j++ {
+			f := &t.seeded[j]
+			f.value.Copy(total.Add(f.state), values.At(rows[i]).Add(f.Offset))
+		}
+		*count++
+	}
+	for i := range t.plain {
+		if f := &t.plain[i]; f.Add != nil {
+			f.Add(totals, f.state, values.Field(f.Offset), rows)
+		}
+	}
+	for i := range t.nullable {
+		t.nullable[i].addPassingNull(totals, values.Field(t.nullable[i].Offset), rows)
+	}
+}
+
+func (f *Field) addPassingNull(totals []schema.Ref, inputs batch.Vector, rows []int32) {
+	for i, row := range rows {
+		if f.Type.IsNull(inputs.At(row)) {
+			continue
+		}
+		_, input, _ := f.Type.Deref(inputs.At(row))
+		count := schema.At[int64](totals[i].Add(f.count))
+		if *count == 0 && f.IsSeeded {
+			f.value.Copy(totals[i].Add(f.state), input)
+		}
+		*count++
+		f.Add(totals[i:i+1], f.state, batch.Vector{First: input}, batch.Range(0, 1))
+	}
+}
+
+// Merge takes a total of later rows into another. It is a codec.Merge.
+func (t *Totals) Merge(total, next schema.Ref) (carry int) {
+	for i := range t.plain {
+		t.plain[i].merge(total, next)
+	}
+	for i := range t.nullable {
+		f := &t.nullable[i]
+		f.merge(total, next)
+		*schema.At[int64](total.Add(f.count)) += *schema.At[int64](next.Add(f.count))
+	}
+	*schema.At[int64](total) += *schema.At[int64](next)
+	return 0
+}
+
+func (f *Field) merge(total, next schema.Ref) {
+	switch {
+	case *schema.At[int64](next.Add(f.count)) == 0:
+	case f.IsSeeded && *schema.At[int64](total.Add(f.count)) == 0:
+		f.value.Copy(total.Add(f.state), next.Add(f.state))
+	case f.Merge != nil:
+		f.Merge(total.Add(f.state), next.Add(f.state))
+	}
+}
+
+// Finish sets the fields of a result that have a state. One that had no input is NULL, or zero.
+func (t *Totals) Finish(total, result schema.Ref, arena *schema.Arena) (err error) {
+	for i := 0; i < len(t.plain) && err == nil; i++ {
+		f := &t.plain[i]
+		err = f.finish(total, result.Add(f.Offset))
+	}
+	for i := 0; i < len(t.nullable) && err == nil; i++ {
+		f := &t.nullable[i]
+		if *schema.At[int64](total.Add(f.count)) == 0 {
+			f.Type.Clear(result.Add(f.Offset))
+			continue
+		}
+		_, value := f.Type.Fill(result.Add(f.Offset), arena)
+		err = f.finish(total, value)
+	}
+	return err
+}
+
+func (f *Field) finish(total, result schema.Ref) error {
+	err := f.Rule.Finish(total.Add(f.state), *schema.At[int64](total.Add(f.count)), result)
+	if err != nil && errors.Is(err, errOverflow) {
+		return codec.SumOverflow(f.Name, f.value.Go)
+	}
+	return err
+}

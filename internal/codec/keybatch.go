@@ -1,0 +1,111 @@
+package codec
+
+import (
+	"math/bits"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/batch"
+	"github.com/mr2/mr2/internal/schema"
+)
+
+// IsInteger reports whether the key is one signed integer, which a table can take as it lies in its struct.
+func (k *Key) IsInteger() bool { return k.integer != nil }
+
+// Integers sets dst to such keys.
+func (k *Key) Integers(dst []int64, keys batch.Vector, rows []int32) {
+	t, keys, dst := k.integer.Type, keys.Field(k.integer.Offset), dst[:len(rows)]
+	switch t.Size {
+	case 8:
+		for i, row := range rows {
+			dst[i] = *batch.At[int64](keys, row)
+		}
+	case 4:
+		for i, row := range rows {
+			dst[i] = int64(*batch.At[int32](keys, row))
+		}
+	default:
+		for i, row := range rows {
+			dst[i] = t.Int(keys.At(row))
+		}
+	}
+}
+
+// IntegerOf decodes such a key.
+func IntegerOf(encoded []byte) int64 {
+	n, _ := readInt(encoded)
+	return n
+}
+
+// Words is the encoding of a key of up to MaxShort bytes, the first lowest. Its last byte is the length.
+type Words struct{ First, Second uint64 }
+
+// MaxShort is the longest encoding that Words hold.
+const MaxShort = 15
+
+// TooLong is the length of Words that do not hold their key.
+const TooLong = 0xFE
+
+// Len returns the length of the encoding.
+func (w Words) Len() int { return int(w.Second >> 56) }
+
+// append adds n bytes, of which first has the low eight and second the rest.
+func (w *Words) append(first, second uint64, n int) {
+	at := uint(w.Second >> 56)
+	switch {
+	case at+uint(n) > MaxShort:
+		w.Second = TooLong << 56
+	case at < 8:
+		w.First |= first << (8 * at & 63)
+		w.Second += first>>1>>(63-8*at&63) + second<<(8*at&63) + uint64(n)<<56
+	default:
+		w.Second += first<<((8*at-64)&63) + uint64(n)<<56
+	}
+}
+
+// Shorts encodes keys a column at a time, in registers. It reports false if their type does not suit that.
+func (k *Key) Shorts(dst []Words, keys batch.Vector, rows []int32) bool {
+	isQuick := func(c keyColumn) bool {
+		return c.mask == 0 && (c.Type.Kind == schema.Int || c.Type.Kind == schema.String)
+	}
+	if k.Shape.Schema != nil || !lo.EveryBy(k.columns, isQuick) {
+		return false
+	}
+	dst = dst[:len(rows)]
+	clear(dst)
+	for i := range k.columns {
+		if c := &k.columns[i]; c.Type.Kind == schema.String {
+			appendShortTexts(dst, keys.Field(c.Offset), rows)
+		} else {
+			appendShortIntegers(dst, c.Type, keys.Field(c.Offset), rows)
+		}
+	}
+	return true
+}
+
+func appendShortIntegers(dst []Words, t *schema.Type, column batch.Vector, rows []int32) {
+	for i, row := range rows {
+		var v int64
+		if t.Size == 8 {
+			v = *batch.At[int64](column, row)
+		} else {
+			v = t.Int(column.At(row))
+		}
+		sign := uint64(v >> 63)
+		n := (bits.Len64(uint64(v)^sign) + 7) >> 3
+		digits := bits.ReverseBytes64(uint64(v) << uint(64-8*n))
+		dst[i].append((uint64(zeroTag+n)^sign)&0xFF|digits<<8, digits>>56, 1+n)
+	}
+}
+
+func appendShortTexts(dst []Words, column batch.Vector, rows []int32) {
+	for i, row := range rows {
+		text := column.At(row).Text()
+		if len(text) == 1 && text[0] > escape { // Flags and codes are common keys.
+			dst[i].append(uint64(text[0])|stringEnd<<8, 0, 2)
+			continue
+		}
+		first, second, n := shortText(text)
+		dst[i].append(first, second, lo.Ternary(n > 0, n, TooLong))
+	}
+}

@@ -1,0 +1,141 @@
+package hashtable
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/batch"
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/schema"
+)
+
+// key is how a key lies in a slot. A short one is its codec.Words, with the length plus one, so that no second word
+// is zero. A long one is its hash, and longTag with the place of its bytes.
+type key struct{ first, second uint64 }
+
+const (
+	longTag = 0xFF << 56
+	// lengthSize comes before the bytes of a long key.
+	lengthSize = 4
+)
+
+func shortKey(w codec.Words) key { return key{w.First, w.Second + 1<<56} }
+
+func (k key) isLong() bool { return k.second >= longTag }
+
+func (k key) hash() uint64 {
+	high, low := bits.Mul64(k.first^0x9E3779B97F4A7C15, min(k.second, longTag)^0x2545F4914F6CDD1D)
+	return (high ^ low) * 0xBF58476D1CE4E5B9
+}
+
+// bytes returns the encoding, in long or in room.
+func (k key) bytes(long []byte, room *[16 + memory.Slack]byte) []byte {
+	if k.isLong() {
+		return longKey(long, k.second)
+	}
+	binary.LittleEndian.PutUint64(room[:], k.first)
+	binary.LittleEndian.PutUint64(room[8:], k.second)
+	return room[:k.second>>56-1]
+}
+
+func longKey(long []byte, second uint64) []byte {
+	stored := long[second&^longTag:]
+	return stored[lengthSize : lengthSize+binary.LittleEndian.Uint32(stored)]
+}
+
+// LongSize returns what an encoded key takes beside its slot.
+func LongSize(encoded []byte) int {
+	if len(encoded) <= codec.MaxShort {
+		return 0
+	}
+	return lengthSize + len(encoded)
+}
+
+// Keys is a batch of keys to look up, at most batch.Max. The zero value is empty.
+type Keys struct {
+	keys []key
+	long []byte
+	// homes has where each search starts, in bytes.
+	homes []uint32
+	words []codec.Words
+	room  [16 + memory.Slack]byte
+}
+
+// Len returns the number of keys.
+func (k *Keys) Len() int { return len(k.keys) }
+
+// LongSize returns the bytes of the long keys.
+func (k *Keys) LongSize() int { return len(k.long) }
+
+// Reset empties the batch.
+func (k *Keys) Reset() { k.keys, k.long = k.keys[:0], k.long[:0] }
+
+// Encoded returns key i, until the next call.
+func (k *Keys) Encoded(i int) []byte { return k.keys[i].bytes(k.long, &k.room) }
+
+// Hash returns 64 well-mixed bits of key i.
+func (k *Keys) Hash(i int) uint64 {
+	hash := k.keys[i].hash()
+	return hash ^ hash>>32
+}
+
+// AddShort adds a key that is encoded in words.
+func (k *Keys) AddShort(w codec.Words) { k.keys = append(k.keys, shortKey(w)) }
+
+// AddEncoded adds a key.
+func (k *Keys) AddEncoded(encoded []byte) {
+	if len(encoded) <= codec.MaxShort && cap(encoded) >= 16 {
+		k.AddShort(wordsOf(encoded))
+		return
+	}
+	start := len(k.long)
+	k.long = append(append(k.long, make([]byte, lengthSize)...), encoded...)
+	k.keys = append(k.keys, k.take(start))
+}
+
+func wordsOf(encoded []byte) codec.Words {
+	inFirst, inSecond := memory.Masks(len(encoded))
+	span := memory.SpanOf(encoded)
+	return codec.Words{First: span.Word(0) & inFirst, Second: span.Word(8)&inSecond | uint64(len(encoded))<<56}
+}
+
+// Add encodes the key at r.
+func (k *Keys) Add(codec *codec.Key, r schema.Ref) { k.keys = append(k.keys, k.encode(codec, r)) }
+
+func (k *Keys) encode(codec *codec.Key, r schema.Ref) key {
+	start := len(k.long)
+	k.long = codec.Append(append(k.long, make([]byte, lengthSize)...), r)
+	return k.take(start)
+}
+
+// take makes a key of what was appended to long from start.
+func (k *Keys) take(start int) key {
+	if cap(k.long)-len(k.long) < memory.Slack {
+		k.long = slices.Grow(k.long, 2*memory.Slack)
+	}
+	encoded := k.long[start+lengthSize:]
+	if len(encoded) <= codec.MaxShort {
+		k.long = k.long[:start]
+		return shortKey(wordsOf(encoded))
+	}
+	binary.LittleEndian.PutUint32(k.long[start:], uint32(len(encoded)))
+	return key{xxh3.Hash(encoded), longTag | uint64(start)}
+}
+
+// Set makes the batch the selected keys of a vector.
+func (k *Keys) Set(encoding *codec.Key, keys batch.Vector, rows []int32) {
+	k.keys, k.long = slices.Grow(k.keys[:0], len(rows))[:len(rows)], k.long[:0]
+	k.words = slices.Grow(k.words[:0], len(rows))[:len(rows)]
+	areShort := encoding.Shorts(k.words, keys, rows)
+	for i, w := range k.words {
+		if areShort && w.Len() <= codec.MaxShort {
+			k.keys[i] = shortKey(w)
+		} else {
+			k.keys[i] = k.encode(encoding, keys.At(rows[i]))
+		}
+	}
+}

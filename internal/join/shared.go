@@ -1,0 +1,64 @@
+package join
+
+import (
+	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/batch"
+	"github.com/mr2/mr2/internal/shuffle"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// Shared is what a job has made of the side that it stored first, for the tasks that bring the other.
+type Shared struct {
+	// Table is nil if the side is large, or the budget has no room for it. Filter may be set then.
+	Table  *Table
+	Filter *Filter
+	Stored shuffle.Side
+}
+
+// ProbeNeed returns what a Probe takes from its task.
+func (s *Shared) ProbeNeed() pool.Need {
+	if s.Table != nil {
+		return pool.Need{}
+	}
+	return pool.Need{Buffers: sortingBuffers + 1, Shares: sortingShares}
+}
+
+// Probe joins a task's rows, as they come, with all of the other side.
+type Probe struct {
+	matching
+	matcher matcher
+	scratch *scratch
+	filter  *Filter
+}
+
+// NewProbe writes the keys that match to a writer, if it is given one, for the remainder.
+func NewProbe(spec *Spec, step *task.Step, build int, shared *Shared, matched *shuffle.Writer, emit Emit) *Probe {
+	p := &Probe{matching: matching{Spec: spec, step: step, build: build, emit: emit}, scratch: new(scratch), filter: shared.Filter}
+	if matched != nil {
+		matched.Tag, p.onMatch = mayMatch, matched.AddKey
+	}
+	if shared.Table != nil {
+		p.matcher = newProber(p.matching, shared.Table, p.scratch, newOutput(spec, step, 1-build, emit))
+		return p
+	}
+	p.records = shared.Stored.All(step.Task, step.Task.Buffer())
+	p.matcher = newSorting(p.matching)
+	return p
+}
+
+// Write takes a batch.
+func (p *Probe) Write(b *batch.Batch) error {
+	candidates := p.matchable(p.scratch.candidates(), b.Keys, b.Rows)
+	if p.filter == nil {
+		return p.matcher.probe(b, candidates)
+	}
+	kept := *b
+	candidates = p.filter.keep(p.Key, b.Keys, candidates, p.scratch)
+	if !p.Kind.KeepsUnmatched(1 - p.build) {
+		kept.Rows = candidates
+	}
+	return p.matcher.probe(&kept, candidates)
+}
+
+// Close is called after the last batch.
+func (p *Probe) Close() error { return p.matcher.finish(false) }

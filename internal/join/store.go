@@ -1,0 +1,75 @@
+package join
+
+import (
+	"github.com/mr2/mr2/internal/batch"
+	"github.com/mr2/mr2/internal/hashtable"
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/shuffle"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// Store takes the rows of a side into the join's shuffle, without those that cannot matter.
+type Store struct {
+	*Spec
+	side   int
+	writer *shuffle.Writer
+	// filter, if set, has the other side's keys.
+	filter  *Filter
+	step    *task.Step
+	scratch scratch
+}
+
+// NewStore counts in step what its filter drops.
+func NewStore(spec *Spec, step *task.Step, side int, writer *shuffle.Writer, filter *Filter) *Store {
+	return &Store{Spec: spec, side: side, writer: writer, filter: filter, step: step}
+}
+
+// Write takes a batch.
+func (s *Store) Write(b *batch.Batch) error {
+	rows := s.matchable(s.scratch.candidates(), b.Keys, b.Rows)
+	if s.filter != nil {
+		before := len(rows)
+		rows = s.filter.keep(s.Key, b.Keys, rows, &s.scratch)
+		s.step.Dropped += int64(before - len(rows))
+	}
+	all := rows
+	if s.Kind.KeepsUnmatched(s.side) {
+		all = b.Rows
+	}
+	for _, row := range all {
+		s.writer.Tag = matchless
+		if len(rows) > 0 && rows[0] == row {
+			s.writer.Tag, rows = mayMatch, rows[1:]
+		}
+		s.step.Task.Place = b.Places[row]
+		if err := s.writer.Accept(b.Keys.At(row), b.Values.At(row)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// scratch is one task's room for looking up a batch.
+type scratch struct {
+	keys     hashtable.Keys
+	integers [batch.Max]int64
+	values   [batch.Max]schema.Ref
+	isNew    [batch.Max]bool
+	// hits are the rows that were found, and heads what the table has for each.
+	hits, heads, rows [batch.Max]int32
+}
+
+func (s *scratch) candidates() []int32 { return s.rows[:0] }
+
+// setKeys makes the keys those of the records that can match, and returns those records.
+func (s *scratch) setKeys(records []shuffle.Record) []shuffle.Record {
+	s.keys.Reset()
+	kept := records[:0]
+	for _, r := range records {
+		if r.Value[0] == mayMatch {
+			s.keys.AddEncoded(r.Key)
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,52 @@
+package plan
+
+import (
+	"github.com/mr2/mr2/internal/join"
+	"github.com/mr2/mr2/internal/shuffle"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// The number of reducers follows what has reached their shuffle. Writers cannot know that, so they use as many partitions
+// as all of their input could need, and each reducer then takes some neighbouring ones.
+
+// minPartitions leaves room for rows that grow on their way.
+const minPartitions = 16
+
+func (s *Schedule) tasksFor(bytes int64) int {
+	each := task.Portion(bytes, s.scaled(task.BytesPerReducer))
+	return int(max(1, min(MaxReducers, (bytes+each-1)/each)))
+}
+
+// choosePartitions returns how many a shuffle is written in, before anything has been.
+func (s *Schedule) choosePartitions(stage *Stage, known *state) int {
+	shuffle, bytes := stage.Stored(), known.bytesInto(stage)
+	switch {
+	case shuffle.Partitions > 0:
+		return shuffle.Partitions
+	case shuffle.Custom != nil || shuffle.SortsToCombine(): // User code sees their number, or each is one more to merge.
+		return s.tasksFor(bytes)
+	case stage.Join != nil && !stage.followsSettings():
+		return s.joinPartitions(known.bytes[stage.Inputs[0].ID], known.bytes[stage.Inputs[1].ID])
+	}
+	return max(minPartitions, s.tasksFor(bytes))
+}
+
+// chooseSlices divides a complete shuffle among tasks.
+func (s *Schedule) chooseSlices(head *Stage) []shuffle.Slice {
+	if head.Join != nil && !head.followsSettings() {
+		return s.joinSlices(head)
+	}
+	partitions := s.partitions[head.ID]
+	tasks := partitions
+	if head.Shuffle.Partitions == 0 && head.Shuffle.Custom == nil {
+		tasks = min(partitions, s.tasksFor(s.measuredBytes(head)))
+	}
+	if head.Shuffle.Sampled { // The ranges are chosen only now.
+		partitions = tasks
+	}
+	slices := shuffle.Even(partitions, tasks)
+	for i := range slices {
+		slices[i].Build = join.RightSide
+	}
+	return slices
+}
