@@ -13,15 +13,18 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	_ "github.com/duckdb/duckdb-go/v2"
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mr2/mr2/bench/internal/data"
+	"github.com/mr2/mr2/bench/internal/tpch"
 )
 
-//go:embed *.sql
+//go:embed *.sql tpch
 var queries embed.FS
 
 func quoted(text string) string { return strings.ReplaceAll(text, "'", "''") }
@@ -54,7 +57,7 @@ func run() error {
 }
 
 func runQuery(db *sql.DB, name, in, out string) error {
-	query, err := queries.ReadFile(name + ".sql")
+	query, err := queries.ReadFile(lo.Ternary(slices.Contains(tpch.Names(), name), "tpch/", "") + name + ".sql")
 	if err == nil {
 		err = os.Mkdir(out, 0o777)
 	}

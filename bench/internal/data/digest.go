@@ -43,5 +43,5 @@ func DigestOf(dir, workload string) (d Digest, err error) {
 
 // WritesParquet reports whether a workload's output is Parquet, which DigestOf cannot read.
 func WritesParquet(workload string) bool {
-	return slices.Contains([]string{"convert", "events", "upsert"}, workload)
+	return slices.Contains([]string{"convert", "events", "upsert", "denormalize"}, workload)
 }

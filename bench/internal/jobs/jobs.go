@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/bench/internal/tpch"
 	"github.com/mr2/mr2/files"
 	"github.com/mr2/mr2/partitioner"
 	"github.com/mr2/mr2/pipeline"
@@ -31,13 +34,13 @@ func OnRecords() []string { return []string{"wordcount", "aggregate", "sort"} }
 
 // New returns the named workload, from the files in one folder to a new one.
 func New(name, in, out string) (pipeline.Pipeline, error) {
-	build, ok := map[string]func(in, out string) pipeline.Pipeline{
+	build, ok := lo.Assign(tpch.Jobs(), map[string]func(in, out string) pipeline.Pipeline{
 		"wordcount": wordcount, "aggregate": aggregate, "sessions": sessions, "sort": sort, "join": join, "split": split,
 		"pricing": pricing, "shipping": shipping, "stations": stations, "convert": convert, "events": events, "upsert": upsert,
 		"wordcount-records": wordcountOnRecords, "aggregate-records": aggregateOnRecords, "sort-records": sortOnRecords,
-	}[name]
+	})[name]
 	if !ok {
-		return pipeline.Pipeline{}, fmt.Errorf("there is no workload %q; they are %s", name, strings.Join(Names(), ", "))
+		return pipeline.Pipeline{}, fmt.Errorf("there is no workload %q; they are %s", name, strings.Join(append(Names(), tpch.Names()...), ", "))
 	}
 	return build(in, out), nil
 }
