@@ -1,6 +1,7 @@
 package op
 
 import (
+	"errors"
 	"reflect"
 	"strings"
 
@@ -30,12 +31,20 @@ func Aggregate[K, V, A any](b pipeline.Builder[K, V], start func(row V) A, accum
 	}
 	node.Name, node.Detail = "aggregate", describe(accumulators)
 	fault(node, err)
-	return dependingOn(declare[K, A](node), lo.Map(accumulators, func(a Accumulator, _ int) string { return opaque.Open(a).String() }))
+	return dependingOn(declare[K, A](node), opened(accumulators))
 }
 
 func bind[V, A any](accumulators []Accumulator) (*aggregate.Totals, error) {
-	given := lo.Map(accumulators, func(a Accumulator, _ int) *aggregate.Accumulator { return opaque.Open(a) })
-	return aggregate.Bind(reflect.TypeFor[V](), reflect.TypeFor[A](), given)
+	shape, err := schema.NewShape(reflect.TypeFor[A](), nil, "value")
+	if err != nil {
+		return new(aggregate.Totals), err
+	}
+	totals, err := aggregate.Bind(reflect.TypeFor[V](), shape, opened(accumulators))
+	return totals, errors.Join(err, aggregate.CheckLeaves(shape, totals.Leaves, false))
+}
+
+func opened(accumulators []Accumulator) []*aggregate.Accumulator {
+	return lo.Map(accumulators, func(a Accumulator, _ int) *aggregate.Accumulator { return opaque.Open(a) })
 }
 
 func describe(accumulators []Accumulator) string {

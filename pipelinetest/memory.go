@@ -90,6 +90,7 @@ func (r *rewiring) copy(original *plan.Node) *plan.Node {
 	node := *original
 	r.copies[original] = &node
 	node.Inputs = lo.Map(node.Inputs, func(input *plan.Node, _ int) *plan.Node { return r.copy(input) })
+	node.Branches = lo.Map(node.Branches, func(sink *plan.Node, _ int) *plan.Node { return r.copy(sink) })
 	node.Source, node.Sink = r.source(node.Source, node.Name), r.sink(node.Sink, node.Name)
 	return &node
 }

@@ -31,16 +31,17 @@ func TestEachRecipeIsAsPrintedAndGivesDuckDBsRows(t *testing.T) {
 	db, in, dir := lo.Must(sql.Open("duckdb", "")), generate(), t.TempDir()
 	defer func() { OK(t, db.Close()) }()
 	lo.Must(job.Run(t.Context(), pipeline.Together(op.Values(in.orders).To(files.WriteParquet(dir+"/orders")),
-		op.Values(in.customers).To(files.WriteParquet(dir+"/customers")), op.Values(in.changes).To(files.WriteParquet(dir+"/changes")))))
+		op.Values(in.customers).To(files.WriteParquet(dir+"/customers")), op.Values(in.changes).To(files.WriteParquet(dir+"/changes")),
+		in.discounts.To(files.WriteParquet(dir+"/discounts")))))
 	scan := func(dir string) string { return "FROM read_parquet(" + sqltext.Literal(dir+"/*.parquet") + ")" }
-	for _, name := range []string{"orders", "customers", "changes"} {
+	for _, name := range []string{"orders", "customers", "changes", "discounts"} {
 		lo.Must(db.ExecContext(t.Context(), "CREATE TABLE "+name+" AS "+scan(dir+"/"+name)))
 	}
-	sections := regexp.MustCompile("(?s)## ([^\n]+)\n\n```go.*?```sql\n(.*?)```").FindAllStringSubmatch(page, -1)
-	Equal(t, len(sections), len(in.recipes(pipeline.Discard())))
+	sections := regexp.MustCompile("(?s)## ([^\n]+)\n\n.*?```go.*?```sql\n(.*?)```").FindAllStringSubmatch(page, -1)
+	Equal(t, len(sections), len(in.recipes(pipeline.Discard(), pipeline.Discard())))
 	for _, section := range sections {
 		out := t.TempDir()
-		_, err := job.Run(t.Context(), in.recipes(files.WriteParquet(out))[section[1]]())
+		_, err := job.Run(t.Context(), in.recipes(files.WriteParquet(out), pipeline.Discard())[section[1]]())
 		OK(t, err)
 		var rows, differing int
 		OK(t, db.QueryRowContext(t.Context(), fmt.Sprintf(`WITH ours AS (%s), theirs AS (%s)

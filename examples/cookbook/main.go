@@ -29,7 +29,7 @@ func run(ctx context.Context, heading string) error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	out := filepath.Join(dir, "out")
-	recipes := generate().recipes(files.WriteTSV(out))
+	recipes := generate().recipes(files.WriteTSV(out), pipeline.Discard())
 	if recipes[heading] == nil {
 		return fmt.Errorf("give one of these headings:\n%s", strings.Join(slices.Sorted(maps.Keys(recipes)), "\n"))
 	} else if _, err := job.Run(ctx, recipes[heading]()); err != nil {

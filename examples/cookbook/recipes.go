@@ -3,16 +3,20 @@ package main
 import (
 	"iter"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/mr2/mr2/files"
 	"github.com/mr2/mr2/op"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/scalar"
 	"github.com/mr2/mr2/sortorder"
+	"github.com/mr2/mr2/stage"
 )
 
-func (in inputs) recipes(out pipeline.Sink) map[string]func() pipeline.Pipeline {
-	orders, customers, changes := in.orders, in.customers, in.changes
+func (in inputs) recipes(out, failures pipeline.Sink) map[string]func() pipeline.Pipeline {
+	orders, customers, changes, discounts := in.orders, in.customers, in.changes, in.discounts
 	return map[string]func() pipeline.Pipeline{
 		"Filter and reshape": func() pipeline.Pipeline {
 			large := op.Filter(orders, func(o Order) bool { return o.Amount.Cmp(scalar.NewDecimal(900, 0)) > 0 })
@@ -99,6 +103,54 @@ func (in inputs) recipes(out pipeline.Sink) map[string]func() pipeline.Pipeline 
 		"Apply a change feed": func() pipeline.Pipeline {
 			return op.Upsert(customers, changes, customerID, func(c Change) int64 { return c.Seq },
 				func(c Change) (Customer, bool) { return c.Customer, !c.Deleted }).To(out)
+		},
+		"The latest rate before": func() pipeline.Pipeline {
+			priced := op.LeftAsOfJoin(orders, discounts, buyer, func(d Discount) int64 { return d.Customer },
+				placed, func(d Discount) time.Time { return d.Since }, op.Within(3*24*time.Hour))
+			return op.MapPairs(priced, func(_ int64, j op.Joined[Order, *Discount]) (int64, *int64) {
+				if j.Right == nil {
+					return j.Left.ID, nil
+				}
+				return j.Left.ID, &j.Right.Percent
+			}).To(out)
+		},
+		"Ranks and moving sums": func() pipeline.Pipeline {
+			type line struct {
+				Order, Rank   int64
+				Balance, Week scalar.Decimal
+				Previous      *scalar.Decimal
+			}
+			start := func(o Order) line { return line{Order: o.ID, Balance: o.Amount, Week: o.Amount, Previous: &o.Amount} }
+			return op.Window(op.KeyBy(orders, buyer), placed, start,
+				op.Rank("Rank"), op.Sum("Balance"), op.OverTime(7*24*time.Hour, 0, op.Sum("Week")), op.Lag(1, "Previous")).To(out)
+		},
+		"History of a dimension": func() pipeline.Pipeline {
+			type version struct {
+				Percent   int64
+				ValidFrom time.Time  `mr2:",local"`
+				ValidTo   *time.Time `mr2:",local"`
+			}
+			byCustomer := op.KeyBy(discounts, func(d Discount) int64 { return d.Customer })
+			return op.Window(byCustomer, func(d Discount) time.Time { return d.Since },
+				func(d Discount) version { return version{d.Percent, d.Since, &d.Since} }, op.Lead(1, "ValidTo")).To(out)
+		},
+		"Call a service": func() pipeline.Pipeline {
+			failed := stage.NewOutput[files.BadRow]("failed")
+			countries := op.MapBatches(op.KeyBy(customers, customerID), 100, locate,
+				op.Concurrency(16), op.Rate(500), op.Retries(3), op.Reject(failed, 1000))
+			return countries.To(out).Output(failed, failures)
+		},
+		"Parse a field that can be wrong": func() pipeline.Pipeline {
+			failed := stage.NewOutput[files.BadRow]("failed")
+			parse := func(c Customer) (int64, error) {
+				return strconv.ParseInt(strings.Replace(c.City, "Oslo", "150", 1), 10, 64)
+			}
+			return op.TryMap(op.KeyBy(customers, customerID), parse, op.Reject(failed, 100)).To(out).Output(failed, failures)
+		},
+		"Check before committing": func() pipeline.Pipeline {
+			checked := op.Check(orders, op.Unique("ids", orderID), op.NoNull("Tags"), op.AtLeast(200),
+				op.Every("no refunds", func(o Order) bool { return o.Amount.Sign() >= 0 }))
+			return op.Map(checked, orderID).To(out)
 		},
 	}
 }

@@ -33,6 +33,12 @@ type Share struct {
 	Amount scalar.Decimal
 }
 
+type Discount struct {
+	Customer int64
+	Since    time.Time `mr2:",local"`
+	Percent  int64
+}
+
 func buyer(o Order) int64           { return o.Customer }
 func placed(o Order) time.Time      { return o.Placed }
 func amount(o Order) scalar.Decimal { return o.Amount }
@@ -43,6 +49,7 @@ type inputs struct {
 	orders    pipeline.Builder[int64, Order]
 	customers pipeline.Builder[int64, Customer]
 	changes   pipeline.Builder[int64, Change]
+	discounts pipeline.Builder[int64, Discount]
 }
 
 // generate makes some orders with no customer, and some customers with no order.
@@ -56,5 +63,8 @@ func generate() inputs {
 		}))),
 		pipeline.From(pipeline.Slice(lo.Times(20, func(i int) Customer { return Customer{int64(i), city()} }))),
 		pipeline.From(pipeline.Slice(lo.Times(20, func(i int) Change { return Change{Customer{random.Int64N(25), city()}, int64(i), i%4 == 0} }))),
+		pipeline.From(pipeline.Slice(lo.Times(60, func(i int) Discount {
+			return Discount{random.Int64N(20), time.Date(2024, 1, 1, 0, minutes[3*i], 0, 0, time.UTC), random.Int64N(30)}
+		}))),
 	}
 }

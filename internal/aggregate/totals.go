@@ -34,6 +34,8 @@ type Totals struct {
 	Type reflect.Type
 	// Whole are the fields that need a view of all their inputs, and so have no state.
 	Whole []Field
+	// Leaves has the place of each that an accumulator has named, as often as it was.
+	Leaves []int
 	// seeded are among plain, and none of those passes over NULL.
 	plain, seeded, nullable []Field
 }
@@ -41,10 +43,10 @@ type Totals struct {
 // MaxWhole is the most fields that can be sorted or sketched.
 const MaxWhole = 16
 
-// Bind gives each leaf of a result the rule of its one accumulator. Rows have the type row.
-func Bind(row, result reflect.Type, accumulators []*Accumulator) (*Totals, error) {
+// Bind gives the leaves of a result the rules of their accumulators. Rows have the type row.
+func Bind(row reflect.Type, result *schema.Shape, accumulators []*Accumulator) (*Totals, error) {
 	t := new(Totals)
-	fields, err := bindFields(row, result, accumulators)
+	fields, err := t.bindFields(row, result, accumulators)
 	t.Whole, fields = lo.FilterReject(fields, func(f Field, _ int) bool { return f.Finish == nil })
 	if len(t.Whole) > MaxWhole {
 		err = errors.Join(err, fmt.Errorf("at most %d fields can be sorted or sketched", MaxWhole))
@@ -53,18 +55,13 @@ func Bind(row, result reflect.Type, accumulators []*Accumulator) (*Totals, error
 	return t, err
 }
 
-func bindFields(row, result reflect.Type, accumulators []*Accumulator) (fields []Field, _ error) {
-	shape, err := schema.NewShape(result, nil, "value")
-	if err != nil {
-		return nil, err
-	}
+func (t *Totals) bindFields(row reflect.Type, shape *schema.Shape, accumulators []*Accumulator) (fields []Field, _ error) {
 	var faults []error
-	uses := make([]int, len(shape.Leaves))
 	for _, given := range lo.Compact(accumulators) {
 		for _, name := range given.Fields {
 			leaves, err := shape.Find(name)
 			for i := 0; i < len(leaves) && err == nil; i++ {
-				uses[leaves[i]]++
+				t.Leaves = append(t.Leaves, leaves[i])
 				f := Field{Field: shape.Leaves[leaves[i]], Input: given.Input}
 				if err = f.bind(given, row); err == nil {
 					fields = append(fields, f)
@@ -75,12 +72,17 @@ func bindFields(row, result reflect.Type, accumulators []*Accumulator) (fields [
 			}
 		}
 	}
-	for i, n := range uses {
-		if n != 1 {
-			faults = append(faults, fmt.Errorf("the field %s has %d accumulators, and needs one", shape.Leaves[i].Name, n))
+	return fields, errors.Join(faults...)
+}
+
+// CheckLeaves returns an error unless each leaf of a result is named once, or at most once if that is optional.
+func CheckLeaves(result *schema.Shape, named []int, isOptional bool) (err error) {
+	for i, leaf := range result.Leaves {
+		if n := lo.Count(named, i); n > 1 || n == 0 && !isOptional {
+			err = errors.Join(err, fmt.Errorf("the field %s has %d accumulators, and needs one", leaf.Name, n))
 		}
 	}
-	return fields, errors.Join(faults...)
+	return err
 }
 
 func (f *Field) bind(given *Accumulator, row reflect.Type) (err error) {

@@ -84,8 +84,7 @@ func (s *Spec) matchable(dst []int32, keys batch.Vector, rows []int32) []int32 {
 		return rows
 	}
 	for _, row := range rows {
-		base := shape.Base(keys.At(row))
-		if !slices.ContainsFunc(shape.Leaves, func(leaf schema.Field) bool { return leaf.Type.IsNull(base.Add(leaf.Offset)) }) {
+		if !shape.HasNull(keys.At(row)) {
 			dst = append(dst, row)
 		}
 	}

@@ -67,9 +67,7 @@ func (t *Table[K, V]) SizeOf(key *K, row *V) int64 {
 }
 
 func (t *Table[K, V]) isNull(key *K) bool {
-	return t.mayBeNull && slices.ContainsFunc(t.key.Shape.Leaves, func(leaf schema.Field) bool {
-		return leaf.Type.IsNull(schema.RefOf(key).Add(leaf.Offset))
-	})
+	return t.mayBeNull && t.key.Shape.HasNull(schema.RefOf(key))
 }
 
 // isMapKey reports false also for a NaN.

@@ -204,6 +204,9 @@ func (c *compiler) add(declared *Node) *Stage {
 		c.checkUnions(s)
 		c.bindSink(s, s.Inputs[0])
 	}
+	for _, sink := range node.Branches {
+		c.add(sink)
+	}
 	return s
 }
 

@@ -74,6 +74,8 @@ type Node struct {
 	Name   string
 	Site   Site
 	Inputs []*Node
+	// Branches are sinks that a job has whenever it has the node.
+	Branches []*Node
 	// Original is the node that this one is a changed copy of, or nil.
 	Original *Node
 	Faults   []Fault

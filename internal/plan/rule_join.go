@@ -115,7 +115,7 @@ func (s *Schedule) headToSample(side *Stage) *Stage {
 		switch {
 		case side.Node.Op == Match && !s.Choices.HasTasks(side):
 			side, mayShrink = side.Inputs[1-choice.First], true
-		case side.Node.Kind == Mapper && side.Node.Op != "" && side.Node.Op != Lookup:
+		case side.Node.Kind == Mapper && side.Node.Op != "" && side.Node.Op != Lookup && side.Node.Rejects == nil:
 			side, mayShrink = side.Inputs[0], mayShrink || side.Node.Op == Filter
 		default:
 			return nil

@@ -208,6 +208,17 @@ func (s *Shape) Base(r Ref) Ref {
 	return r
 }
 
+// HasNull reports whether any leaf of the value at r is NULL.
+func (s *Shape) HasNull(r Ref) bool {
+	base := s.Base(r)
+	for i := range s.Leaves {
+		if leaf := &s.Leaves[i]; leaf.Type.IsNull(base.Add(leaf.Offset)) {
+			return true
+		}
+	}
+	return false
+}
+
 // Renew prepares r to be filled column by column and returns its Base. A record
 // gets cells of its own, since its last reader may have kept the old ones.
 // The size of the encoded row bounds what one kept record can pin.

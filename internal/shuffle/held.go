@@ -2,6 +2,9 @@ package shuffle
 
 import (
 	"encoding/binary"
+	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/task"
@@ -61,11 +64,8 @@ func (h *Held) Each(visit func(value []byte) error) error {
 	if h.overflow == nil {
 		return nil
 	}
-	if !h.closed {
-		h.closed = true
-		if err := h.overflow.Close(&h.step.Figures); err != nil {
-			return err
-		}
+	if err := h.close(); err != nil {
+		return err
 	}
 	buffer := h.buffer
 	if h.replays > 0 { // A loop inside another needs its own.
@@ -74,4 +74,42 @@ func (h *Held) Each(visit func(value []byte) error) error {
 	h.replays++
 	defer func() { h.replays-- }()
 	return h.overflow.Replay(buffer, h.step.Task.Pages, func(r Record) error { return visit(r.Value) })
+}
+
+func (h *Held) close() error {
+	if h.closed {
+		return nil
+	}
+	h.closed = true
+	return h.overflow.Close(&h.step.Figures)
+}
+
+// HeldReader reads a Held at its own pace, beside others.
+type HeldReader struct {
+	held   *Held
+	rest   []byte
+	buffer []byte
+	next   func() (*Record, error)
+}
+
+// Start moves to the first value of a Held, to which none may be added afterwards.
+func (r *HeldReader) Start(h *Held) { r.held, r.rest, r.next = h, h.values, nil }
+
+// Next returns a value, which is valid until the next call. There must be one.
+func (r *HeldReader) Next() ([]byte, error) {
+	if len(r.rest) > 0 {
+		end := 4 + binary.LittleEndian.Uint32(r.rest)
+		value := r.rest[4:end]
+		r.rest = r.rest[end:]
+		return value, nil
+	}
+	if r.next == nil {
+		if err := r.held.close(); err != nil {
+			return nil, err
+		}
+		r.buffer = slices.Grow(r.buffer[:0], maxCursor)[:maxCursor]
+		r.next = r.held.overflow.Reader(r.buffer, r.held.step.Task.Pages)
+	}
+	record, err := r.next()
+	return lo.FromPtr(record).Value, err
 }

@@ -22,7 +22,7 @@ func goList(t *testing.T, args ...string) string {
 // layers has the packages from the bottom up. Each may import only those before it; a folder stands for all below it.
 var layers = strings.Fields(`
 	scalar internal/base internal/schema internal/batch internal/codec internal/hashtable internal/aggregate record sortorder
-	internal/storage internal/ledger internal/commit internal/shuffle/spill internal/task internal/shuffle internal/join internal/lookup
+	internal/storage internal/ledger internal/commit internal/shuffle/spill internal/task internal/shuffle internal/join internal/lookup internal/window
 	internal/format/text internal/format/json internal/dataset internal/format internal/convert internal/rdbms
 	internal/exec/operator internal/plan internal/exec internal/checkpoint internal/engine internal/runtime/sqlplan internal/warehouse internal/runtime
 	partitioner stage pipeline files job op table stream database iceberg pipelinetest jobview progressbar telemetry sqlmode spark s3 internal/cli internal/testing cmd examples bench`)

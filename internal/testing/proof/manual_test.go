@@ -2,6 +2,7 @@ package proof
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -29,7 +30,11 @@ func TestTheManualsCodeCompiles(t *testing.T) {
 	for path, page := range lo.OmitByKeys(manual(t), []string{"../../../docs/cookbook.md"}) { // Its example's test checks that page.
 		for i, match := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(page, -1) {
 			code, name := match[1], fmt.Sprint(strings.TrimSuffix(filepath.Base(path), ".md"), i)
-			if !strings.HasPrefix(code, "package ") {
+			if strings.HasPrefix(code, "// Go 1.27\n") { // A test for that version has the same lines.
+				chain := lo.Must(os.ReadFile("../../../examples/pipeline_wordcount/chain_go127_test.go"))
+				Fails(t, errors.New(strings.ReplaceAll(string(chain), "\t", "")), strings.ReplaceAll(code, "\t", ""))
+				continue
+			} else if !strings.HasPrefix(code, "package ") {
 				code = prelude + "\nfunc _() (err error) {\n{\n" + code + "}\nreturn\n}\n"
 			}
 			OK(t, os.WriteFile(filepath.Join(dir, name), []byte(code), 0o666))

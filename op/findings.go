@@ -1,0 +1,106 @@
+package op
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/batch"
+	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/pipeline"
+	"github.com/mr2/mr2/stage"
+)
+
+// finding is what one task has counted for one expectation, with the first of them.
+type finding struct {
+	Expectation int
+	Count       int64
+	Examples    []string
+}
+
+const maxExamples, maxExampleLength = 3, 300
+
+func findingsOf[V any](rows pipeline.Builder[stage.None, V], e *expectation, index int) (none pipeline.Builder[stage.None, finding], _ error) {
+	switch {
+	case e.least != nil:
+		return tally(rows, e, index, func(schema.Ref) bool { return true }, nil), nil
+	case e.bind != nil:
+		fails, err := e.bind(reflect.TypeFor[V]())
+		return tally(rows, e, index, fails, func(t *task.Task, row V) string {
+			if t.Locate == nil || t.Locate() == "" {
+				return spell(row)
+			}
+			return t.Locate() + ": " + spell(row)
+		}), err
+	}
+	repeats, ok := e.repeats.(func(pipeline.Builder[stage.None, V]) pipeline.Builder[stage.None, string])
+	if !ok {
+		return none, wrongFunction(reflect.TypeFor[V]())
+	}
+	return tally(repeats(rows), e, index, func(schema.Ref) bool { return true }, func(_ *task.Task, text string) string { return text }), nil
+}
+
+// tally emits one finding from each task, of the rows that count. describe may be nil.
+func tally[V any](
+	rows pipeline.Builder[stage.None, V], e *expectation, index int, counts func(schema.Ref) bool, describe func(*task.Task, V) string,
+) pipeline.Builder[stage.None, finding] {
+	return onRows[stage.None, finding]("", e.name, edgeOf(rows), func(step *task.Step, borrowed bool) operator.Operator {
+		found := &finding{Expectation: index}
+		op := operator.OnRows[stage.None, V](func(*task.Step) operator.Process {
+			return func(b *batch.Batch) error {
+				for _, row := range b.Rows {
+					if !step.Task.Visit(b.Places[row]) || !counts(b.Values.At(row)) {
+						continue
+					}
+					found.Count++
+					if describe != nil && len(found.Examples) < maxExamples {
+						found.Examples = append(found.Examples, lo.Ellipsis(describe(step.Task, *batch.At[V](b.Values, row)), maxExampleLength))
+					}
+				}
+				return step.Task.Err()
+			}
+		})(step, borrowed)
+		op.Cleanup = func() error { return step.Send(schema.RefOf(found), schema.RefOf(found)) } // The key has no columns.
+		return op
+	})
+}
+
+type verdictContext = stage.Context[stage.None, stage.None]
+
+// judge returns the reducer of all findings. There are some even for no rows.
+func judge(all []*expectation) func(*verdictContext, stage.None, *stage.Values[stage.None, finding]) error {
+	return func(_ *verdictContext, _ stage.None, findings *stage.Values[stage.None, finding]) error {
+		totals := make([]finding, len(all))
+		for f := range findings.All() {
+			total := &totals[f.Expectation]
+			total.Count += f.Count
+			total.Examples = lo.Subset(append(total.Examples, f.Examples...), 0, maxExamples)
+		}
+		var report string
+		for i, e := range all {
+			report += e.report(totals[i])
+		}
+		if report == "" {
+			return nil
+		}
+		return fmt.Errorf("%w:%s", ErrCheckFailed, report)
+	}
+}
+
+// report returns some lines, each after a line break, or nothing if the expectation is met.
+func (e *expectation) report(total finding) string {
+	count := int(total.Count)
+	switch {
+	case e.least != nil && total.Count < *e.least:
+		return fmt.Sprintf("\n- %s: found %d", e.name, count)
+	case e.least != nil || count == 0:
+		return ""
+	}
+	what := lo.Ternary(e.repeats == nil, english.Plural(count, "row fails", "rows fail"), english.Plural(count, "value repeats", "values repeat"))
+	return fmt.Sprintf("\n- %s: %s\n    %s", e.name, what, strings.Join(total.Examples, "\n    "))
+}
