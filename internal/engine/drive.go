@@ -70,7 +70,15 @@ func (d *driver) drive() error {
 		return err
 	}
 	d.schedule = plan.NewSchedule(d.Plan, lo.MapValues(d.inputs, func(in input, _ int) plan.Input { return in.Input }))
-	return d.runPhases()
+	if err := d.runPhases(); err != nil {
+		return err
+	}
+	return d.openEach(plan.Sink, func(s *plan.Stage) error {
+		if rewriter, ok := d.destinations[s.ID].(task.Rewriter); ok && d.Context.Err() == nil {
+			return rewriter.Rewrite()
+		}
+		return d.Context.Err()
+	})
 }
 
 func (d *driver) runPhases() error {

@@ -218,6 +218,9 @@ type Restager interface {
 // Finisher is a Destination that has work left when every task has succeeded.
 type Finisher interface{ Finish() error }
 
+// Rewriter is a Destination that runs tasks of its own, by Job.Parallel, when all of the plan's have succeeded.
+type Rewriter interface{ Rewrite() error }
+
 // Versioned is a Destination whose files also depend on what it found when it opened.
 type Versioned interface{ Version() string }
 
