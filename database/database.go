@@ -84,6 +84,9 @@ func configure(db DB, u use, table string, options []Option) (*settings, error) 
 			faults = append(faults, o.apply(s))
 		}
 	}
+	if s.writing.DeleteWhen != "" && s.writing.Key == nil {
+		faults = append(faults, errors.New("the option DeleteWhen needs Upsert, which names the key"))
+	}
 	return s, errors.Join(faults...)
 }
 
@@ -142,6 +145,18 @@ func Upsert(key ...string) Option {
 	return newOption("Upsert", forWrite, func(s *settings) error {
 		if s.writing.Key = key; len(key) == 0 {
 			return errors.New("the option Upsert names no column")
+		}
+		return nil
+	})
+}
+
+// DeleteWhen makes a row of an [Upsert] delete its key if a boolean field is true. That field is not stored.
+// A deletion that would cascade to rows of another table is refused.
+func DeleteWhen(field string) Option {
+	return newOption("DeleteWhen", forWrite, func(s *settings) error {
+		s.writing.DeleteWhen = field
+		if field == "" {
+			return errors.New("the option DeleteWhen names no field")
 		}
 		return nil
 	})

@@ -168,6 +168,10 @@ type inserter struct {
 func (l *inserter) Add(row *dataset.Bases, number int64) error {
 	const overhead = 32
 	for i := range l.from {
+		if l.columns[i].IsOmitted(number) {
+			l.values = append(l.values, nil)
+			continue
+		}
 		value, err := convert.ToDriver(l.from[i].Type, l.from[i].In(row))
 		if err == nil {
 			value, err = l.encoders[i](value)

@@ -118,7 +118,8 @@ func (p *publication) lock(ctx context.Context) error {
 		if err := p.product.lockJobs(ctx, p.tx, s.home); err != nil {
 			return err
 		}
-		if s.rewrite != nil || s.Replaces && (p.job.Entry.IsPartial() || slices.ContainsFunc(s.referrers, foreignKey.changesChild)) {
+		mayCascade := (s.Replaces || s.DeleteWhen != "") && slices.ContainsFunc(s.referrers, foreignKey.changesChild)
+		if s.rewrite != nil || mayCascade || s.Replaces && p.job.Entry.IsPartial() {
 			return p.product.lockWriters(ctx, p.tx, s.home)
 		}
 		return nil
@@ -156,13 +157,17 @@ func (p *publication) check(ctx context.Context) error {
 // change empties children before their parents, and fills them after.
 func (p *publication) change(ctx context.Context) error {
 	filled := parentsFirst(p.tables)
-	emptied := lo.Filter(filled, func(s *staging, _ int) bool { return s.Replaces })
-	slices.Reverse(emptied)
+	childrenFirst := slices.Clone(filled)
+	slices.Reverse(childrenFirst)
+	emptied := lo.Filter(childrenFirst, func(s *staging, _ int) bool { return s.Replaces })
 	err := p.product.checkingDeferred(ctx, p.tx, func() error {
 		if err := forEach(emptied, func(s *staging) error { return executeAll(ctx, p.tx, "DELETE FROM "+p.Qualified(s.home)) }); err != nil {
 			return err
 		}
-		return forEach(filled, func(s *staging) error { return s.publish(ctx, p.conn, p.tx) })
+		if err := forEach(filled, func(s *staging) error { return s.publish(ctx, p.conn, p.tx) }); err != nil {
+			return err
+		}
+		return forEach(childrenFirst, func(s *staging) error { return s.deleteReferred(ctx, p.tx) })
 	})
 	if err != nil {
 		return err

@@ -87,7 +87,12 @@ type Column struct {
 	Type, Declared string
 	// Detail is the driver's own.
 	Detail [3]int64
+	// IsKey is set for those of an upsert's key.
+	IsKey bool
 }
+
+// IsOmitted reports whether a Loader stages NULL for the column. A deletion, whose row's number is negative, has only its key.
+func (c *Column) IsOmitted(rowNumber int64) bool { return rowNumber < 0 && !c.IsKey }
 
 // Range is the rows of a query that one task reads.
 type Range struct {

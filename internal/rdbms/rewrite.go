@@ -88,7 +88,14 @@ const digestColumn = "mr2_digest"
 
 func baselineOf(staged Table) Table { return Table{staged.Schema, staged.Name + "_read"} }
 
-func (s *staging) digest() string { return s.product.digest(s.quoteAll(namesOf(s.columns))) }
+// digest covers what the sink overwrites. A deletion takes the columns that the rows lack too.
+func (s *staging) digest() string {
+	names := namesOf(s.columns)
+	if s.DeleteWhen != "" {
+		names = lo.Map(s.declared, func(d declaration, _ int) string { return d.name })
+	}
+	return s.product.digest(s.quoteAll(names))
+}
 
 // recordRows notes the table as the job's tasks will see it or, where they share no snapshot, as it is before they begin.
 func (s *staging) recordRows(job *task.Job) error {

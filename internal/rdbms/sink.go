@@ -14,6 +14,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/changefeed"
 	"github.com/mr2/mr2/internal/convert"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/text"
@@ -29,6 +30,8 @@ type Writing struct {
 	Replaces bool
 	// Key is set for an upsert.
 	Key []string
+	// DeleteWhen names the field that makes a row of an upsert a deletion.
+	DeleteWhen string
 }
 
 // Sink fills in a sink.
@@ -37,8 +40,12 @@ func (w Writing) Sink(sink *task.Sink) {
 	sink.Ledger = func(job *task.Job) (ledger.Book, error) { return w.openLedger(job.Context) }
 	sink.Bind = func(pairs task.Pairs) (task.Binding, error) {
 		key, value, err := pairs.Shapes()
+		if err != nil {
+			return task.Binding{}, err
+		}
+		flag, from, err := changefeed.CutFlag(dataset.Columns(key, value, convert.Whole), w.DeleteWhen)
 		return task.Binding{Need: pool.Need{Heap: 3 * BatchBytes}, Open: func(job *task.Job) (task.Destination, error) {
-			s := &staging{Writing: w, key: key, value: value, from: dataset.Columns(key, value, convert.Whole), batches: map[int]task.Batch{}}
+			s := &staging{Writing: w, key: key, value: value, from: from, flag: flag, batches: map[int]task.Batch{}}
 			return s, s.open(job)
 		}}, err
 	}
@@ -59,6 +66,7 @@ type staging struct {
 	name       Table
 	key, value *schema.Shape
 	from       []dataset.Column
+	flag       changefeed.Flag
 	// columns has the table's for each of from, and keys the places of an upsert's key among them.
 	columns []Column
 	keys    []int
@@ -124,9 +132,13 @@ func (s *staging) creation() []string {
 	if s.chunks != nil {
 		return s.chunks.Creation()
 	}
+	source := s.Qualified(s.home)
+	if s.DeleteWhen != "" { // A deletion has NULL outside its key, and MySQL would copy NOT NULL.
+		source = "(SELECT 1 AS mr2_one) mr2_outer LEFT JOIN " + source + " ON 1 = 0"
+	}
 	// A literal past 32 bits makes a column of 64 anywhere.
 	noRows := fmt.Sprintf("SELECT %s, 4294967296000 AS %s, 4294967296000 AS %s FROM %s WHERE 1 = 0",
-		s.List(namesOf(s.columns)), BatchColumn, rowColumn, s.Qualified(s.home))
+		s.List(namesOf(s.columns)), BatchColumn, rowColumn, source)
 	return []string{s.product.createStaging(s.Qualified(s.name), noRows)}
 }
 
@@ -165,6 +177,9 @@ func (w *batchWriter) Accept(key, value schema.Ref) error {
 		}
 	}
 	w.batch.Rows++
+	if s.flag.IsSet(&w.bases) {
+		return w.loader.Add(&w.bases, -w.batch.Rows)
+	}
 	return w.loader.Add(&w.bases, w.batch.Rows)
 }
 

@@ -77,7 +77,7 @@ func (s *staging) matchColumns(all []Column) error {
 		} else if declared.isComputed {
 			continue
 		}
-		column.Declared = declared.declaredType
+		column.Declared, column.IsKey = declared.declaredType, isKey
 		s.columns = append(s.columns, column)
 		s.from = append(s.from, from[i])
 	}

@@ -80,7 +80,7 @@ func (p *packer) Add(row *dataset.Bases, number int64) (err error) {
 	var lines []byte
 	if p.binary != nil {
 		lines, err = p.appendTuple(row)
-	} else if lines, err = p.appendFields(row); err == nil {
+	} else if lines, err = p.appendFields(row, number); err == nil {
 		lines[len(lines)-1] = '\n'
 	}
 	if err == nil {

@@ -40,7 +40,7 @@ func (d *driver) NewLoader(step *task.Step, table string, from []dataset.Column,
 }
 
 func (c *copier) Add(row *dataset.Bases, number int64) error {
-	lines, err := c.appendFields(row)
+	lines, err := c.appendFields(row, number)
 	if err != nil {
 		return err
 	}
@@ -52,11 +52,11 @@ func (c *copier) Add(row *dataset.Bases, number int64) error {
 }
 
 // appendFields returns the lines with a row's fields, and a tab after each.
-func (c *copier) appendFields(row *dataset.Bases) (lines []byte, err error) {
+func (c *copier) appendFields(row *dataset.Bases, number int64) (lines []byte, err error) {
 	lines = c.lines
 	for i, format := range c.formatters {
 		start, r := len(lines), c.from[i].In(row)
-		if c.from[i].Type.IsNull(r) {
+		if c.from[i].Type.IsNull(r) || c.columns[i].IsOmitted(number) {
 			lines = append(lines, "\\N\t"...)
 			continue
 		} else if lines, err = format(lines, r); err != nil {
