@@ -70,20 +70,27 @@ func (w *writer) dataFile(f task.StagedFile, current *table.Table, firstRow int6
 
 // Prepare finds what would fail the commit, before the job's other outputs have changed.
 func (w *writer) Prepare(ctx context.Context) error {
-	current, err := w.load(ctx)
-	if w.isNew && errors.Is(err, catalog.ErrNoSuchTable) {
-		current = w.table
-	} else if err != nil {
+	current, err := w.current(ctx)
+	if err != nil {
 		return err
 	}
 	_, err = w.changeOf(ctx, current)
 	return err
 }
 
+// current returns the table as planned while it has yet to be made.
+func (w *writer) current(ctx context.Context) (*table.Table, error) {
+	current, err := w.load(ctx)
+	if w.isNew && errors.Is(err, catalog.ErrNoSuchTable) {
+		return w.table, nil
+	}
+	return current, err
+}
+
 // change is what a snapshot does.
 type change struct {
-	added, removed []spec.DataFile
-	pages          map[string][]byte
+	added, removed, deadDeletes []spec.DataFile
+	pages                       map[string][]byte
 }
 
 func (w *writer) changeOf(ctx context.Context, current *table.Table) (c change, err error) {
@@ -101,9 +108,17 @@ func (w *writer) changeOf(ctx context.Context, current *table.Table) (c change, 
 		}
 		c.added, nextRow = append(c.added, file), nextRow+f.Rows
 	}
-	if w.mode != appending {
-		c.removed, err = w.removed(ctx, current, c.added)
+	var removed []table.FileScanTask
+	if w.rewrite != nil {
+		removed, err = w.rewrite.replaced, w.checkRewrite(ctx, current)
+	} else if w.mode != appending {
+		removed, err = w.removed(ctx, current, c.added)
 	}
+	if err != nil {
+		return c, err
+	}
+	c.removed = lo.Map(removed, func(t table.FileScanTask, _ int) spec.DataFile { return t.File })
+	c.deadDeletes, err = deadDeletes(ctx, current, removed)
 	return c, err
 }
 
@@ -162,13 +177,12 @@ func (w *writer) hasArrived(ctx context.Context, t *table.Table) bool {
 
 func (w *writer) try(ctx context.Context, current *table.Table, c change) (err error) {
 	defer func() { w.lastFailure = err }()
-	metadata, err := withAvroNames(current.Metadata())
-	if err != nil {
+	if err := w.checkNotAbandoned(current); err != nil {
 		return err
 	}
-	via := &syncing{writer: w, base: current}
-	tx := table.New(current.Identifier(), metadata, current.MetadataLocation(), current.FS, via).NewTransaction()
-	if err := tx.AssertRefSnapshotID(table.MainBranch); err != nil {
+	via := &syncing{catalog: w.catalog, files: w.job.FS, base: current}
+	tx, err := via.begin()
+	if err != nil {
 		return err
 	}
 	if _, err := w.addColumns(tx, current); err != nil {
@@ -202,10 +216,17 @@ func (w *writer) try(ctx context.Context, current *table.Table, c change) (err e
 // stageSnapshot makes one even for no files if the ledger changes, since only a snapshot keeps two commits from both arriving.
 func (w *writer) stageSnapshot(ctx context.Context, tx *table.Transaction, c change) error {
 	summary := spec.Properties{writerProperty: w.id}
-	if len(c.added)+len(c.removed) > 0 || len(c.pages) == 0 {
-		return tx.ReplaceDataFilesWithDataFiles(ctx, c.removed, c.added, summary, table.WithoutAutoNameMapping(), table.WithoutDuplicateCheck())
+	switch {
+	case len(c.added)+len(c.removed) == 0 && len(c.pages) > 0:
+		return appendNothing(ctx, tx, w.table.Schema(), summary)
+	case w.mode == compacting && len(c.removed) > 0:
+		return tx.NewRewrite(summary).Apply(c.removed, c.added, c.deadDeletes).Commit(ctx)
 	}
-	columns, err := table.SchemaToArrowSchema(w.table.Schema(), nil, true, false)
+	return tx.ReplaceFiles(ctx, c.removed, c.added, c.deadDeletes, summary, table.WithoutAutoNameMapping(), table.WithoutDuplicateCheck())
+}
+
+func appendNothing(ctx context.Context, tx *table.Transaction, of *spec.Schema, summary spec.Properties) error {
+	columns, err := table.SchemaToArrowSchema(of, nil, true, false)
 	if err != nil {
 		return err
 	}
@@ -220,17 +241,28 @@ func (w *writer) stageSnapshot(ctx context.Context, tx *table.Transaction, c cha
 // syncing stands between a transaction and its catalog. It syncs the manifests, and keeps the library from
 // replaying the transaction by itself on a ledger that has changed.
 type syncing struct {
-	writer *writer
-	base   *table.Table
+	catalog catalog.Catalog
+	files   storage.FS
+	base    *table.Table
 	// snapshot is the one that the transaction adds, if it adds one.
 	snapshot *table.Snapshot
 }
 
-func (syncing) LoadTable(context.Context, table.Identifier) (*table.Table, error) {
+// begin returns a transaction that demands the base's snapshot.
+func (s *syncing) begin() (*table.Transaction, error) {
+	metadata, err := withAvroNames(s.base.Metadata())
+	if err != nil {
+		return nil, err
+	}
+	tx := table.New(s.base.Identifier(), metadata, s.base.MetadataLocation(), s.base.FS, s).NewTransaction()
+	return tx, tx.AssertRefSnapshotID(table.MainBranch)
+}
+
+func (*syncing) LoadTable(context.Context, table.Identifier) (*table.Table, error) {
 	return nil, table.ErrCommitFailed
 }
 
-func (s syncing) CommitTable(
+func (s *syncing) CommitTable(
 	ctx context.Context, id table.Identifier, requirements []table.Requirement, updates []table.Update,
 ) (table.Metadata, string, error) {
 	if i := slices.IndexFunc(updates, func(u table.Update) bool { return u.Action() == table.UpdateAddSnapshot }); i >= 0 {
@@ -244,16 +276,25 @@ func (s syncing) CommitTable(
 	if err := s.syncManifests(); err != nil {
 		return nil, "", err
 	}
-	return s.writer.catalog.CommitTable(ctx, id, requirements, updates)
+	committed, location, err := s.catalog.CommitTable(ctx, id, requirements, updates)
+	if err != nil {
+		return nil, "", err
+	}
+	if committed.Properties().GetBool(table.MetadataDeleteAfterCommitEnabledKey, false) {
+		dropped := lo.Without(metadataFiles(s.base.Metadata()), metadataFiles(committed)...)
+		_ = removeFiles(ctx, s.base, dropped) // What stays is an orphan, which Expire takes.
+	}
+	// Given the new metadata, the library would remove those files itself, and print when another was quicker.
+	return s.base.Metadata(), location, nil
 }
 
 // syncManifests syncs the files of a local metadata folder that are newer than the base's own.
-func (s syncing) syncManifests() error {
+func (s *syncing) syncManifests() error {
 	path, err := pathOf(s.base.MetadataLocation())
 	if err != nil || storage.IsObject(path) {
 		return nil // What is not local needs no sync.
 	}
-	files, dir := s.writer.job.FS, filepath.Dir(path)
+	files, dir := s.files, filepath.Dir(path)
 	since := time.UnixMilli(s.base.Metadata().LastUpdatedMillis()).Add(-time.Second)
 	entries, err := files.ReadDir(dir)
 	for i := 0; i < len(entries) && err == nil; i++ {

@@ -29,6 +29,9 @@ type locator interface {
 func (w *writer) plan(ctx context.Context) (err error) {
 	w.table, err = w.load(ctx)
 	if errors.Is(err, catalog.ErrNoSuchTable) {
+		if w.mode == deleting || w.mode == compacting {
+			return err
+		}
 		if !w.creates {
 			return fmt.Errorf("%w; the option Create makes it", err)
 		}
@@ -40,7 +43,7 @@ func (w *writer) plan(ctx context.Context) (err error) {
 		return err
 	}
 	if !w.isNew {
-		w.lastOldColumn = w.table.Metadata().LastColumnID()
+		w.lastOldColumn, w.oldSchema = w.table.Metadata().LastColumnID(), w.table.Schema().ID
 	}
 	w.table, err = w.addColumns(w.table.NewTransaction(), w.table)
 	return err
@@ -60,12 +63,22 @@ func (w *writer) planCreation(ctx context.Context) (*table.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	metadata, err := table.NewMetadata(columns, &layout, table.UnsortedSortOrder, location, nil)
+	metadata, err := table.NewMetadata(columns, &layout, table.UnsortedSortOrder, location, newTableProperties())
 	if err != nil {
 		return nil, err
 	}
 	w.isNew = true
 	return table.New(w.identifier(), metadata, "", icebergio.LoadFSFunc(nil, location), w.catalog), nil
+}
+
+// newTableProperties keep a commit from costing more as the table ages: few files of metadata are kept, and manifests are merged.
+func newTableProperties() spec.Properties {
+	return spec.Properties{
+		table.MetadataDeleteAfterCommitEnabledKey: "true",
+		table.MetadataPreviousVersionsMaxKey:      "5",
+		table.ManifestMergeEnabledKey:             "true",
+		table.ManifestMinMergeCountKey:            "16",
+	}
 }
 
 // create returns the new table, or that of a job that has come first.
@@ -74,7 +87,7 @@ func (w *writer) create(ctx context.Context, columns *spec.Schema, layout spec.P
 	if exists, _ := w.catalog.CheckNamespaceExists(ctx, namespace); !exists {
 		_ = w.catalog.CreateNamespace(ctx, namespace, nil) // Making the table reports its lack.
 	}
-	created, err := w.catalog.CreateTable(ctx, w.identifier(), columns, catalog.WithPartitionSpec(&layout))
+	created, err := w.catalog.CreateTable(ctx, w.identifier(), columns, catalog.WithPartitionSpec(&layout), catalog.WithProperties(newTableProperties()))
 	if err != nil {
 		if theirs, absent := w.load(ctx); absent == nil {
 			return theirs, nil

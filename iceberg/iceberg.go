@@ -21,6 +21,7 @@ import (
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/job"
 )
 
 type settings struct {
@@ -29,12 +30,17 @@ type settings struct {
 	// calls describe the options, for a checkpoint.
 	calls []string
 
-	snapshot   func(*table.Table) (*table.Snapshot, error)
-	conditions []func(*schema.Shape) (*dataset.Condition, error)
+	snapshot                func(*table.Table) (*table.Snapshot, error)
+	conditions              []func(*schema.Shape) (*dataset.Condition, error)
+	onlyNew, ignoresChanges bool
 
 	mode                 mode
 	creates, addsColumns bool
 	partitionBy          []string
+	key                  []string
+	deleteWhen           string
+
+	jobOptions []job.Option
 }
 
 type mode int
@@ -43,22 +49,34 @@ const (
 	appending mode = iota
 	replacing
 	replacingPartitions
+	upserting
+	deleting
+	compacting
+)
+
+// use is what an option can be given to.
+type use int
+
+const (
+	forRead use = 1 << iota
+	forWrite
+	forMaintenance
 )
 
 type option struct {
-	name   string
-	writes bool
-	apply  func(*settings) error
+	name  string
+	uses  use
+	apply func(*settings) error
 }
 
 // Option adjusts a source or a sink. One that does not apply to it is a fault of the plan.
 type Option opaque.Box[*option]
 
-func newOption(name string, writes bool, apply func(*settings) error) Option {
-	return Option(opaque.Wrap(&option{name, writes, apply}))
+func newOption(name string, u use, apply func(*settings) error) Option {
+	return Option(opaque.Wrap(&option{name, u, apply}))
 }
 
-func configure(c catalog.Catalog, name string, writes bool, options []Option) (*settings, error) {
+func configure(c catalog.Catalog, name string, u use, options []Option) (*settings, error) {
 	s := &settings{catalog: c, name: name}
 	var faults []error
 	if c == nil {
@@ -68,13 +86,25 @@ func configure(c catalog.Catalog, name string, writes bool, options []Option) (*
 		faults = append(faults, fmt.Errorf("%q is not a namespace and a table, such as default.orders", name))
 	}
 	for _, boxed := range options {
-		if o := opaque.Open(boxed); o != nil && o.writes != writes {
+		if o := opaque.Open(boxed); o != nil && o.uses&u == 0 {
 			faults = append(faults, fmt.Errorf("the option %s does not apply to it", o.name))
 		} else if o != nil {
 			faults = append(faults, o.apply(s))
 		}
 	}
-	return s, errors.Join(faults...)
+	return s, errors.Join(append(faults, s.checkCombination())...)
+}
+
+func (s *settings) checkCombination() error {
+	switch {
+	case s.deleteWhen != "" && s.mode != upserting:
+		return errors.New("the option DeleteWhen needs Upsert, which names the key")
+	case s.ignoresChanges && !s.onlyNew:
+		return errors.New("the option IgnoreChanged needs OnlyNew")
+	case s.onlyNew && s.snapshot != nil:
+		return errors.New("the option OnlyNew reads up to the current snapshot, so it cannot go with AtSnapshot or AtTime")
+	}
+	return nil
 }
 
 func (s *settings) identifier() table.Identifier { return strings.Split(s.name, ".") }
@@ -88,7 +118,7 @@ func (s *settings) load(ctx context.Context) (*table.Table, error) {
 }
 
 func snapshotOption(name string, find func(*table.Table) *table.Snapshot, what string) Option {
-	return newOption(name, false, func(s *settings) error {
+	return newOption(name, forRead, func(s *settings) error {
 		if s.snapshot != nil {
 			return errors.New("only one of AtSnapshot and AtTime can be given")
 		}
@@ -113,9 +143,10 @@ func AtTime(at time.Time) Option {
 }
 
 // Where is files.Where, for a column that the rows have. It also skips files by their partitions and statistics.
+// For [Delete] and [Compact] it can name any column of the table.
 func Where(column, operator string, values ...any) Option {
 	values = slices.Clone(values)
-	return newOption("Where", false, func(s *settings) error {
+	return newOption("Where", forRead|forMaintenance, func(s *settings) error {
 		s.calls = append(s.calls, task.Call("Where", append([]any{column, operator}, values...)...))
 		s.conditions = append(s.conditions, func(shape *schema.Shape) (*dataset.Condition, error) {
 			return dataset.NewCondition(shape, column, operator, values)
@@ -124,14 +155,16 @@ func Where(column, operator string, values ...any) Option {
 	})
 }
 
+func (s *settings) setMode(m mode) error {
+	if s.mode != appending && s.mode != m {
+		return errors.New("only one of Replace, ReplacePartitions and Upsert can be given")
+	}
+	s.mode = m
+	return nil
+}
+
 func modeOption(name string, m mode) Option {
-	return newOption(name, true, func(s *settings) error {
-		if s.mode != appending && s.mode != m {
-			return errors.New("only one of Replace and ReplacePartitions can be given")
-		}
-		s.mode = m
-		return nil
-	})
+	return newOption(name, forWrite, func(s *settings) error { return s.setMode(m) })
 }
 
 // Replace replaces all of the table's rows.
@@ -145,7 +178,7 @@ func ReplacePartitions() Option { return modeOption("ReplacePartitions", replaci
 // A job that fails leaves no table.
 func Create(partitionBy ...string) Option {
 	partitionBy = slices.Clone(partitionBy)
-	return newOption("Create", true, func(s *settings) error {
+	return newOption("Create", forWrite, func(s *settings) error {
 		s.creates, s.partitionBy = true, partitionBy
 		return nil
 	})
@@ -153,7 +186,7 @@ func Create(partitionBy ...string) Option {
 
 // AddColumns gives the table the columns that only the rows have, in the commit of those rows. Old rows have NULL there.
 func AddColumns() Option {
-	return newOption("AddColumns", true, func(s *settings) error {
+	return newOption("AddColumns", forWrite, func(s *settings) error {
 		s.addsColumns = true
 		return nil
 	})

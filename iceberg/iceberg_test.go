@@ -149,7 +149,7 @@ func TestDeletedRowsAreNeverReturned(t *testing.T) {
 	transaction := l.table().NewTransaction()
 	OK(t, errors.Join(transaction.SetProperties(spec.Properties{"write.delete.mode": "merge-on-read"}), transaction.Delete(t.Context(), spec.EqualTo(spec.Reference("N"), int64(1)), nil)))
 	lo.Must(transaction.Commit(t.Context()))
-	Fails(t, l.run(pipeline.From(iceberg.Read[sale](l, "default.t")).To(pipeline.Discard())), "default.t has delete files")
+	Equal(t, l.numbers(), []int64{2})
 }
 
 func TestConcurrentCommitsLoseAndRepeatNothing(t *testing.T) {

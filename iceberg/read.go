@@ -24,10 +24,11 @@ import (
 )
 
 // Read reads a table at its current snapshot. A record has all its columns, and a struct names those that are read.
-// They are found in each file by their IDs, so renamed and added ones work. A snapshot with delete files is refused.
+// They are found in each file by their IDs, so renamed and added ones work. Deletes of every kind are applied.
 func Read[T any](c catalog.Catalog, name string, options ...Option) pipeline.Source[T] {
-	s, fault := configure(c, name, false, options)
+	s, fault := configure(c, name, forRead, options)
 	source := &task.Source{Name: "read table " + name, Row: reflect.TypeFor[T](), Fault: fault, Versioned: true, Parameters: fmt.Sprint(s.calls)}
+	source.OnlyNew = s.onlyNew
 	if schema.IsRow(source.Row) {
 		source.Describe = func(job *task.Job) (*schema.Columns, error) {
 			v, err := s.view(job.Context)
@@ -44,14 +45,31 @@ func Read[T any](c catalog.Catalog, name string, options ...Option) pipeline.Sou
 		if err != nil {
 			return nil, err
 		}
-		return s.open(job, v)
+		splits, err := s.open(job, v)
+		if err != nil {
+			return nil, fmt.Errorf("the Iceberg table %s: %w", s.name, err)
+		}
+		return splits, nil
 	}
 	source.Restore = func(job *task.Job, decode func(any) error) (task.Split, error) {
 		v, err := s.target(job, source.Row)
 		if err != nil {
 			return task.Split{}, err
 		}
-		return dataset.Restorer(parquet.Reader{}, v.target)(job, decode)
+		restore := dataset.Restorer(parquet.Reader{}, v.target)
+		var p pieceWithDeletes
+		if decode(&p) != nil || p.Deletes.isEmpty() { // No other descriptor has its fields.
+			return restore(job, decode)
+		}
+		split, err := restore(job, func(descriptor any) error {
+			piece, ok := descriptor.(*parquet.RowGroups)
+			if !ok {
+				return errors.New("the split is a piece of one file")
+			}
+			*piece = p.Piece
+			return nil
+		})
+		return p.apply(split), err
 	}
 	return pipeline.Source[T](opaque.Wrap(source))
 }
@@ -64,6 +82,8 @@ type view struct {
 	target   *dataset.Target
 	// isPast is set if the user chose the snapshot.
 	isPast bool
+	// isPartial is set if only what is new is read.
+	isPartial bool
 }
 
 func (s *settings) view(ctx context.Context) (*view, error) {
@@ -103,16 +123,21 @@ func (s *settings) target(job *task.Job, row reflect.Type) (*view, error) {
 		return nil, fmt.Errorf("the Iceberg table %s: %w", s.name, err)
 	}
 	v.target = &dataset.Target{Shape: shape, Table: tableColumns(wanted, v.NameMapping())}
+	return v, s.bindConditions(v.target)
+}
+
+func (s *settings) bindConditions(target *dataset.Target) error {
 	for _, bind := range s.conditions {
-		c, err := bind(shape)
-		if err == nil && !c.InRow {
-			err = fmt.Errorf("the rows have no column %q", c.Name)
+		c, err := bind(target.Shape)
+		if err != nil {
+			return fmt.Errorf("the option Where: %w", err)
 		}
-		if v.target.Filter = append(v.target.Filter, c); err != nil {
-			return nil, fmt.Errorf("the option Where: %w", err)
+		if !c.InRow {
+			return fmt.Errorf("the option Where: the rows have no column %q", c.Name)
 		}
+		target.Filter = append(target.Filter, c)
 	}
-	return v, nil
+	return nil
 }
 
 // readable returns the table's columns that some fields stand for.
@@ -142,47 +167,92 @@ func files(ctx context.Context, t *table.Table, snapshot *table.Snapshot, option
 	}
 	scan := t.Scan(options...)
 	tasks, err := scan.PlanFiles(ctx)
+	return oldestFirst(tasks), errors.Join(err, scan.Close())
+}
+
+// oldestFirst also makes one task of those that the library has cut a file into.
+func oldestFirst(tasks []table.FileScanTask) []table.FileScanTask {
 	slices.SortStableFunc(tasks, func(a, b table.FileScanTask) int {
 		return cmp.Or(cmp.Compare(lo.FromPtr(a.DataSequenceNumber), lo.FromPtr(b.DataSequenceNumber)), cmp.Compare(a.File.FilePath(), b.File.FilePath()))
 	})
-	return lo.UniqBy(tasks, func(t table.FileScanTask) string { return t.File.FilePath() }), errors.Join(err, scan.Close())
+	return lo.UniqBy(tasks, func(t table.FileScanTask) string { return t.File.FilePath() })
 }
 
-func deletesOf(t table.FileScanTask) int {
-	return len(t.DeleteFiles) + len(t.EqualityDeleteFiles) + len(t.DeletionVectorFiles)
+func (v *view) dataFiles(tasks []table.FileScanTask) ([]dataFile, error) {
+	all := make([]dataFile, len(tasks))
+	for i, t := range tasks {
+		input, err := inputOf(t.File)
+		if err != nil {
+			return nil, err
+		}
+		input.Version, input.Implied = fmt.Sprint("schema ", v.schema.ID), v.identityValues(t.File)
+		deletes, err := v.deletesFor(t)
+		if err != nil {
+			return nil, err
+		}
+		all[i] = dataFile{t, input, deletes}
+	}
+	return all, nil
+}
+
+func (s *settings) filesToRead(job *task.Job, v *view) ([]table.FileScanTask, error) {
+	filter := table.WithRowFilter(v.filter(anyColumn))
+	switch {
+	case s.onlyNew:
+		return s.newFiles(job, v, filter)
+	case v.isPast:
+		return files(job.Context, v.Table, v.snapshot, filter, table.WithSnapshotID(v.snapshot.SnapshotID))
+	}
+	return files(job.Context, v.Table, v.snapshot, filter)
 }
 
 func (s *settings) open(job *task.Job, v *view) ([]task.Split, error) {
 	all, id := readsOf(job), v.Metadata().TableUUID()
 	all[id] = append(all[id], v)
-	scan := []table.ScanOption{table.WithRowFilter(v.filter(func(spec.NestedField) bool { return true }))}
-	if v.isPast {
-		scan = append(scan, table.WithSnapshotID(v.snapshot.SnapshotID))
-	}
-	tasks, err := files(job.Context, v.Table, v.snapshot, scan...)
+	tasks, err := s.filesToRead(job, v)
 	if err != nil {
-		return nil, fmt.Errorf("the Iceberg table %s: %w", s.name, err)
+		return nil, err
 	}
-	inputs := make([]dataset.File, len(tasks))
-	for i, t := range tasks {
-		if deletesOf(t) > 0 {
-			return nil, fmt.Errorf("the Iceberg table %s has delete files, which are not supported: rewrite its data files first", s.name)
-		} else if t.File.FileFormat() != spec.ParquetFile {
-			return nil, fmt.Errorf("the Iceberg table %s has %s files, and only Parquet is supported", s.name, t.File.FileFormat())
-		}
-		path, err := pathOf(t.File.FilePath())
-		if err != nil {
-			return nil, err
-		}
-		inputs[i] = dataset.File{Path: path, Size: t.File.FileSizeBytes(), Version: fmt.Sprint("schema ", v.schema.ID), Input: task.Input{Name: s.name}}
-		inputs[i].Implied = v.identityValues(t.File)
+	chosen, err := v.dataFiles(tasks)
+	if err != nil {
+		return nil, err
 	}
-	if v.snapshot != nil && v.snapshot.Summary != nil && v.target.Filter != nil {
+	inputs, deletesByPath := make([]dataset.File, len(chosen)), map[string]deletes{}
+	for i, f := range chosen {
+		inputs[i] = f.input
+		inputs[i].Input = task.Input{Name: s.name}
+		if !f.deletes.isEmpty() {
+			deletesByPath[f.input.Path] = f.deletes
+		}
+	}
+	if v.snapshot != nil && v.snapshot.Summary != nil && v.target.Filter != nil && !v.isPartial {
 		if all := v.snapshot.Summary.Properties.GetInt("total-data-files", -1); all >= 0 {
 			job.Note(fmt.Sprintf("pruned by manifests: %d of %d files", all-len(inputs), all))
 		}
 	}
-	return dataset.Splits(job, inputs, parquet.Reader{}, v.target)
+	if len(deletesByPath) == 0 {
+		return dataset.Splits(job, inputs, parquet.Reader{}, v.target)
+	}
+	return splitsWithDeletes(job, inputs, v.target, deletesByPath)
+}
+
+func splitsWithDeletes(job *task.Job, inputs []dataset.File, target *dataset.Target, byPath map[string]deletes) ([]task.Split, error) {
+	const neverBundled = 10_000 // A position means nothing in a split of several files.
+	var all []task.Split
+	for some := range slices.Chunk(inputs, neverBundled) {
+		splits, err := dataset.Splits(job, some, parquet.Reader{}, target)
+		if err != nil {
+			return nil, err
+		}
+		for _, split := range splits {
+			piece := split.Descriptor.(parquet.RowGroups)
+			if deletes, ok := byPath[piece.File.Path]; ok {
+				split = pieceWithDeletes{piece, deletes}.apply(split)
+			}
+			all = append(all, split)
+		}
+	}
+	return all, nil
 }
 
 // identityValues returns the columns that a file's partition gives. A file that was taken over from Hive has them nowhere else.

@@ -26,7 +26,7 @@ func readsOf(job *task.Job) reads {
 }
 
 // removed returns the files that a replacing commit takes out of the table, or refuses one that would lose rows or columns.
-func (w *writer) removed(ctx context.Context, current *table.Table, added []spec.DataFile) ([]spec.DataFile, error) {
+func (w *writer) removed(ctx context.Context, current *table.Table, added []spec.DataFile) ([]table.FileScanTask, error) {
 	present, err := files(ctx, current, current.CurrentSnapshot())
 	if err != nil {
 		return nil, err
@@ -34,7 +34,7 @@ func (w *writer) removed(ctx context.Context, current *table.Table, added []spec
 	hasOtherLayout := func(t table.FileScanTask) bool { return int(t.File.SpecID()) != w.layout.ID() }
 	if w.mode == replacingPartitions && slices.ContainsFunc(present, hasOtherLayout) {
 		return nil, fmt.Errorf("the Iceberg table %s has files of another partitioning, so its partitions cannot be replaced: "+
-			"rewrite those first", w.name)
+			"iceberg.Compact gives them the present one", w.name)
 	}
 	views := w.reads[current.Metadata().TableUUID()]
 	r := task.Replacement{
@@ -44,6 +44,9 @@ func (w *writer) removed(ctx context.Context, current *table.Table, added []spec
 		Instead: "append, by leaving out the option Replace or ReplacePartitions",
 	}
 	for _, v := range views {
+		if v.isPartial {
+			continue
+		}
 		read, err := files(ctx, v.Table, v.snapshot, table.WithRowFilter(v.filter(v.isPartitionSource)))
 		if err != nil {
 			return nil, err
@@ -74,11 +77,11 @@ func (w *writer) removed(ctx context.Context, current *table.Table, added []spec
 	if len(views) > 0 && len(replaced) > 0 {
 		err = task.LostColumns(r.Output, w.lacking)
 	}
-	return lo.Map(replaced, func(t table.FileScanTask, _ int) spec.DataFile { return t.File }), err
+	return replaced, err
 }
 
 func hasSameRows(a, b table.FileScanTask) bool {
-	return a.File.FilePath() == b.File.FilePath() && deletesOf(a) == deletesOf(b)
+	return versionOf(a, 0) == versionOf(b, 0)
 }
 
 func partitionsOf(t *table.Table, tasks []table.FileScanTask) []string {

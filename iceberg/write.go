@@ -16,6 +16,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/changefeed"
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/convert"
 	"github.com/mr2/mr2/internal/dataset"
@@ -31,29 +32,56 @@ import (
 // are NULL. A commit that conflicts is tried again, and one whose answer was lost is looked up first. A job that would
 // replace what it read, after another changed that, fails with job.ErrConflict.
 func Write(c catalog.Catalog, name string, options ...Option) pipeline.Sink {
-	s, fault := configure(c, name, true, options)
-	sink := &task.Sink{Name: "write table " + name, Fault: fault, Shared: true, CommitsItself: true, Overwrites: fault == nil && s.mode != appending}
-	sink.Ledger = func(*task.Job) (ledger.Book, error) { return tableLedger{settings: s}, nil }
-	sink.Bind = func(pairs task.Pairs) (task.Binding, error) {
-		key, value, err := pairs.Shapes()
-		if err != nil {
-			return task.Binding{}, err
-		}
-		given := dataset.Columns(key, value, convert.Whole)
-		// The table is not known yet, so the need is that of the rows as they are, in partitions.
-		format, err := parquet.NewFormat(parquet.Options{Compression: "zstd"}, lo.UniqBy(given, func(c dataset.Column) string { return strings.ToLower(c.Name) }))
-		return task.Binding{Need: format.Need.Plus(pool.Need{Files: 1, Shares: 1}), Open: func(job *task.Job) (task.Destination, error) {
-			w := &writer{settings: s, job: job, given: dataset.FieldsOf(given), reads: readsOf(job), files: map[int][]task.StagedFile{}}
-			w.id = fmt.Sprintf("%s-%08x", job.ID, uint32(xxh3.HashString(job.Opening)))
-			if err := w.plan(job.Context); err != nil {
-				return nil, err
-			} else if err := w.open(key, value, given); err != nil {
-				return nil, fmt.Errorf("the Iceberg table %s: %w", name, err)
-			}
-			return w, nil
-		}}, err
-	}
+	s, fault := configure(c, name, forWrite, options)
+	sink := s.sink("write table "+name, fault)
+	sink.Shared = s.mode != upserting // Its changes wait in this process's scratch space.
+	sink.Overwrites = fault == nil && (s.mode == replacing || s.mode == replacingPartitions)
+	sink.Bind = s.bind
 	return pipeline.Sink(opaque.Wrap(sink))
+}
+
+func (s *settings) sink(name string, fault error) *task.Sink {
+	book := func(*task.Job) (ledger.Book, error) { return tableLedger{settings: s}, nil }
+	return &task.Sink{Name: name, Fault: fault, CommitsItself: true, Ledger: book}
+}
+
+func (s *settings) bind(pairs task.Pairs) (task.Binding, error) {
+	key, value, err := pairs.Shapes()
+	if err != nil {
+		return task.Binding{}, err
+	}
+	flag, given, err := changefeed.CutFlag(dataset.Columns(key, value, convert.Whole), s.deleteWhen)
+	if err != nil {
+		return task.Binding{}, err
+	}
+	open := func(job *task.Job) (destination task.Destination, _ error) {
+		w, err := s.newWriter(job, dataset.FieldsOf(given))
+		if err != nil {
+			return nil, err
+		}
+		if s.mode == upserting {
+			destination, err = newUpsert(w, key, value, given, flag)
+		} else {
+			destination, err = w, w.open(key, value, given)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the Iceberg table %s: %w", s.name, err)
+		}
+		return destination, nil
+	}
+	if s.mode == upserting {
+		return task.Binding{Need: pool.Need{Buffers: 1}, Open: open}, nil
+	}
+	// The table is not known yet, so the need is that of the rows as they are, in partitions.
+	distinct := lo.UniqBy(given, func(c dataset.Column) string { return strings.ToLower(c.Name) })
+	format, err := parquet.NewFormat(parquet.Options{Compression: "zstd"}, distinct)
+	return task.Binding{Need: format.Need.Plus(pool.Need{Files: 1, Shares: 1}), Open: open}, err
+}
+
+func (s *settings) newWriter(job *task.Job, given []schema.Field) (*writer, error) {
+	w := &writer{settings: s, job: job, given: given, reads: readsOf(job), files: map[int][]task.StagedFile{}}
+	w.id = fmt.Sprintf("%s-%08x", job.ID, uint32(xxh3.HashString(job.Opening)))
+	return w, w.plan(job.Context)
 }
 
 // writer is a sink during one job. Its files move into the table's folder with the job's others, and count once a snapshot lists them.
@@ -70,10 +98,13 @@ type writer struct {
 	table         *table.Table
 	isNew         bool
 	lastOldColumn int
+	oldSchema     int
 	layout        spec.PartitionSpec
 	reads         reads
 	// location is the folder of the data files, and dir that as a path.
 	location, dir string
+	// rewrite is set once an upsert, a delete or a compaction has begun.
+	rewrite *rewrite
 
 	mu    sync.Mutex
 	files map[int][]task.StagedFile
@@ -107,13 +138,27 @@ func (w *writer) open(key, value *schema.Shape, given []dataset.Column) error {
 	if err != nil {
 		return err
 	}
+	if w.Rows, err = newRows(key, value, from, fields); err != nil {
+		return err
+	}
+	return w.openFiles(fields)
+}
+
+func newRows(key, value *schema.Shape, from []dataset.Column, fields []spec.NestedField) (*convert.Rows, error) {
+	columns, err := columnsOf(fields)
+	if err != nil {
+		return nil, err
+	}
+	return convert.NewRows(key, value, from, columns, len(from))
+}
+
+// openFiles prepares to write records of some of the table's columns.
+func (w *writer) openFiles(fields []spec.NestedField) error {
 	columns, err := columnsOf(fields)
 	if err != nil {
 		return err
-	} else if w.Rows, err = convert.NewRows(key, value, from, columns, len(from)); err != nil {
-		return err
 	}
-	layout, cells := w.Rows.Layout()
+	layout, cells := (&convert.Rows{To: columns}).Layout()
 	compression := w.table.Properties().Get("write.parquet.compression-codec", "zstd")
 	if layout.Format, err = parquet.NewFormat(parquet.Options{Compression: strings.Replace(compression, "uncompressed", "none", 1), Table: tableColumns(fields, nil)}, cells); err != nil {
 		return err

@@ -1,5 +1,6 @@
 // Command lakehouse copies a table of PostgreSQL to the Iceberg table default.NAME, in the catalog lake
-// at DIR/catalog.db. With no -dsn it copies a small table that it makes in SQLite.
+// at DIR/catalog.db. With no -dsn it copies a small table that it makes in SQLite, and then keeps
+// that current: it applies a night's changes, erases a customer and compacts.
 //
 //	go run ./examples/lakehouse -dsn postgres://localhost/shop -table orders -out lake
 package main
@@ -68,4 +69,12 @@ func main() {
 		log.Fatal(err)
 	}
 	fmt.Printf("copied %d rows to default.%s in %s\n", rows, *table, filepath.Join(*dir, "catalog.db"))
+	if *dsn != "" {
+		return
+	}
+	orders, err := keepCurrent(context.Background(), *dir)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("after a night's changes and the erasure of bob:", orders)
 }

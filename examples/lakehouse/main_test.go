@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/samber/lo"
@@ -15,6 +16,15 @@ import (
 func TestItRunsOnSQLiteAlone(t *testing.T) {
 	dir := t.TempDir()
 	Equal(t, []int64{lo.Must(run(t.Context(), "", "orders", dir)), lo.Must(run(t.Context(), "", "orders", dir))}, []int64{3, 3})
+}
+
+func TestTheNightLeavesTheCurrentOrdersInOneFile(t *testing.T) {
+	dir := t.TempDir()
+	for range 2 {
+		lo.Must(run(t.Context(), "", "orders", dir))
+		Equal(t, lo.Must(keepCurrent(t.Context(), dir)), []string{"1 ann 24.99", "4 cy 7.00"})
+		Equal(t, len(lo.Must(filepath.Glob(dir+"/default.db/orders/data/*.parquet"))), 1)
+	}
 }
 
 func TestPyIcebergReadsTheValuesThatPostgresHas(t *testing.T) {
