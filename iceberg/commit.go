@@ -220,7 +220,14 @@ func (w *writer) stageSnapshot(ctx context.Context, tx *table.Transaction, c cha
 	case len(c.added)+len(c.removed) == 0 && len(c.pages) > 0:
 		return appendNothing(ctx, tx, w.table.Schema(), summary)
 	case w.mode == compacting && len(c.removed) > 0:
-		return tx.NewRewrite(summary).Apply(c.removed, c.added, c.deadDeletes).Commit(ctx)
+		rewrite := tx.NewRewrite(summary)
+		for _, file := range slices.Concat(c.removed, c.deadDeletes) {
+			rewrite.DeleteFile(file)
+		}
+		for _, file := range c.added {
+			rewrite.AddDataFile(file)
+		}
+		return rewrite.Commit(ctx)
 	}
 	return tx.ReplaceFiles(ctx, c.removed, c.added, c.deadDeletes, summary, table.WithoutAutoNameMapping(), table.WithoutDuplicateCheck())
 }

@@ -1,7 +1,9 @@
 package iceberg_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,6 +17,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/iceberg"
+	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/task"
 	. "github.com/mr2/mr2/internal/testing/jobkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
@@ -38,7 +42,8 @@ func (l lake) deleteByEquality(ids []int64) {
 	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, columns, strings.NewReader("["+strings.Join(rows, ",")+"]"))
 	OK(l.t, err)
 	l.alter(func(tx *table.Transaction) error {
-		return tx.CommitEqualityDeletes(l.t.Context(), []int{id.ID}, func(yield func(arrow.RecordBatch, error) bool) { yield(batch, nil) }, nil)
+		one := func(yield func(arrow.RecordBatch, error) bool) { yield(batch, nil) }
+		return tx.CommitEqualityDeletes(l.t.Context(), []int{id.ID}, one, nil)
 	})
 }
 
@@ -75,6 +80,27 @@ func TestEveryKindOfDeleteIsAppliedAndCompactedAway(t *testing.T) {
 			Equal(t, fmt.Sprint(summary.Operation, " ", len(l.paths()), " ", summary.Properties["total-delete-files"]), "replace 1 0")
 		})
 	}
+}
+
+func TestASplitKeepsItsDeletesInAnotherProcess(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	OK(t, l.run(from(accounts("a1 a2 a3")...).To(l.sink(iceberg.Create()))))
+	l.add("b4")
+	l.deleteByPosition(spec.EqualTo(spec.Reference("ID"), int64(1)))
+	l.deleteByEquality([]int64{2})
+	restored := *opaque.Open(iceberg.Read[account](l, "default.t"))
+	open := restored.Open
+	restored.Open = func(job *task.Job) ([]task.Split, error) {
+		return lo.MapErr(lo.Must(open(job)), func(split task.Split, _ int) (task.Split, error) {
+			var sent bytes.Buffer
+			OK(t, gob.NewEncoder(&sent).Encode(split.Descriptor))
+			return restored.Restore(job, func(to any) error { return gob.NewDecoder(bytes.NewReader(sent.Bytes())).Decode(to) })
+		})
+	}
+	var rows []account
+	OK(t, l.run(op.Values(pipeline.From(pipeline.Source[account](opaque.Wrap(&restored)))).To(pipeline.Into(&rows))))
+	Equal(t, describe(rows), "a3 b4")
 }
 
 func TestAnUpsertTakesADeletedRowForAbsent(t *testing.T) {

@@ -87,7 +87,8 @@ func (w *writer) create(ctx context.Context, columns *spec.Schema, layout spec.P
 	if exists, _ := w.catalog.CheckNamespaceExists(ctx, namespace); !exists {
 		_ = w.catalog.CreateNamespace(ctx, namespace, nil) // Making the table reports its lack.
 	}
-	created, err := w.catalog.CreateTable(ctx, w.identifier(), columns, catalog.WithPartitionSpec(&layout), catalog.WithProperties(newTableProperties()))
+	created, err := w.catalog.CreateTable(ctx, w.identifier(), columns,
+		catalog.WithPartitionSpec(&layout), catalog.WithProperties(newTableProperties()))
 	if err != nil {
 		if theirs, absent := w.load(ctx); absent == nil {
 			return theirs, nil

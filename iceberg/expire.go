@@ -230,7 +230,8 @@ func (w *writer) checkNotAbandoned(current *table.Table) error {
 		isGone = isGone || err != nil
 	}
 	if isGone {
-		return fmt.Errorf("%w: the job's files in the Iceberg table %s were days old, and were removed as orphans", ledger.ErrConflict, w.name)
+		return fmt.Errorf("%w: the job's files in the Iceberg table %s were days old, and were removed as orphans",
+			ledger.ErrConflict, w.name)
 	}
 	return nil
 }
@@ -289,7 +290,8 @@ func checkOwnMetadata(ctx context.Context, t *table.Table, location string) erro
 	if err != nil || other.Metadata().TableUUID() == t.Metadata().TableUUID() {
 		return nil //nolint:nilerr // One that is half written or gone shows no other table.
 	}
-	return fmt.Errorf("%s belongs to another table, whose files would pass for orphans: if that table was dropped, delete this file", location)
+	return fmt.Errorf("%s belongs to another table, whose files would pass for orphans: "+
+		"if that table was dropped, delete this file", location)
 }
 
 func metadataFiles(m table.Metadata) (locations []string) {

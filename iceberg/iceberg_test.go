@@ -102,6 +102,14 @@ func testModes(t *testing.T, l lake) {
 	OK(t, l.run(from[sale]().To(l.sink(iceberg.Replace()))))
 	Equal(t, [][]int64{l.numbers(), l.numbers(iceberg.AtSnapshot(first.SnapshotID)), l.numbers(iceberg.AtTime(time.UnixMilli(first.TimestampMs)))}, [][]int64{nil, {1, 11, 21}, {1, 11, 21}})
 	Fails(t, l.run(pipeline.From(iceberg.Read[sale](l, "default.t", iceberg.AtTime(time.Unix(0, 0)))).To(pipeline.Discard())), "no snapshot")
+
+	storage := iceberg.JobOptions(job.Storage(s3.Storage()))
+	OK(t, l.run(from(onDay(1), onDay(2), onDay(3)).To(l.sink())))
+	OK(t, l.run(from(onDay(2), onDay(4)).To(l.sink(iceberg.Upsert("n")))))
+	lo.Must(iceberg.Delete(t.Context(), l, "default.t", iceberg.Where("n", "=", 3), storage))
+	lo.Must(iceberg.Compact(t.Context(), l, "default.t", storage))
+	OK(t, l.expireAll())
+	Equal(t, l.numbers(), []int64{1, 2, 4})
 }
 
 func TestColumnsAreFoundByTheirIDs(t *testing.T) {

@@ -76,8 +76,8 @@ func (s *settings) newFiles(job *task.Job, v *view, filter table.ScanOption) ([]
 	}
 	for _, snapshot := range since {
 		if operation := operationOf(snapshot); operation != table.OpAppend && operation != table.OpReplace && !s.ignoresChanges {
-			return nil, fmt.Errorf("%w by an earlier run of %q, in the %s of snapshot %d: the option IgnoreChanged reads only what was appended",
-				dataset.ErrChanged, job.Entry.Name, operation, snapshot.SnapshotID)
+			return nil, fmt.Errorf("%w by an earlier run of %q, in the %s of snapshot %d: "+
+				"the option IgnoreChanged reads only what was appended", dataset.ErrChanged, job.Entry.Name, operation, snapshot.SnapshotID)
 		}
 	}
 	appended := v.NewIncrementalAppendScan(filter).FromSnapshotInclusive(since[0].SnapshotID).ToSnapshot(headOf(v.Table))

@@ -2,6 +2,7 @@ package iceberg_test
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,6 +22,7 @@ import (
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/op"
 	"github.com/mr2/mr2/pipeline"
+	"github.com/mr2/mr2/record"
 )
 
 // failingAt returns a file system on which one operation fails, and the count of all.
@@ -75,6 +77,21 @@ func TestARowThatADeleteFileHidesIsErasedToo(t *testing.T) {
 	OK(t, l.erase(1))
 	Equal(t, len(lo.Intersect(before, l.paths())), 0)
 	l.has("a2")
+}
+
+func TestACompactionKeepsEveryValue(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	for range 2 {
+		OK(t, l.run(from(samples()...).To(l.sink(iceberg.Create()))))
+	}
+	before := fmt.Sprint(read[record.Record](l))
+	OK(t, l.compact())
+	Equal(t, fmt.Sprint(read[record.Record](l)), before)
+	Equal(t, len(l.paths()), 1)
+	head := l.head()
+	OK(t, l.compact())
+	Equal(t, l.head(), head)
 }
 
 func TestOnlyOldOrphansOfThisTableAreRemoved(t *testing.T) {

@@ -131,7 +131,8 @@ func (u *upsert) survey(t *task.Task, changes []spooled, keys bloomFilter) error
 		to, toErr := literalOf(f.Type, types[i], schema.RefOf(&greatest[i]))
 		if isStored && !isUUID && f.InitialDefault == nil && !r.base.wasPromoted(f) && fromErr == nil && toErr == nil {
 			column := spec.Reference(f.Name)
-			r.filter = spec.NewAnd(r.filter, spec.LiteralPredicate(spec.OpGTEQ, column, from), spec.LiteralPredicate(spec.OpLTEQ, column, to))
+			r.filter = spec.NewAnd(r.filter,
+				spec.LiteralPredicate(spec.OpGTEQ, column, from), spec.LiteralPredicate(spec.OpLTEQ, column, to))
 		}
 	}
 	return nil
@@ -273,7 +274,8 @@ func (u *upsert) apply(candidates []dataFile, m *matcher) error {
 		return u.cannotUpdate
 	}
 	edited := slices.Sorted(maps.Keys(m.edits))
-	return u.w.replace(pick(candidates, edited), len(edited)+len(m.inserts), func(step *task.Step, i int, write func(schema.Ref) error) error {
+	tasks := len(edited) + len(m.inserts)
+	return u.w.replace(pick(candidates, edited), tasks, func(step *task.Step, i int, write func(schema.Ref) error) error {
 		t := step.Task
 		merged := schema.NewRow(u.w.Value.Schema)
 		var change schema.Row

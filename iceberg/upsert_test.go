@@ -116,7 +116,7 @@ func TestUpsertsAgreeWithAMap(t *testing.T) {
 	}
 }
 
-func TestEachTypeOfKeyFindsItsRowAndEveryValueSurvives(t *testing.T) {
+func TestEachTypeOfKeyFindsItsRow(t *testing.T) {
 	t.Parallel()
 	l, rows := newLake(t), samples()[:1]
 	OK(t, l.run(from(rows...).To(l.sink(iceberg.Create("day(at)")))))
@@ -205,6 +205,22 @@ func TestAnUpsertOfWhatItReadBringsNoErasedRowBack(t *testing.T) {
 	rows := op.Filter(op.Values(pipeline.From(iceberg.Read[account](l, "default.t"))), func(account) bool { return erase() == nil })
 	Equal(t, errors.Is(l.run(rows.To(l.sink(iceberg.Upsert("ID")))), job.ErrConflict), true)
 	l.has("b2")
+}
+
+func TestAnUpsertFollowsNewColumnsAndPartitionsInVersion1(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	l.create(spec.Properties{"format-version": "1"},
+		spec.NestedField{ID: 1, Name: "ID", Type: spec.PrimitiveTypes.Int64},
+		spec.NestedField{ID: 2, Name: "Day", Type: spec.PrimitiveTypes.String})
+	OK(t, l.run(from(edit{1, "a", false}, edit{2, "a", false}).To(l.merging()), job.Checkpoint(t.TempDir())))
+	OK(t, l.run(from(edit{3, "b", false}, edit{4, "c", false}).To(l.merging())))
+	l.alter(func(tx *table.Transaction) error { return tx.UpdateSpec(true).AddIdentity("Day").Commit() })
+	OK(t, l.run(from(accounts("b1")...).To(l.sink(iceberg.Upsert("ID"), iceberg.AddColumns()))))
+	OK(t, errors.Join(l.compact(), l.expireAll()))
+	l.has("b1 a2: b3: c4:")
+	OK(t, l.run(from(accounts("c5")...).To(l.sink(iceberg.ReplacePartitions()))))
+	l.has("b1 a2: b3: c5")
 }
 
 func TestAFailedFileOperationLeavesAnUpsertUndoneOrWhole(t *testing.T) {

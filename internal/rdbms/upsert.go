@@ -69,7 +69,9 @@ func (s *staging) deleteReferred(ctx context.Context, tx *sql.Tx) error {
 	if s.DeleteWhen == "" || len(s.referrers) == 0 {
 		return nil
 	}
-	cascading := lo.Filter(s.referrers, func(key foreignKey, _ int) bool { return key.changesChild() && !slices.Contains(s.stored, key.child) })
+	cascading := lo.Filter(s.referrers, func(key foreignKey, _ int) bool {
+		return key.changesChild() && !slices.Contains(s.stored, key.child)
+	})
 	count := func(key foreignKey) (int64, error) {
 		return first[int64](ctx, tx, fmt.Sprintf("SELECT count(%s) FROM %s", s.Identifier(key.column), s.Qualified(key.child)))
 	}
