@@ -15,6 +15,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
 	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/base/snappy"
 )
 
 // CheckCompression returns an error unless Options can name it.
@@ -88,9 +90,7 @@ func (d *decompressor) decompress(codec format.CompressionCodec, page, compresse
 	switch {
 	case len(page) == 0:
 	case codec == format.Snappy:
-		if n, err = s2.DecodedLen(compressed); err == nil && n == len(page) {
-			_, err = s2.Decode(page, compressed)
-		}
+		return snappy.Decode(page, compressed)
 	case codec == format.Gzip:
 		if err = d.gzip.Reset(bytes.NewReader(compressed)); err == nil {
 			n, err = io.ReadFull(&d.gzip, page)
