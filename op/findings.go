@@ -54,7 +54,7 @@ func tally[V any](
 		op := operator.OnRows[stage.None, V](func(*task.Step) operator.Process {
 			return func(b *batch.Batch) error {
 				for _, row := range b.Rows {
-					if !step.Task.Visit(b.Places[row]) || !counts(b.Values.At(row)) {
+					if !task.Visit[V](step.Task, b.Places[row]) || !counts(b.Values.At(row)) {
 						continue
 					}
 					found.Count++

@@ -124,7 +124,7 @@ func countInputs[K, V, A any](observe observer[V, A]) operator.Factory {
 			return c.Send(observation[K]{key, field, schema.View(input)}, 1) // Only the shuffle sees it.
 		})
 		return func(b *batch.Batch) (err error) {
-			for i := 0; i < len(b.Rows) && err == nil && step.Task.Visit(b.Places[b.Rows[i]]); i++ {
+			for i := 0; i < len(b.Rows) && err == nil && task.Visit[V](step.Task, b.Places[b.Rows[i]]); i++ {
 				key = *batch.At[K](b.Keys, b.Rows[i])
 				err = send(b.Values.At(b.Rows[i]))
 			}

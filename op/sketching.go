@@ -83,7 +83,7 @@ func newSketcher[K, V, A any](step *task.Step, key *codec.Key, observe observer[
 func (s *sketcher[K]) add(b *batch.Batch) error {
 	t, size := operator.StepOf(s.context).Task, 0
 	for _, s.row = range b.Rows {
-		if !t.Visit(b.Places[s.row]) {
+		if !task.Visit[any](t, b.Places[s.row]) {
 			return t.Err()
 		} else if err := s.observe(b.Values.At(s.row)); err != nil {
 			return err

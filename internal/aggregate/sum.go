@@ -35,6 +35,24 @@ func (s *decimalSum) add(d *scalar.Decimal) {
 	}
 }
 
+// decimalWords is how a scalar.Decimal lies in memory. Adding in place saves a call that copies two.
+type decimalWords struct {
+	low   uint64
+	high  int64
+	scale int8
+}
+
+// addAlike reports false, and adds nothing, unless the scales are the same and the sum is far from overflowing.
+func (d *decimalWords) addAlike(e *decimalWords) bool {
+	low, carry := bits.Add64(d.low, e.low, 0)
+	high := d.high + e.high + int64(carry)
+	if d.scale != e.scale || uint64(high+1<<62) >= 1<<63 {
+		return false
+	}
+	d.low, d.high = low, high
+	return true
+}
+
 // Sum returns the rule that adds numbers of a type, which is not NULL.
 func Sum(t *schema.Type) (Rule, error) {
 	switch {
@@ -96,7 +114,10 @@ func decimalRule() Rule {
 		State: reflect.TypeFor[decimalSum](),
 		Add: func(totals []schema.Ref, offset uintptr, inputs batch.Vector, rows []int32) {
 			for i, row := range rows {
-				schema.At[decimalSum](totals[i].Add(offset)).add(inputs.At(row).Decimal())
+				total, input := totals[i].Add(offset), inputs.At(row)
+				if !schema.At[decimalWords](total).addAlike(schema.At[decimalWords](input)) {
+					schema.At[decimalSum](total).add(input.Decimal())
+				}
 			}
 		},
 		Merge: func(state, next schema.Ref) {

@@ -40,7 +40,10 @@ func (v Vector) At(row int32) schema.Ref { return v.First.Add(uintptr(row) * v.S
 func (v Vector) Field(offset uintptr) Vector { return Vector{v.First.Add(offset), v.Stride} }
 
 // At returns a row of a vector of T.
-func At[T any](v Vector, row int32) *T { return schema.At[T](v.At(row)) }
+//
+// It calls only generic functions, as an operator's loop should. That is compiled in the user's package, which has their bodies
+// to inline, and not those of our other functions.
+func At[T any](v Vector, row int32) *T { return schema.AtOffset[T](v.First, uintptr(row)*v.Stride) }
 
 // Batch is some pairs.
 type Batch struct {
@@ -108,7 +111,7 @@ func Without(dst, rows, some []int32) []int32 {
 }
 
 // Count returns 1 for true, without a branch, for a loop that keeps some rows.
-func Count(keep bool) int {
+func Count[B ~bool](keep B) int {
 	if keep {
 		return 1
 	}

@@ -75,10 +75,12 @@ func survey(spec *Spec, records shuffle.Records) (census, error) {
 
 func (c census) words() int { return int(uint64(c.greatest-c.least)/64 + 1) }
 
-// isDense reports whether a bit for each integer takes no more room than hashing would, or fits the first cache.
+// isDense reports whether a bit for each integer takes no more room than hashing would, or fits a near cache.
+// A bit turns away a stranger much faster than a slot does.
 func (c census) isDense() bool {
-	const small = 4 << 10
-	return c.isInteger && c.rows > 0 && c.words() <= min(maxFilterWords, 4*c.rows+small)
+	const firstCache, secondCache = 4 << 10, 32 << 10
+	spare := min(secondCache, firstCache+32*c.rows)
+	return c.isInteger && c.rows > 0 && c.words() <= min(maxFilterWords, 4*c.rows+spare)
 }
 
 func eachInteger(records shuffle.Records, visit func(n int64, value []byte)) error {

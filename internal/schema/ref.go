@@ -21,6 +21,9 @@ func RefOf[T any](value *T) Ref { return Ref{unsafe.Pointer(value)} }
 // At returns r as the *T that it must be.
 func At[T any](r Ref) *T { return (*T)(r.p) }
 
+// AtOffset returns the T that lies offset bytes after r.
+func AtOffset[T any](r Ref, offset uintptr) *T { return (*T)(unsafe.Add(r.p, offset)) }
+
 // New allocates a zero value of type t.
 func New(t reflect.Type) Ref { return Ref{reflect.New(t).UnsafePointer()} }
 

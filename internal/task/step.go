@@ -27,7 +27,7 @@ func (t *Task) Deliver(to Consumer, b *batch.Batch) error {
 		return whole.AcceptBatch(b)
 	}
 	for _, row := range b.Rows {
-		if !t.Visit(b.Places[row]) {
+		if !Visit[any](t, b.Places[row]) {
 			return t.err
 		}
 		if err := to.Accept(b.Keys.At(row), b.Values.At(row)); err != nil {
@@ -84,7 +84,7 @@ func (t *Task) NewStep(stage *Stage, index int) *Step {
 
 // Send passes a pair on. An error sticks to the task, so ignoring it loses nothing.
 func (s *Step) Send(key, value schema.Ref) error {
-	if s.Task.attention.Load() {
+	if atomic.LoadUint32(&s.Task.attention) != 0 {
 		if err := s.Task.attend(); err != nil {
 			return err
 		}
@@ -127,7 +127,7 @@ func (s *Step) Fail(err error) error {
 	t := s.Task
 	if err != nil && t.err == nil {
 		t.err = s.Blame(err)
-		t.attention.Store(true)
+		t.Poke()
 	}
 	return t.err
 }

@@ -29,7 +29,7 @@ var errEnded = errors.New("the task has ended")
 // it is down. Cancellation, failure, publishing figures and the watch for
 // stuck tasks all work by raising it.
 type Task struct {
-	attention atomic.Bool
+	attention uint32 // not an atomic.Bool, whose methods Visit could not inline
 	Context   context.Context
 	Env       *Env
 	Arena     schema.Arena
@@ -147,16 +147,17 @@ func (t *Task) NewStore() *spill.Store {
 
 // Poll returns the task's error, if it has failed or was cancelled.
 func (t *Task) Poll() error {
-	if t.attention.Load() {
+	if atomic.LoadUint32(&t.attention) != 0 {
 		return t.attend()
 	}
 	return nil
 }
 
 // Visit is called before user code is given a row of a batch. It reports false if the task has failed or was cancelled.
-func (t *Task) Visit(place int64) bool {
+// It is generic, in the type of the row, only to be inlined: see [batch.At].
+func Visit[_ any](t *Task, place int64) bool {
 	t.Place = place
-	return !t.attention.Load() || t.attend() == nil
+	return atomic.LoadUint32(&t.attention) == 0 || t.attend() == nil
 }
 
 var errEnough = errors.New("the job has all the rows that it needs")
@@ -165,7 +166,7 @@ var errEnough = errors.New("the job has all the rows that it needs")
 func (t *Task) StopReading() error {
 	if t.err == nil && t.MayStop {
 		t.err = errEnough
-		t.attention.Store(true)
+		t.Poke()
 	}
 	return t.err
 }
@@ -182,24 +183,24 @@ func (t *Task) attend() error {
 	if t.err != nil {
 		return t.err
 	}
-	t.attention.Store(false)
+	atomic.StoreUint32(&t.attention, 0)
 	if t.Context.Err() != nil {
 		t.err = context.Cause(t.Context)
 	} else if step := t.collided.Load(); step != nil {
 		t.err = step.Blame(ErrSharedContext)
 	}
 	if t.err != nil {
-		t.attention.Store(true)
+		t.Poke()
 	}
 	t.publish()
 	return t.err
 }
 
 // Poke makes the task look up at its next read or emit.
-func (t *Task) Poke() { t.attention.Store(true) }
+func (t *Task) Poke() { atomic.StoreUint32(&t.attention, 1) }
 
 // Attended reports whether the task has looked up since the last Poke.
-func (t *Task) Attended() bool { return !t.attention.Load() }
+func (t *Task) Attended() bool { return atomic.LoadUint32(&t.attention) == 0 }
 
 // Err returns the task's first error.
 func (t *Task) Err() error { return t.err }
@@ -211,7 +212,7 @@ func (t *Task) End() {
 	if t.err == nil {
 		t.err = errEnded
 	}
-	t.attention.Store(true)
+	t.Poke()
 	for _, store := range t.stores {
 		store.Free()
 	}

@@ -74,7 +74,7 @@ func EachMatch[K, L, R any](step *task.Step, match func(key K, left L, right *R)
 	return func(m *join.Matches) error {
 		left, right := &m.Sides[join.LeftSide], &m.Sides[join.RightSide]
 		for i, row := range m.Keys.Rows {
-			if !t.Visit(m.Places[row]) {
+			if !task.Visit[L](t, m.Places[row]) {
 				return t.Err()
 			}
 			var partner *R

@@ -16,7 +16,7 @@ func Filter[K, V any](keep func(V) bool) Factory {
 		return func(b *batch.Batch) error {
 			rows, n, values, places := kept.Fit(len(b.Rows)), 0, b.Values, b.Places
 			for _, row := range b.Rows {
-				if !t.Visit(places[row]) {
+				if !task.Visit[V](t, places[row]) {
 					return t.Err()
 				}
 				rows[n] = row
@@ -36,7 +36,7 @@ func Map[K, V, Out any](fn func(V) Out) Factory {
 		return out.Paced(func(b *batch.Batch) error {
 			made, values, places := out.NewValues(b), b.Values, b.Places
 			for _, row := range b.Rows {
-				if !t.Visit(places[row]) {
+				if !task.Visit[V](t, places[row]) {
 					return t.Err()
 				}
 				made[row] = fn(*batch.At[V](values, row))
@@ -53,7 +53,7 @@ func KeyBy[K, V, NewK any](key func(V) NewK) Factory {
 		return out.Paced(func(b *batch.Batch) error {
 			made, values, places := out.NewKeys(b), b.Values, b.Places
 			for _, row := range b.Rows {
-				if !t.Visit(places[row]) {
+				if !task.Visit[V](t, places[row]) {
 					return t.Err()
 				}
 				made[row] = key(*batch.At[V](values, row))
@@ -70,7 +70,7 @@ func KeyPairsBy[K, V, NewK any](key func(K, V) NewK) Factory {
 		return out.Paced(func(b *batch.Batch) error {
 			made := out.NewKeys(b)
 			for _, row := range b.Rows {
-				if !t.Visit(b.Places[row]) {
+				if !task.Visit[V](t, b.Places[row]) {
 					return t.Err()
 				}
 				made[row] = key(*batch.At[K](b.Keys, row), *batch.At[V](b.Values, row))
@@ -87,7 +87,7 @@ func MapPairs[K, V, NewK, Out any](fn func(K, V) (NewK, Out)) Factory {
 		return out.Paced(func(b *batch.Batch) error {
 			keys, values := out.NewKeys(b), out.NewValues(b)
 			for _, row := range b.Rows {
-				if !t.Visit(b.Places[row]) {
+				if !task.Visit[V](t, b.Places[row]) {
 					return t.Err()
 				}
 				keys[row], values[row] = fn(*batch.At[K](b.Keys, row), *batch.At[V](b.Values, row))
@@ -106,7 +106,7 @@ func FilterMap[K, V, Out any](newFn func(step *task.Step) func(V) (Out, bool)) F
 			made := out.NewValues(b)
 			kept = kept[:0]
 			for _, row := range b.Rows {
-				if !t.Visit(b.Places[row]) {
+				if !task.Visit[V](t, b.Places[row]) {
 					return t.Err()
 				}
 				var keep bool
@@ -129,7 +129,7 @@ func FlatMap[K, V, Out any](fn func(V) []Out) Factory {
 		t := step.Task
 		return func(b *batch.Batch) error {
 			for _, row := range b.Rows {
-				if !t.Visit(b.Places[row]) {
+				if !task.Visit[V](t, b.Places[row]) {
 					return t.Err()
 				}
 				// The function's own slice is the vector, and one key serves for all of it.
