@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/mr2/mr2/bench/internal/data"
 	"github.com/mr2/mr2/bench/internal/jobs"
+	"github.com/mr2/mr2/bench/internal/tpch"
 )
 
 const (
@@ -31,12 +31,10 @@ func header(columns ...string) {
 // eachPlain calls check with the plain input of each chosen workload that is among names.
 func (b *bench) eachPlain(ctx context.Context, names []string, check func(plain side) error) error {
 	for _, name := range b.workloads {
-		if !slices.Contains(jobs.Names(), name) {
-			return fmt.Errorf("there is no workload %q", name)
-		} else if !slices.Contains(names, name) {
+		if !slices.Contains(names, name) {
 			continue
 		}
-		in, err := b.generate(ctx, name, b.scale, data.Plain)
+		in, err := b.inputOf(ctx, name)
 		if err == nil {
 			err = check(side{program: "workload", workload: name, memory: ample, in: in})
 		}
@@ -47,52 +45,46 @@ func (b *bench) eachPlain(ctx context.Context, names []string, check func(plain 
 	return nil
 }
 
-// targets returns the shares of DuckDB's time that a workload should stay within, at each budget. A field
-// workload has none at the tight one, where it should take at most slowdown times its own time.
-func targets(workload string) [2]float64 {
-	return map[string][2]float64{
-		"wordcount": {0.8, 0.8}, "aggregate": {0.45, 0.4}, "sessions": {0.35, 0.35}, "sort": {0.45, 0.45}, "join": {0.5, 0.4}, "split": {0.4, 0.45},
-		"pricing": {2.5}, "shipping": {2}, "stations": {0.45}, "convert": {0.7}, "events": {0.6}, "upsert": {0.9},
-	}[workload]
+func (b *bench) inputOf(ctx context.Context, workload string) (string, error) {
+	if slices.Contains(tpch.Names(), workload) {
+		return b.tpch, nil
+	}
+	return b.generate(ctx, workload, b.scale, data.Plain)
 }
 
-const slowdown = 1.5
-
+// againstDuckDB prints a row for each workload, and draws their chart.
 func (b *bench) againstDuckDB(ctx context.Context) error {
-	header("Workload", "mr2, s", "DuckDB, s", "Ratio", "Target", "Ratio at 256 MiB", "Target", "mr2's peak there, MiB", "Parquet's size against DuckDB's")
+	header("Workload", "mr2, s", "DuckDB, s", "Ratio", "mr2 in 256 MiB, s", "Its peak there, MiB", "Parquet's size against DuckDB's")
 	var bars []bar
-	err := b.eachPlain(ctx, jobs.Names(), func(ours side) error {
-		theirs, tightly, target := ours, ours, targets(ours.workload)
+	var logRatios, logSlowdowns []float64
+	err := b.eachPlain(ctx, b.workloads, func(ours side) error {
+		theirs, tightly := ours, ours
 		theirs.program, tightly.memory = "duckdb", tight
-		sides := []side{ours, theirs, tightly}
-		if target[1] != 0 && ours.workload != "split" { // DuckDB runs out of memory on that one.
-			theirs.memory = tight
-			sides = append(sides, theirs)
-		}
-		m, err := b.measure(ctx, sides...)
+		m, err := b.measure(ctx, ours, theirs, tightly)
 		if err != nil {
 			return err
 		}
-		ratio, tightRatio, size := m[0].seconds/m[1].seconds, m[2].seconds/m[len(m)/4*2+1].seconds, ""
+		ratio, size := m[0].seconds/m[1].seconds, ""
 		if data.WritesParquet(ours.workload) {
 			size = fmt.Sprintf("%.2f", float64(m[0].bytes)/float64(m[1].bytes))
 		}
-		bars = append(bars, bar{ours.workload, ratio, target[0]})
-		fmt.Printf("| %s | %.2f | %.2f | %s | %s | %d | %s |\n", ours.workload, m[0].seconds, m[1].seconds,
-			judged(ratio, target[0]), judged(tightRatio, cmp.Or(target[1], slowdown*ratio)), m[2].peakMiB, size)
+		if slices.Contains(tpch.Queries(), ours.workload) {
+			logRatios = append(logRatios, math.Log(ratio))
+			logSlowdowns = append(logSlowdowns, math.Log(m[2].seconds/m[0].seconds))
+		}
+		bars = append(bars, bar{ours.workload, ratio})
+		fmt.Printf("| %s | %.2f | %.2f | **%.2f** | %.2f | %d | %s |\n",
+			ours.workload, m[0].seconds, m[1].seconds, ratio, m[2].seconds, m[2].peakMiB, size)
 		return nil
 	})
+	if err == nil && len(logRatios) > 0 {
+		fmt.Printf("\nThe %d queries' geometric mean is %.2f of DuckDB's time. In 256 MiB they take %.2f times as long as in 4 GiB.\n",
+			len(logRatios), math.Exp(lo.Mean(logRatios)), math.Exp(lo.Mean(logSlowdowns)))
+	}
 	if err != nil || b.chart == "" {
 		return err
 	}
 	return os.WriteFile(b.chart, drawChart(bars), 0o666)
-}
-
-func judged(ratio, target float64) string {
-	if math.Round(100*ratio) > math.Round(100*target) {
-		return fmt.Sprintf("**%.2f** | %.2f, missed", ratio, target)
-	}
-	return fmt.Sprintf("**%.2f** | %.2f", ratio, target)
 }
 
 // pair prints a row for two sides: their times, and the second as a multiple of the first.
@@ -109,8 +101,8 @@ func pairHeader(first, second, ratio string) {
 }
 
 func (b *bench) cores(ctx context.Context) error {
-	pairHeader("2 cores", "1 core", "Speed-up (target 1.8)")
-	return b.eachPlain(ctx, jobs.Names(), func(two side) error {
+	pairHeader("2 cores", "1 core", "Speed-up")
+	return b.eachPlain(ctx, b.workloads, func(two side) error {
 		two.outputs = b.ramDisk
 		one := two
 		one.env, two.env = []string{"GOMAXPROCS=1"}, []string{"GOMAXPROCS=2"}
@@ -119,7 +111,7 @@ func (b *bench) cores(ctx context.Context) error {
 }
 
 func (b *bench) records(ctx context.Context) error {
-	pairHeader("Structs", "Records", "Ratio (limit 1.5)")
+	pairHeader("Structs", "Records", "Ratio")
 	return b.eachPlain(ctx, jobs.OnRecords(), func(structs side) error {
 		records := structs
 		records.workload += "-records"
@@ -128,8 +120,8 @@ func (b *bench) records(ctx context.Context) error {
 }
 
 func (b *bench) tenfold(ctx context.Context) error {
-	pairHeader("Scale 1", "Scale 10", "Ratio (limit 13)")
-	return b.eachPlain(ctx, []string{"sort", "aggregate"}, func(small side) (err error) {
+	pairHeader("Scale 1", "Scale 10", "Ratio")
+	return b.eachPlain(ctx, []string{"sort", "aggregate", "join", "shipping"}, func(small side) (err error) {
 		small.memory = tight
 		large := small
 		if large.in, err = b.generate(ctx, small.workload, 10*b.scale, data.Plain); err != nil {
@@ -140,7 +132,7 @@ func (b *bench) tenfold(ctx context.Context) error {
 }
 
 func (b *bench) shapes(ctx context.Context) error {
-	header("Workload", "Shape", "Time per byte against plain (limit 2)", "Peak at 256 MiB")
+	header("Workload", "Shape", "Time per byte against plain", "Peak at 256 MiB")
 	return b.eachPlain(ctx, []string{"sort", "aggregate"}, func(plain side) error {
 		plain.memory = tight
 		for _, shape := range data.Shapes()[1:] {

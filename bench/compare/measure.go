@@ -21,10 +21,10 @@ import (
 )
 
 type bench struct {
-	dir, chart, ramDisk, master string
-	scale                       float64
-	runs                        int
-	workloads                   []string
+	dir, tpch, chart, ramDisk, master string
+	scale                             float64
+	runs                              int
+	workloads                         []string
 }
 
 // side is one way to run a workload.

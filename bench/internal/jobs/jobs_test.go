@@ -17,6 +17,7 @@ import (
 	"github.com/mr2/mr2/bench/internal/data"
 	"github.com/mr2/mr2/bench/internal/jobs"
 	"github.com/mr2/mr2/job"
+	"github.com/mr2/mr2/op"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/stage"
 )
@@ -117,5 +118,29 @@ func BenchmarkTenRows(b *testing.B) {
 		words := pipeline.From(pipeline.Slice(strings.Fields("a b c d a b c a b a")))
 		ones := pipeline.AddMapper(words, stage.MapFunc(func(c *stage.Context[string, int], _ int64, word string) error { return c.Emit(word, 1) }))
 		lo.Must(job.Collect(b.Context(), ones.Combine(stage.Sum[int]).AddReducer(stage.NewSumReducer)))
+	}
+}
+
+// BenchmarkStarJoin joins a million sales to three tables, one of them through another, and sums by region.
+func BenchmarkStarJoin(b *testing.B) {
+	type sale struct{ Customer, Product, Cents int64 }
+	type link struct{ ID, Group int64 }
+	links := func(rows int, groups int64) pipeline.Builder[int64, link] {
+		return pipeline.From(pipeline.Slice(lo.Times(rows, func(i int) link { return link{int64(i), int64(i) % groups} })))
+	}
+	id := func(l link) int64 { return l.ID }
+	sales := pipeline.From(pipeline.Slice(lo.Times(1_000_000, func(i int) sale {
+		return sale{int64(i) * 7919 % 100_000, int64(i) * 104_729 % 20_000, int64(i % 500)}
+	})))
+	products := op.Filter(links(20_000, 5), func(product link) bool { return product.Group == 0 })
+	customers := op.Join(links(100_000, 25), links(25, 5), func(customer link) int64 { return customer.Group }, id)
+	chosen := op.SemiJoin(sales, products, func(s sale) int64 { return s.Product }, id)
+	type customer = op.Joined[link, link]
+	type row = op.Joined[sale, customer]
+	rows := op.Join(chosen, customers, func(s sale) int64 { return s.Customer }, func(c customer) int64 { return c.Left.ID })
+	byRegion := op.KeyBy(rows, func(r row) int64 { return r.Right.Right.Group })
+	totals := op.Aggregate(byRegion, func(r row) int64 { return r.Left.Cents }, op.Sum("value"))
+	for b.ReportAllocs(); b.Loop(); {
+		lo.Must(job.Collect(b.Context(), totals))
 	}
 }

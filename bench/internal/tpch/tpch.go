@@ -21,10 +21,11 @@ import (
 	"github.com/mr2/mr2/stage"
 )
 
-// Names lists the workloads.
-func Names() []string {
-	return append(lo.Times(22, func(i int) string { return fmt.Sprint("q", i+1) }), "denormalize")
-}
+// Queries lists the workloads that are TPC-H's own.
+func Queries() []string { return lo.Times(22, func(i int) string { return fmt.Sprint("q", i+1) }) }
+
+// Names lists all the workloads.
+func Names() []string { return append(Queries(), "denormalize") }
 
 // Jobs has each workload by its name. It reads the tables in one folder, and writes to a new one.
 func Jobs() map[string]func(in, out string) pipeline.Pipeline {
