@@ -273,6 +273,9 @@ func (s *syncing) CommitTable(
 	ctx context.Context, id table.Identifier, requirements []table.Requirement, updates []table.Update,
 ) (table.Metadata, string, error) {
 	if i := slices.IndexFunc(updates, func(u table.Update) bool { return u.Action() == table.UpdateAddSnapshot }); i >= 0 {
+		if err := mendBounds(ctx, s.base, *s.snapshot); err != nil {
+			return nil, "", err
+		}
 		snapshot, err := withLiteralPaths(ctx, s.base, *s.snapshot)
 		if err != nil {
 			return nil, "", err

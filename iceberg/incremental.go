@@ -80,7 +80,7 @@ func (s *settings) newFiles(job *task.Job, v *view, filter table.ScanOption) ([]
 				"the option IgnoreChanged reads only what was appended", dataset.ErrChanged, job.Entry.Name, operation, snapshot.SnapshotID)
 		}
 	}
-	appended := v.NewIncrementalAppendScan(filter).FromSnapshotInclusive(since[0].SnapshotID).ToSnapshot(headOf(v.Table))
+	appended := forScans(v.Table).NewIncrementalAppendScan(filter).FromSnapshotInclusive(since[0].SnapshotID).ToSnapshot(headOf(v.Table))
 	tasks, err := appended.PlanFiles(job.Context)
 	return oldestFirst(tasks), err
 }

@@ -1,7 +1,6 @@
 package iceberg
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"net/url"
@@ -107,12 +106,10 @@ func withLiteralPaths(ctx context.Context, t *table.Table, snapshot table.Snapsh
 				AddedRows(m.AddedRows()).ExistingRows(m.ExistingRows()).DeletedRows(m.DeletedRows()).Build()
 		}
 	}
-	var list bytes.Buffer
-	err = spec.WriteManifestList(t.Metadata().Version(), &list, snapshot.SnapshotID, snapshot.ParentSnapshotID,
-		&snapshot.SequenceNumber, lo.FromPtr(snapshot.FirstRowID), manifests)
+	list, err := encodeList(t, snapshot, manifests)
 	if err != nil {
 		return snapshot, err
 	}
 	snapshot.ManifestList = unescape(snapshot.ManifestList)
-	return snapshot, icebergio.LocalFS{}.WriteFile(snapshot.ManifestList, list.Bytes())
+	return snapshot, icebergio.LocalFS{}.WriteFile(snapshot.ManifestList, list)
 }

@@ -165,7 +165,7 @@ func files(ctx context.Context, t *table.Table, snapshot *table.Snapshot, option
 	} else if current := t.CurrentSnapshot(); current == nil || snapshot.SnapshotID != current.SnapshotID {
 		options = append(options, table.WithSnapshotID(snapshot.SnapshotID))
 	}
-	scan := t.Scan(options...)
+	scan := forScans(t).Scan(options...)
 	tasks, err := scan.PlanFiles(ctx)
 	return oldestFirst(tasks), errors.Join(err, scan.Close())
 }
