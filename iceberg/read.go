@@ -31,7 +31,7 @@ func Read[T any](c catalog.Catalog, name string, options ...Option) pipeline.Sou
 	source.OnlyNew = s.onlyNew
 	if schema.IsRow(source.Row) {
 		source.Describe = func(job *task.Job) (*schema.Columns, error) {
-			v, err := s.view(job.Context)
+			v, err := s.view(job.Context, nil)
 			if err != nil {
 				return nil, err
 			}
@@ -41,7 +41,7 @@ func Read[T any](c catalog.Catalog, name string, options ...Option) pipeline.Sou
 		source.Fault = errors.Join(fault, err)
 	}
 	source.Open = func(job *task.Job) ([]task.Split, error) {
-		v, err := s.target(job, source.Row)
+		v, err := s.target(job, source.Row, readsOf(job))
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +52,7 @@ func Read[T any](c catalog.Catalog, name string, options ...Option) pipeline.Sou
 		return splits, nil
 	}
 	source.Restore = func(job *task.Job, decode func(any) error) (task.Split, error) {
-		v, err := s.target(job, source.Row)
+		v, err := s.target(job, source.Row, nil)
 		if err != nil {
 			return task.Split{}, err
 		}
@@ -86,10 +86,14 @@ type view struct {
 	isPartial bool
 }
 
-func (s *settings) view(ctx context.Context) (*view, error) {
+// view takes the table as an earlier source of the job found it. So all see one snapshot, and OnlyNew's one mark is true of each.
+func (s *settings) view(ctx context.Context, earlier reads) (*view, error) {
 	t, err := s.load(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if first, ok := lo.First(earlier[t.Metadata().TableUUID()]); ok {
+		t = first.Table
 	}
 	v := &view{Table: t, snapshot: t.CurrentSnapshot(), schema: t.Schema(), isPast: s.snapshot != nil}
 	if s.snapshot != nil {
@@ -100,8 +104,8 @@ func (s *settings) view(ctx context.Context) (*view, error) {
 	return v, err
 }
 
-func (s *settings) target(job *task.Job, row reflect.Type) (*view, error) {
-	v, err := s.view(job.Context)
+func (s *settings) target(job *task.Job, row reflect.Type, earlier reads) (*view, error) {
+	v, err := s.view(job.Context, earlier)
 	if err != nil {
 		return nil, err
 	}
