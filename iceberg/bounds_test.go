@@ -2,6 +2,7 @@ package iceberg_test
 
 import (
 	"fmt"
+	"math"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -54,4 +55,18 @@ func TestAnEmptyStringThatTheLibraryWroteHidesNoRow(t *testing.T) {
 	Equal(t, describe(copied), "b3:")
 	OK(t, l.run(from(account{3, "b", new("new")}).To(l.sink(iceberg.Upsert("Day", "ID")))))
 	l.has("a1 2: b3:new")
+}
+
+func TestATruncationThatWrapsAroundHidesNoRow(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	OK(t, l.run(from(accounts("a1 a2")...).To(l.sink(iceberg.Create("truncate(10, ID)")))))
+	for _, least := range []int64{math.MinInt64, math.MinInt64 + 7, math.MinInt64 + 8} {
+		for _, operator := range []string{">", ">="} {
+			Equal(t, describe(read[account](l, iceberg.Where("ID", operator, least))), "a1 a2")
+		}
+	}
+	OK(t, l.run(from(edit{math.MinInt64, "a", true}, edit{1, "b", false}).To(l.merging())))
+	Fails(t, l.run(from(account{ID: math.MinInt64}).To(l.sink())), "has no result")
+	l.has("b1:a1 a2")
 }

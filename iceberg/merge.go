@@ -130,9 +130,7 @@ func (u *upsert) survey(t *task.Task, changes []spooled, keys bloomFilter) error
 		from, fromErr := literalOf(f.Type, types[i], schema.RefOf(&least[i]))
 		to, toErr := literalOf(f.Type, types[i], schema.RefOf(&greatest[i]))
 		if isStored && !isUUID && f.InitialDefault == nil && !r.base.wasPromoted(f) && fromErr == nil && toErr == nil {
-			column := spec.Reference(f.Name)
-			r.filter = spec.NewAnd(r.filter,
-				spec.LiteralPredicate(spec.OpGTEQ, column, from), spec.LiteralPredicate(spec.OpLTEQ, column, to))
+			r.filter = spec.NewAnd(r.filter, r.base.comparison(f, spec.OpGTEQ, from), r.base.comparison(f, spec.OpLTEQ, to))
 		}
 	}
 	return nil

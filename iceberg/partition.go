@@ -47,6 +47,20 @@ func withAvroNames(metadata table.Metadata) (table.Metadata, error) {
 	return table.ParseMetadataBytes(lo.Must(json.Marshal(document)))
 }
 
+// truncationWraps is for an integer whose truncation is below the least of its type. That comes out as one of the greatest.
+func truncationWraps(transform spec.Transform, value spec.Literal) bool {
+	if _, truncates := transform.(spec.TruncateTransform); !truncates {
+		return false
+	}
+	switch result := transform.Apply(spec.Optional[spec.Literal]{Val: value, Valid: true}).Val.(type) {
+	case spec.Int32Literal:
+		return result > value.(spec.Int32Literal)
+	case spec.Int64Literal:
+		return result > value.(spec.Int64Literal)
+	}
+	return false
+}
+
 // partitionOf names a file's partition, as in "day=2024-01-31/id_bucket=3". It is equal for just the files of one.
 func partitionOf(t *table.Table, file spec.DataFile) string {
 	var parts []string

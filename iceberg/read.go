@@ -292,7 +292,7 @@ func (v *view) filter(uses func(spec.NestedField) bool) spec.BooleanExpression {
 		if err != nil || i < 0 || !uses(v.schema.Field(i)) || v.wasPromoted(v.schema.Field(i)) {
 			continue
 		}
-		holds := predicate(v.schema.Field(i), c)
+		holds := v.predicate(v.schema.Field(i), c)
 		if c.Optional && !c.Type.AllowsNull() { // NULL is read as zero, which may pass.
 			holds = spec.NewOr(holds, spec.IsNull(spec.Reference(v.schema.Field(i).Name)))
 		}
@@ -301,7 +301,19 @@ func (v *view) filter(uses func(spec.NestedField) bool) spec.BooleanExpression {
 	return all
 }
 
-func predicate(column spec.NestedField, c *dataset.Condition) spec.BooleanExpression {
+// comparison holds for all rows if the library would prune by a partition's value that has wrapped around.
+func (v *view) comparison(column spec.NestedField, operation spec.Operation, with spec.Literal) spec.BooleanExpression {
+	for _, layout := range v.Metadata().PartitionSpecs() {
+		for _, f := range layout.FieldsBySourceID(column.ID) {
+			if truncationWraps(f.Transform, with) {
+				return spec.AlwaysTrue{}
+			}
+		}
+	}
+	return spec.LiteralPredicate(operation, spec.Reference(column.Name), with)
+}
+
+func (v *view) predicate(column spec.NestedField, c *dataset.Condition) spec.BooleanExpression {
 	name := spec.Reference(column.Name)
 	switch {
 	case c.WantsNull():
@@ -323,7 +335,7 @@ func predicate(column spec.NestedField, c *dataset.Condition) spec.BooleanExpres
 			return spec.AlwaysTrue{}
 		}
 		operation := map[string]spec.Operation{"=": spec.OpEQ, "<": spec.OpLT, "<=": spec.OpLTEQ, ">": spec.OpGT, ">=": spec.OpGTEQ}[c.Operator]
-		either = spec.NewOr(either, spec.LiteralPredicate(operation, name, literal))
+		either = spec.NewOr(either, v.comparison(column, operation, literal))
 	}
 	return either
 }

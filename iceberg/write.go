@@ -211,7 +211,7 @@ func (w *writer) levelOf(f spec.PartitionField, fields []spec.NestedField, cells
 			return dst, false, text.InColumn(fields[i].Name, err)
 		}
 		result := f.Transform.Apply(spec.Optional[spec.Literal]{Val: literal, Valid: true})
-		if !result.Valid {
+		if !result.Valid || truncationWraps(f.Transform, literal) {
 			return dst, false, text.InColumn(fields[i].Name, fmt.Errorf("%s has no result for %s", f.Transform, literal))
 		}
 		encoded, err := result.Val.MarshalBinary()
