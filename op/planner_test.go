@@ -18,6 +18,7 @@ import (
 	"github.com/mr2/mr2/op"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/sortorder"
+	"github.com/mr2/mr2/stage"
 )
 
 func run(t testing.TB, p pipeline.Pipeline, options ...job.Option) *job.Result {
@@ -173,5 +174,29 @@ func TestTheBudgetThatIsAdvisedForASideIsEnough(t *testing.T) {
 		var budget int64
 		lo.Must(fmt.Sscan(lo.T3(strings.Cut(err.Error(), "needs a budget of ")).B, &budget))
 		run(t, p, job.Memory(budget<<20))
+	}
+}
+
+func TestRowsFromAStageMeetALargeTableInTheirOrder(t *testing.T) {
+	const rows = 100_003
+	names := pipeline.From(pipeline.Slice(lo.Times(rows, func(i int) string { return fmt.Sprint("customer ", i) })))
+	sales := pipeline.From(pipeline.Slice(lo.Range(4 * rows)))
+	reused := func() stage.Mapper[int64, int, int64, []int] {
+		sale := make([]int, 1)
+		return stage.MapFunc(func(c *stage.Context[int64, []int], _ int64, n int) error {
+			sale[0] = n
+			return c.Emit(int64(n%rows), sale)
+		})()
+	}
+	byID := pipeline.AddMapper(names, stage.NewIdentityMapper)
+	joined := pipeline.Join(pipeline.AddMapper(sales, reused), byID, func(c *stage.Context[int, string], _ int64, sale []int, name string) error {
+		return c.Emit(sale[0], name)
+	})
+	got := lo.Must(job.Collect(t.Context(), joined))
+	Equal(t, len(got), 4*rows)
+	for i, pair := range got {
+		if pair.Key != i || pair.Value != fmt.Sprint("customer ", i%rows) {
+			t.Fatalf("row %d is %v", i, pair)
+		}
 	}
 }

@@ -83,6 +83,9 @@ func (p *prober) probe(b *batch.Batch, candidates []int32) error {
 	if t.isRaw {
 		out.matches.Sides[p.build].Vector = t.raw
 	}
+	if p.Kind.emitsPairs() {
+		t.prefetch(heads, p.scratch)
+	}
 	rows := hits
 	if p.Kind.KeepsUnmatched(1 - p.build) {
 		rows = b.Rows

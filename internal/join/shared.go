@@ -29,6 +29,8 @@ type Probe struct {
 	matcher matcher
 	scratch *scratch
 	filter  *Filter
+	// singles is set if the table lies beyond the cache.
+	singles *gatherer
 }
 
 // NewProbe writes the keys that match to a writer, if it is given one, for the remainder.
@@ -39,6 +41,9 @@ func NewProbe(spec *Spec, step *task.Step, build int, shared *Shared, matched *s
 	}
 	if shared.Table != nil {
 		p.matcher = newProber(p.matching, shared.Table, p.scratch, newOutput(spec, step, 1-build, emit))
+		if shared.Table.isFar {
+			p.singles = newGatherer(spec, step, 1-build, p.write)
+		}
 		return p
 	}
 	p.records = shared.Stored.All(step.Task, step.Task.Buffer())
@@ -48,6 +53,16 @@ func NewProbe(spec *Spec, step *task.Step, build int, shared *Shared, matched *s
 
 // Write takes a batch.
 func (p *Probe) Write(b *batch.Batch) error {
+	if p.singles != nil && len(b.Rows) == 1 {
+		return p.singles.add(b.Keys.At(b.Rows[0]), b.Values.At(b.Rows[0]))
+	}
+	if err := p.singles.send(); err != nil {
+		return err
+	}
+	return p.write(b)
+}
+
+func (p *Probe) write(b *batch.Batch) error {
 	candidates := p.matchable(p.scratch.candidates(), b.Keys, b.Rows)
 	if p.filter == nil {
 		return p.matcher.probe(b, candidates)
@@ -61,4 +76,9 @@ func (p *Probe) Write(b *batch.Batch) error {
 }
 
 // Close is called after the last batch.
-func (p *Probe) Close() error { return p.matcher.finish(false) }
+func (p *Probe) Close() error {
+	if err := p.singles.send(); err != nil {
+		return err
+	}
+	return p.matcher.finish(false)
+}

@@ -57,6 +57,7 @@ type scratch struct {
 	isNew    [batch.Max]bool
 	// hits are the rows that were found, and heads what the table has for each.
 	hits, heads, rows [batch.Max]int32
+	offsets           [batch.Max]uint32
 }
 
 func (s *scratch) candidates() []int32 { return s.rows[:0] }

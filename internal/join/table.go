@@ -30,6 +30,8 @@ type Table struct {
 	*Spec
 	side int
 	rows int
+	// isFar is set if it outgrows the caches of one core.
+	isFar bool
 
 	least  int64
 	bits   []uint64
@@ -132,7 +134,10 @@ func (t *Table) lay(c census, r *region) {
 	}
 }
 
-const lengthSize = 4
+const (
+	lengthSize = 4
+	nearBytes  = 1 << 20
+)
 
 // Build returns the table of a side's records, or nil if allocate has no room for it.
 func Build(spec *Spec, side int, records shuffle.Records, allocate func(size int) ([]byte, error)) (*Table, error) {
@@ -150,6 +155,7 @@ func Build(spec *Spec, side int, records shuffle.Records, allocate func(size int
 		return nil, err
 	}
 	t.lay(c, &region{bytes: bytes})
+	t.isFar = size.used > nearBytes
 	if t.hashed != nil {
 		return t, t.fillHashed(records)
 	}
@@ -238,6 +244,30 @@ func (t *Table) keep(row int32, value []byte) {
 func (t *Table) value(row int32) []byte {
 	stored := t.encoded[t.offsets[row]:]
 	return stored[lengthSize : lengthSize+binary.LittleEndian.Uint32(stored)]
+}
+
+// prefetch starts loading the first row of each head's key.
+func (t *Table) prefetch(heads []int32, s *scratch) {
+	const typicalRow = 31
+	if !t.isFar || len(heads) == 0 {
+		return
+	}
+	offsets := s.offsets[:len(heads)]
+	for i, row := range heads {
+		if t.next != nil {
+			row = t.next[row]
+		}
+		if t.isRaw {
+			offsets[i] = uint32(row) * uint32(t.raw.Stride)
+		} else {
+			offsets[i] = t.offsets[row]
+		}
+	}
+	rows := t.encoded
+	if t.isRaw {
+		rows = schema.Vector[byte](t.raw.First, 1)
+	}
+	memory.Prefetch(memory.SpanOf(rows), &offsets[0], 4, len(offsets), typicalRow)
 }
 
 // find returns the rows whose keys are in the table, and the head of each.
