@@ -70,7 +70,7 @@ type Step struct {
 	IsCombiner bool
 	Figures
 
-	entered atomic.Bool
+	entered uint32
 }
 
 // NewStep adds a step whose figures the task reports.
@@ -110,10 +110,10 @@ var ErrSharedContext = errors.New("a context is for one goroutine, and two have 
 	"have the goroutines hand their results back, and emit those from the stage's own")
 
 // Enter is called when user code emits, and Leave when that is done. If Enter reports false the task will fail, and nothing may be touched.
-func (s *Step) Enter() bool { return s.entered.CompareAndSwap(false, true) || s.collide() }
+func (s *Step) Enter() bool { return atomic.CompareAndSwapUint32(&s.entered, 0, 1) || s.collide() }
 
 // Leave follows an Enter that reported true.
-func (s *Step) Leave() { s.entered.Store(false) }
+func (s *Step) Leave() { unlock(&s.entered) }
 
 func (s *Step) collide() bool {
 	s.Task.collided.Store(s)
