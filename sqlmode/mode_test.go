@@ -81,8 +81,8 @@ func TestTheOptionWinsOverTheJobAndTheJobOverTheWarehouse(t *testing.T) {
 
 	const sql = `SELECT encode(record) AS record FROM shuffle_3() ORDER BY reducer, encode("k_key") ASC NULLS FIRST, task, "position"`
 	Fails(t, errors.New(lo.Must(p.Explain())), sql)
-	Fails(t, errors.New(lo.Must(sqlmode.Explain(t.Context(), p))), sql, "ORDER_BY")
-	Fails(t, errors.New(lo.Must(job.Run(t.Context(), p, sqlmode.Use(sqlmode.SQL))).String()), "engine sql", sql, "ORDER_BY", "PARQUET")
+	Fails(t, errors.New(lo.Must(sqlmode.Explain(t.Context(), p))), sql, "Order By")
+	Fails(t, errors.New(lo.Must(job.Run(t.Context(), p, sqlmode.Use(sqlmode.SQL))).String()), "engine sql", sql, "Order By", "PARQUET")
 }
 
 func TestSecondarySortAndStreamsNeedTheirSettings(t *testing.T) {
