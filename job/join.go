@@ -42,7 +42,8 @@ func joinOf(s *plan.Stage, snapshot engine.Snapshot) *Join {
 	}
 }
 
-func (j *Join) describe() string {
+// String says all of that in a line.
+func (j *Join) String() string {
 	size := func(rows, bytes int64) string {
 		return fmt.Sprintf("%s %s, %s", humanize.Comma(rows), english.PluralWord(int(rows), "row", ""), pool.Size(bytes))
 	}

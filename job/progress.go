@@ -15,16 +15,25 @@ type Progress struct {
 	BytesDone int64 `json:"bytesDone"`
 	Tasks     int   `json:"tasks"`
 	TasksDone int   `json:"tasksDone"`
-	// Left estimates the time to the end, at the rate so far. It is zero until there is a rate.
+	// Left estimates the time to the end, at the rate so far or that of the slowest running task. It is zero until there is a rate.
 	Left time.Duration `json:"left"`
 	// Ended is set once the job has, in any way.
 	Ended bool `json:"ended"`
+}
+
+// Percent returns how far the job has come. It is below 100 until all tasks are done.
+func (p Progress) Percent() int {
+	if p.Tasks > 0 && p.TasksDone == p.Tasks {
+		return 100
+	}
+	return min(99, int(100*float64(p.BytesDone)/float64(max(1, p.Bytes))))
 }
 
 func progressOf(s engine.Snapshot) Progress {
 	p := Progress{Bytes: s.Bytes, BytesDone: s.DoneBytes, Tasks: s.Tasks.Tasks, TasksDone: s.Tasks.Done, Ended: !s.Ended.IsZero()}
 	if worked := s.DoneBytes - s.ReusedBytes; worked > 0 && !p.Ended {
 		p.Left = time.Duration(float64(time.Since(s.Started)) * float64(s.Bytes-s.DoneBytes) / float64(worked))
+		p.Left = max(p.Left, s.SlowestLeft)
 	}
 	return p
 }

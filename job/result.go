@@ -68,10 +68,12 @@ func skipOf(why error) Skip {
 // text and encoding/json as JSON, with durations in nanoseconds. Figures count
 // the tasks that succeeded and, while the job runs, those that are running.
 type Result struct {
-	ID        string        `json:"id"`
-	Name      string        `json:"name,omitempty"`
-	Status    Status        `json:"status"`
-	Error     string        `json:"error,omitempty"`
+	ID     string `json:"id"`
+	Name   string `json:"name,omitempty"`
+	Status Status `json:"status"`
+	Error  string `json:"error,omitempty"`
+	// Headline says how far the job is, which stage takes the time, and any skew, with its mend.
+	Headline  string        `json:"headline"`
 	Submitted time.Time     `json:"submitted"`
 	Elapsed   time.Duration `json:"elapsed"`
 
@@ -110,7 +112,8 @@ type Result struct {
 	Skipped   Skip   `json:"skipped,omitempty"`
 	EarlierID string `json:"earlierId,omitempty"`
 
-	// Attempts lists the first 5,000 attempts at tasks, in the order they began.
+	// Attempts lists the first 5,000 attempts at tasks, in the order they began. Then come
+	// later ones that are running, failed or were the slowest.
 	Attempts []Attempt `json:"attempts"`
 }
 
@@ -128,14 +131,20 @@ type Stage struct {
 	Kind string `json:"kind"`
 	// Inputs are indexes into [Result.Stages].
 	Inputs []int `json:"inputs,omitempty"`
+	// Flows says how rows come from each of those, and from the stages that have written to a labelled output.
+	Flows []Flow `json:"flows,omitempty"`
 
 	// Tasks grows while an iterator is being read.
 	Tasks     int `json:"tasks"`
 	TasksDone int `json:"tasksDone"`
 	// TasksReused are among those that are done.
 	TasksReused int `json:"tasksReused,omitempty"`
-	// Time sums the stage's finished tasks, which it shares with the stages fused to it.
+	// Time is the stage's own, summed over its tasks. Stages that share tasks divide their time by a hundred samples a second.
 	Time time.Duration `json:"time"`
+	// Spread is set for a stage that tasks start at.
+	Spread *Spread `json:"spread,omitempty"`
+	// HotKey is set for a reducer or a join if one key has much of its input.
+	HotKey *HotKey `json:"hotKey,omitempty"`
 
 	RecordsIn  int64 `json:"recordsIn"`
 	RecordsOut int64 `json:"recordsOut"`
@@ -167,7 +176,9 @@ type Attempt struct {
 	Running bool          `json:"running,omitempty"`
 	// Reused is set if it only took the task's result from the checkpoint.
 	Reused bool `json:"reused,omitempty"`
-	// Records is how many it read, once it has ended.
+	// Cancelled is set if it was stopped because the job ended. It then has no Error.
+	Cancelled bool `json:"cancelled,omitempty"`
+	// Records is how many it has read.
 	Records int64  `json:"records"`
 	Error   string `json:"error,omitempty"`
 }
@@ -207,12 +218,13 @@ func resultOf(run *engine.Run) *Result {
 		}
 		r.Stages = append(r.Stages, Stage{
 			Name: s.Name, Kind: string(s.Node.Kind), Inputs: inputs, Join: joinOf(s, snapshot),
+			Flows: flowsInto(s, run.Plan, snapshot), Spread: spreadOf(progress.Spread), HotKey: hotKeyOf(s, f.Hot, config.ShowsHotKeys),
 			Tasks: progress.Tasks, TasksDone: progress.Done, TasksReused: progress.Reused, Time: progress.Time,
 			RecordsIn: f.RecordsIn, RecordsOut: f.RecordsOut, BytesIn: f.BytesIn, BytesOut: f.BytesOut, Groups: f.Groups, Combined: f.Combined,
 			Spills: f.Spills, SpilledBytes: f.SpilledBytes, LargestPartition: f.LargestPartition, LargestGroup: f.LargestGroup,
 		})
 		if join := r.Stages[id].Join; join != nil {
-			notes[s.Name] = append(notes[s.Name], join.describe())
+			notes[s.Name] = append(notes[s.Name], join.String())
 		}
 	}
 	r.Plan = sqlplan.Explain(run.Plan, notes)
@@ -225,8 +237,10 @@ func resultOf(run *engine.Run) *Result {
 	r.Attempts = lo.Map(snapshot.Attempts, func(a engine.Attempt, _ int) Attempt {
 		return Attempt{
 			Stage: a.Stage, Task: a.Index, Retry: a.Number, Start: a.Start.Sub(snapshot.Submitted), Elapsed: cmp.Or(a.End, now).Sub(a.Start),
-			Running: a.End.IsZero() && snapshot.Ended.IsZero(), Reused: a.IsReused, Records: a.Records, Error: errorText(a.Err),
+			Running: a.End.IsZero() && snapshot.Ended.IsZero(), Reused: a.IsReused, Cancelled: a.IsCancelled,
+			Records: a.Records, Error: errorText(a.Err),
 		}
 	})
+	r.Headline = r.headline()
 	return r
 }

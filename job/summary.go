@@ -15,6 +15,7 @@ import (
 func (r *Result) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "job %s: %s after %s\n", strings.TrimSpace(r.Name+" "+r.ID), r.Status, r.Elapsed.Round(time.Millisecond))
+	fmt.Fprintln(&text, r.Headline)
 	if r.Error != "" {
 		fmt.Fprintf(&text, "error: %s\n", r.Error)
 	}

@@ -1,5 +1,5 @@
 // Package jobview shows jobs on a web page: the stages and their flows, a timeline
-// of tasks, skew, counters and errors. The page has no script and needs no other file.
+// of tasks, skew, counters and errors. It needs no other file, and a saved one has no script.
 //
 // It shows the jobs' settings and errors, which can quote their data. It has no
 // login of its own, so mount it behind that of the service.
@@ -7,6 +7,8 @@ package jobview
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -82,7 +84,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:")
+	script := sha256.Sum256([]byte(refreshScript))
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; "+
+		"script-src 'sha256-"+base64.StdEncoding.EncodeToString(script[:])+"'")
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	id := r.URL.Query().Get("job")
 	// Writing fails only when the client has gone.
@@ -90,7 +94,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case id == "":
 		_ = render(w, page{Served: true, Jobs: jobs})
 	case len(jobs) == 0:
-		http.Error(w, "There is no such job, or it has left the history.", http.StatusNotFound)
+		w.WriteHeader(http.StatusNotFound)
+		_ = render(w, page{Served: true, IsUnknown: true})
 	case r.URL.Query().Get("format") == "json":
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(jobs[0])

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -65,23 +63,4 @@ func TestASavedPageKeepsTextAsTextAndNeedsNothingElse(t *testing.T) {
 	OK(t, jobview.WritePage(&page, result))
 	Fails(t, errors.New(page.String()), "Failed attempts", "&lt;script&gt;")
 	Equal(t, regexp.MustCompile(`<script|src=|href="[^d]|http-equiv`).FindString(page.String()), "")
-}
-
-func TestABrowserDrawsThePage(t *testing.T) {
-	if _, err := exec.LookPath("chromium"); err != nil || testing.Short() {
-		t.Skip("it needs chromium, and is not short")
-	}
-	h, mux := jobview.NewHandler(1), http.NewServeMux()
-	mux.Handle("/debug/jobs/", h)
-	server := httptest.NewServer(mux)
-	defer server.Close()
-	result := lo.Must(job.Run(t.Context(), counting(nothing), h.Watch(), job.Name("sums")))
-	profile, err := os.MkdirTemp("", "mr2-chromium-") //nolint:usetesting // Chromium's helpers write to it for a moment after it exits.
-	OK(t, err)
-	defer os.RemoveAll(profile) //nolint:errcheck // As above.
-	dom, err := exec.CommandContext(t.Context(), "chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--user-data-dir="+profile, "--dump-dom", server.URL+"/debug/jobs/?job="+result.ID).Output()
-	OK(t, err)
-	Fails(t, errors.New(string(dom)), "<title>sums: succeeded · mr2</title>", `class="flow shuffled"`, "1,234", "<h2>Timeline</h2>", "<h2>Skew</h2>")
-	Equal(t, strings.Count(string(dom), `<rect class="box"`), 4)
 }

@@ -45,6 +45,7 @@ func Slice[T any](rows []T) Source[T] {
 
 // sendSlice sends rows, numbered from first. Those that refer to no changeable memory go where they lie.
 func sendSlice[T any](step *task.Step, rows []T, first int64) error {
+	step.Task.Expect(int64(len(rows)), task.SizeOfRows(len(rows)))
 	uncounted := &task.Step{Task: step.Task, Stage: step.Stage, Index: step.Index}
 	send := operator.OnRows[int64, T](func(*task.Step) operator.Process { return step.SendBatch })(uncounted, true).Map
 	positions := make([]int64, min(len(rows), batch.Max))

@@ -88,7 +88,8 @@ func traceStages(ctx context.Context, tracer trace.Tracer, snapshot engine.Snaps
 		}
 		_, span := tracer.Start(ctx, s.Name, trace.WithTimestamp(start), trace.WithAttributes(
 			attribute.String("mr2.stage.kind", s.Kind), attribute.Int("mr2.tasks", s.TasksDone), attribute.Int("mr2.tasks.reused", s.TasksReused),
-			attribute.Int64("mr2.rows.in", s.RecordsIn), attribute.Int64("mr2.rows.out", s.RecordsOut), attribute.Int64("mr2.spilled", s.SpilledBytes)))
+			attribute.Int64("mr2.rows.in", s.RecordsIn), attribute.Int64("mr2.rows.out", s.RecordsOut), attribute.Int64("mr2.spilled", s.SpilledBytes),
+			attribute.Float64("mr2.stage.seconds", s.Time.Seconds())))
 		if failure != "" {
 			span.SetStatus(codes.Error, failure)
 		}

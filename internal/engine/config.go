@@ -51,6 +51,9 @@ type Config struct {
 	// Unwritten says what becomes of partitions that the job reads and does not write again.
 	Unwritten task.Unwritten
 
+	// ShowsHotKeys puts the values of hot keys into the summary.
+	ShowsHotKeys bool
+
 	// Checks report what keeps an option from applying to a plan.
 	Checks []func(*plan.Plan) error
 	// Verdicts may fail an attempt that has done its work. They are given each of its stages and its number there.

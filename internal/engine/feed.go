@@ -118,7 +118,7 @@ func (f *feeder) add(row schema.Ref) error {
 }
 
 func (f *feeder) send(last bool) error {
-	rows, first, shape := f.rows, f.first, f.shape
+	rows, first, count, shape := f.rows, f.first, f.next-f.first, f.shape
 	var spills task.Figures
 	if err := rows.Close(&spills); err != nil {
 		return err
@@ -132,6 +132,7 @@ func (f *feeder) send(last bool) error {
 		t, row, position := step.Task, schema.New(shape.Go), first-1
 		step.Add(spills)
 		step.BytesIn += rows.Size()
+		t.Expect(count, rows.Size())
 		buffer := t.Buffer()
 		if rows.BufferSize() > len(buffer) {
 			if err := t.AllowRecord(rows.BufferSize()); err != nil {

@@ -125,7 +125,8 @@ func (j *Job) attempt(ctx context.Context, a *activity, w work, number int) (err
 		err = exec.ErrGoexit
 		ended := j.record.beginTask(t, w, number)
 		defer func() {
-			j.Logger.Debug("task ended", "stage", w.stage.Name, "task", w.index, "attempt", number, "elapsed", ended(result, err), "error", err)
+			elapsed := ended(result, err, j.wasCancelled(w, err))
+			j.Logger.Debug("task ended", "stage", w.stage.Name, "task", w.index, "attempt", number, "elapsed", elapsed, "error", err)
 		}()
 	}
 	defer t.End()
@@ -140,6 +141,17 @@ func (j *Job) attempt(ctx context.Context, a *activity, w work, number int) (err
 		return cause
 	}
 	return err
+}
+
+// wasCancelled reports whether an attempt ended only because the job has.
+func (j *Job) wasCancelled(w work, err error) bool {
+	cause := context.Cause(j.Context)
+	if blamed, ok := errors.AsType[*task.Error](cause); ok && errors.Is(cause, ErrTimeout) {
+		if blamed.Stage == w.stage.Name && blamed.Task == w.index {
+			return false
+		}
+	}
+	return cause != nil && (errors.Is(err, cause) || errors.Is(err, j.Context.Err()))
 }
 
 // PrepareFor makes s the stage that is being opened, which any preparatory work from now on is for.

@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"sync"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/task"
@@ -11,8 +14,9 @@ import (
 // Volume counts the bytes that tasks read, from sources and from shuffles.
 type Volume struct{ Bytes, DoneBytes, ReusedBytes int64 }
 
-// volume is called with the lock held.
-func (r *recorder) volume() (w Volume) {
+// volume is called with the lock held. It also returns the time that the slowest running task still needs.
+func (r *recorder) volume() (w Volume, slowestLeft time.Duration) {
+	taskBytes := map[int]int64{}
 	for id, head := range r.heads {
 		p, s := *head, r.plan.Stages[id]
 		if s.Shuffle != nil && p.Tasks > 0 {
@@ -20,18 +24,32 @@ func (r *recorder) volume() (w Volume) {
 				p.bytes = sent
 			}
 			p.doneBytes, p.reusedBytes = share(p.bytes, p.Done, p.Tasks), share(p.bytes, p.Reused, p.Tasks)
+			taskBytes[id] = share(p.bytes, 1, p.Tasks)
 		}
 		w.Bytes, w.DoneBytes, w.ReusedBytes = w.Bytes+p.bytes, w.DoneBytes+p.doneBytes, w.ReusedBytes+p.reusedBytes
 	}
 	for t, running := range r.running {
-		if running.stage.Shuffle == nil { // A reducer takes in all of its bytes at once.
-			totals := task.NewTotals(len(r.plan.Stages))
-			t.Report(&totals)
-			w.DoneBytes += min(running.size, totals.Stages[running.stage.ID].BytesIn)
+		done := r.partDone(t, running)
+		w.DoneBytes += int64(done * float64(cmp.Or(taskBytes[running.Stage], running.size)))
+		if done > 0 {
+			slowestLeft = max(slowestLeft, time.Duration(float64(time.Since(running.Start))*(1-done)/done))
 		}
 	}
 	w.Bytes = max(w.Bytes, w.DoneBytes)
-	return w
+	return w, slowestLeft
+}
+
+// partDone returns the part of its input that a running task is through with.
+func (r *recorder) partDone(t *task.Task, running *runningTask) float64 {
+	const almost = 0.99
+	s, advance := r.plan.Stages[running.Stage], t.Advance()
+	done := float64(advance.Bytes) / float64(max(1, running.size))
+	if s.Shuffle != nil && s.Join == nil { // It has all its bytes at once, which tell how many records it has.
+		bytes, _ := r.bytesInto(s)
+		records := float64(r.state.Stages[s.ID].Hot.Of) * float64(advance.Bytes) / float64(max(1, bytes))
+		done = lo.Ternary(records > 0, float64(advance.Rows)/records, 0)
+	}
+	return min(almost, done)
 }
 
 // bytesInto projects a shuffle's size from the tasks that have written to it.

@@ -15,8 +15,8 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-// maxAttempts bounds the timeline. Later attempts still count in the figures.
-const maxAttempts = 5000
+// maxAttempts bounds the timeline, which has room for a few later ones that failed or were the slowest. All count in the figures.
+const maxAttempts, maxNotable = 5000, 200
 
 // State is how far a run has come.
 type State struct {
@@ -52,6 +52,8 @@ type Snapshot struct {
 	Skipped error
 	Earlier string
 	Volume
+	// SlowestLeft is the time that the slowest running task still needs, at its own rate.
+	SlowestLeft time.Duration
 }
 
 // Note is what a stage made of its input.
@@ -66,10 +68,12 @@ type Join struct {
 // Query is a statement that ran for a stage, with the plan that its engine made.
 type Query struct{ Stage, SQL, Plan string }
 
-// Progress counts a stage's tasks. Fused stages share their tasks, and so their time.
+// Progress counts a stage's tasks. Fused stages share their tasks, and divide their time.
 type Progress struct {
 	Tasks, Done, Reused int
 	Time                time.Duration
+	// Spread is that of the tasks which start at this stage.
+	Spread Spread
 	// Start is that of its first task, and End that of its latest.
 	Start, End time.Time
 	// The bytes that the tasks which start at this stage are expected to read, and those of the finished and the reused ones.
@@ -78,11 +82,11 @@ type Progress struct {
 
 // Attempt is one try at a task of the phase that Stage heads.
 type Attempt struct {
-	Stage, Index, Number int
-	Start, End           time.Time // End is zero while it runs
-	Records              int64
-	IsReused             bool
-	Err                  error
+	Stage, Index, Number  int
+	Start, End            time.Time // End is zero while it runs
+	Records               int64
+	IsReused, IsCancelled bool
+	Err                   error
 }
 
 type recorder struct {
@@ -90,7 +94,9 @@ type recorder struct {
 	state   Snapshot
 	plan    *plan.Plan
 	retries int64
-	running map[*task.Task]work
+	running map[*task.Task]*runningTask
+	// timings are by the ID of the head.
+	timings map[int]*timing
 	// phases has those that have started, by the ID of their head.
 	phases map[int]*plan.Phase
 	// heads has the progress of the tasks that start at each, as far as that is known.
@@ -98,7 +104,7 @@ type recorder struct {
 }
 
 func newRecorder(p *plan.Plan) *recorder {
-	r := &recorder{plan: p, running: map[*task.Task]work{}}
+	r := &recorder{plan: p, running: map[*task.Task]*runningTask{}}
 	r.state.Submitted, r.state.Progress = time.Now(), make([]Progress, len(p.Stages))
 	r.restart("", "")
 	return r
@@ -109,7 +115,7 @@ func (r *recorder) restart(engine, reason string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	stages := len(r.state.Progress)
-	r.phases, r.heads = map[int]*plan.Phase{}, map[int]*Progress{}
+	r.phases, r.heads, r.timings = map[int]*plan.Phase{}, map[int]*Progress{}, map[int]*timing{}
 	r.state = Snapshot{State: r.state.State, Totals: task.NewTotals(stages), Progress: make([]Progress, stages), Engine: engine, Reason: reason}
 }
 
@@ -221,46 +227,66 @@ func (r *recorder) fusedTo(head int) []*Progress {
 	})
 }
 
+type runningTask struct {
+	Attempt
+	size int64
+	// place is the attempt's in the timeline, if that had room.
+	place int
+}
+
 // beginTask returns the function that records the attempt's end and returns its duration.
-func (r *recorder) beginTask(t *task.Task, w work, number int) func(*exec.Result, error) time.Duration {
+func (r *recorder) beginTask(t *task.Task, w work, number int) func(_ *exec.Result, _ error, isCancelled bool) time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	start, place := time.Now(), len(r.state.Attempts)
+	a, place := Attempt{Stage: w.stage.ID, Index: w.index, Number: number, Start: time.Now()}, len(r.state.Attempts)
 	r.retries += int64(min(1, number))
-	r.running[t] = work{stage: w.stage, size: w.size}
+	r.running[t] = &runningTask{a, w.size, place}
 	if place < maxAttempts {
-		r.state.Attempts = append(r.state.Attempts, Attempt{Stage: w.stage.ID, Index: w.index, Number: number, Start: start})
+		r.state.Attempts = append(r.state.Attempts, a)
 	}
-	return func(result *exec.Result, err error) time.Duration {
+	return func(result *exec.Result, err error, isCancelled bool) time.Duration {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		end := time.Now()
+		a.End = time.Now()
 		if !lo.HasKey(r.running, t) {
-			return end.Sub(start)
+			return a.End.Sub(a.Start)
 		}
 		delete(r.running, t)
-		if place < maxAttempts {
-			attempt := &r.state.Attempts[place]
-			attempt.End, attempt.Err, attempt.Records = end, err, t.RecordsRead()
-			if attempt.IsReused = err == nil && result.IsReused; attempt.IsReused {
-				head := result.Totals.Stages[w.stage.ID]
-				attempt.Records = cmp.Or(head.RecordsIn, head.RecordsOut)
-			}
+		a.Records, a.IsCancelled, a.IsReused = t.RecordsRead(), isCancelled, err == nil && result.IsReused
+		if !isCancelled {
+			a.Err = err
 		}
+		if a.IsReused {
+			head := result.Totals.Stages[w.stage.ID]
+			a.Records = cmp.Or(head.RecordsIn, head.RecordsOut)
+		}
+		r.list(a, place)
 		if err == nil {
 			r.state.Add(result.Totals)
-			r.countDone(w.stage, w.size, Attempt{Start: start, End: end, IsReused: result.IsReused})
+			r.countDone(w.stage, w.size, a)
+			r.timingOf(w.stage.ID).addSamples(t.Samples())
 		}
-		return end.Sub(start)
+		return a.End.Sub(a.Start)
+	}
+}
+
+// list puts an attempt that has ended into the timeline.
+func (r *recorder) list(a Attempt, place int) {
+	isNotable := a.Err != nil || a.End.Sub(a.Start) > r.timingOf(a.Stage).longest
+	if place < maxAttempts {
+		r.state.Attempts[place] = a
+	} else if isNotable && len(r.state.Attempts) < maxAttempts+maxNotable {
+		r.state.Attempts = append(r.state.Attempts, a)
 	}
 }
 
 func (r *recorder) countDone(head *plan.Stage, size int64, a Attempt) {
+	r.timingOf(head.ID).add(a)
 	for _, p := range lo.Compact(append(r.fusedTo(head.ID), r.heads[head.ID])) {
 		if p.Done == 0 || a.Start.Before(p.Start) {
 			p.Start = a.Start
 		}
-		p.Done, p.Time, p.End = p.Done+1, p.Time+a.End.Sub(a.Start), lo.Latest(p.End, a.End)
+		p.Done, p.End = p.Done+1, lo.Latest(p.End, a.End)
 		p.doneBytes += size
 		if a.IsReused {
 			p.Reused++
@@ -274,7 +300,7 @@ func (j *Job) Record(head *plan.Stage, size int64, attempts []Attempt, totals *t
 	r := j.record
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.state.Attempts = append(r.state.Attempts, lo.Slice(attempts, 0, maxAttempts-len(r.state.Attempts))...)
+	r.state.Attempts = append(r.state.Attempts, lo.Slice(attempts, 0, max(0, maxAttempts-len(r.state.Attempts)))...)
 	r.retries += int64(max(0, len(attempts)-1))
 	if totals != nil {
 		r.state.Add(*totals)
@@ -308,15 +334,22 @@ func (r *recorder) snapshot() Snapshot {
 	s.Stages, s.Counters = slices.Clone(s.Stages), maps.Clone(s.Counters)
 	s.Progress, s.Attempts = slices.Clone(s.Progress), slices.Clone(s.Attempts)
 	s.Queries, s.Notes, s.Checkpoint = slices.Clone(s.Queries), slices.Clone(s.Notes), slices.Clone(s.Checkpoint)
-	s.Volume = r.volume()
 	for id, head := range r.heads {
 		s.Tasks.Tasks, s.Tasks.Done, s.Tasks.Reused = s.Tasks.Tasks+head.Tasks, s.Tasks.Done+head.Done, s.Tasks.Reused+head.Reused
 		if r.phases[id] == nil {
 			s.Progress[id].Tasks += head.Tasks
 		}
 	}
-	for t := range r.running {
+	for t, running := range r.running {
 		t.Report(&s.Totals)
+		if running.place < maxAttempts {
+			s.Attempts[running.place].Records = t.Advance().Rows
+		} else {
+			s.Attempts = append(s.Attempts, running.Attempt)
+			s.Attempts[len(s.Attempts)-1].Records = t.Advance().Rows
+		}
 	}
+	s.Volume, s.SlowestLeft = r.volume()
+	r.divideTime(s.Progress)
 	return s
 }

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	maxTick      = 100 * time.Millisecond
+	// maxTick is also how often tasks are sampled.
+	maxTick      = 10 * time.Millisecond
 	maxStackDump = 64 << 20
 )
 
@@ -136,6 +137,7 @@ func (w *watch) poke(now time.Time) {
 			current.lastSeen = now
 		}
 		current.task.Poke()
+		current.task.Sample()
 		silence := now.Sub(current.lastSeen)
 		if silence <= config.TaskTimeout {
 			continue

@@ -51,7 +51,7 @@ func (l *labelled) outlet(label task.Label) (*task.Outlet, error) {
 
 func (l *labelled) newOutlet(route int) *task.Outlet {
 	shape := l.Plan.Labelled[route].ValueShape
-	outlet := &task.Outlet{Label: l.Plan.Routes[route].Label, Schema: shape.Schema, Slot: schema.New(shape.Go)}
+	outlet := &task.Outlet{Label: l.Plan.Routes[route].Label, Route: route, Schema: shape.Schema, Slot: schema.New(shape.Go)}
 	key := binary.BigEndian.AppendUint16(nil, uint16(route))
 	add := checkRecords(task.ConsumerFunc(func(_, row schema.Ref) error {
 		l.encoded = codec.AppendValue(shape, l.encoded[:0], row)

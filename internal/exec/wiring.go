@@ -108,10 +108,16 @@ func (c *chain) newStore(v *plan.Vertex, from *task.Step) task.Consumer {
 		if choice := c.phase.Choices[s.ID]; choice.IsFiltered && side != choice.First {
 			filter = c.Shared[s.ID].(*join.Shared).Filter
 		}
-		rows := join.NewStore(s.Join, c.task.NewStep(&s.Stage, 0), side, c.newWriter(v, from, side), filter)
+		step, w := c.task.NewStep(&s.Stage, 0), c.newWriter(v, from, side)
+		w.Keys = task.NewKeyTally(step)
+		rows := join.NewStore(s.Join, step, side, w, filter)
 		store = operator.Batches(&task.Step{Task: c.task, Stage: from.Stage, Index: from.Index}, rows.Write)
 	default:
-		store = c.newWriter(v, from, side)
+		w := c.newWriter(v, from, side)
+		if s.Side == nil && !stored.Combines() {
+			w.Keys = task.NewKeyTally(c.task.NewStep(&s.Stage, 0))
+		}
+		store = w
 	}
 	value := cmp.Or(stored.Input, stored.Values[side])
 	return checkRecords(c.fingerprinted(store, stored.Key.Shape, value, c.shuffleEffects(s, from)), stored.Key.Shape, value)

@@ -31,11 +31,14 @@ type Probe struct {
 	filter  *Filter
 	// singles is set if the table lies beyond the cache.
 	singles *gatherer
+	keys    *task.KeyTally
+	encoded []byte
 }
 
 // NewProbe writes the keys that match to a writer, if it is given one, for the remainder.
 func NewProbe(spec *Spec, step *task.Step, build int, shared *Shared, matched *shuffle.Writer, emit Emit) *Probe {
 	p := &Probe{matching: matching{Spec: spec, step: step, build: build, emit: emit}, scratch: new(scratch), filter: shared.Filter}
+	p.keys = task.NewKeyTally(step)
 	if matched != nil {
 		matched.Tag, p.onMatch = mayMatch, matched.AddKey
 	}
@@ -62,7 +65,16 @@ func (p *Probe) Write(b *batch.Batch) error {
 	return p.write(b)
 }
 
+func (p *Probe) tally(b *batch.Batch) {
+	for p.keys.Wait < len(b.Rows) {
+		p.encoded = p.Key.Append(p.encoded[:0], b.Keys.At(b.Rows[p.keys.Wait]))
+		p.keys.Add(p.encoded, p.encoded)
+	}
+	p.keys.Wait -= len(b.Rows)
+}
+
 func (p *Probe) write(b *batch.Batch) error {
+	p.tally(b)
 	candidates := p.matchable(p.scratch.candidates(), b.Keys, b.Rows)
 	if p.filter == nil {
 		return p.matcher.probe(b, candidates)

@@ -27,7 +27,9 @@ type Writer struct {
 	// folder, if set, combines at emit.
 	folder *folder
 	// Tag starts each value, if the shuffle has several sides. It is the side's number unless it is changed.
-	Tag     byte
+	Tag byte
+	// Keys, if set, looks for a hot one among the records.
+	Keys    *task.KeyTally
 	measure Measure
 	sizes   sizeSample
 
@@ -236,6 +238,11 @@ func (w *Writer) count(key []byte, size, partition int) {
 	m := &w.measure
 	m.Records++
 	m.Bytes += int64(size)
+	if w.Keys != nil {
+		if w.Keys.Wait--; w.Keys.Wait < 0 {
+			w.Keys.Add(key, w.Key.Prefix(key, w.Group.Reach()))
+		}
+	}
 	if m.Keys != nil {
 		m.Keys.add(key)
 	} else if m.Partitions != nil {

@@ -277,6 +277,8 @@ func LabelOf(output HasLabel) Label { return output.ownLabel() }
 type Outlet struct {
 	Label
 	Schema *schema.Columns
+	// Route is its number among the plan's.
+	Route int
 	// Write takes the row that was stored in Slot.
 	Slot  schema.Ref
 	Write func() error

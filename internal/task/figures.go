@@ -18,6 +18,10 @@ type Figures struct {
 	Dropped int64
 	// In records.
 	LargestPartition, LargestGroup int64
+	// Hot is the commonest key among those that reach a reducer or a join.
+	Hot HotKey
+	// Routes has a bit for each of the first 64 labelled outputs, if the stage has written to it.
+	Routes uint64
 }
 
 // Add takes in another task's figures.
@@ -29,6 +33,8 @@ func (f *Figures) Add(other Figures) {
 	f.Groups += other.Groups
 	f.Combined += other.Combined
 	f.Dropped += other.Dropped
+	f.Hot.add(other.Hot)
+	f.Routes |= other.Routes
 	f.Spills += other.Spills
 	f.SpilledBytes += other.SpilledBytes
 	f.LargestPartition = max(f.LargestPartition, other.LargestPartition)
@@ -72,6 +78,9 @@ func (t *Task) publish() {
 	t.published = t.published[:0]
 	for _, s := range t.steps {
 		t.published = append(t.published, s.Figures)
+	}
+	if len(t.steps) > 0 {
+		t.advance = t.measureAdvance()
 	}
 }
 

@@ -70,6 +70,7 @@ type Step struct {
 	IsCombiner bool
 	Figures
 
+	isFirst bool
 	entered uint32
 }
 
@@ -78,6 +79,7 @@ func (t *Task) NewStep(stage *Stage, index int) *Step {
 	s := &Step{Task: t, Stage: stage, Index: index}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	s.isFirst = len(t.steps) == 0
 	t.steps = append(t.steps, s)
 	return s
 }
@@ -102,7 +104,13 @@ func (s *Step) SendBatch(b *batch.Batch) error {
 		return err
 	}
 	s.RecordsOut += int64(len(b.Rows))
-	return s.Fail(s.Task.Deliver(s.Next, b))
+	if !s.isFirst {
+		return s.Fail(s.Task.Deliver(s.Next, b))
+	}
+	s.Task.sending = b
+	err := s.Task.Deliver(s.Next, b)
+	s.Task.sending = nil
+	return s.Fail(err)
 }
 
 // ErrSharedContext fails a task whose stage has emitted from two goroutines at once.

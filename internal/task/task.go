@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle/spill"
 )
@@ -53,17 +54,23 @@ type Task struct {
 	// Outlet finds a labelled output.
 	Outlet func(label Label) (*Outlet, error)
 
-	err        error
-	slot       *pool.Slot
-	used       int
-	share      int
-	stores     []*spill.Store
-	lastLoaded atomic.Pointer[loaded]
-	collided   atomic.Pointer[Step]
+	err error
+	// sending is the batch that the first step has sent, until that returns.
+	sending *batch.Batch
+	// The source has announced so many rows, for so many of its split's bytes.
+	expectedRows, expectedBytes int64
+	slot                        *pool.Slot
+	used                        int
+	share                       int
+	stores                      []*spill.Store
+	lastLoaded                  atomic.Pointer[loaded]
+	collided                    atomic.Pointer[Step]
 
 	mu        sync.Mutex
 	steps     []*Step
 	published []Figures
+	advance   Advance
+	samples   map[int]int64
 	counters  map[CounterName]*atomic.Int64
 	rejected  map[Rejecter]Rejected
 }

@@ -125,5 +125,6 @@ func WriteOutput[T any](step *task.Step, label string, row T) error {
 		return step.Fail(err)
 	}
 	*schema.At[T](outlet.Slot) = row
+	step.Routes |= 1 << outlet.Route
 	return step.Fail(outlet.Write())
 }

@@ -44,6 +44,7 @@ type Span struct {
 func (p RowGroups) Split(target *dataset.Target) task.Split {
 	return task.Split{Size: p.Size, Input: p.File.Input, Need: pool.Need{Files: 1, Heap: p.Heap}, Descriptor: p, Read: func(step *task.Step) error {
 		r := &reader{RowGroups: &p, target: target, step: step, position: p.FirstRow}
+		step.Task.Expect(lo.SumBy(p.Spans, func(s Span) int64 { return s.Rows }), p.Size)
 		step.Task.Locate = func() string { return fmt.Sprintf("%s, row %d", p.File.Path, r.rowNumber()) }
 		step.Task.Line = func() (string, int64) { return p.File.Path, r.rowNumber() }
 		return r.read()
