@@ -19,7 +19,7 @@ type edit struct {
 // Optional lets files lack the named columns, as the tag `mr2:",optional"` does. They are then NULL, or zero.
 func Optional(columns ...string) Option {
 	columns = slices.Clone(columns)
-	return setting(task.Call("Optional", columns), reading&columnar, func(s *settings) {
+	return setting(task.Call("Optional", columns), reading&columnar&^readOwn, func(s *settings) {
 		for _, column := range columns {
 			s.edits = append(s.edits, edit{column, func(f *schema.Field) error {
 				f.Optional = true
@@ -31,7 +31,7 @@ func Optional(columns ...string) Option {
 
 // ColumnLayout is [TimeLayout] or [NumberLayout] for one column that is read, as the tag's option layout is.
 func ColumnLayout(column, layout string) Option {
-	return setting(task.Call("ColumnLayout", column, layout), reading&columnar, func(s *settings) {
+	return setting(task.Call("ColumnLayout", column, layout), reading&columnar&^readOwn, func(s *settings) {
 		s.edits = append(s.edits, edit{column, func(f *schema.Field) (err error) {
 			f.Type, err = f.Type.With(schema.Stored{Layout: layout})
 			return err

@@ -3,6 +3,7 @@ package files
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -32,12 +33,19 @@ const (
 	writeCSV
 	writeJSON
 	writeParquet
+	readOwn
+	readExcel
+	readAvro
+	writeAvro
 
-	reading   = writeLines - 1
-	writing   = (writeParquet<<1 - 1) &^ reading
+	readText  = readLines | readTSV | readCSV | readJSON
+	reading   = readText | readParquet | readOwn | readExcel | readAvro
+	writing   = writeLines | writeTSV | writeCSV | writeJSON | writeParquet | writeAvro
 	separated = readTSV | readCSV | writeTSV | writeCSV
-	textual   = (reading | writing) &^ (readParquet | writeParquet)
+	textual   = readText | writeLines | writeTSV | writeCSV | writeJSON
 	columnar  = (reading | writing) &^ (readLines | writeLines)
+	// typedOutput has the outputs that store a value's type, and compress inside their files.
+	typedOutput = writeParquet | writeAvro
 )
 
 type settings struct {
@@ -129,20 +137,20 @@ func Separator(separator string) Option {
 
 // Header says that each file starts with the columns' names. Reading matches them
 // by name, whatever their order, case or surrounding spaces, and ignores other
-// columns. "Order ID" and "order_id" also match OrderID.
+// columns. "Order ID" and "order_id" also match OrderID. The second of two columns named n is n_2.
 func Header() Option {
-	return setting("Header", separated, func(s *settings) { s.dialect.Header = true })
+	return setting("Header", separated|readExcel, func(s *settings) { s.dialect.Header = true })
 }
 
 // SkipLines ignores the first n lines of each file, such as a title above the header.
 func SkipLines(n int) Option {
-	return setting(task.Call("SkipLines", n), reading&textual, func(s *settings) { s.dialect.SkipLines = n })
+	return setting(task.Call("SkipLines", n), readText|readExcel, func(s *settings) { s.dialect.SkipLines = n })
 }
 
 // Null sets the text of NULL. The default is \N, and in CSV an empty field without
 // quotes. An empty field is also read as NULL in any column but a string.
 func Null(text string) Option {
-	return setting(task.Call("Null", text), separated, func(s *settings) { s.dialect.Null = text })
+	return setting(task.Call("Null", text), separated|readExcel, func(s *settings) { s.dialect.Null = text })
 }
 
 // JSONNames names columns and [HiveLayout]'s folders by their json tags, as JSON always does. Without it they have
@@ -155,7 +163,7 @@ func JSONNames() Option {
 // By default they are written as RFC 3339, and read in that or any common spelling
 // that cannot swap day and month. The layouts "unix", "unixmilli", "unixmicro" and "unixnano" are numbers.
 func TimeLayout(layout string) Option {
-	return setting(task.Call("TimeLayout", layout), textual&^readLines, func(s *settings) { s.style.TimeLayout = layout })
+	return setting(task.Call("TimeLayout", layout), textual&^readLines|readExcel, func(s *settings) { s.style.TimeLayout = layout })
 }
 
 // TimeZone sets the zone of times that are read without one, which is otherwise
@@ -163,14 +171,14 @@ func TimeLayout(layout string) Option {
 // not adjusted to UTC. As in java.time, a time that the zone's clocks skipped moves later, and one
 // that they repeated is the earlier. They are counted as "skipped local times" and "repeated local times".
 func TimeZone(zone *time.Location) Option {
-	return setting(task.Call("TimeZone", zone), columnar, func(s *settings) { s.style.Zone = zone })
+	return setting(task.Call("TimeZone", zone), columnar&^readOwn, func(s *settings) { s.style.Zone = zone })
 }
 
 // Charset names the files' character set, such as "gbk" or "windows-1252", or
 // "binary" to keep any bytes as they are. The default is UTF-8, and for lines
 // binary. A file in another character set is read by one task.
 func Charset(name string) Option {
-	return newOption(task.Call("Charset", name), textual&^writeJSON, func(s *settings) error { return s.dialect.SetCharset(name) })
+	return newOption(task.Call("Charset", name), textual&^writeJSON|readOwn, func(s *settings) error { return s.dialect.SetCharset(name) })
 }
 
 // MaxRecordSize sets the longest record, in bytes, in place of 64 MiB. The job's
@@ -219,7 +227,7 @@ func Compress(name string) Option {
 // DecimalScale sets the digits after the point in Parquet's DECIMAL(38, scale), for decimals
 // that state no size of their own. The default is 18.
 func DecimalScale(scale int) Option {
-	return setting(task.Call("DecimalScale", scale), writeParquet, func(s *settings) { s.decimalScale = scale })
+	return setting(task.Call("DecimalScale", scale), typedOutput, func(s *settings) { s.decimalScale = scale })
 }
 
 // ForSpreadsheets puts an apostrophe before each string that starts with =, +, -,
@@ -231,7 +239,7 @@ func ForSpreadsheets() Option {
 // TimeUnit sets the unit of Parquet's timestamps that state none: a millisecond, a microsecond or a
 // nanosecond. The default is a microsecond, the finest that Spark reads.
 func TimeUnit(unit time.Duration) Option {
-	return newOption(task.Call("TimeUnit", unit), writeParquet, func(s *settings) error {
+	return newOption(task.Call("TimeUnit", unit), typedOutput, func(s *settings) error {
 		if s.timeUnit = unit; unit != time.Millisecond && unit != time.Microsecond && unit != time.Nanosecond {
 			return fmt.Errorf("the time unit %s is not a millisecond, a microsecond or a nanosecond", unit)
 		}
@@ -241,12 +249,13 @@ func TimeUnit(unit time.Duration) Option {
 
 // RoundTimes rounds a time to the nearest of its column's unit, where it would otherwise fail the job.
 func RoundTimes() Option {
-	return setting("RoundTimes", writeParquet, func(s *settings) { s.roundTimes = true })
+	return setting("RoundTimes", typedOutput, func(s *settings) { s.roundTimes = true })
 }
 
 // NumberLayout sets how numbers are spelled, by showing 1234.5, as in "1.234,5", "1,234.5" or "1234,5".
+// It may show a currency, as "1.234,5 €" and "$1,234.5" do. With a layout, (5) and 5- are read as -5.
 func NumberLayout(layout string) Option {
-	return newOption(task.Call("NumberLayout", layout), separated, func(s *settings) error {
+	return newOption(task.Call("NumberLayout", layout), separated|readExcel, func(s *settings) error {
 		s.style.NumberLayout = layout
 		_, _, err := schema.ParseNumberLayout(layout)
 		return err
@@ -260,9 +269,37 @@ func BackslashEscapes() Option {
 
 // Decompress names the files' compression where their names do not: one of [Compress]'s, or "zip".
 func Decompress(name string) Option {
-	return newOption(task.Call("Decompress", name), reading&textual, func(s *settings) error {
+	return newOption(task.Call("Decompress", name), readText|readOwn, func(s *settings) error {
 		s.dialect.Decompress = name
 		_, err := delimited.CompressionNamed(name)
 		return err
+	})
+}
+
+// Members reads only those members of a zip file whose name, with or without its folders, matches
+// a pattern such as "*.csv", in any case. An archive with no such member is an error.
+func Members(patterns ...string) Option {
+	patterns = slices.Clone(patterns)
+	return newOption(task.Call("Members", patterns), readText|readOwn, func(s *settings) error {
+		s.dialect.Members = append(s.dialect.Members, patterns...)
+		for _, pattern := range patterns {
+			if _, err := path.Match(pattern, ""); err != nil {
+				return fmt.Errorf("the option Members: %q: %w", pattern, err)
+			}
+		}
+		return nil
+	})
+}
+
+// Footer skips the lines at the end of each file, up to 100, whose first text starts with one of these, such as "Total".
+// They are counted as "footer lines". Such a line above a row is a row. Each file is then read by one task.
+func Footer(starts ...string) Option {
+	starts = slices.Clone(starts)
+	return newOption(task.Call("Footer", starts), readLines|readTSV|readCSV|readExcel, func(s *settings) error {
+		if len(starts) == 0 || slices.Contains(starts, "") {
+			return errors.New("the option Footer needs the text that each of its lines starts with")
+		}
+		s.dialect.Footer = append(s.dialect.Footer, starts...)
+		return nil
 	})
 }

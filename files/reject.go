@@ -15,7 +15,7 @@ import (
 // [strconv.Quote] spells it, so that JSON and Parquet can hold it.
 type BadRow struct {
 	File string
-	// Line counts from 1. In Parquet it is the row's number.
+	// Line counts from 1. In Parquet, Avro and Excel it is the row's number.
 	Line int64
 	// Column is empty if the fault is not that of one column.
 	Column string

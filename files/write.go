@@ -63,7 +63,7 @@ func newSink(u use, syntax delimited.Syntax, extension, dir string, options []Op
 	if s.mode == commit.ReplacePartitions && len(s.levels) == 0 {
 		faults = append(faults, errors.New("the option OverwritePartitions needs SplitBy"))
 	}
-	if u != writeParquet {
+	if u&typedOutput == 0 {
 		s.dialect.Compression, fault = delimited.CompressorNamed(s.compression)
 		faults = append(faults, fault)
 	}
@@ -91,7 +91,7 @@ func (s *settings) layout(u use, extension string, pairs task.Pairs, format form
 		return nil, err
 	}
 	columns := dataset.Columns(layout.Key, layout.Value, (*schema.Shape).Flat)
-	if u&(writeJSON|writeParquet) != 0 {
+	if u&(writeJSON|typedOutput) != 0 {
 		columns = dataset.Columns(layout.Key, layout.Value, func(s *schema.Shape) []schema.Field { return s.Fields })
 	}
 	if s.schema != nil && (layout.Value.Schema == nil || len(layout.Key.Leaves) > 0 || layout.Value.Schema.String() != s.schema.String()) {
@@ -104,7 +104,7 @@ func (s *settings) layout(u use, extension string, pairs task.Pairs, format form
 		columns[i].Field = columns[i].ByJSONName()
 	}
 	layout.Format, err = format(s, columns)
-	layout.Contents = dataset.Contents{Format: extension, Separator: s.dialect.Separator, Named: s.dialect.Header || u&(writeJSON|writeParquet) != 0}
+	layout.Contents = dataset.Contents{Format: extension, Separator: s.dialect.Separator, Named: s.dialect.Header || u&(writeJSON|typedOutput) != 0}
 	fields := dataset.FieldsOf(columns)
 	for i := 0; u == writeJSON && i < len(fields); i++ {
 		fields[i].Name = cmp.Or(fields[i].JSONName, fields[i].Name)

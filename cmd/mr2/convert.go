@@ -30,6 +30,8 @@ func (i *inspector) addInputFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&in.Columns, "schema", "", "its `columns`, such as id:bigint,day:date (default by its values)")
 	flags.BoolVar(&in.NoHeader, "no-header", false, "its first line is a row")
 	flags.IntVar(&in.SkipLines, "skip-lines", 0, "how many `lines` stand above its header")
+	flags.StringVar(&in.Footer, "footer", "", "the `text` that the lines below its rows start with, such as Total")
+	flags.StringVar(&in.Members, "members", "", "the `pattern` of the members to read of a zip file, such as *.csv")
 	flags.StringVar(&in.Delimiter, "delimiter", "", "the `text` between its fields (default as its header shows)")
 	flags.StringVar(&in.Charset, "charset", "", "its character `set`, such as windows-1252")
 	flags.StringVar(&in.Null, "null", "", "its `text` for NULL")
@@ -55,6 +57,8 @@ func inFlags(err error) error {
 	}
 	return errors.New(strings.NewReplacer(
 		"the option files.BackslashEscapes", "--backslash-escapes", "files.NumberLayout, or a column's own layout,", "--number-layout", "the option Schema", "--schema",
+		"the option files.Footer", "--footer", "the option files.Members", "--members", "the option files.Null", "--null",
+		"leave out files.Header", "give --no-header",
 		"a time layout", "--time-layout", "name the file's character set", "give --charset", "; "+text.MarkOptional, "",
 	).Replace(err.Error()))
 }

@@ -38,6 +38,11 @@ const LinesFormat = ".txt"
 // ParquetFormat is that of Parquet.
 const ParquetFormat = ".parquet"
 
+// AvroFormat is that of Avro.
+const AvroFormat = ".avro"
+
+func isText(format string) bool { return format != ParquetFormat && format != AvroFormat }
+
 const textClass = "text"
 
 // Describe adds the classes of fields. Types of one class can be read into one Go type.
@@ -79,9 +84,9 @@ func (c *Contents) describe(path string, t *schema.Type) {
 // with returns the contents of a folder that has the files of both.
 func (c Contents) with(added Contents) (Contents, error) {
 	switch {
-	case c.Format == "" || c.Format == LinesFormat && added.Format != ParquetFormat:
+	case c.Format == "" || c.Format == LinesFormat && isText(added.Format):
 		return added, nil
-	case added.Format == LinesFormat && c.Format != ParquetFormat:
+	case added.Format == LinesFormat && isText(c.Format):
 		return c, nil
 	case c.Format != added.Format:
 		return c, fmt.Errorf("it holds %s files, and the job writes %s", c.Format, added.Format)

@@ -112,9 +112,20 @@ func (t *Type) IsNumber() bool {
 
 // ParseNumberLayout reads how the number 1234.5 is spelled. group may be empty.
 func ParseNumberLayout(layout string) (group, point string, err error) {
-	group, point, _ = strings.Cut(strings.TrimPrefix(layout, "1"), "234")
-	if point, _, _ = strings.Cut(point, "5"); !strings.HasPrefix(layout, "1") || point != "." && point != "," || group == point || strings.ContainsAny(group, "0123456789+-eE") {
+	before, number, _ := CutCurrency(layout)
+	group, point, _ = strings.Cut(strings.TrimPrefix(number, "1"), "234")
+	point, _, _ = strings.Cut(point, "5")
+	hasMarks := (point == "." || point == ",") && group != point && !strings.ContainsAny(group, "0123456789+-eE")
+	if !strings.HasPrefix(number, "1") || !hasMarks || strings.ContainsAny(before, "+-(") {
 		return "", "", fmt.Errorf(`the layout %q does not show the number 1234.5, as "1.234,5" and "1,234.5" do`, layout)
 	}
 	return group, point, nil
+}
+
+// CutCurrency returns what a number's layout has before and after its digits.
+func CutCurrency(layout string) (before, number, after string) {
+	isDigit := func(r rune) bool { return r >= '0' && r <= '9' }
+	start := max(0, strings.IndexFunc(layout, isDigit))
+	end := strings.LastIndexFunc(layout, isDigit) + 1
+	return layout[:start], layout[start:end], layout[end:]
 }

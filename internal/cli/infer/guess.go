@@ -69,7 +69,7 @@ func (g *guess) see(shape byte) {
 var (
 	// A leading zero or plus would be lost in a number.
 	number = regexp.MustCompile(`^-?(0|[1-9]\d*)(?:\.(\d+))?([eE][-+]?\d+)?$`)
-	moment = regexp.MustCompile(`^\d{4}-\d\d-\d\d(?:([T ]\d\d:\d\d)(?::\d\d(?:\.(\d{1,9}))?)?( ?(?:Z|UTC|[-+][\d:]+))?)?$`)
+	moment = regexp.MustCompile(`^\d{4}-\d\d-\d\d(?:([T ]\d\d:\d\d)(?::\d\d(?:\.(\d{1,9}))?)?( ?(?:Z|UTC|[-+][\d:]+(?: [A-Z]{3,5})?))?)?$`)
 )
 
 // addText takes a scalar, which may be of the given classes.

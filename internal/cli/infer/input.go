@@ -53,6 +53,7 @@ type Input struct {
 	NoHeader, BackslashEscapes                         bool
 	Delimiter, Charset, Null, TimeLayout, NumberLayout string
 	SkipLines                                          int
+	Footer, Members                                    string
 }
 
 // Run runs a job on one worker.
@@ -88,6 +89,8 @@ func (in *Input) given() (settings []setting) {
 	add(in.TimeLayout != "", files.TimeLayout(in.TimeLayout), "TimeLayout(%q)", in.TimeLayout)
 	add(in.NumberLayout != "", files.NumberLayout(in.NumberLayout), "NumberLayout(%q)", in.NumberLayout)
 	add(in.SkipLines != 0, files.SkipLines(in.SkipLines), "SkipLines(%d)", in.SkipLines)
+	add(in.Footer != "", files.Footer(in.Footer), "Footer(%q)", in.Footer)
+	add(in.Members != "", files.Members(in.Members), "Members(%q)", in.Members)
 	return settings
 }
 
@@ -189,6 +192,9 @@ func (t *Table) list(job *task.Job) ([]dataset.File, error) {
 func (t *Table) headers(job *task.Job, inputs []dataset.File) (all []string, _ error) {
 	d := delimited.NewDialect(map[string]delimited.Syntax{CSV: delimited.CSV, TSV: delimited.Delimited}[t.Format])
 	d.Header, d.SkipLines, d.Backslashes, d.Separator, d.FixedSeparator = true, t.SkipLines, t.BackslashEscapes, cmp.Or(t.Delimiter, d.Separator), t.Delimiter != "" || t.NoHeader
+	if t.Members != "" {
+		d.Members = []string{t.Members}
+	}
 	if err := d.SetCharset(cmp.Or(t.Charset, "utf-8")); err != nil {
 		return nil, err
 	}
@@ -200,6 +206,8 @@ func (t *Table) headers(job *task.Job, inputs []dataset.File) (all []string, _ e
 			return lo.Map(make([]string, len(names)), delimited.Named), nil
 		} else if 2*lo.Count(names, "") >= len(names) && lo.Count(names, "") > 0 && len(names) > 2 {
 			return nil, fmt.Errorf("%s: the header %q lacks names: skip a title with --skip-lines, or give --no-header", file.Path, names)
+		} else if delimited.LooksLikeRow(names) {
+			return nil, fmt.Errorf("%s: the first line %q looks like a row: give --no-header or, if it is the header, --schema", file.Path, names)
 		}
 		all = lo.UniqBy(append(all, lo.Map(names, delimited.Named)...), strings.ToLower)
 	}

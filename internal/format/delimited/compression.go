@@ -184,7 +184,9 @@ func xzWindow(start []byte) int64 {
 
 var (
 	tarName = regexp.MustCompile(`(?i)\.(tar(\.(gz|bz2|xz|zst|lz4))?|tgz|tbz2|txz)$`)
-	errTar  = errors.New("it is a tar archive, which is not read: unpack it, or use zip")
+	// A workbook is a zip file that starts with one of these members.
+	workbookStart = regexp.MustCompile(`(?s)^PK\x03\x04.{1,26}(\[Content_Types]\.xml|_rels/|docProps/|xl/)`)
+	errTar        = errors.New("it is a tar archive, which is not read: unpack it, or use zip")
 )
 
 // checkNotPacked returns an error if what should be text starts as a compressed file or an archive does.
@@ -192,6 +194,11 @@ func checkNotPacked(start []byte) error {
 	const tarMagicAt = 257
 	if len(start) > tarMagicAt && bytes.HasPrefix(start[tarMagicAt:], []byte("ustar")) && start[tarMagicAt-1] == 0 {
 		return errTar
+	}
+	if workbookStart.Match(bytes.ToValidUTF8(start, []byte("?"))) {
+		return errors.New("it is an Excel workbook, which excel.Read reads")
+	} else if bytes.HasPrefix(start, []byte("Obj\x01")) {
+		return errors.New("it is an Avro file, which avro.Read reads")
 	}
 	for name, magic := range map[string]string{"gzip": "\x1f\x8b\x08", "zstd": "\x28\xb5\x2f\xfd", "xz": "\xfd7zXZ\x00", "lz4": "\x04\x22\x4d\x18", "zip": "PK\x03\x04", "bzip2": "BZh"} {
 		if bytes.HasPrefix(start, []byte(magic)) && (name != "bzip2" || bytes.Index(start, []byte("1AY&SY")) == len("BZh9")) {

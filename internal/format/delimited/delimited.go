@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -156,7 +157,21 @@ func (p *delimitedParser) store(field []byte, quoted bool, c *schema.Field, r sc
 		t.Clear(r)
 		return nil
 	}
-	return p.values.ParseField(field, t, r)
+	return NullHint(p.values.ParseField(field, t, r), field, c)
+}
+
+// NullHint adds to an error, which may be nil, if its field is a usual word for NULL.
+func NullHint(err error, field []byte, c *schema.Field) error {
+	if err == nil {
+		return nil
+	}
+	word := string(bytes.TrimSpace(field))
+	if !slices.Contains([]string{"n/a", "#n/a", "na", "n.a.", "nan", "null", "nil", "none", "-", "--", "?", `\n`}, strings.ToLower(word)) {
+		return err
+	} else if !c.Type.AllowsNull() && !c.Optional {
+		return fmt.Errorf("%w; if it stands for NULL, make the field a pointer and give the option files.Null that text", err)
+	}
+	return fmt.Errorf("%w; if it stands for NULL, give the option files.Null that text", err)
 }
 
 // checkEncoding finds bytes that are not UTF-8 or, in decoded text, that the decoder replaced.

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -57,6 +58,12 @@ type Dialect struct {
 	// Compression is for writing. Files are read by their extension, unless Decompress names theirs.
 	Compression Compression
 	Decompress  string
+	// Members, if set, has the patterns of the members to read of an archive.
+	Members []string
+	// Footer is what the lines below the rows start with.
+	Footer Footer
+	// Parse, if set, makes the rows of each whole file, in place of the syntax.
+	Parse func(content io.Reader, d *Document) error
 }
 
 // NewDialect returns the defaults of a syntax.

@@ -2,8 +2,10 @@ package delimited
 
 import (
 	"bytes"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/samber/lo"
@@ -21,7 +23,28 @@ func (s *scanner) isFreeform() (bool, error) {
 		}
 	}
 	start := string(lo.Slice(bytes.TrimLeft(s.unread, jsonSpace), 0, 2))
-	return strings.HasPrefix(start, "[") || start == "{\n" || start == "{\r", nil
+	if strings.HasPrefix(start, "[") || start == "{\n" || start == "{\r" {
+		return true, nil
+	} else if !strings.HasPrefix(start, "{") {
+		return false, nil
+	}
+	return s.startsWrapped()
+}
+
+// startsWrapped reports whether the first object goes on, as valid JSON, past its line. A broken line is only a bad row.
+func (s *scanner) startsWrapped() (bool, error) {
+	for {
+		start := bytes.TrimLeft(s.unread, jsonSpace)
+		var value stdjson.RawMessage
+		err := stdjson.NewDecoder(bytes.NewReader(start)).Decode(&value)
+		if !errors.Is(err, io.ErrUnexpectedEOF) || s.eof {
+			return err == nil && bytes.Contains(value, s.newline), nil
+		} else if len(s.unread) == len(s.buffer) {
+			return bytes.Count(start, s.newline) > 2, nil // A broken line can swallow the one after it, but not two.
+		} else if err := s.fill(); err != nil {
+			return false, err
+		}
+	}
 }
 
 // elements cuts JSON into its rows: the elements of each outermost array, and any other outermost value.

@@ -152,6 +152,9 @@ func (s *scanner) readHeader(columns wanted) ([]string, error) {
 	}
 	if hint == "" && !s.LooseHeader {
 		hint = "; " + text.MarkOptional
+		if LooksLikeRow(names) {
+			hint += "; if the file has no header, leave out files.Header"
+		}
 	}
 	return nil, fmt.Errorf("%w%s", mismatch, hint)
 }
@@ -189,11 +192,11 @@ func wantedOf(shape *schema.Shape, filler *dataset.Filler) wanted {
 
 func (w wanted) arrange(names []string) ([]schema.Field, error) {
 	if w.byParts != nil {
-		if arranged, err := arrange(w.byParts, names); err == nil && lo.CountBy(arranged, isWanted) == len(w.byParts) {
+		if arranged, err := Arrange(w.byParts, names); err == nil && lo.CountBy(arranged, isWanted) == len(w.byParts) {
 			return arranged, nil
 		}
 	}
-	return arrange(w.whole, names)
+	return Arrange(w.whole, names)
 }
 
 // Named returns the name of column i of a header, from 0. One that has none is column1, column2 and so on.
@@ -203,9 +206,9 @@ func Named(name string, i int) string {
 
 func isWanted(c schema.Field) bool { return c.Type != nil }
 
-// arrange returns the column for each name of a header, or a zero one for a name that is not wanted.
-func arrange(columns []schema.Field, names []string) ([]schema.Field, error) {
-	arranged, finder := make([]schema.Field, len(names)), text.NewFinder(lo.Map(names, Named))
+// Arrange returns the column for each name of a header, or a zero one for a name that is not wanted.
+func Arrange(columns []schema.Field, names []string) ([]schema.Field, error) {
+	arranged, finder := make([]schema.Field, len(names)), text.NewFinder(lo.Map(wantedRepeats(columns, names), Named))
 	for n, column := range columns {
 		i, err := finder.Find(column)
 		switch {
@@ -227,7 +230,7 @@ func arrange(columns []schema.Field, names []string) ([]schema.Field, error) {
 func (d *Dialect) HeaderOf(job *task.Job, input *dataset.File) (names []string, _ error) {
 	f := &file{File: input, Dialect: d, splitSize: math.MaxInt64}
 	f.target = &dataset.Target{Shape: lo.Must(schema.NewShape(reflect.TypeFor[struct{}](), nil, ""))}
-	f.onlyHead = func(h *head) { names = append(names, h.names...) }
+	f.onlyHead = func(h *head) { names = append(names, Distinct(h.names)...) }
 	if err := f.inspect(job); err != nil {
 		return nil, err
 	}

@@ -1,14 +1,11 @@
 package delimited
 
 import (
-	"archive/zip"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math"
-	"path"
-	"slices"
 	"strings"
 	"sync"
 
@@ -26,11 +23,13 @@ type reader struct {
 	// Dialect is this reading's own, since a header can change it.
 	*Dialect
 	// name is the file's path, or that of a member of an archive.
-	name    string
-	scanner scanner
-	quick   *quickParser // nil if the file does not suit one
-	step    *task.Step
-	filler  *dataset.Filler
+	name string
+	// isPacked is set if the file is compressed or in an archive.
+	isPacked bool
+	scanner  scanner
+	quick    *quickParser // nil if the file does not suit one
+	step     *task.Step
+	filler   *dataset.Filler
 	// The current record starts at position, after linesPassed of the scanner's lines.
 	position, linesPassed int64
 	// firstLine returns the number of the scanner's first line.
@@ -50,7 +49,7 @@ func (f *file) read(step *task.Step, split int) (err error) {
 		return fmt.Errorf("%s is a pipe, and cannot be read again", f.Path)
 	}
 	t := step.Task
-	r := &reader{file: f, Dialect: new(*f.Dialect), name: f.Path, step: step}
+	r := &reader{file: f, Dialect: new(*f.Dialect), name: f.Path, step: step, isPacked: f.compression().Extension != ""}
 	r.scanner = scanner{Dialect: r.Dialect, task: t, buffer: t.Buffer()}
 	if r.filler, err = f.target.NewFiller(f.File, step); err != nil {
 		return err
@@ -82,34 +81,8 @@ func (f *file) read(step *task.Step, split int) (err error) {
 	return err
 }
 
-// readArchive reads the members of a zip file in turn, as a folder's files would be.
-func (r *reader) readArchive(opened io.ReaderAt) error {
-	archive, err := zip.NewReader(opened, r.Size)
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // No member is written anywhere.
-		return fmt.Errorf("the file is damaged, or not what .zip says: %w", err)
-	}
-	for _, member := range archive.File {
-		if member.FileInfo().IsDir() || slices.ContainsFunc(strings.Split(path.Clean(member.Name), "/"), dataset.IsHidden) {
-			continue
-		}
-		*r.Dialect, r.name, r.linesPassed = *r.file.Dialect, r.Path+"/"+member.Name, 0
-		r.scanner = scanner{Dialect: r.Dialect, task: r.step.Task, buffer: r.scanner.buffer}
-		c, _ := CompressionOf(member.Name)
-		if member.Flags&1 != 0 || c.Extension == zipExtension {
-			return errors.New("it is encrypted, or an archive itself: unpack it first")
-		}
-		content, err := member.Open()
-		if err != nil {
-			return err
-		} else if err := errors.Join(r.readWhole(content, c, 0), content.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (r *reader) readWhole(opened io.Reader, c Compression, size int64) error {
-	if tarName.MatchString(r.name) {
+	if r.Parse == nil && tarName.MatchString(r.name) {
 		return errTar
 	}
 	source, err := c.open(opened, r.window, size)
@@ -117,6 +90,9 @@ func (r *reader) readWhole(opened io.Reader, c Compression, size int64) error {
 		return err
 	}
 	defer source.Close() //nolint:errcheck // A decompressor reports its errors when it is read.
+	if r.Parse != nil {
+		return r.readDocument(source)
+	}
 	h, err := r.scanner.readHead(source, wantedOf(r.target.Shape, r.filler))
 	if err != nil {
 		r.linesPassed = max(0, r.scanner.lines-1)
@@ -151,6 +127,8 @@ func (r *reader) readRows(h *head, end int64) error {
 		return err
 	} else if h.freeform {
 		err = r.readFreeform(parse)
+	} else if r.Footer != nil {
+		err = r.readAboveFooter(parse)
 	} else {
 		err = r.readLines(parse, end)
 	}
@@ -201,6 +179,9 @@ func (r *reader) deliver(parse parser, record []byte) (err error) {
 	} else if r.Syntax != Lines && r.isBlank(record) { // It is no row, as it does not read as one.
 		step.Counter(task.CounterName{Group: dataset.CounterGroup, Name: "blank lines"}).Add(1)
 		return nil
+	}
+	if r.target.Rejects == nil && r.isLast(record) {
+		err = FooterHint(err, r.firstField(record))
 	}
 	return r.target.Reject(step, r.name, r.line, record, err)
 }

@@ -119,6 +119,9 @@ func (f *file) inspect(job *task.Job) error {
 		f.window = max(c.window(start[:n]), min(8<<20, f.window))
 		return opened.Close()
 	}
+	if f.Parse != nil || f.Footer != nil {
+		return nil
+	}
 	if f.Size <= f.splitSize || f.compression().Extension != "" || f.Charset != nil || len(f.Terminator) > 1 || tarName.MatchString(f.Path) {
 		return nil
 	}

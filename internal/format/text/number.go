@@ -21,13 +21,16 @@ const MaxDecimalDigits = 10_000
 
 func (s *Style) parseNumber(text string, t *schema.Type, r schema.Ref) (expected string) {
 	if layout := cmp.Or(t.Layout, s.NumberLayout); layout != "" {
-		var ok bool
-		if text, ok = delocalize(text, layout); !ok {
-			return "a number such as " + layout
-		}
-		return parsePlainNumber(text, t, r)
+		return parseInLayout(text, layout, t, r)
 	}
-	if expected = parsePlainNumber(text, t, r); expected != "" && groupedNumber.MatchString(text) && !isOnlyTooExact(text, t) {
+	expected = parsePlainNumber(text, t, r)
+	if expected != "" && strings.HasPrefix(text, minusSign) {
+		text = "-" + text[len(minusSign):]
+		expected = parsePlainNumber(text, t, r)
+	}
+	if expected != "" && money.MatchString(text) {
+		expected += `; files.NumberLayout, or a column's own layout, reads amounts, given a layout such as "1.234,5 €" or "$1,234.5"`
+	} else if expected != "" && groupedNumber.MatchString(text) && !isOnlyTooExact(text, t) {
 		expected += `; files.NumberLayout, or a column's own layout, reads numbers such as "1.234,5" and "1,234.5"`
 	}
 	return expected
@@ -203,6 +206,12 @@ func (s *Style) appendNumber(dst []byte, t *schema.Type, r schema.Ref) (_ []byte
 // localize appends a plain number in a layout.
 func localize(dst []byte, number, layout string) []byte {
 	group, point, _ := schema.ParseNumberLayout(layout) // The plan has checked it.
+	before, _, after := schema.CutCurrency(layout)
+	number, isNegative := strings.CutPrefix(number, "-")
+	if isNegative {
+		dst = append(dst, '-')
+	}
+	dst = append(dst, before...)
 	whole, fraction, hasPoint := strings.Cut(number, ".")
 	for i, digit := range []byte(whole) {
 		if dst = append(dst, digit); digit-'0' <= 9 && i < len(whole)-1 && (len(whole)-1-i)%3 == 0 {
@@ -212,7 +221,7 @@ func localize(dst []byte, number, layout string) []byte {
 	if hasPoint {
 		dst = append(append(dst, point...), fraction...)
 	}
-	return dst
+	return append(dst, after...)
 }
 
 // delocalize reverses localize. Groups must lie as thousands do, or as India's lakhs, or else the mark might be a point.

@@ -1,0 +1,3 @@
+<orders>
+  <order><Customer>Ann</Customer><Cents>250</Cents></order>
+</orders>
