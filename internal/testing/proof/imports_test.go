@@ -56,6 +56,6 @@ func TestImportsPointOneWay(t *testing.T) {
 }
 
 func TestTheCoreLinksNoOptionalLibrary(t *testing.T) {
-	heavy := regexp.MustCompile(`.*(duckdb|aws-sdk|opentelemetry|mpb|pgx|iceberg|sqlite|protobuf|avro|xlsx|runtime/spark).*|.*parquet-go/parquet-go\n`)
+	heavy := regexp.MustCompile(`.*(duckdb|aws-sdk|opentelemetry|mpb|pgx|iceberg|sqlite|protobuf|avro|xlsx|ocf|runtime/spark).*|.*parquet-go/parquet-go\n`)
 	Equal(t, heavy.FindAllString(goList(t, "-deps", module+"job", module+"op", module+"files", module+"table", module+"stream", module+"pipelinetest", module+"jobview"), -1), nil)
 }

@@ -1,0 +1,90 @@
+package ocf
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/format/optional"
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/task"
+)
+
+// NewFormat returns the format of files with these columns.
+func NewFormat(options optional.Writing, columns []dataset.Column) (dataset.Format, error) {
+	codec, err := codecNamed(options.Compression)
+	if err = cmp.Or(err, dataset.DistinctNames(columns)); err != nil {
+		return dataset.Format{}, err
+	} else if len(columns) == 0 {
+		return dataset.Format{}, errors.New("the rows have no columns")
+	}
+	compile := func() (any, []encode, error) { return (&compiler{Writing: options}).record(dataset.FieldsOf(columns)) }
+	tree, _, err := compile()
+	if err != nil {
+		return dataset.Format{}, err
+	}
+	spelled, err := json.Marshal(tree)
+	heap := map[string]int64{"deflate": 1 << 20, "zstandard": 3 << 20}[codec]
+	return dataset.Format{Need: pool.Need{Heap: heap + 8*blockSize}, NewEncoder: func(*task.Step) dataset.Encoder {
+		_, encoders, _ := compile() // It has succeeded once. Each task needs its own, for their buffers.
+		return &writer{packer: packer{codec: codec}, schema: spelled, columns: columns, encoders: encoders}
+	}}, err
+}
+
+type writer struct {
+	packer
+	schema   []byte
+	columns  []dataset.Column
+	encoders []encode
+
+	file          io.Writer
+	marker, block []byte
+	rows          int64
+}
+
+func (w *writer) Begin(file io.Writer) error {
+	start := binary.AppendVarint([]byte(magic), 2)
+	for _, part := range [][]byte{[]byte("avro.codec"), []byte(w.codec), []byte("avro.schema"), w.schema} {
+		start = appendBytes(start, part)
+	}
+	marker := make([]byte, markerSize)
+	_, _ = rand.Read(marker) // It cannot fail. A marker that could be foreseen could also be in a row.
+	w.file, w.marker = file, marker
+	_, err := file.Write(slices.Concat(start, []byte{0}, marker))
+	return err
+}
+
+func (w *writer) Write(row *dataset.Bases) (err error) {
+	for i := range w.columns {
+		if w.block, err = w.encoders[i](w.block, w.columns[i].In(row)); err != nil {
+			return text.InColumn(w.columns[i].Name, err)
+		}
+	}
+	w.rows++
+	if len(w.block) < blockSize {
+		return nil
+	}
+	return w.End()
+}
+
+// End writes the open block. A file needs no more to be whole.
+func (w *writer) End() error {
+	if w.rows == 0 {
+		return nil
+	}
+	packed, err := w.pack(w.block)
+	sizes := binary.AppendVarint(binary.AppendVarint(nil, w.rows), int64(len(packed)))
+	for _, part := range [][]byte{sizes, packed, w.marker} {
+		if err == nil {
+			_, err = w.file.Write(part)
+		}
+	}
+	w.block, w.rows = w.block[:0], 0
+	return err
+}
