@@ -219,7 +219,7 @@ func OverwritePartitions() Option { return modeOption("OverwritePartitions", com
 func Append() Option { return modeOption("Append", commit.Append) }
 
 // Compress compresses each file with "gz", "bz2" (or "bz"), "zst", "xz", "lz4" or "none".
-// Parquet takes "snappy", its default, "gz", "zst" and "none".
+// Parquet and Avro take "snappy", their default, "gz", "zst" and "none".
 func Compress(name string) Option {
 	return setting(task.Call("Compress", name), writing, func(s *settings) { s.compression = name })
 }

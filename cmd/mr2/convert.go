@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/mr2/mr2/avro"
 	"github.com/mr2/mr2/files"
 	"github.com/mr2/mr2/internal/cli/infer"
 	"github.com/mr2/mr2/internal/format/text"
@@ -26,7 +27,8 @@ type inspector struct {
 
 func (i *inspector) addInputFlags(flags *pflag.FlagSet) {
 	in := &i.input
-	flags.StringVar(&in.Format, "from", "", "the input's `format`: csv, tsv, json or parquet (default by its name)")
+	flags.StringVar(&in.Format, "from", "", "the input's `format`: csv, tsv, json, parquet, xlsx or avro (default by its name)")
+	flags.StringVar(&in.Sheet, "sheet", "", "the `name` of a workbook's sheet (default its only one)")
 	flags.StringVar(&in.Columns, "schema", "", "its `columns`, such as id:bigint,day:date (default by its values)")
 	flags.BoolVar(&in.NoHeader, "no-header", false, "its first line is a row")
 	flags.IntVar(&in.SkipLines, "skip-lines", 0, "how many `lines` stand above its header")
@@ -58,14 +60,19 @@ func inFlags(err error) error {
 	return errors.New(strings.NewReplacer(
 		"the option files.BackslashEscapes", "--backslash-escapes", "files.NumberLayout, or a column's own layout,", "--number-layout", "the option Schema", "--schema",
 		"the option files.Footer", "--footer", "the option files.Members", "--members", "the option files.Null", "--null",
-		"leave out files.Header", "give --no-header",
+		"leave out files.Header", "give --no-header", "with excel.ReadSheet", "with --sheet",
+		"which excel.Read reads", "so give --from xlsx", "which avro.Read reads", "so give --from avro",
 		"a time layout", "--time-layout", "name the file's character set", "give --charset", "; "+text.MarkOptional, "",
 	).Replace(err.Error()))
 }
 
 func newSchema() *cobra.Command {
 	var i inspector
-	command := &cobra.Command{Use: "schema [flags] FILE", Short: "Print the Go struct that reads a Parquet, CSV, TSV or JSON file", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use:   "schema [flags] FILE",
+		Short: "Print the Go struct that reads a Parquet, Avro, Excel, CSV, TSV or JSON file",
+		Args:  cobra.ExactArgs(1),
+	}
 	i.addInputFlags(command.Flags())
 	name := command.Flags().String("name", "Row", "the struct's `name`")
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -86,9 +93,10 @@ func newConvert() *cobra.Command {
 	var i inspector
 	command := &cobra.Command{
 		Use:   "convert [flags] IN OUT",
-		Short: "Convert between Parquet, CSV, TSV and JSON Lines",
-		Long:  "Convert between Parquet, CSV, TSV and JSON Lines. IN is a file, a folder or a glob. OUT is a folder of parts, such as sales.parquet.",
-		Args:  cobra.ExactArgs(2),
+		Short: "Convert between Parquet, Avro, CSV, TSV and JSON Lines, or from Excel",
+		Long: "Convert between Parquet, Avro, CSV, TSV and JSON Lines, or from Excel. " +
+			"IN is a file, a folder or a glob. OUT is a folder of parts, such as sales.parquet.",
+		Args: cobra.ExactArgs(2),
 	}
 	flags := command.Flags()
 	i.addInputFlags(flags)
@@ -100,9 +108,10 @@ func newConvert() *cobra.Command {
 		format = cmp.Or(*to, format)
 		write := map[string]func(string, ...files.Option) pipeline.Sink{
 			infer.CSV: files.WriteCSV, infer.TSV: files.WriteTSV, infer.JSON: files.WriteJSON, infer.Parquet: files.WriteParquet,
+			infer.Avro: avro.Write,
 		}[format]
 		if write == nil {
-			return fmt.Errorf("the format of %s is unknown: give --to csv, tsv, json or parquet", args[1])
+			return fmt.Errorf("the format of %s is unknown, or is only read: give --to csv, tsv, json, parquet or avro", args[1])
 		}
 		options := []files.Option{files.Compress(cmp.Or(*compress, compression))}
 		if format == infer.CSV || format == infer.TSV {

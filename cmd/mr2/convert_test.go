@@ -1,8 +1,12 @@
 package main
 
 import (
+	"errors"
+	"os"
 	"strings"
 	"testing"
+
+	"github.com/samber/lo"
 
 	. "github.com/mr2/mr2/internal/testing/testkit"
 )
@@ -47,4 +51,36 @@ func TestConvertGoesThroughEveryFormat(t *testing.T) {
 		_, err := mr2(t, "", strings.Fields("convert "+arguments)...)
 		Fails(t, err, want)
 	}
+}
+
+func TestConvertTakesWhatPartnersSend(t *testing.T) {
+	read := func(path string) string { return string(lo.Must(os.ReadFile("../../" + path))) }
+	t.Chdir(Folder(t, map[string]string{
+		"a.xlsx": read("excel/testdata/sales.xlsx"), "a.avro": read("avro/testdata/new.avro"),
+		"twice.csv": "id,n,grade,n\n1,2,a,3\n", "bare.csv": "1,Ann,1\n", "total.csv": "a,b\nx,1\n-- end --\n",
+	}))
+	for _, c := range [][2]string{
+		{"a.xlsx", "--sheet"},
+		{"--sheet Sales a.xlsx", "--skip-lines"},
+		{"--sheet Sales --skip-lines 2 a.xlsx", "--null"},
+		{"--from csv a.xlsx", "--from xlsx"},
+		{"bare.csv", "--no-header"},
+		{"total.csv", "--footer"},
+	} {
+		_, err := mr2(t, "", strings.Fields("schema "+c[0])...)
+		Fails(t, err, c[1])
+	}
+	const sales = "--sheet Sales --skip-lines 2 --null #N/A --footer Total a.xlsx"
+	for arguments, want := range map[string]string{
+		sales: `excel.ReadSheet[Row]("a.xlsx", "Sales", files.Header()`, "a.avro": `mr2:"amount,decimal(9,2)"`, "twice.csv": `mr2:"n_2"`,
+	} {
+		printed, err := mr2(t, "", strings.Fields("schema "+arguments)...)
+		OK(t, err)
+		Fails(t, errors.New(printed), want)
+	}
+	for _, arguments := range []string{sales + " b.avro", "b.avro out.csv"} {
+		_, err := mr2(t, "", strings.Fields("convert "+arguments)...)
+		OK(t, err)
+	}
+	Equal(t, Tree(t, "out.csv")["part-00000.csv"], "SKU,Day,Amount\n007,2024-01-31,19.99\n1234,2024-02-29,5\nx,2024-03-01,\n")
 }

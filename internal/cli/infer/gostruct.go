@@ -40,7 +40,13 @@ func (t *Table) call(name string) string {
 	if t.hasFolders {
 		arguments = append(arguments, "files.FolderColumns()")
 	}
-	return fmt.Sprintf("files.Read%s[%s](%s)", map[string]string{CSV: "CSV", TSV: "TSV", JSON: "JSON", Parquet: "Parquet"}[t.Format], name, strings.Join(arguments, ", "))
+	function := map[string]string{
+		CSV: "files.ReadCSV", TSV: "files.ReadTSV", JSON: "files.ReadJSON", Parquet: "files.ReadParquet", Excel: "excel.Read", Avro: "avro.Read",
+	}[t.Format]
+	if t.Sheet != "" {
+		function, arguments = "excel.ReadSheet", slices.Insert(arguments, 1, strconv.Quote(t.Sheet))
+	}
+	return fmt.Sprintf("%s[%s](%s)", function, name, strings.Join(arguments, ", "))
 }
 
 type structWriter struct {

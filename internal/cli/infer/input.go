@@ -13,12 +13,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/avro"
+	"github.com/mr2/mr2/excel"
 	"github.com/mr2/mr2/files"
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/delimited"
+	"github.com/mr2/mr2/internal/format/ocf"
 	"github.com/mr2/mr2/internal/format/parquet"
 	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/format/xlsx"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
@@ -33,13 +37,18 @@ const (
 	TSV     = "tsv"
 	JSON    = "json"
 	Parquet = "parquet"
+	Excel   = "xlsx"
+	Avro    = "avro"
 )
 
 // FormatOf returns the format and the compression that a path's extensions name. Either may be empty.
 func FormatOf(path string) (format, compression string) {
 	c, plain := delimited.CompressionOf(filepath.Clean(path))
-	return map[string]string{".csv": CSV, ".tsv": TSV, ".tab": TSV, ".json": JSON, ".jsonl": JSON, ".ndjson": JSON, ".parquet": Parquet, ".pq": Parquet}[strings.ToLower(filepath.Ext(plain))],
-		strings.TrimPrefix(c.Extension, ".")
+	formats := map[string]string{
+		".csv": CSV, ".tsv": TSV, ".tab": TSV, ".json": JSON, ".jsonl": JSON, ".ndjson": JSON,
+		".parquet": Parquet, ".pq": Parquet, ".xlsx": Excel, ".xlsm": Excel, ".avro": Avro,
+	}
+	return formats[strings.ToLower(filepath.Ext(plain))], strings.TrimPrefix(c.Extension, ".")
 }
 
 // Input is a file, a folder or a glob, and how to read it.
@@ -49,6 +58,8 @@ type Input struct {
 	Format string
 	// Columns, if set, is their schema.
 	Columns string
+	// Sheet is that of a workbook.
+	Sheet string
 	// The rest is for text. Null is NULL's text, if that is not the usual one.
 	NoHeader, BackslashEscapes                         bool
 	Delimiter, Charset, Null, TimeLayout, NumberLayout string
@@ -81,7 +92,7 @@ func (in *Input) given() (settings []setting) {
 			settings = append(settings, setting{option, fmt.Sprintf("files."+call, arguments...)})
 		}
 	}
-	add(!in.NoHeader && (in.Format == CSV || in.Format == TSV), files.Header(), "Header()")
+	add(!in.NoHeader && (in.Format == CSV || in.Format == TSV || in.Format == Excel), files.Header(), "Header()")
 	add(in.BackslashEscapes, files.BackslashEscapes(), "BackslashEscapes()")
 	add(in.Delimiter != "", files.Separator(in.Delimiter), "Separator(%q)", in.Delimiter)
 	add(in.Charset != "", files.Charset(in.Charset), "Charset(%q)", in.Charset)
@@ -102,6 +113,10 @@ func (in *Input) options() []files.Option {
 func (t *Table) Source() pipeline.Source[record.Record] {
 	read := map[string]func(string, ...files.Option) pipeline.Source[record.Record]{
 		CSV: files.ReadCSV[record.Record], TSV: files.ReadTSV[record.Record], JSON: files.ReadJSON[record.Record], Parquet: files.ReadParquet[record.Record],
+		Avro: avro.Read[record.Record],
+		Excel: func(path string, options ...files.Option) pipeline.Source[record.Record] {
+			return excel.ReadSheet[record.Record](path, t.Sheet, options...)
+		},
 	}[t.Format]
 	options := append(t.options(), files.Schema(t.Schema.String()))
 	if t.hasFolders {
@@ -127,6 +142,9 @@ func Inspect(in Input, run Run) (*Table, error) {
 		case err != nil || t.Columns != "" || t.Format == JSON:
 		case t.Format == Parquet:
 			t.Schema, err = parquet.DescribeAll(job, inputs, false)
+			names = lo.FromPtr(t.Schema).Names
+		case t.Format == Avro:
+			t.Schema, err = ocf.DescribeAll(job, inputs, false)
 			names = lo.FromPtr(t.Schema).Names
 		default:
 			names, err = t.headers(job, inputs)
@@ -182,8 +200,10 @@ func (t *Table) list(job *task.Job) ([]dataset.File, error) {
 	} else if t.Format == "" {
 		t.Format, _ = FormatOf(lo.FirstOrEmpty(inputs).Path)
 	}
-	if !slices.Contains([]string{CSV, TSV, JSON, Parquet}, t.Format) {
-		return nil, fmt.Errorf("the format of %s is unknown: give --from csv, tsv, json or parquet", t.Path)
+	if !slices.Contains([]string{CSV, TSV, JSON, Parquet, Excel, Avro}, t.Format) {
+		return nil, fmt.Errorf("the format of %s is unknown: give --from csv, tsv, json, parquet, xlsx or avro", t.Path)
+	} else if t.Sheet != "" && t.Format != Excel {
+		return nil, fmt.Errorf("%s is no workbook, so --sheet does not apply to it", t.Path)
 	}
 	return inputs, nil
 }
@@ -198,8 +218,12 @@ func (t *Table) headers(job *task.Job, inputs []dataset.File) (all []string, _ e
 	if err := d.SetCharset(cmp.Or(t.Charset, "utf-8")); err != nil {
 		return nil, err
 	}
+	headerOf := d.HeaderOf
+	if t.Format == Excel {
+		headerOf = xlsx.Reader{Sheet: t.Sheet, Dialect: d}.HeaderOf
+	}
 	for _, file := range inputs {
-		names, err := d.HeaderOf(job, &file)
+		names, err := headerOf(job, &file)
 		if err != nil {
 			return nil, err
 		} else if t.NoHeader && len(names) > 0 {

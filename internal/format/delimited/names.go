@@ -55,5 +55,5 @@ var (
 // LooksLikeRow reports whether Distinct names seem to be values. Years and days after a first name are usual in a header.
 func LooksLikeRow(names []string) bool {
 	isNumbered := slices.Equal(names, lo.Times(len(names), strconv.Itoa)) // As pandas names columns.
-	return !isNumbered && (valueFirst.MatchString(names[0]) || slices.ContainsFunc(names, valueLater.MatchString))
+	return len(names) > 0 && !isNumbered && (valueFirst.MatchString(names[0]) || slices.ContainsFunc(names, valueLater.MatchString))
 }

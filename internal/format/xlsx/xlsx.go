@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/delimited"
@@ -107,7 +109,7 @@ func (x Reader) withWorkbook(t *task.Task, file *dataset.File, work func(*workbo
 
 var errFound = errors.New("the header was found")
 
-// HeaderOf returns the names in the first row below those to skip.
+// HeaderOf returns the names in the first row below those to skip. It refuses a title, which would hide the other columns.
 func (x Reader) HeaderOf(job *task.Job, file *dataset.File) (names []string, _ error) {
 	splits, err := x.Splits(job, []dataset.File{*file}, nil)
 	if len(splits) == 0 {
@@ -115,13 +117,20 @@ func (x Reader) HeaderOf(job *task.Job, file *dataset.File) (names []string, _ e
 	}
 	err = job.Parallel(1, splits[0].Need, func(t *task.Task, _ int) error {
 		var r row
+		var first int64
 		err := x.withWorkbook(t, file, func(w *workbook) error {
 			return w.eachRow(&r, func() error {
 				if r.number <= int64(x.Dialect.SkipLines) {
 					return nil
 				}
-				names = delimited.Distinct(w.texts(&r))
-				return errFound
+				if names == nil {
+					names, first = delimited.Distinct(w.texts(&r)), r.number
+				} else if len(strings.TrimSpace(strings.Join(lo.Drop(w.texts(&r), len(names)), ""))) > 0 {
+					return fmt.Errorf("row %d is wider than row %d: if a title stands above the header, give --skip-lines", r.number, first)
+				} else if r.number > first+rowsSearched {
+					return errFound
+				}
+				return nil
 			})
 		})
 		if errors.Is(err, errFound) {
