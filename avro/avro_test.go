@@ -82,6 +82,17 @@ func TestAValueThatDoesNotFitIsABadRow(t *testing.T) {
 	Equal(t, []any{rejected[0].Column, rejected[0].Reason}, []any{"N", "300 does not fit int8"})
 }
 
+func TestTheSameRowsGiveTheSameBytes(t *testing.T) {
+	for _, want := range [][]order{nil, {sample(1), sample(2)}} {
+		first, second, rows := t.TempDir(), t.TempDir(), pipeline.From(pipeline.Slice(want))
+		lo.Must(job.Run(t.Context(), pipeline.Together(rows.To(avro.Write(first)), rows.To(avro.Write(second)))))
+		Equal(t, Tree(t, first)["part-00000.avro"], Tree(t, second)["part-00000.avro"])
+		got, err := collect(t, avro.Read[order](first))
+		OK(t, err)
+		Equal(t, got, want)
+	}
+}
+
 func TestACutOffFileIsAnErrorThatNamesIt(t *testing.T) {
 	whole := string(lo.Must(os.ReadFile("testdata/old-snappy.avro")))
 	headerEnd := strings.Index(whole, whole[len(whole)-16:]) + 16
@@ -103,11 +114,13 @@ func BenchmarkRead(b *testing.B) {
 		Tags     []string
 	}
 	rows := pipeline.From(pipeline.Slice(lo.Times(200_000, func(i int) row {
-		return row{int64(i), fmt.Sprint("customer ", i%997), float64(i) / 4, time.Unix(int64(i), 0), scalar.NewDecimal(int64(i), 2), []string{"a"}}
+		n := int64(i)
+		return row{n, fmt.Sprint("customer ", i%997), float64(i) / 4, time.Unix(n, 0), scalar.NewDecimal(n, 2), []string{"a"}}
 	})))
 	dir := b.TempDir()
 	lo.Must(job.Run(b.Context(), pipeline.Together(rows.To(avro.Write(dir+"/avro")), rows.To(files.WriteJSON(dir+"/json")))))
-	for name, source := range map[string]pipeline.Source[row]{"avro": avro.Read[row](dir + "/avro"), "json": files.ReadJSON[row](dir + "/json")} {
+	sources := map[string]pipeline.Source[row]{"avro": avro.Read[row](dir + "/avro"), "json": files.ReadJSON[row](dir + "/json")}
+	for name, source := range sources {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				lo.Must(job.Run(b.Context(), pipeline.From(source).To(pipeline.Discard())))

@@ -23,7 +23,8 @@ import (
 
 func TestEachRecipeIsAsPrintedAndGivesDuckDBsRows(t *testing.T) {
 	read := func(path string) string { return string(lo.Must(os.ReadFile(path))) }
-	page, code := read("../../docs/cookbook.md"), strings.Join(strings.Fields(read("rows.go")+read("recipes.go")+read("../workbooks/main.go")), " ")
+	page := read("../../docs/cookbook.md")
+	code := strings.Join(strings.Fields(read("rows.go")+read("recipes.go")+read("../workbooks/main.go")), " ")
 	for _, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(page, -1) {
 		Equal(t, []any{block[1], strings.Contains(code, strings.Join(strings.Fields(block[1]), " "))}, []any{block[1], true})
 	}

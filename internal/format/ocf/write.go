@@ -2,7 +2,7 @@ package ocf
 
 import (
 	"cmp"
-	"crypto/rand"
+	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -49,14 +49,20 @@ type writer struct {
 }
 
 func (w *writer) Begin(file io.Writer) error {
+	w.file, w.marker = file, nil
+	return nil
+}
+
+// writeHeader takes the marker from the first block. A random one would give the same rows other bytes,
+// and a fixed one would be inside any row that holds another such file.
+func (w *writer) writeHeader() error {
 	start := binary.AppendVarint([]byte(magic), 2)
 	for _, part := range [][]byte{[]byte("avro.codec"), []byte(w.codec), []byte("avro.schema"), w.schema} {
 		start = appendBytes(start, part)
 	}
-	marker := make([]byte, markerSize)
-	_, _ = rand.Read(marker) // It cannot fail. A marker that could be foreseen could also be in a row.
-	w.file, w.marker = file, marker
-	_, err := file.Write(slices.Concat(start, []byte{0}, marker))
+	digest := sha256.Sum256(w.block)
+	w.marker = digest[:markerSize]
+	_, err := w.file.Write(slices.Concat(start, []byte{0}, w.marker))
 	return err
 }
 
@@ -75,6 +81,11 @@ func (w *writer) Write(row *dataset.Bases) (err error) {
 
 // End writes the open block. A file needs no more to be whole.
 func (w *writer) End() error {
+	if w.marker == nil {
+		if err := w.writeHeader(); err != nil {
+			return err
+		}
+	}
 	if w.rows == 0 {
 		return nil
 	}

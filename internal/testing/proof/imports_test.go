@@ -25,7 +25,8 @@ var layers = strings.Fields(`
 	internal/storage internal/ledger internal/commit internal/shuffle/spill internal/task internal/shuffle internal/join internal/lookup internal/window
 	internal/format/text internal/format/json internal/dataset internal/format internal/convert internal/changefeed internal/rdbms
 	internal/exec/operator internal/plan internal/exec internal/checkpoint internal/engine internal/runtime/sqlplan internal/warehouse internal/runtime
-	partitioner stage pipeline files excel avro job op table stream database iceberg pipelinetest jobview progressbar telemetry sqlmode spark s3 internal/cli internal/testing cmd examples bench`)
+	partitioner stage pipeline files excel avro job op table stream database iceberg pipelinetest jobview progressbar telemetry
+	sqlmode spark s3 internal/cli internal/testing cmd examples bench`)
 
 // strangers has what a part must not know of, although it lies below it.
 var strangers = map[string]string{
