@@ -61,7 +61,7 @@ func (d *Document) read(p []byte) (int, error) {
 	}
 	n, err := d.source.Read(p)
 	d.reader.step.BytesIn += int64(n)
-	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a cut-off file.
+	if err != nil && err != io.EOF { // A wrapped EOF is a cut-off file.
 		d.damage = fmt.Errorf("the file is damaged, cut off or unreadable: %w", err)
 		return n, d.damage
 	}
