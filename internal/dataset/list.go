@@ -83,6 +83,8 @@ func (l *lister) settle(path string, list func() error) error {
 func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
 	info, err := l.job.FS.Stat(path)
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && len(above) > 0 && storage.IsObject(path): // Some stores list a folder after its last object.
+		return nil
 	case err != nil:
 		var pathErr *fs.PathError
 		if errors.As(err, &pathErr) {
