@@ -117,3 +117,18 @@ func TestStringsPastTheBudgetAreRefused(t *testing.T) {
 	path := workbook(t, "<w/>", strings.Repeat("<si><t>a string</t></si>", 400_000))
 	Fails(t, failure(t, excel.Read[string](path), job.Memory(32<<20)), "in.xlsx", "shared strings")
 }
+
+func TestASheetThatLacksItsTitleIsNotSkippedWhole(t *testing.T) {
+	type row struct{ Note string }
+	options := []files.Option{files.Header(), files.SkipLines(2)}
+	Fails(t, failure(t, excel.Read[row]("testdata/1900.xlsx", options...)), "1900.xlsx", "row 1 looks like the header", "files.SkipLines")
+
+	rows, err := collect(t, excel.Read[row]("testdata/1900.xlsx", files.Header(), files.SkipLines(0)))
+	OK(t, err)
+	Equal(t, rows, []row{{"a & é"}})
+
+	type other struct{ SKU string } // To these columns, both rows are a title.
+	none, err := collect(t, excel.Read[other]("testdata/1900.xlsx", options...))
+	OK(t, err)
+	Equal(t, len(none), 0)
+}

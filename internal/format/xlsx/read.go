@@ -30,6 +30,9 @@ type reader struct {
 	wanted, columns []schema.Field
 	// badHeader is the error of the first row, while a better one is looked for.
 	badHeader error
+	// skippedHeader is the number of a skipped row that looks like the header, and skippedRows is set if others were skipped below it.
+	skippedHeader int64
+	skippedRows   bool
 	// held are the latest rows, if they could be the footer.
 	held []*row
 	// number is that of the row in hand.
@@ -65,6 +68,7 @@ func (r *reader) read(w *workbook, file *dataset.File) (err error) {
 func (r *reader) take(current *row) error {
 	switch {
 	case current.number <= int64(r.SkipLines):
+		r.noteSkipped(current)
 		return nil
 	case r.Header && r.columns == nil:
 		return r.readHeader(current)
@@ -82,6 +86,16 @@ func (r *reader) take(current *row) error {
 	}
 	r.held = slices.Delete(r.held, 0, due)
 	return nil
+}
+
+func (r *reader) noteSkipped(current *row) {
+	if r.skippedHeader > 0 {
+		r.skippedRows = true
+	} else if r.Header {
+		if _, err := delimited.Arrange(r.wanted, r.texts(current)); err == nil {
+			r.skippedHeader = current.number
+		}
+	}
 }
 
 func firstText(r *row) string {
@@ -120,7 +134,9 @@ func (r *reader) readHeader(current *row) error {
 }
 
 func (r *reader) headerError() error {
-	if r.badHeader == nil {
+	if r.columns == nil && r.skippedRows {
+		return fmt.Errorf("row %d looks like the header, but files.SkipLines(%d) skips it and every row", r.skippedHeader, r.SkipLines)
+	} else if r.badHeader == nil {
 		return nil
 	}
 	return fmt.Errorf("%w; %s", r.badHeader, text.MarkOptional)
