@@ -30,9 +30,10 @@ type Join struct {
 
 func joinOf(s *plan.Stage, snapshot engine.Snapshot) *Join {
 	j := snapshot.Joins[s.ID]
-	if j.Way == plan.Undecided {
+	switch j.Way {
+	case plan.Undecided:
 		return nil
-	} else if j.Way == plan.Shared { // It may have sent on the keys that matched, which are no rows.
+	case plan.Shared: // It may have sent on the keys that matched, which are no rows.
 		j.Sides[1-j.First] = shuffle.Measure{}
 	}
 	return &Join{

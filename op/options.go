@@ -34,7 +34,7 @@ type settings struct {
 
 func newOption[T int | int64 | float64 | time.Duration](name string, value, least T, set func(*settings)) Option {
 	return Option(opaque.Wrap(&option{name, value, func(s *settings) error {
-		if !(value >= least) {
+		if isEnough := value >= least; !isEnough { // NaN is not.
 			return fmt.Errorf("%s is %v, and must be at least %v", name, value, least)
 		}
 		set(s)

@@ -204,7 +204,7 @@ func (t *Totals) Finish(total, result schema.Ref, arena *schema.Arena) (err erro
 }
 
 func (f *Field) finish(total, result schema.Ref) error {
-	err := f.Rule.Finish(total.Add(f.state), *schema.At[int64](total.Add(f.count)), result)
+	err := f.Finish(total.Add(f.state), *schema.At[int64](total.Add(f.count)), result)
 	if err != nil && errors.Is(err, errOverflow) {
 		return codec.SumOverflow(f.Name, f.value.Go)
 	}
