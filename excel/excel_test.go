@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -131,4 +132,9 @@ func TestASheetThatLacksItsTitleIsNotSkippedWhole(t *testing.T) {
 	none, err := collect(t, excel.Read[other]("testdata/1900.xlsx", options...))
 	OK(t, err)
 	Equal(t, len(none), 0)
+}
+
+func TestALockFileIsNoInput(t *testing.T) {
+	_, err := collect(t, excel.Read[sale](filepath.Join(filepath.Dir(File(t, "~$sales.xlsx", "someone")), "*.xlsx")))
+	Fails(t, err, "names no input files")
 }

@@ -291,7 +291,7 @@ func Members(patterns ...string) Option {
 	})
 }
 
-// Footer skips the lines at the end of each file, up to 100, whose first text starts with one of these, such as "Total".
+// Footer skips the lines at the end of each file, up to 100, whose first text starts with one of these words, such as "Total".
 // They are counted as "footer lines". Such a line above a row is a row. Each file is then read by one task.
 func Footer(starts ...string) Option {
 	starts = slices.Clone(starts)

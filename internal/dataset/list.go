@@ -145,5 +145,8 @@ func fileOf(path string, listed fs.FileInfo) *File {
 }
 
 func isHiddenEntry(e fs.DirEntry) bool {
+	if isLock, _ := filepath.Match("~$*.xls*", strings.ToLower(e.Name())); isLock && !e.IsDir() { // Excel keeps one beside an open workbook.
+		return true
+	}
 	return IsHidden(e.Name()) && (e.Name()[0] == '.' || !e.IsDir() || !strings.Contains(e.Name(), "="))
 }

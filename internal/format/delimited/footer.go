@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/schema"
@@ -18,9 +19,15 @@ type Footer []string
 // MaxFooter is the most lines of a footer. They are held until it is known that no row follows.
 const MaxFooter = 100
 
-// Matches reports whether a line that starts so could be one of the footer's.
+// Matches reports whether a line that starts so could be one of the footer's. "Total" does not match "TotalCare".
 func (f Footer) Matches(start string) bool {
-	return slices.ContainsFunc(f, func(prefix string) bool { return strings.HasPrefix(start, prefix) })
+	return slices.ContainsFunc(f, func(text string) bool {
+		rest, found := strings.CutPrefix(start, text)
+		last, _ := utf8.DecodeLastRuneInString(text)
+		next, _ := utf8.DecodeRuneInString(rest)
+		splitsWord := unicode.IsLetter(last) && unicode.IsLetter(next)
+		return found && !splitsWord
+	})
 }
 
 // FooterHint adds to the error of a file's last row, unless its first field starts as data does.
@@ -31,7 +38,7 @@ func FooterHint(err error, first string) error {
 	if !strings.ContainsFunc(first, unicode.IsLetter) && len(first) < 3 {
 		return err
 	}
-	return fmt.Errorf("%w; if this last line is a footer, the option files.Footer skips it, given %.40q", err, strings.TrimSpace(first))
+	return fmt.Errorf("%w; if this last line is a footer, the option files.Footer skips it, given %q", err, strings.TrimSpace(first))
 }
 
 // trimStart drops the empty fields and the quote before a record's first text.

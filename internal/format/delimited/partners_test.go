@@ -113,3 +113,8 @@ func TestTimesAsSQLServerAndGoPrintThem(t *testing.T) {
 	path := File(t, "in.tsv", "2025-04-09 10:15:00.0000000 +02:00\n2025-04-09 08:15:00 +0000 UTC\n2025-04-09 10:15:00 +0200 CEST\n")
 	Equal(t, must(t, files.ReadTSV[time.Time](path)), []time.Time{want, want, want})
 }
+
+func TestAFooterIsAWholeWord(t *testing.T) {
+	path := File(t, "sales.csv", "TotalCare,1\nTotal,1\n")
+	Equal(t, must(t, files.ReadCSV[sale](path, files.Footer("Total"))), []sale{{"TotalCare", 1}})
+}

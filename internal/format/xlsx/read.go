@@ -157,7 +157,7 @@ func (r *reader) deliver(current *row) error {
 	if i, _ := text.FieldNamed(firstText(current), r.wanted); i >= 0 && !r.Header {
 		err = fmt.Errorf("%w; if this row is the header, give files.Header", err)
 	} else if r.target.Rejects == nil && r.Footer == nil && strings.Contains(strings.ToLower(firstText(current)), "total") {
-		err = fmt.Errorf("%w; if this row is a footer, the option files.Footer skips it, given %.40q", err, firstText(current))
+		err = fmt.Errorf("%w; if this row is a footer, the option files.Footer skips it, given %q", err, firstText(current))
 	}
 	line := strings.Join(r.texts(current), "\t")
 	return r.target.Reject(r.step, r.path, func() int64 { return r.number }, []byte(line), err)

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/samber/lo"
@@ -40,9 +39,6 @@ const baseHeap = 1 << 20
 // Splits implements dataset.Reader. It refuses a workbook that would not fit before any is read.
 func (x Reader) Splits(job *task.Job, inputs []dataset.File, target *dataset.Target) (splits []task.Split, _ error) {
 	for i := range inputs {
-		if strings.HasPrefix(filepath.Base(inputs[i].Path), "~$") { // Excel keeps such a file beside one that is open.
-			continue
-		}
 		d, err := measure(job, &inputs[i])
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", inputs[i].Path, err)
