@@ -135,6 +135,6 @@ func TestASheetThatLacksItsTitleIsNotSkippedWhole(t *testing.T) {
 }
 
 func TestALockFileIsNoInput(t *testing.T) {
-	_, err := collect(t, excel.Read[sale](filepath.Join(filepath.Dir(File(t, "~$sales.xlsx", "someone")), "*.xlsx")))
+	_, err := collect(t, excel.Read[string](filepath.Join(filepath.Dir(File(t, "~$sales.xlsx", "someone")), "*.xlsx")))
 	Fails(t, err, "names no input files")
 }
