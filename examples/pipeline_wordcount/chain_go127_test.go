@@ -19,13 +19,13 @@ import (
 func TestTheChainIsTheSameJob(t *testing.T) {
 	t.Chdir("../..")
 	// Go 1.27
-ranks := pipeline.From(files.ReadLines("README.md")).
-	AddMapper(NewTokenizerMapper).
-	Combine(stage.Sum[int64]).
-	AddReducer(NewSumReducer).
-	SortBy(sortorder.Desc("Count"), sortorder.Asc("Word")).
-	Partition(partitioner.TotalOrder()).
-	AddReducer(stage.NewIdentityReducer)
+	ranks := pipeline.From(files.ReadLines("README.md")).
+		AddMapper(NewTokenizerMapper).
+		Combine(stage.Sum[int64]).
+		AddReducer(NewSumReducer).
+		SortBy(sortorder.Desc("Count"), sortorder.Asc("Word")).
+		Partition(partitioner.TotalOrder()).
+		AddReducer(stage.NewIdentityReducer)
 	got := lo.Must(job.Collect(t.Context(), ranks))
 	Equal(t, []any{len(got) > 100, got}, []any{true, lo.Must(job.Collect(t.Context(), rankWords([]string{"README.md"})))})
 }
