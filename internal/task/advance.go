@@ -50,8 +50,8 @@ func (t *Task) waiting() (rows int64) {
 
 // Sample notes which stage is running. Another goroutine calls it at intervals, which costs a row nothing, where a clock would.
 func (t *Task) Sample() {
-	stage := t.currentStage()
-	if stage == nil {
+	id, isKnown := t.currentStage()
+	if !isKnown {
 		return
 	}
 	t.mu.Lock()
@@ -59,17 +59,18 @@ func (t *Task) Sample() {
 	if t.samples == nil {
 		t.samples = map[int]int64{}
 	}
-	t.samples[stage.ID]++
+	t.samples[id]++
 }
 
 // currentStage races with the task on purpose. A read of one word sees some value that was written, and any recent one will do.
 //
 //go:norace
-func (t *Task) currentStage() *Stage {
-	if step := t.Current; step != nil {
-		return step.Stage
+func (t *Task) currentStage() (id int, isKnown bool) {
+	step := t.Current
+	if step == nil || step.Stage == nil {
+		return 0, false
 	}
-	return nil
+	return step.Stage.ID, true
 }
 
 // Samples returns how often each stage was found running, by ID.
