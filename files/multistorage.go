@@ -10,7 +10,6 @@ import (
 
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/text"
-	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -75,9 +74,7 @@ func SplitByFunc[K, V any](name string, fn func(key K, value V) string) Option {
 		} else if fn == nil || name == "" {
 			err = errors.New("the option SplitByFunc needs a name and a function")
 		}
-		return -1, dataset.Level{Name: name, Append: func(dst []byte, key, value schema.Ref, _ *dataset.Bases) ([]byte, bool, error) {
-			return append(dst, fn(*schema.At[K](key), *schema.At[V](value))...), true, nil
-		}}, err
+		return -1, dataset.LevelOf(name, fn), err
 	})
 }
 

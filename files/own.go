@@ -8,7 +8,6 @@ import (
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/delimited"
-	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/pipeline"
 )
 
@@ -33,7 +32,7 @@ func ReadWith[T any](path string, parse func(file io.Reader, rows *Rows[T]) erro
 type Rows[T any] struct{ document *delimited.Document }
 
 // Emit passes a row on. Its slices, maps and pointers go with it, so do not change what they hold afterwards.
-func (r *Rows[T]) Emit(row T) error { return r.document.Send(schema.RefOf(&row)) }
+func (r *Rows[T]) Emit(row T) error { return delimited.Emit(r.document, &row) }
 
 // Reject sets a bad row aside, with its text as the file has it. Without the option [Reject], or past its limit, the job fails.
 func (r *Rows[T]) Reject(text string, reason error) error {

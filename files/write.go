@@ -67,7 +67,7 @@ func newSink(u use, syntax delimited.Syntax, extension, dir string, options []Op
 		s.dialect.Compression, fault = delimited.CompressorNamed(s.compression)
 		faults = append(faults, fault)
 	}
-	sink := &task.Sink{Name: "write " + dir, Schema: s.schema, Shared: true, Fault: errors.Join(faults...), Parameters: fmt.Sprintln(u, s.calls)}
+	sink := &task.Sink{Name: "write " + dir, Schema: s.schema, Shared: true, PublishesWithFiles: true, Fault: errors.Join(faults...), Parameters: fmt.Sprintln(u, s.calls)}
 	sink.Overwrites = s.mode == commit.Replace || s.mode == commit.ReplacePartitions
 	sink.Ledger = func(job *task.Job) (ledger.Book, error) {
 		resolved, err := job.FS.Resolve(dir)

@@ -26,7 +26,7 @@ type locator interface {
 }
 
 // plan sets the table that the job writes files for: the one that its commit will leave, with any new columns.
-func (w *writer) plan(ctx context.Context) (err error) {
+func (w *writer) plan(ctx context.Context, mayCreate bool) (err error) {
 	w.table, err = w.load(ctx)
 	if errors.Is(err, catalog.ErrNoSuchTable) {
 		if w.mode == deleting || w.mode == compacting {
@@ -35,7 +35,7 @@ func (w *writer) plan(ctx context.Context) (err error) {
 		if !w.creates {
 			return fmt.Errorf("%w; the option Create makes it", err)
 		}
-		if w.table, err = w.planCreation(ctx); err != nil {
+		if w.table, err = w.planCreation(ctx, mayCreate); err != nil {
 			return fmt.Errorf("creating the Iceberg table %s: %w", w.name, err)
 		}
 	}
@@ -49,13 +49,16 @@ func (w *writer) plan(ctx context.Context) (err error) {
 	return err
 }
 
-func (w *writer) planCreation(ctx context.Context) (*table.Table, error) {
+func (w *writer) planCreation(ctx context.Context, mayCreate bool) (*table.Table, error) {
 	columns := spec.NewSchema(0, new(typer).fields(w.given)...)
 	layout, err := w.layoutOf(columns)
 	if err != nil {
 		return nil, err
 	}
 	c, ok := w.catalog.(locator)
+	if !ok && !mayCreate {
+		return nil, errors.New("it was dropped while the job ran")
+	}
 	if !ok {
 		return w.create(ctx, columns, layout)
 	}
@@ -106,7 +109,7 @@ func (w *writer) create(ctx context.Context, columns *spec.Schema, layout spec.P
 // withdraw drops the table that a failed job has made, unless anyone has committed to it.
 // No catalog drops on a condition, so the table first gets a name that nobody else commits to.
 func (w *writer) withdraw(ctx context.Context, created *table.Table) error {
-	if w.mayBeListed || w.job.IsWorker {
+	if w.mayBeListed {
 		return nil
 	}
 	current, err := w.load(ctx)

@@ -60,7 +60,7 @@ func (m maintenance) Rewrite() error { return m.rewrite() }
 func (s *settings) maintain(ctx context.Context, name string, fault error, work func(*writer, *view) error) (*job.Result, error) {
 	sink := s.sink(name, fault)
 	open := func(job *task.Job) (task.Destination, error) {
-		w, err := s.newWriter(job, nil)
+		w, err := s.newWriter(job, nil, false)
 		if err != nil {
 			return nil, err
 		}

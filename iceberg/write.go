@@ -42,7 +42,7 @@ func Write(c catalog.Catalog, name string, options ...Option) pipeline.Sink {
 
 func (s *settings) sink(name string, fault error) *task.Sink {
 	book := func(*task.Job) (ledger.Book, error) { return tableLedger{settings: s}, nil }
-	return &task.Sink{Name: name, Fault: fault, CommitsItself: true, Ledger: book}
+	return &task.Sink{Name: name, Fault: fault, Ledger: book}
 }
 
 func (s *settings) bind(pairs task.Pairs) (task.Binding, error) {
@@ -54,8 +54,8 @@ func (s *settings) bind(pairs task.Pairs) (task.Binding, error) {
 	if err != nil {
 		return task.Binding{}, err
 	}
-	open := func(job *task.Job) (destination task.Destination, _ error) {
-		w, err := s.newWriter(job, dataset.FieldsOf(given))
+	begin := func(job *task.Job, mayCreate bool) (destination task.Destination, _ error) {
+		w, err := s.newWriter(job, dataset.FieldsOf(given), mayCreate)
 		if err != nil {
 			return nil, err
 		}
@@ -69,19 +69,21 @@ func (s *settings) bind(pairs task.Pairs) (task.Binding, error) {
 		}
 		return destination, nil
 	}
+	open := func(job *task.Job) (task.Destination, error) { return begin(job, true) }
+	attach := func(job *task.Job) (task.Destination, error) { return begin(job, false) }
 	if s.mode == upserting {
 		return task.Binding{Need: pool.Need{Buffers: 1}, Open: open}, nil
 	}
 	// The table is not known yet, so the need is that of the rows as they are, in partitions.
 	distinct := lo.UniqBy(given, func(c dataset.Column) string { return strings.ToLower(c.Name) })
 	format, err := parquet.NewFormat(parquet.Options{Compression: "zstd"}, distinct)
-	return task.Binding{Need: format.Need.Plus(pool.Need{Files: 1, Shares: 1}), Open: open}, err
+	return task.Binding{Need: format.Need.Plus(pool.Need{Files: 1, Shares: 1}), Open: open, Attach: attach}, err
 }
 
-func (s *settings) newWriter(job *task.Job, given []schema.Field) (*writer, error) {
+func (s *settings) newWriter(job *task.Job, given []schema.Field, mayCreate bool) (*writer, error) {
 	w := &writer{settings: s, job: job, given: given, reads: readsOf(job), files: map[int][]task.StagedFile{}}
 	w.id = fmt.Sprintf("%s-%08x", job.ID, uint32(xxh3.HashString(job.Opening)))
-	return w, w.plan(job.Context)
+	return w, w.plan(job.Context, mayCreate)
 }
 
 // writer is a sink during one job. Its files move into the table's folder with the job's others, and count once a snapshot lists them.

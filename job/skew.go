@@ -6,7 +6,6 @@ import (
 	"github.com/mr2/mr2/internal/engine"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/runtime/runmode"
-	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -43,10 +42,7 @@ func hotKeyOf(s *plan.Stage, hot task.HotKey, showsKey bool) *HotKey {
 		return nil
 	}
 	if showsKey && hot.Encoded != "" {
-		encoding := s.Shuffle.Key
-		key := schema.New(encoding.Shape.Go)
-		encoding.Decode([]byte(hot.Encoded), key, new(schema.Arena))
-		found.Key = encoding.Shape.Describe(key)
+		found.Key = s.Shuffle.Key.Describe([]byte(hot.Encoded))
 	}
 	return found
 }

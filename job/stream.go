@@ -37,7 +37,8 @@ func Stream[K, V any](ctx context.Context, b pipeline.Builder[K, V], options ...
 		var pair pipeline.Pair[K, V]
 		var arena schema.Arena
 		err = q.consume(running.Done(), func(r shuffle.Record) error {
-			codec.DecodeValue(q.value, codec.DecodeValue(q.key, r.Value, schema.RefOf(&pair.Key), &arena), schema.RefOf(&pair.Value), &arena)
+			value := codec.Decode(q.key, r.Value, &pair.Key, &arena)
+			codec.Decode(q.value, value, &pair.Value, &arena)
 			if !yield(pair, nil) {
 				return errBreak
 			}
@@ -165,22 +166,22 @@ func (q *queue) Abort(context.Context) error  { return nil }
 func (q *queue) NewWriter(step *task.Step) (task.Writer, error) {
 	t := step.Task
 	store := t.Env.NewStore()
-	return &queueWriter{queue: q, step: step, part: part{shuffle.NewSpool(store, t.Buffer(), t.Pages), store}}, nil
+	w := &queueWriter{step: step, part: part{shuffle.NewSpool(store, t.Buffer(), t.Pages), store}}
+	w.Consumer = task.Encoding(q.key, q.value, w.add)
+	return w, nil
 }
 
 type queueWriter struct {
-	queue *queue
-	step  *task.Step
+	step *task.Step
 	part
-	encoded []byte
+	task.Consumer
 }
 
-func (w *queueWriter) Accept(key, value schema.Ref) error {
-	w.encoded = codec.AppendValue(w.queue.value, codec.AppendValue(w.queue.key, w.encoded[:0], key), value)
-	if err := w.step.Task.Env.Pool.CheckRecord(int64(len(w.encoded))); err != nil {
+func (w *queueWriter) add(encoded []byte) error {
+	if err := w.step.Task.Env.Pool.CheckRecord(int64(len(encoded))); err != nil {
 		return err
 	}
-	return w.rows.Add(shuffle.Record{Value: w.encoded})
+	return w.rows.Add(shuffle.Record{Value: encoded})
 }
 
 func (w *queueWriter) Close() (task.Part, error) {

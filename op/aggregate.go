@@ -58,8 +58,6 @@ func describe(accumulators []Accumulator) string {
 func totalsNode[K, V, A any](input plan.Edge, start func(V) A, totals *aggregate.Totals) *plan.Node {
 	node := foldNode[K]("Aggregate", input, &shuffle.Fold{Total: totals.Type, Add: totals.Add, Merge: totals.Merge}, start)
 	node.Feeds = []plan.Feed{valueFeed[K](start)}
-	node.New = operator.Totals[K](func(total schema.Ref, out *A, arena *schema.Arena) error {
-		return totals.Finish(total, schema.RefOf(out), arena)
-	}, !hasColumns[K]())
+	node.New = operator.Totals[K](aggregate.Finishing[A](totals), !hasColumns[K]())
 	return node
 }

@@ -83,17 +83,17 @@ func asOfFactory[K, T, L, R, Out any](j asOf[K, T], pair func(L, *R) (Out, bool)
 				latest = latest[:0]
 				for value, more := groups.Next(); more; value, more = groups.Next() {
 					if value[0] == rightInput {
-						groups.DecodeKey(schema.RefOf(rightKey))
-						if !groups.Key.Shape.HasNull(schema.RefOf(rightKey)) {
+						shuffle.DecodeKey(groups, rightKey)
+						if !schema.HasNullIn(groups.Key.Shape, rightKey) {
 							latest = append(latest[:0], value...)
 						}
 						continue
 					}
-					groups.DecodeKey(schema.RefOf(leftKey))
-					codec.DecodeValue(groups.Values[leftInput], value[1:], schema.RefOf(left), arena)
+					shuffle.DecodeKey(groups, leftKey)
+					codec.Decode(groups.Values[leftInput], value[1:], left, arena)
 					var partner *R
-					if len(latest) > 0 && !j.isTooOld(leftKey, rightKey) && !groups.Key.Shape.HasNull(schema.RefOf(leftKey)) {
-						codec.DecodeValue(groups.Values[rightInput], latest[1:], schema.RefOf(right), arena)
+					if len(latest) > 0 && !j.isTooOld(leftKey, rightKey) && !schema.HasNullIn(groups.Key.Shape, leftKey) {
+						codec.Decode(groups.Values[rightInput], latest[1:], right, arena)
 						partner = right
 					}
 					if out, isEmitted := pair(*left, partner); isEmitted {

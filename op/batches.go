@@ -10,7 +10,6 @@ import (
 
 	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/pipeline"
@@ -83,7 +82,7 @@ func (m *batchMapper[K, V, Out]) run(groups *shuffle.Groups) error {
 	for more := groups.NextGroup(); more; {
 		var next pendingBatch[K, V, Out]
 		var pair placed[K, V]
-		for len(next.pairs) < m.size && groups.NextValue(schema.RefOf(&pair), schema.Ref{}) {
+		for len(next.pairs) < m.size && shuffle.NextValue(groups, &pair) {
 			next.pairs, next.bytes = append(next.pairs, pair), next.bytes+groups.ValueSize
 			if err := m.step.Task.Env.Pool.CheckRecord(int64(next.bytes)); err != nil {
 				return fmt.Errorf("a batch counts as one record: %w", err)
@@ -132,7 +131,7 @@ func (m *batchMapper[K, V, Out]) emitOldest() (err error) {
 		if result.err != nil {
 			err = m.fail(m.step, pair.Row, result.err)
 		} else {
-			err = m.step.Send(schema.RefOf(&pair.Key), schema.RefOf(&result.rows[i]))
+			err = task.Send(m.step, &pair.Key, &result.rows[i])
 		}
 	}
 	return err

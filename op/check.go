@@ -50,13 +50,15 @@ func Check[K, V any](b pipeline.Builder[K, V], expectations ...Expectation) pipe
 // Expectation is what a [Check] asks of its rows.
 type Expectation opaque.Box[*expectation]
 
-// expectation has one of its last three fields.
+// expectation has one of its last four fields.
 type expectation struct {
 	name string
 	// least is the fewest rows, if it counts them all.
 	least *int64
-	// bind returns what finds the rows of a type that fail.
-	bind func(row reflect.Type) (fails func(row schema.Ref) bool, _ error)
+	// fails is a function of a pointer to a row.
+	fails any
+	// notNull returns the columns of a type of row that must have values.
+	notNull func(row reflect.Type) (*schema.Shape, error)
 	// repeats is a function from the builder of the rows to that of a text for each value that repeats.
 	repeats any
 }
@@ -68,23 +70,18 @@ func AtLeast(rows int64) Expectation {
 
 // Every expects that a condition holds for each row. name says what it is.
 func Every[V any](name string, holds func(row V) bool) Expectation {
-	return Expectation(opaque.Wrap(&expectation{name: name, bind: func(row reflect.Type) (func(schema.Ref) bool, error) {
-		if row != reflect.TypeFor[V]() || holds == nil {
-			return nil, wrongFunction(row)
-		}
-		return func(r schema.Ref) bool { return !holds(*schema.At[V](r)) }, nil
-	}}))
-}
-
-func wrongFunction(row reflect.Type) error {
-	return fmt.Errorf("it needs a function of the rows, which are %s", row)
+	e := &expectation{name: name}
+	if holds != nil {
+		e.fails = func(row *V) bool { return !holds(*row) }
+	}
+	return Expectation(opaque.Wrap(e))
 }
 
 // NoNull expects no NULL in the named fields, or in any if none is named.
 func NoNull(fields ...string) Expectation {
 	fields = slices.Clone(fields)
 	name := strings.TrimSuffix("no NULL in "+strings.Join(fields, ", "), " in ")
-	return Expectation(opaque.Wrap(&expectation{name: name, bind: func(row reflect.Type) (func(schema.Ref) bool, error) {
+	return Expectation(opaque.Wrap(&expectation{name: name, notNull: func(row reflect.Type) (*schema.Shape, error) {
 		shape, err := schema.NewShape(row, nil, "value")
 		if err != nil {
 			return nil, err
@@ -97,7 +94,7 @@ func NoNull(fields ...string) Expectation {
 			}
 			leaves = append(leaves, lo.Map(found, func(leaf, _ int) schema.Field { return shape.Leaves[leaf] })...)
 		}
-		return shape.Select(leaves).HasNull, nil
+		return shape.Select(leaves), nil
 	}}))
 }
 
@@ -107,8 +104,8 @@ func Unique[V, T any](name string, key func(row V) T) Expectation {
 		shape, _ := schema.NewShape(reflect.TypeFor[T](), nil, wholeKey) // The plan meets the same faults.
 		repeated := Filter(CountByKey(KeyBy(rows, key)), func(count int64) bool { return count > 1 })
 		return Filter(MapPairs(repeated, func(value T, count int64) (stage.None, string) {
-			text := fmt.Sprintf("%s, %d times", shape.Describe(schema.RefOf(&value)), count)
-			return stage.None{}, lo.Ternary(shape.HasNull(schema.RefOf(&value)), "", text)
+			text := fmt.Sprintf("%s, %d times", schema.Describe(shape, &value), count)
+			return stage.None{}, lo.Ternary(schema.HasNullIn(shape, &value), "", text)
 		}), lo.IsNotEmpty)
 	}
 	return Expectation(opaque.Wrap(&expectation{name: "unique " + name, repeats: repeats}))

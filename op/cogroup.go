@@ -9,7 +9,6 @@ import (
 
 	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/pipeline"
@@ -69,7 +68,7 @@ func (in Input[K, V]) each(g *Group[K], yield func(V) bool) {
 		g.slots[i] = new(V)
 	}
 	slot := g.slots[i].(*V)
-	g.values.Each(i, schema.RefOf(slot), func() bool { return yield(*slot) })
+	operator.EachValue(g.values, i, slot, yield)
 }
 
 // IsIn reports whether the input has rows in a group.

@@ -26,35 +26,40 @@ type finding struct {
 const maxExamples, maxExampleLength = 3, 300
 
 func findingsOf[V any](rows pipeline.Builder[stage.None, V], e *expectation, index int) (none pipeline.Builder[stage.None, finding], _ error) {
-	switch {
-	case e.least != nil:
-		return tally(rows, e, index, func(schema.Ref) bool { return true }, nil), nil
-	case e.bind != nil:
-		fails, err := e.bind(reflect.TypeFor[V]())
-		return tally(rows, e, index, fails, func(t *task.Task, row V) string {
-			if t.Locate == nil || t.Locate() == "" {
-				return spell(row)
-			}
-			return t.Locate() + ": " + spell(row)
-		}), err
+	if e.least != nil {
+		return tally(rows, e, index, func(*V) bool { return true }, nil), nil
 	}
-	repeats, ok := e.repeats.(func(pipeline.Builder[stage.None, V]) pipeline.Builder[stage.None, string])
-	if !ok {
-		return none, wrongFunction(reflect.TypeFor[V]())
+	if e.notNull != nil {
+		columns, err := e.notNull(reflect.TypeFor[V]())
+		return tally(rows, e, index, func(row *V) bool { return schema.HasNullIn(columns, row) }, describeRow), err
 	}
-	return tally(repeats(rows), e, index, func(schema.Ref) bool { return true }, func(_ *task.Task, text string) string { return text }), nil
+	if fails, ok := e.fails.(func(*V) bool); ok {
+		return tally(rows, e, index, fails, describeRow), nil
+	}
+	if repeats, ok := e.repeats.(func(pipeline.Builder[stage.None, V]) pipeline.Builder[stage.None, string]); ok {
+		asItIs := func(_ *task.Task, text string) string { return text }
+		return tally(repeats(rows), e, index, func(*string) bool { return true }, asItIs), nil
+	}
+	return none, fmt.Errorf("it needs a function of the rows, which are %s", reflect.TypeFor[V]())
+}
+
+func describeRow[V any](t *task.Task, row V) string {
+	if t.Locate == nil || t.Locate() == "" {
+		return spell(row)
+	}
+	return t.Locate() + ": " + spell(row)
 }
 
 // tally emits one finding from each task, of the rows that count. describe may be nil.
 func tally[V any](
-	rows pipeline.Builder[stage.None, V], e *expectation, index int, counts func(schema.Ref) bool, describe func(*task.Task, V) string,
+	rows pipeline.Builder[stage.None, V], e *expectation, index int, counts func(*V) bool, describe func(*task.Task, V) string,
 ) pipeline.Builder[stage.None, finding] {
 	return onRows[stage.None, finding]("", e.name, edgeOf(rows), func(step *task.Step, borrowed bool) operator.Operator {
 		found := &finding{Expectation: index}
 		op := operator.OnRows[stage.None, V](func(*task.Step) operator.Process {
 			return func(b *batch.Batch) error {
 				for _, row := range b.Rows {
-					if !task.Visit[V](step.Task, b.Places[row]) || !counts(b.Values.At(row)) {
+					if !task.Visit[V](step.Task, b.Places[row]) || !counts(batch.At[V](b.Values, row)) {
 						continue
 					}
 					found.Count++
@@ -65,7 +70,7 @@ func tally[V any](
 				return step.Task.Err()
 			}
 		})(step, borrowed)
-		op.Cleanup = func() error { return step.Send(schema.RefOf(found), schema.RefOf(found)) } // The key has no columns.
+		op.Cleanup = func() error { return task.SendValue(step, found) }
 		return op
 	})
 }

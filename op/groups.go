@@ -3,7 +3,6 @@ package op
 import (
 	"reflect"
 
-	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/plan"
@@ -22,34 +21,18 @@ func foldNode[K any](name string, input plan.Edge, fold *shuffle.Fold, functions
 	return node
 }
 
-// copyTotal is the end of a fold whose totals are its results.
-func copyTotal[T any](total schema.Ref, out *T, _ *schema.Arena) error {
-	*out = *schema.At[T](total)
-	return nil
-}
-
 // CountByKey emits each key with the number of its rows: (K, many V) → (K, int64). After [Values], no rows give a count of 0.
 func CountByKey[K, V any](b pipeline.Builder[K, V]) pipeline.Builder[K, int64] {
-	count := reflect.TypeFor[int64]()
-	add := func(totals []schema.Ref, _ batch.Vector, _ []int32) {
-		for _, total := range totals {
-			*schema.At[int64](total)++
-		}
-	}
-	node := foldNode[K]("count by key", edgeOf(b), &shuffle.Fold{Total: count, Add: add, Merge: codec.IntegerSum(count)})
-	node.Feeds, node.New = []plan.Feed{{Value: none()}}, operator.Totals[K](copyTotal[int64], !hasColumns[K]())
+	node := foldNode[K]("count by key", edgeOf(b), operator.Counting())
+	node.Feeds, node.New = []plan.Feed{{Value: none()}}, operator.Totals[K](operator.CopyTotal[int64], !hasColumns[K]())
 	return declare[K, int64](node)
-}
-
-func keepFirst() *shuffle.Fold {
-	return &shuffle.Fold{Merge: func(_, _ schema.Ref) int { return 0 }, Seldom: true}
 }
 
 // Distinct keeps the first row of each key, in input order. Where the rows have no
 // key, or only their source's position, it keeps the first of those that are equal in all columns.
 func Distinct[K, V any](b pipeline.Builder[K, V]) pipeline.Builder[K, V] {
-	node := foldNode[K]("distinct", edgeOf(b), keepFirst())
-	node.New = operator.Totals[K](copyTotal[V], false)
+	node := foldNode[K]("distinct", edgeOf(b), operator.KeepingFirst())
+	node.New = operator.Totals[K](operator.CopyTotal[V], false)
 	node.Forms.ByWholeRow = func(input *plan.Node) *plan.Node {
 		rows := distinctRows(func(key K, _ V) K { return key }, func(row V, key K) (K, V) { return key, row })
 		if t, err := schema.Compile(reflect.TypeFor[V]()); err == nil && !codec.KeepsAsKey(t) {
@@ -67,30 +50,17 @@ func distinctRows[K, V, Kept any](keep func(K, V) Kept, restore func(V, Kept) (K
 	return &plan.Node{
 		Kind: plan.Reducer, Op: plan.FoldRows, Detail: "by whole rows", Key: reflect.TypeFor[K](), Value: reflect.TypeFor[V](),
 		Feeds: []plan.Feed{pairFeed(func(key K, row V) (V, Kept) { return row, keep(key, row) })},
-		New:   operator.Then(operator.Totals[V](copyTotal[Kept], false), operator.MapPairs(restore)),
+		New:   operator.Then(operator.Totals[V](operator.CopyTotal[Kept], false), operator.MapPairs(restore)),
 	}
-}
-
-type versioned[W, V any] struct {
-	Version W
-	Row     V
 }
 
 // Latest keeps the row of each key whose version is the greatest, as keys sort. Of equal ones it keeps the last.
 func Latest[K, V, W any](b pipeline.Builder[K, V], version func(row V) W) pipeline.Builder[K, V] {
-	order, err := schema.Compile(reflect.TypeFor[W]())
-	node := foldNode[K]("latest", edgeOf(b), &shuffle.Fold{Seldom: true, Merge: func(total, next schema.Ref) int {
-		a, b := schema.At[versioned[W, V]](total), schema.At[versioned[W, V]](next)
-		if order.Compare(schema.RefOf(&b.Version), schema.RefOf(&a.Version)) >= 0 {
-			*a = *b
-		}
-		return 0
-	}}, version)
+	type versioned = operator.Versioned[W, V]
+	fold, err := operator.KeepingLatest[W, V]()
+	node := foldNode[K]("latest", edgeOf(b), fold, version)
 	fault(node, err)
-	node.Feeds = []plan.Feed{valueFeed[K](func(row V) versioned[W, V] { return versioned[W, V]{version(row), row} })}
-	node.New = operator.Totals[K](func(total schema.Ref, out *V, _ *schema.Arena) error {
-		*out = schema.At[versioned[W, V]](total).Row
-		return nil
-	}, false)
+	node.Feeds = []plan.Feed{valueFeed[K](func(row V) versioned { return versioned{Version: version(row), Row: row} })}
+	node.New = operator.Totals[K](operator.CopyLatest[W, V], false)
 	return declare[K, V](node)
 }

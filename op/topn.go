@@ -35,8 +35,8 @@ func keepTop[K, V, W any](node *plan.Node, n int, rank *codec.Key) {
 	rankOffset := reflect.TypeOf(whole).Field(1).Offset
 	feed := node.Feeds[0]
 	feed.New = operator.Then(feed.New, operator.Rearrange(func(*task.Step) func(*batch.Batch) {
-		rivals := aggregate.NewRivals(n, group, rank)
-		return func(b *batch.Batch) { b.Rows = rivals.Admit(b.Keys, b.Keys.Field(rankOffset), b.Rows) }
+		top := aggregate.NewTopN(n, group, rank)
+		return func(b *batch.Batch) { b.Rows = top.Admit(b.Keys, b.Keys.Field(rankOffset), b.Rows) }
 	}))
 	node.Feeds, node.Limit = []plan.Feed{feed}, n
 	node.New = operator.FirstRows[ordered[K, W], K, V](n, groupKey[K, W])

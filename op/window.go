@@ -11,7 +11,6 @@ import (
 
 	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/window"
@@ -51,9 +50,9 @@ func Window[K, V, W, A any](
 func timeOf[W any]() func(*W) time.Time {
 	switch reflect.TypeFor[W]() {
 	case reflect.TypeFor[time.Time]():
-		return func(at *W) time.Time { return *schema.RefOf(at).Time() }
+		return func(at *W) time.Time { return *any(at).(*time.Time) }
 	case reflect.TypeFor[scalar.Date]():
-		return func(day *W) time.Time { return schema.At[scalar.Date](schema.RefOf(day)).Time() }
+		return func(day *W) time.Time { return any(day).(*scalar.Date).Time() }
 	}
 	return nil
 }
@@ -61,14 +60,14 @@ func timeOf[W any]() func(*W) time.Time {
 func slide[K, W, A any](step *task.Step, groups *shuffle.Groups, spec *window.Spec, timeOf func(*W) time.Time) error {
 	var previous []byte
 	group, whole, c := window.NewGroup(spec, step), new(ordered[K, W]), operator.NewContext[K, A](step)
-	emit := func(row schema.Ref) error { return c.Send(whole.Key, *schema.At[A](row)) }
+	emit := func(row *A) error { return c.Send(whole.Key, *row) }
 	for groups.NextGroup() {
-		groups.DecodeKey(schema.RefOf(whole))
+		shuffle.DecodeKey(groups, whole)
 		previous = previous[:0]
 		for row, more := groups.Next(); more; row, more = groups.Next() {
 			var at time.Time
 			if spec.NeedsTimes {
-				groups.DecodeKey(schema.RefOf(whole))
+				shuffle.DecodeKey(groups, whole)
 				at = timeOf(&whole.Order)
 			}
 			if err := group.Add(row, bytes.Equal(groups.EncodedKey(), previous), at); err != nil {
@@ -76,7 +75,7 @@ func slide[K, W, A any](step *task.Step, groups *shuffle.Groups, spec *window.Sp
 			}
 			previous = append(previous[:0], groups.EncodedKey()...)
 		}
-		if err := cmp.Or(groups.Err(), group.Drain(emit)); err != nil {
+		if err := cmp.Or(groups.Err(), window.Drain(group, emit)); err != nil {
 			return err
 		}
 	}

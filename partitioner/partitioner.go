@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
@@ -56,13 +57,10 @@ func Ranges[K any](starts ...K) Partitioner {
 			return plan.Partitioning{}, fmt.Errorf("%d ranges are more than the limit of %d", len(starts)+1, plan.MaxReducers)
 		}
 		for i := range starts {
-			start := schema.RefOf(&starts[i])
-			if key.Shape.Schema != nil {
-				if err := key.Shape.CheckRow(start); err != nil {
-					return plan.Partitioning{}, err
-				}
+			if err := schema.CheckRow(key.Shape, &starts[i]); err != nil {
+				return plan.Partitioning{}, err
 			}
-			boundary := key.Prefix(key.Append(nil, start), spec.Group.Reach())
+			boundary := key.Prefix(codec.AppendKey(key, nil, &starts[i]), spec.Group.Reach())
 			if i > 0 && bytes.Compare(spec.Boundaries[i-1], boundary) >= 0 {
 				return plan.Partitioning{}, fmt.Errorf("the range start %v does not sort after %v", starts[i], starts[i-1])
 			}
@@ -84,7 +82,7 @@ func Func[K, V any](fn func(key K, value V, tasks int) int) Partitioner {
 			return plan.Partitioning{}, errors.New("a join has two value types, so it takes Hash, Ranges or TotalOrder")
 		}
 		err := errors.Join(sameType[K]("function", "keys", spec.Key.Shape), sameType[V]("function", "values", spec.Values[0]))
-		spec.Custom = func(key, value schema.Ref, tasks int) int { return fn(*schema.At[K](key), *schema.At[V](value), tasks) }
+		spec.Custom = shuffle.PartitionBy(fn)
 		return plan.Partitioning{
 			Description: "a function",
 			Warning:     "a partition function decides whether a group stays on one reducer, which the plan cannot check",

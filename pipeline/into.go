@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/mr2/mr2/internal/base/opaque"
-	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -29,29 +29,42 @@ func Into[T any](rows *[]T) Sink {
 		sink.Fault = errors.New("the pointer to the slice is nil")
 	}
 	sink.Bind = func(pairs task.Pairs) (task.Binding, error) {
-		var assign func(row *T, key, value schema.Ref)
-		switch t := reflect.TypeFor[T](); {
+		var receive receiver[T]
+		t := reflect.TypeFor[T]()
+		switch {
 		case t == pairs.Value && (pairs.Key.Size() == 0 || pairs.KeyIsPosition):
-			assign = func(row *T, _, value schema.Ref) { *row = *schema.At[T](value) }
+			receive = task.ValueConsumerOf[T]
 		case isPairOf[T](pairs):
-			assign = func(row *T, key, value schema.Ref) { any(row).(anyPair).assign(key, value) }
+			receive = receivePairs[T]
 		default:
 			return task.Binding{}, fmt.Errorf("a slice of %s cannot hold pairs of (%s, %s)", t, pairs.Key, pairs.Value)
 		}
 		return task.Binding{Open: func(*task.Job) (task.Destination, error) {
-			return &collector[T]{rows: rows, assign: assign, detach: schema.NewDetach(reflect.TypeFor[T]()), byTask: map[int][]T{}}, nil
+			return &collector[T]{rows: rows, receive: receive, copier: operator.NewCopier[struct{}, T](), byTask: map[int][]T{}}, nil
 		}}, nil
 	}
 	return Sink(opaque.Wrap(sink))
 }
 
+// receiver returns the consumer that makes a T of each pair, and calls add with it.
+type receiver[T any] func(add func(row *T) error) task.Consumer
+
+func receivePairs[T any](add func(row *T) error) task.Consumer {
+	row := new(T)
+	return any(row).(anyPair).receive(func() error { return add(row) })
+}
+
 type anyPair interface {
-	assign(key, value schema.Ref)
+	// receive returns the consumer that sets the pair, and then calls done.
+	receive(done func() error) task.Consumer
 	types() (key, value reflect.Type)
 }
 
-func (p *Pair[K, V]) assign(key, value schema.Ref) {
-	p.Key, p.Value = *schema.At[K](key), *schema.At[V](value)
+func (p *Pair[K, V]) receive(done func() error) task.Consumer {
+	return task.ConsumerOf(func(key *K, value *V) error {
+		p.Key, p.Value = *key, *value
+		return done()
+	})
 }
 
 func (*Pair[K, V]) types() (key, value reflect.Type) {
@@ -68,16 +81,22 @@ func isPairOf[T any](pairs task.Pairs) bool {
 }
 
 type collector[T any] struct {
-	rows   *[]T
-	assign func(row *T, key, value schema.Ref)
-	detach schema.Detach
+	rows    *[]T
+	receive receiver[T]
+	copier  operator.Copier[struct{}, T]
 
 	mu     sync.Mutex
 	byTask map[int][]T
 }
 
 func (c *collector[T]) NewWriter(step *task.Step) (task.Writer, error) {
-	return &collecting[T]{collector: c, step: step}, nil
+	w, copier := new(collecting[T]), c.copier
+	w.Consumer = c.receive(func(row *T) error {
+		_, row = copier.Copy(&struct{}{}, row, &step.Task.Arena)
+		w.rows = append(w.rows, *row)
+		return nil
+	})
+	return w, nil
 }
 
 func (c *collector[T]) Prepare(context.Context) error { return nil }
@@ -93,18 +112,8 @@ func (c *collector[T]) Commit(context.Context) error {
 }
 
 type collecting[T any] struct {
-	collector *collector[T]
-	step      *task.Step
-	rows      []T
-}
-
-func (w *collecting[T]) Accept(key, value schema.Ref) error {
-	w.rows = append(w.rows, *new(T))
-	row := &w.rows[len(w.rows)-1]
-	if w.collector.assign(row, key, value); w.collector.detach != nil {
-		w.collector.detach(schema.RefOf(row), &w.step.Task.Arena)
-	}
-	return nil
+	task.Consumer
+	rows []T
 }
 
 func (w *collecting[T]) Close() (task.Part, error) { return task.Part{Held: w.rows}, nil }

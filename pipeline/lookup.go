@@ -30,15 +30,16 @@ func NewLookup[K comparable, T any](source Source[T], key func(row T) K) Lookup[
 		resource.Fault = errors.New("a lookup's source cannot have a reject output")
 	}
 	resource.Open = func(job *task.Job) (task.Loader, error) {
-		rows, receiver, arena := lookup.New[K, T](), newReceiver[struct{}, T](), new(schema.Arena)
-		return task.Loader{Value: rows, Add: func(r schema.Ref) error {
-			_, row := receiver.own(r, r, arena)
-			k := key(row)
-			if mayKeep, err := job.Loan.Grow(rows.SizeOf(&k, &row)); !mayKeep || err != nil {
+		rows, copier, arena := lookup.New[K, T](), operator.NewCopier[struct{}, T](), new(schema.Arena)
+		add := func(row *T) error {
+			_, row = copier.Copy(&struct{}{}, row, arena)
+			k := key(*row)
+			if mayKeep, err := job.Loan.Grow(rows.SizeOf(&k, row)); !mayKeep || err != nil {
 				return err
 			}
-			return rows.Add(k, row)
-		}}, nil
+			return rows.Add(k, *row)
+		}
+		return task.Loader{Value: rows, Rows: task.ValueConsumerOf(add)}, nil
 	}
 	return Lookup[K, T](task.NewHandle(resource))
 }

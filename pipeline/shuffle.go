@@ -11,7 +11,6 @@ import (
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/partitioner"
 	"github.com/mr2/mr2/sortorder"
@@ -64,10 +63,7 @@ func (b Builder[K, V]) Reducers(n int) Builder[K, V] {
 // It may change and return a, but must not keep either argument otherwise.
 // Tasks call it at the same time.
 func (b Builder[K, V]) Combine(merge func(a, b V) V) Builder[K, V] {
-	fold := &shuffle.Fold{Merge: func(total, next schema.Ref) int {
-		*schema.At[V](total) = merge(*schema.At[V](total), *schema.At[V](next))
-		return 0
-	}}
+	fold := shuffle.Merging(merge)
 	if add := codec.IntegerSum(reflect.TypeFor[V]()); add != nil && merge != nil && plan.IsLibrary(merge, "stage/stock.go", "Sum") {
 		fold = &shuffle.Fold{Merge: add, IsSum: true} // Only the total may overflow, which a function of two values cannot see to.
 	}

@@ -7,7 +7,7 @@ import (
 	"reflect"
 
 	"github.com/mr2/mr2/internal/base/opaque"
-	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -51,7 +51,7 @@ func NewSink[K, V any](name string, begin func(ctx context.Context) (Transaction
 		}
 		return task.Binding{Open: func(job *task.Job) (task.Destination, error) {
 			transaction, err := begin(job.Context)
-			return &userDestination[K, V]{transaction, newReceiver[K, V]()}, err
+			return &userDestination[K, V]{transaction, operator.NewCopier[K, V]()}, err
 		}}, nil
 	}
 	return Sink(opaque.Wrap(sink))
@@ -71,26 +71,26 @@ func (s Sink) Replayable() Sink {
 
 type userDestination[K, V any] struct {
 	Transaction[K, V]
-	prototype receiver[K, V]
+	copier operator.Copier[K, V]
 }
 
 func (d *userDestination[K, V]) NewWriter(step *task.Step) (task.Writer, error) {
 	writer, err := d.Transaction.NewWriter(step.Task.Context, step.Index)
-	return &userWriter[K, V]{writer: writer, arena: &step.Task.Arena, receiver: d.prototype}, err
+	copier := d.copier
+	write := func(key *K, value *V) error {
+		key, value = copier.Copy(key, value, &step.Task.Arena)
+		return writer.Write(*key, *value)
+	}
+	return &userWriter[K, V]{Consumer: task.ConsumerOf(write), writer: writer}, err
 }
 
 // Keep has nothing to do, since the transaction has the rows already.
 func (d *userDestination[K, V]) Keep(int, task.Part) {}
 
 type userWriter[K, V any] struct {
+	task.Consumer
 	writer Writer[K, V]
-	arena  *schema.Arena
 	closed bool
-	receiver[K, V]
-}
-
-func (w *userWriter[K, V]) Accept(key, value schema.Ref) error {
-	return w.writer.Write(w.own(key, value, w.arena))
 }
 
 func (w *userWriter[K, V]) Close() (task.Part, error) {

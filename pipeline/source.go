@@ -25,8 +25,8 @@ type Source[T any] opaque.Box[*task.Source]
 // records is that of the first.
 func Slice[T any](rows []T) Source[T] {
 	source := &task.Source{Name: "slice", Row: reflect.TypeFor[T]()}
-	if len(rows) > 0 && schema.IsRow(source.Row) {
-		source.Schema = schema.At[schema.Row](schema.RefOf(&rows[0])).Schema()
+	if len(rows) > 0 {
+		source.Schema = schema.ColumnsOf(&rows[0])
 	}
 	if len(rows) == 0 { // It has no split to restore.
 		source.Restore = func(*task.Job, func(any) error) (task.Split, error) { return task.Split{}, errors.ErrUnsupported }
@@ -62,15 +62,14 @@ func sendSlice[T any](step *task.Step, rows []T, first int64) error {
 	return nil
 }
 
-// rowSender returns a function that sends a copy of each row, numbered from first.
-func rowSender[T any](step *task.Step, r receiver[struct{}, T], first int64) func(T) error {
-	position := first - 1
+// rowSender returns a function that sends a copy of each row, numbered from 0.
+func rowSender[T any](step *task.Step, copier operator.Copier[int64, T]) func(T) error {
+	position, slot := int64(-1), new(T)
 	return func(row T) error {
 		position++
-		if r.value = row; r.shared {
-			r.detachValue(schema.RefOf(&r.value), &step.Task.Arena)
-		}
-		return step.Send(schema.RefOf(&position), schema.RefOf(&r.value))
+		*slot = row
+		key, value := copier.Copy(&position, slot, &step.Task.Arena)
+		return task.Send(step, key, value)
 	}
 }
 
@@ -90,11 +89,11 @@ func SeqErr[T any](rows iter.Seq2[T, error]) Source[T] {
 	if rows == nil {
 		source.Fault = errors.New("the iterator is nil")
 	}
-	source.Stream = func(_ context.Context, yield func(schema.Ref) error) error {
+	source.Stream = func(_ context.Context, to task.Consumer) error {
 		slot := new(T)
 		for row, err := range rows {
 			if *slot = row; err == nil {
-				err = yield(schema.RefOf(slot))
+				err = task.GiveValue(to, slot)
 			}
 			if err != nil {
 				return err
@@ -126,14 +125,14 @@ func NewSource[T any](name string, plan func(ctx context.Context) ([]Split[T], e
 	if plan == nil {
 		source.Fault = errors.New("the source's function is nil")
 	}
-	prototype := newReceiver[struct{}, T]()
+	prototype := operator.NewCopier[int64, T]()
 	source.Open = func(job *task.Job) ([]task.Split, error) {
 		splits, err := plan(job.Context)
 		return lo.Map(splits, func(split Split[T], i int) task.Split {
 			return task.Split{
 				Size: cmp.Or(split.Size, task.BytesPerReducer), Input: task.Input{Name: split.Name},
 				Descriptor: splitDescriptor{i, len(splits), split.Name, split.Version}, Versioned: split.Version != "",
-				Read: func(step *task.Step) error { return split.Read(step.Task.Context, rowSender(step, prototype, 0)) },
+				Read: func(step *task.Step) error { return split.Read(step.Task.Context, rowSender(step, prototype)) },
 			}
 		}), err
 	}

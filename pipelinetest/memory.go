@@ -36,7 +36,7 @@ func Input[T any](name string, rows []T) End {
 	if shape, err := schema.NewShape(source.Row, source.Schema, "value"); err == nil { // A checkpoint can then tell these rows from others.
 		var encoded []byte
 		for i := range rows {
-			encoded = codec.AppendValue(shape, encoded, schema.RefOf(&rows[i]))
+			encoded = codec.Append(shape, encoded, &rows[i])
 		}
 		source.Versioned, source.Parameters = true, fmt.Sprint(len(rows), xxh3.Hash128(encoded))
 	}

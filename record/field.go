@@ -107,7 +107,7 @@ func (f Field) Text() string { return f.as(String).Text() }
 func (f Field) SetText(v string) { f.as(String).SetText(v) }
 
 // Value returns the value as its column's Go type, or nil for NULL. It shares nothing changeable with the record.
-func (f Field) Value() any { return f.schema.Cells[f.index].Value(schema.RefOf(f.cell)) }
+func (f Field) Value() any { return f.cell.Value(f.schema.Cells[f.index]) }
 
 // Set stores nil as NULL, or a value of the column's Go type. A BIGINT column
 // also takes an int, a DECIMAL one a scalar.Decimal, and a nested one any slice or map of such values.
@@ -133,11 +133,9 @@ func (f Field) Set(value any) error {
 	case decimal.Decimal:
 		return setAs(f, Decimal, f.SetDecimal, v)
 	}
-	var cell schema.Cell
-	if err := f.schema.Cells[f.index].SetValue(schema.RefOf(&cell), value, new(schema.Arena)); err != nil {
+	if err := f.cell.SetValue(f.schema.Cells[f.index], value); err != nil {
 		return fmt.Errorf("record: column %q: %w", f.Name(), err)
 	}
-	*f.cell = cell
 	return nil
 }
 
@@ -164,5 +162,5 @@ func (f Field) String() string {
 
 func (f Field) equal(other Field) bool {
 	t := f.schema.Cells[f.index]
-	return f.Type() == other.Type() && t.Go == other.schema.Cells[other.index].Go && t.Compare(schema.RefOf(f.cell), schema.RefOf(other.cell)) == 0
+	return f.Type() == other.Type() && t.Go == other.schema.Cells[other.index].Go && f.cell.Equal(t, other.cell)
 }

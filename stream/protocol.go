@@ -86,11 +86,11 @@ type speller struct {
 	values *json.Decoder
 }
 
-func (s *speller) field(r record.Record, i int) (*schema.Type, schema.Ref) {
+func (s *speller) field(r record.Record, i int) (*schema.Type, *schema.Cell) {
 	if columns := opaque.Open(r.Schema()); s.shape == nil || s.shape.Schema != columns {
 		s.shape = lo.Must(schema.NewShape(reflect.TypeFor[record.Record](), columns, ""))
 	}
-	return s.shape.Fields[i].Type, schema.RefOf(schema.Row(r).Cell(i))
+	return s.shape.Fields[i].Type, schema.Row(r).Cell(i)
 }
 
 // appendFields writes the first n fields. One that the command would take for two is an error.
@@ -100,8 +100,8 @@ func (s *speller) appendFields(line []byte, r record.Record, n int, separator st
 			line = append(line, separator...)
 		}
 		start := len(line)
-		if t, cell := s.field(r, i); !t.IsNull(cell) {
-			line, err = json.AppendField(&s.style, line, t, cell)
+		if t, cell := s.field(r, i); !cell.IsNull() {
+			line, err = json.AppendCell(&s.style, line, t, cell)
 		}
 		if field := line[start:]; err == nil && (bytes.IndexByte(field, '\n') >= 0 || r.Len() > 1 && bytes.Contains(field, []byte(separator))) {
 			err = fmt.Errorf("%s holds a line break or the separator, which a line for a command cannot", text.Quote(field))
@@ -126,15 +126,15 @@ func (s *speller) appendPair(line []byte, key record.Record, value string) ([]by
 func (s *speller) parseField(c stage.Task, r record.Record, i int, field []byte) error {
 	t, cell := s.field(r, i)
 	if len(field) == 0 && r.At(i).Type() != record.String {
-		t.Clear(cell)
+		*cell = schema.Cell{}
 		return nil
 	}
 	if s.values == nil {
 		s.values = json.NewDecoder(&text.Style{Zone: s.style.Zone}, &s.arena)
 	}
-	err := s.values.ParseField(field, t, cell)
+	err := s.values.ParseCell(field, t, cell)
 	if err != nil && s.lenient {
-		t.Clear(cell)
+		*cell = schema.Cell{}
 		c.Counter("stream", "bad values").Add(1)
 		return nil
 	}

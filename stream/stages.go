@@ -98,7 +98,7 @@ func (j *streamJob) newCombiner() stage.Mapper[record.Record, string, record.Rec
 }
 
 func (b *combiner) Map(c *stage.Context[record.Record, string], key record.Record, value string) (err error) {
-	encoded := b.key.Append(b.run.line[:0], schema.RefOf(&key))
+	encoded := codec.AppendKey(b.key, b.run.line[:0], &key)
 	if b.run.line, err = b.run.appendPair(encoded, key, value); err != nil {
 		return err
 	}

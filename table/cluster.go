@@ -50,7 +50,7 @@ func (w *writer) clustering() *task.Clustering {
 				for i, place := range places {
 					*picked.Cell(i) = *row.Cell(place)
 				}
-				return step.Send(schema.RefOf(&picked), schema.RefOf(row))
+				return task.Send(step, &picked, row)
 			})
 		}, err
 	}}

@@ -104,7 +104,7 @@ func piecesOf(file dataset.File) task.Split {
 			return err
 		}
 		defer opened.Close() //nolint:errcheck // It was only read.
-		return file.Scan(step.Task, opened, func(piece []byte) error { return step.Send(schema.RefOf(new(int64)), schema.RefOf(&piece)) })
+		return file.Scan(step.Task, opened, func(piece []byte) error { return task.Send(step, new(int64), &piece) })
 	}}
 }
 
@@ -113,7 +113,8 @@ type loadedFile struct{ blob *spill.Blob }
 func loadFile(job *task.Job) (task.Loader, error) {
 	loaded := &loadedFile{}
 	w := spill.NewStore(nil, job.Disk).NewWriter(make([]byte, resourceBuffer), make([]byte, resourceBuffer))
-	return task.Loader{Value: loaded, Add: func(piece schema.Ref) error { return w.Write(*piece.Bytes()) }, Done: func() (err error) {
+	pieces := task.ValueConsumerOf(func(piece *[]byte) error { return w.Write(*piece) })
+	return task.Loader{Value: loaded, Rows: pieces, Done: func() (err error) {
 		loaded.blob, err = w.Close()
 		return err
 	}}, nil
@@ -156,11 +157,8 @@ func NewRowsResource[T any](w *Warehouse, name string) RowsResource[T] {
 	resource.Open = func(job *task.Job) (task.Loader, error) {
 		shape, err := schema.NewShape(resource.Source.Row, resource.Source.Schema, "")
 		rows := shuffle.NewSpool(spill.NewStore(nil, job.Disk), make([]byte, resourceBuffer), make([]byte, resourceBuffer))
-		var encoded []byte
-		return task.Loader{Value: loadedRows[T]{rows, shape}, Add: func(row schema.Ref) error {
-			encoded = codec.AppendValue(shape, encoded[:0], row)
-			return rows.Add(shuffle.Record{Value: encoded})
-		}, Done: func() error { return rows.Close(new(task.Figures)) }}, err
+		add := task.Encoding(nil, shape, func(row []byte) error { return rows.Add(shuffle.Record{Value: row}) })
+		return task.Loader{Value: loadedRows[T]{rows, shape}, Rows: add, Done: func() error { return rows.Close(new(task.Figures)) }}, err
 	}
 	return RowsResource[T](task.NewHandle(resource))
 }
@@ -177,7 +175,7 @@ func (r RowsResource[T]) All(c stage.Task) iter.Seq[T] {
 		}
 		row := new(T)
 		err = rows.Replay(make([]byte, resourceBuffer), make([]byte, resourceBuffer), func(encoded shuffle.Record) error {
-			if codec.DecodeValue(rows.shape, encoded.Value, schema.RefOf(row), &step.Task.Arena); !yield(*row) {
+			if codec.Decode(rows.shape, encoded.Value, row, &step.Task.Arena); !yield(*row) {
 				return errStopped
 			}
 			return step.Task.Poll()

@@ -74,7 +74,7 @@ func (u *upsert) bind(pairs task.Pairs) (func(*task.Step) task.Consumer, error) 
 	return func(step *task.Step) task.Consumer {
 		return rows.NewConsumer(&step.Task.Arena, func(row *schema.Row) error {
 			step.RecordsIn++
-			return step.Send(schema.RefOf(row), schema.RefOf(row)) // The key has no columns.
+			return task.SendValue(step, row)
 		})
 	}, err
 }
@@ -151,7 +151,7 @@ func (u *upsert) files() *task.Source {
 	catalog.Enlist = func(job *task.Job) { u.warehouse.Session(job).WantTable(u.table.Name) }
 	source := &task.Source{Name: "files of " + u.table.Name, Row: reflect.TypeFor[storedFile](), Catalog: &catalog, Versioned: true, Parameters: u.parameters()}
 	split := func(f storedFile) task.Split {
-		return task.Split{Descriptor: f, Read: func(step *task.Step) error { return step.Send(schema.RefOf(new(int64)), schema.RefOf(new(f))) }}
+		return task.Split{Descriptor: f, Read: func(step *task.Step) error { return task.Send(step, new(int64), new(f)) }}
 	}
 	source.Open = func(job *task.Job) (splits []task.Split, _ error) {
 		t, err := u.warehouse.Session(job).Reading(u.table, u.target.Fixed.Covers, false)

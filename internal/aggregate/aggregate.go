@@ -1,4 +1,4 @@
-// Package aggregate computes what accumulators declare: totals a column at a time, sketches, and the rivals for a top n.
+// Package aggregate computes what accumulators declare: totals a column at a time, sketches, and the candidates for a top n.
 package aggregate
 
 import (
@@ -82,19 +82,3 @@ type Sketch interface {
 
 // SketchSize bounds the memory of a Sketch.
 const SketchSize = 32 << 10
-
-// CheckCount returns an error unless t can hold any count.
-func CheckCount(t *schema.Type) error {
-	if t.Fast != schema.FastInt64 {
-		return fmt.Errorf("a count needs an int64, not %s", t)
-	}
-	return nil
-}
-
-// CheckQuantile returns an error unless q is one.
-func CheckQuantile(q float64) error {
-	if !(q >= 0 && q <= 1) {
-		return fmt.Errorf("the quantile %v is not between 0 and 1", q)
-	}
-	return nil
-}

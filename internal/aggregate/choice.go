@@ -23,8 +23,8 @@ func copyState(t *schema.Type) func(state schema.Ref, _ int64, result schema.Ref
 	}
 }
 
-// Choosing returns the rule that keeps one of the inputs: the first, unless replace puts a later one in its place.
-func Choosing(t *schema.Type, replace func(state, input schema.Ref)) Rule {
+// choosing returns the rule that keeps one of the inputs: the first, unless replace puts a later one in its place.
+func choosing(t *schema.Type, replace func(state, input schema.Ref)) Rule {
 	rule := Rule{State: t.Go, IsSeeded: true, Merge: replace, Finish: copyState(t)}
 	if replace != nil {
 		rule.Add = eachInput(replace)
@@ -34,7 +34,7 @@ func Choosing(t *schema.Type, replace func(state, input schema.Ref)) Rule {
 
 // Extreme returns the rule that keeps the least input for a sign of -1, and the greatest for 1.
 func Extreme(t *schema.Type, sign int) Rule {
-	rule := Choosing(t, func(state, input schema.Ref) {
+	rule := choosing(t, func(state, input schema.Ref) {
 		if t.Compare(input, state) == sign {
 			t.Copy(state, input)
 		}
@@ -49,5 +49,17 @@ func Extreme(t *schema.Type, sign int) Rule {
 			*state = min(*state^flip, *batch.At[int64](inputs, row)^flip) ^ flip
 		}
 	}
+	return rule
+}
+
+// First returns the rule that keeps the first input, even if it is NULL.
+func First(t *schema.Type) (Rule, error) { return byPlace(t, nil), nil }
+
+// Last returns the rule that keeps the last input, even if it is NULL.
+func Last(t *schema.Type) (Rule, error) { return byPlace(t, t.Copy), nil }
+
+func byPlace(t *schema.Type, replace func(state, input schema.Ref)) Rule {
+	rule := choosing(t, replace)
+	rule.SeesNull = true
 	return rule
 }

@@ -210,3 +210,10 @@ func (f *Field) finish(total, result schema.Ref) error {
 	}
 	return err
 }
+
+// Finishing returns Totals.Finish for results of the type that the totals were bound to.
+func Finishing[A any](t *Totals) func(total schema.Ref, result *A, arena *schema.Arena) error {
+	return func(total schema.Ref, result *A, arena *schema.Arena) error {
+		return t.Finish(total, schema.RefOf(result), arena)
+	}
+}

@@ -21,20 +21,18 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/storage"
 )
 
 const (
-	// A small file is this line, with the XXH3 of what follows, and then a gob.
-	headerFormat  = "mr2 checkpoint %d %016x\n"
-	formatVersion = 1
-	identityName  = "identity"
+	identityName = "identity"
 	// abandonedAfter is when a job's checkpoint is taken to be of no more use.
 	abandonedAfter = 30 * 24 * time.Hour
 )
+
+// envelope holds the gob of a small file.
+var envelope = storage.Envelope{Kind: "checkpoint", Version: 1}
 
 // Digest returns a short name for some texts.
 func Digest(texts ...string) string {
@@ -129,12 +127,12 @@ func (c *Checkpoint) read(name string, value any) error {
 	if err != nil {
 		return err
 	}
-	header, body, _ := bytes.Cut(data, []byte("\n"))
-	var version int
-	if _, err := fmt.Sscanf(string(header), "mr2 checkpoint %d", &version); err == nil && version != formatVersion {
-		return fmt.Errorf("it has format version %d", version)
-	} else if string(header)+"\n" != fmt.Sprintf(headerFormat, formatVersion, xxh3.Hash(body)) {
+	body, err := envelope.Open(data)
+	if errors.Is(err, storage.ErrCorrupt) {
 		return errDamaged
+	}
+	if err != nil {
+		return err
 	}
 	return gob.NewDecoder(bytes.NewReader(body)).Decode(value)
 }
@@ -151,7 +149,7 @@ func (c *Checkpoint) write(name string, value any) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(append(fmt.Appendf(nil, headerFormat, formatVersion, xxh3.Hash(body.Bytes())), body.Bytes()...))
+	_, err = file.Write(envelope.Seal(body.Bytes()))
 	return errors.Join(err, file.Close())
 }
 

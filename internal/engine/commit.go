@@ -22,14 +22,19 @@ type userTransaction struct {
 // OpenSinks opens the plan's sinks.
 func (j *Job) OpenSinks() error {
 	return j.openEach(plan.Sink, func(s *plan.Stage) (err error) {
-		if j.entered[s] {
+		if j.committed[s] {
 			j.destinations[s.ID] = task.Dropping()
 			return nil
-		} else if s.Node.Sink.OneShot {
+		}
+		if s.Node.Sink.OneShot {
 			j.unrepeatable.Store(true)
 		}
-		j.destinations[s.ID], err = s.Binding.Open(j.Job)
-		if transaction, ok := j.destinations[s.ID].(task.Transactional); ok && err == nil && !j.IsWorker {
+		open := s.Binding.Open
+		if j.isWorker && s.Binding.Attach != nil {
+			open = s.Binding.Attach
+		}
+		j.destinations[s.ID], err = open(j.Job)
+		if transaction, ok := j.destinations[s.ID].(task.Transactional); ok && err == nil && !j.isWorker {
 			j.mu.Lock()
 			defer j.mu.Unlock()
 			j.users = append(j.users, userTransaction{transaction, s})
@@ -68,7 +73,7 @@ func (j *Job) commit() error {
 	}
 	// Past the commit point, cancelling could only tear the outputs apart.
 	published := slices.ContainsFunc(j.Plan.Stages, func(s *plan.Stage) bool {
-		return s.Binding.Need.Files > 0 && !s.Node.Sink.CommitsItself && !j.entered[s]
+		return s.Node.Sink != nil && s.Node.Sink.PublishesWithFiles && !j.committed[s]
 	})
 	if err != nil && !published { // Files that are not in place cannot be listed.
 		return fmt.Errorf("committing: %v", err) //nolint:errorlint // It must not pass for ErrCommitted.

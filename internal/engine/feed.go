@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/mr2/mr2/internal/base/pool"
-	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/exec"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/schema"
@@ -31,11 +30,11 @@ type feeder struct {
 	// last tells, once, whether the first split is also the last.
 	last chan bool
 
-	buffer, pages, encoded []byte
-	store                  *spill.Store
-	rows                   *shuffle.Spool
-	first, next            int64
-	sent                   bool
+	buffer, pages []byte
+	store         *spill.Store
+	rows          *shuffle.Spool
+	first, next   int64
+	sent          bool
 }
 
 // feed starts reading a stream, and waits for its first split.
@@ -73,12 +72,12 @@ func (d *driver) feed(s *plan.Stage) input {
 func (f *feeder) run(source *task.Source) error {
 	f.begin()
 	var stopped error
-	err := source.Stream(f.ctx, func(row schema.Ref) error {
+	err := source.Stream(f.ctx, task.Encoding(nil, f.shape, func(row []byte) error {
 		if stopped == nil {
 			stopped = f.add(row)
 		}
 		return stopped
-	})
+	}))
 	if err == nil && stopped == nil {
 		return f.send(true)
 	}
@@ -94,7 +93,7 @@ func (f *feeder) begin() {
 	f.rows, f.first = shuffle.NewSpool(f.store, f.buffer, f.pages), f.next
 }
 
-func (f *feeder) add(row schema.Ref) error {
+func (f *feeder) add(row []byte) error {
 	if err := f.ctx.Err(); err != nil {
 		return err
 	}
@@ -104,17 +103,11 @@ func (f *feeder) add(row schema.Ref) error {
 		}
 		f.begin()
 	}
-	if f.shape.Schema != nil {
-		if err := f.shape.CheckRow(row); err != nil {
-			return err
-		}
-	}
-	f.encoded = codec.AppendValue(f.shape, f.encoded[:0], row)
-	if err := f.job.Pool.CheckRecord(int64(len(f.encoded))); err != nil {
+	if err := f.job.Pool.CheckRecord(int64(len(row))); err != nil {
 		return err
 	}
 	f.next++
-	return f.rows.Add(shuffle.Record{Value: f.encoded})
+	return f.rows.Add(shuffle.Record{Value: row})
 }
 
 func (f *feeder) send(last bool) error {
@@ -129,7 +122,7 @@ func (f *feeder) send(last bool) error {
 	f.sent = true
 	split := task.Split{Size: rows.Size(), Need: pool.Need{Buffers: 1}, Release: f.store.Free}
 	split.Read = func(step *task.Step) error {
-		t, row, position := step.Task, schema.New(shape.Go), first-1
+		t, send := step.Task, step.Decoding(shape, first)
 		step.Add(spills)
 		step.BytesIn += rows.Size()
 		t.Expect(count, rows.Size())
@@ -139,11 +132,7 @@ func (f *feeder) send(last bool) error {
 				return err
 			}
 		}
-		return rows.Replay(buffer, t.Pages, func(r shuffle.Record) error {
-			position++
-			codec.DecodeValue(shape, r.Value, row, &t.Arena)
-			return step.Send(schema.RefOf(&position), row)
-		})
+		return rows.Replay(buffer, t.Pages, func(r shuffle.Record) error { return send(r.Value) })
 	}
 	select {
 	case f.splits <- split:

@@ -39,13 +39,15 @@ type Job struct {
 	watch  *watch
 	// destinations is by stage ID, and set before any task starts.
 	destinations []task.Destination
+	// isWorker is set if another process has opened the sinks already, and commits them.
+	isWorker bool
 	// transaction is nil in a worker.
 	transaction *commit.Transaction
 	// resumption is nil without a checkpoint.
 	resumption *resumption
-	// outputs are the sinks with ledgers, if the job needs those. entered are the ones that have its key already, and drop their rows.
-	outputs []output
-	entered map[*plan.Stage]bool
+	// outputs are the sinks with ledgers, if the job needs those. committed are the ones that have its key already, and drop their rows.
+	outputs   []output
+	committed map[*plan.Stage]bool
 	// unrepeatable is set once the job has read or delivered something that a second try could not.
 	unrepeatable atomic.Bool
 
@@ -120,7 +122,7 @@ func (j *Job) supervise(begin func(syncers int) commit.Outputs, work func() (stu
 // finish does what is left before the commit.
 func (j *Job) finish() error {
 	for id, destination := range j.destinations {
-		if finisher, ok := destination.(task.Finisher); ok && !j.IsWorker {
+		if finisher, ok := destination.(task.Finisher); ok && !j.isWorker {
 			if err := finisher.Finish(); err != nil {
 				return fmt.Errorf("stage %q: %w", j.Plan.Stages[id].Name, err)
 			}

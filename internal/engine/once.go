@@ -66,7 +66,7 @@ func (j *Job) consultLedgers() (err error) {
 			j.outputs = append(j.outputs, output{s, book})
 		}
 	}
-	if j.entered, err = j.findKey(); err != nil || !isIncremental(j.Plan) {
+	if j.committed, err = j.findKey(); err != nil || !isIncremental(j.Plan) {
 		return err
 	}
 	if apart := lo.UniqBy(j.outputs, func(o output) any { return o.book.Commit() }); len(apart) > 1 {
@@ -78,26 +78,26 @@ func (j *Job) consultLedgers() (err error) {
 
 // findKey returns the sinks that a job with the key has committed to. If that is all, it returns ErrDuplicate too.
 func (j *Job) findKey() (map[*plan.Stage]bool, error) {
-	entered, earlier := map[*plan.Stage]bool{}, ""
+	committed, earlier := map[*plan.Stage]bool{}, ""
 	// A commit may come between two looks, so after a find the others are looked at again.
-	for pass := 0; j.Config.Key != "" && pass <= min(1, len(entered)); pass++ {
-		for _, o := range lo.Reject(j.outputs, func(o output, _ int) bool { return entered[o.Stage] }) {
+	for pass := 0; j.Config.Key != "" && pass <= min(1, len(committed)); pass++ {
+		for _, o := range lo.Reject(j.outputs, func(o output, _ int) bool { return committed[o.Stage] }) {
 			id, err := ledger.JobWith(j.caller, o.book, j.Config.Key)
 			if err != nil {
 				return nil, fmt.Errorf("stage %q: %w", o.Name, err)
 			} else if id != "" {
-				entered[o.Stage], earlier = true, cmp.Or(earlier, id)
+				committed[o.Stage], earlier = true, cmp.Or(earlier, id)
 			}
 		}
 	}
-	with, without := lo.FilterReject(lo.Filter(j.outputs, func(o output, _ int) bool { return o.isInFileCommit() }), func(o output, _ int) bool { return entered[o.Stage] })
+	with, without := lo.FilterReject(lo.Filter(j.outputs, func(o output, _ int) bool { return o.isInFileCommit() }), func(o output, _ int) bool { return committed[o.Stage] })
 	if len(with) > 0 && len(without) > 0 {
 		return nil, fmt.Errorf("the idempotency key was committed to %v but not to %v: jobs that share an output need keys of their own", with[0].book, without[0].book)
-	} else if len(entered) > 0 && len(entered) == len(j.outputs) {
+	} else if len(committed) > 0 && len(committed) == len(j.outputs) {
 		j.record.noteEarlier(earlier)
-		return entered, ErrDuplicate
+		return committed, ErrDuplicate
 	}
-	return entered, nil
+	return committed, nil
 }
 
 // excuse returns ErrDuplicate in place of an error if a twin has done the job meanwhile. It may have caused that error.

@@ -8,7 +8,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/plan"
-	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -57,17 +56,12 @@ func stageOf(resource *task.Resource) *plan.Stage {
 
 func (j *Job) fill(resource *task.Resource, splits []task.Split, loader task.Loader) error {
 	if stream := resource.Source.Stream; stream != nil {
-		return stream(j.Context, func(row schema.Ref) error {
-			if err := j.Context.Err(); err != nil {
-				return err
-			}
-			return loader.Add(row)
-		})
+		return stream(j.Context, task.Until(j.Context, loader.Rows))
 	}
 	for index, split := range splits {
 		var group sync.WaitGroup
 		if err := j.launch(&group, preparatory(stageOf(resource), index, split.Need, func(step *task.Step) error {
-			step.Next = task.ConsumerFunc(func(_, row schema.Ref) error { return loader.Add(row) })
+			step.Next = loader.Rows
 			return split.Read(step)
 		})); err != nil {
 			return err

@@ -222,7 +222,7 @@ func (j *Job) save(t Task, result *exec.Result) (id string) {
 	}
 	for _, part := range result.Parts {
 		s := j.Plan.Stages[part.Stage]
-		if _, ok := j.destinations[s.ID].(task.Restager); !ok || j.entered[s] {
+		if _, ok := j.destinations[s.ID].(task.Restager); !ok || j.committed[s] {
 			j.record.noteCheckpoint(fmt.Sprintf("tasks that write to %q are not kept, since it takes no files", s.Name))
 			return ""
 		}

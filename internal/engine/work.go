@@ -22,7 +22,7 @@ func Work(ctx context.Context, id string, graph *plan.Graph, config Config, chec
 }
 
 func (j *Job) work(work func(*Job) error) error {
-	j.IsWorker = true
+	j.isWorker = true
 	defer j.cancel(context.Canceled)
 	return j.supervise(func(syncers int) commit.Outputs { return commit.BeginAttempt(j.FS, j.ID, syncers) }, func() error {
 		return j.watch.run(&activity{}, func() error { return work(j) })
@@ -30,16 +30,16 @@ func (j *Job) work(work func(*Job) error) error {
 }
 
 // Assign does a part of a worker's job, with staging of its own. It returns once the files that work staged are durable.
-// entered is what Entered returned in the process that commits.
-func (j *Job) Assign(entered []int, work func(*Job) error) ([]Attempt, error) {
+// committed is what CommittedSinks returned in the process that commits.
+func (j *Job) Assign(committed []int, work func(*Job) error) ([]Attempt, error) {
 	r := &Run{ID: j.ID, Plan: j.Plan, Config: *j.Config, record: newRecorder(j.Plan)}
 	part := r.newJob(j.Context)
-	part.Resources, part.entered = j.Resources, lo.Associate(entered, func(id int) (*plan.Stage, bool) { return j.Plan.Stages[id], true })
+	part.Resources, part.committed = j.Resources, lo.Associate(committed, func(id int) (*plan.Stage, bool) { return j.Plan.Stages[id], true })
 	err := part.work(work)
 	return r.Snapshot().Attempts, err
 }
 
-// Entered returns the IDs of the sinks that have the job's key already.
-func (j *Job) Entered() []int {
-	return lo.MapToSlice(j.entered, func(s *plan.Stage, _ bool) int { return s.ID })
+// CommittedSinks returns the IDs of the sinks that have the job's key already.
+func (j *Job) CommittedSinks() []int {
+	return lo.MapToSlice(j.committed, func(s *plan.Stage, _ bool) int { return s.ID })
 }

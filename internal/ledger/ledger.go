@@ -4,7 +4,6 @@
 package ledger
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -14,7 +13,6 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/storage"
 )
@@ -37,11 +35,8 @@ type Book interface {
 	Commit() any
 }
 
-// A page is this line, with the XXH3 of what follows, and then JSON.
-const (
-	headerFormat  = "mr2 ledger %d %016x\n"
-	formatVersion = 1
-)
+// envelope holds the JSON of a page.
+var envelope = storage.Envelope{Kind: "ledger", Version: 1}
 
 // keys has the commits by the hash of their keys. They are spread over 256 pages, so that a commit rewrites few.
 type keys map[string]keyedCommit
@@ -66,8 +61,7 @@ func keysPage(key string) string    { return "keys-" + hashOf(key)[:2] }
 func inputsPage(name string) string { return "read-" + hashOf(name) }
 
 func encode[T keys | Inputs](page T) []byte {
-	body := lo.Must(json.Marshal(page))
-	return append(fmt.Appendf(nil, headerFormat, formatVersion, xxh3.Hash(body)), body...)
+	return envelope.Seal(lo.Must(json.Marshal(page)))
 }
 
 func load[T keys | Inputs](ctx context.Context, book Book, name string) (page T, _ error) {
@@ -75,12 +69,9 @@ func load[T keys | Inputs](ctx context.Context, book Book, name string) (page T,
 	if data == nil || err != nil {
 		return page, err
 	}
-	header, body, _ := bytes.Cut(data, []byte("\n"))
-	var version int
-	if _, _ = fmt.Sscanf(string(header), "mr2 ledger %d", &version); version > formatVersion {
-		return page, fmt.Errorf("the ledger of %v has format version %d and needs a newer mr2", book, version)
-	} else if string(header)+"\n" != fmt.Sprintf(headerFormat, formatVersion, xxh3.Hash(body)) {
-		return page, fmt.Errorf("the page %s in the ledger of %v: %w: wrong checksum", name, book, storage.ErrCorrupt)
+	body, err := envelope.Open(data)
+	if err != nil {
+		return page, fmt.Errorf("the page %s in the ledger of %v: %w", name, book, err)
 	}
 	err = json.Unmarshal(body, &page)
 	return page, err

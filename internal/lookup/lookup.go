@@ -21,14 +21,14 @@ type Table[K comparable, V any] struct {
 	key        *codec.Key
 	// isPlain is set if == is right for every key but a NaN.
 	isPlain, mayBeNull, hasFloat bool
-	measure                      func(schema.Ref) int
-	measureKey                   func(schema.Ref) int
+	measure                      func(*V) int
+	measureKey                   func(*K) int
 }
 
 // New returns an empty table. A type that no shuffle could take as a key is compared by ==.
 func New[K comparable, V any]() *Table[K, V] {
 	t := &Table[K, V]{Rows: map[K]V{}, byEncoding: map[string]V{}, isPlain: true}
-	t.measure, t.measureKey = codec.NewMeasure(reflect.TypeFor[V]()), codec.NewMeasure(reflect.TypeFor[K]())
+	t.measure, t.measureKey = codec.MeasureOf[V](), codec.MeasureOf[K]()
 	if shape, err := schema.NewShape(reflect.TypeFor[K](), nil, "key"); err == nil {
 		t.key, _ = codec.NewKey(shape, nil)
 	}
@@ -63,11 +63,11 @@ func CheckMapKey(key reflect.Type) error {
 // SizeOf returns about the memory that a row would take. A Go map takes up to twice the size of its entries.
 func (t *Table[K, V]) SizeOf(key *K, row *V) int64 {
 	entry := 2 * int(reflect.TypeFor[K]().Size()+reflect.TypeFor[V]().Size())
-	return int64(entry + t.measureKey(schema.RefOf(key)) + t.measure(schema.RefOf(row)))
+	return int64(entry + t.measureKey(key) + t.measure(row))
 }
 
 func (t *Table[K, V]) isNull(key *K) bool {
-	return t.mayBeNull && t.key.Shape.HasNull(schema.RefOf(key))
+	return t.mayBeNull && schema.HasNullIn(t.key.Shape, key)
 }
 
 // isMapKey reports false also for a NaN.
@@ -85,14 +85,14 @@ func (t *Table[K, V]) Add(key K, row V) error {
 	case t.isMapKey(key):
 		t.Rows[key] = row
 	default:
-		t.byEncoding[string(t.key.Append(nil, schema.RefOf(&key)))] = row
+		t.byEncoding[string(codec.AppendKey(t.key, nil, &key))] = row
 	}
 	if len(t.Rows)+len(t.byEncoding) > before {
 		return nil
 	} else if t.key == nil {
 		return fmt.Errorf("two rows have the key %v: use Join where keys repeat", key)
 	}
-	return fmt.Errorf("two rows have the key %s: use Join where keys repeat", t.key.Shape.Describe(schema.RefOf(&key)))
+	return fmt.Errorf("two rows have the key %s: use Join where keys repeat", schema.Describe(t.key.Shape, &key))
 }
 
 // IsWhole reports whether Rows has all rows.
@@ -109,7 +109,7 @@ func (t *Table[K, V]) Get(key K) (row V, found bool) {
 
 func (t *Table[K, V]) getEncoded(key K) (row V, found bool) {
 	if !t.isNull(&key) {
-		row, found = t.byEncoding[string(t.key.Append(make([]byte, 0, 48), schema.RefOf(&key)))]
+		row, found = t.byEncoding[string(codec.AppendKey(t.key, make([]byte, 0, 48), &key))]
 	}
 	return row, found
 }
@@ -128,8 +128,8 @@ func SideOf[K comparable, V any]() *Side {
 		key, row, arena := new(K), new(V), new(schema.Arena)
 		return records(func(records []shuffle.Record) (err error) {
 			for i := 0; i < len(records) && err == nil; i++ {
-				spec.Key.Decode(records[i].Key, schema.RefOf(key), arena)
-				codec.DecodeValue(spec.Values[0], records[i].Value, schema.RefOf(row), arena)
+				codec.DecodeKey(spec.Key, records[i].Key, key, arena)
+				codec.Decode(spec.Values[0], records[i].Value, row, arena)
 				err = visit(key, row)
 			}
 			return err

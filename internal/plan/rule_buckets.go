@@ -5,7 +5,6 @@ import (
 
 	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/schema"
-	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -21,7 +20,7 @@ func sortIntoBuckets(sink *Node) *Node {
 	}
 	sorted := &Node{
 		Kind: Reducer, Name: "sort buckets", Site: sink.Site, Inputs: []*Node{keyed}, Key: reflect.TypeFor[struct{}](), Value: row, Clusters: c,
-		New: newRowEmitter, Shuffle: Settings{Sort: c.Order, Reducers: c.Buckets, Partitioner: new(HashBy(c.By))},
+		New: operator.EmitRecords, Shuffle: Settings{Sort: c.Order, Reducers: c.Buckets, Partitioner: new(HashBy(c.By))},
 	}
 	if c.Ranged {
 		sorted.Shuffle.Group, sorted.Shuffle.Partitioner = c.By, new(Sampled())
@@ -39,17 +38,4 @@ func (c *compiler) bindMapper(s *Stage) {
 	newConsumer, err := s.Node.Bind(s.pairsOf(s.Inputs[0]))
 	c.fault(s, s.Node.Site, err)
 	s.New = func(step *task.Step, _ bool) operator.Operator { return operator.Operator{Map: newConsumer(step)} }
-}
-
-func newRowEmitter(step *task.Step, _ bool) operator.Operator {
-	return operator.Operator{Reduce: func(groups *shuffle.Groups) error {
-		for row := schema.RefOf(new(schema.Row)); groups.NextGroup(); {
-			for groups.NextValue(row, row) {
-				if err := step.Send(row, row); err != nil { // The key has no columns.
-					return err
-				}
-			}
-		}
-		return groups.Err()
-	}}
 }

@@ -44,10 +44,18 @@ func (w Writing) Sink(sink *task.Sink) {
 			return task.Binding{}, err
 		}
 		flag, from, err := changefeed.CutFlag(dataset.Columns(key, value, convert.Whole), w.DeleteWhen)
-		return task.Binding{Need: pool.Need{Heap: 3 * BatchBytes}, Open: func(job *task.Job) (task.Destination, error) {
-			s := &staging{Writing: w, key: key, value: value, from: from, flag: flag, batches: map[int]task.Batch{}}
+		newStaging := func() *staging {
+			return &staging{Writing: w, key: key, value: value, from: from, flag: flag, batches: map[int]task.Batch{}}
+		}
+		open := func(job *task.Job) (task.Destination, error) {
+			s := newStaging()
 			return s, s.open(job)
-		}}, err
+		}
+		attach := func(job *task.Job) (task.Destination, error) {
+			s := newStaging()
+			return s, s.plan(job.Context, job)
+		}
+		return task.Binding{Need: pool.Need{Heap: 3 * BatchBytes}, Open: open, Attach: attach}, err
 	}
 }
 
@@ -83,7 +91,7 @@ type staging struct {
 
 func (s *staging) open(job *task.Job) error {
 	err := readsOf(job).withoutDeadlock(job.Context, func(ctx context.Context) error {
-		if err := s.plan(ctx, job); err != nil || job.IsWorker {
+		if err := s.plan(ctx, job); err != nil {
 			return err
 		}
 		return s.create(ctx, job)

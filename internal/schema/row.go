@@ -100,3 +100,27 @@ func (r Row) TextSize() (size int) {
 	}
 	return size
 }
+
+// ColumnsOf returns the schema of a record, and nil for any other type.
+func ColumnsOf[T any](value *T) *Columns {
+	if !IsRow(reflect.TypeFor[T]()) {
+		return nil
+	}
+	return At[Row](RefOf(value)).schema
+}
+
+// Value returns that of a cell of a type, as Type.Value does.
+func (c *Cell) Value(t *Type) any { return t.Value(RefOf(c)) }
+
+// SetValue changes nothing if the value does not fit the type.
+func (c *Cell) SetValue(t *Type, value any) error {
+	var next Cell
+	if err := t.SetValue(RefOf(&next), value, new(Arena)); err != nil {
+		return err
+	}
+	*c = next
+	return nil
+}
+
+// Equal compares two cells of a type.
+func (c *Cell) Equal(t *Type, other *Cell) bool { return t.Compare(RefOf(c), RefOf(other)) == 0 }

@@ -318,3 +318,25 @@ func (s *Shape) Only(fields []Field) *Type {
 	})
 	return t
 }
+
+// RefTo returns the address of a value that has a shape. It panics if the value has another type, which is a fault of ours.
+func RefTo[T any](s *Shape, value *T) Ref {
+	if t := reflect.TypeFor[T](); t != s.Go && !t.ConvertibleTo(s.Go) {
+		panic(fmt.Sprintf("a %s was taken for a %s", t, s.Go))
+	}
+	return RefOf(value)
+}
+
+// HasNullIn is Shape.HasNull for a value of a known type.
+func HasNullIn[T any](s *Shape, value *T) bool { return s.HasNull(RefTo(s, value)) }
+
+// Describe is Shape.Describe for a value of a known type.
+func Describe[T any](s *Shape, value *T) string { return s.Describe(RefTo(s, value)) }
+
+// CheckRow is Shape.CheckRow for a value of a known type. One that is no record passes.
+func CheckRow[T any](s *Shape, value *T) error {
+	if s.Schema == nil {
+		return nil
+	}
+	return s.CheckRow(RefTo(s, value))
+}

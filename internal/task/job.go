@@ -44,8 +44,6 @@ type Job struct {
 	Loan *pool.Loan
 	// Outputs stages the job's files.
 	Outputs commit.Outputs
-	// IsWorker is set if another process has opened the sinks already, and commits them.
-	IsWorker bool
 	// Entry is what the job adds to its outputs' ledgers.
 	Entry *ledger.Entry
 	// Unwritten is the user's choice for Replaced.

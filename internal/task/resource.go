@@ -5,8 +5,6 @@ import (
 	"reflect"
 
 	"github.com/samber/lo"
-
-	"github.com/mr2/mr2/internal/schema"
 )
 
 // Resource is a side input that is loaded once for a job.
@@ -27,7 +25,8 @@ type Resource struct {
 // Loader builds the value of a Resource.
 type Loader struct {
 	Value any
-	Add   func(row schema.Ref) error
+	// Rows takes them, as values.
+	Rows Consumer
 	// Done, if set, is called after the last row.
 	Done func() error
 }
@@ -73,4 +72,12 @@ func Loaded[T any](step *Step, resource *Resource) (T, error) {
 		return value, step.Fail(fmt.Errorf("the resource %q was not declared, or not with this type: pass it to Using", resource.Name))
 	}
 	return value, nil
+}
+
+// CheckHandle returns an error if a public value was made as one generic type and converted to another.
+func CheckHandle(value any, made reflect.Type) error {
+	if t := reflect.Indirect(reflect.ValueOf(value)).Type(); made != nil && t != made && t.PkgPath() == made.PkgPath() && t.ConvertibleTo(made) {
+		return fmt.Errorf("a %s was converted to a %s", made, t)
+	}
+	return nil
 }

@@ -2,46 +2,11 @@ package task
 
 import (
 	"errors"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/schema"
 )
-
-// Consumer takes pairs. They are valid only during the call.
-type Consumer interface {
-	Accept(key, value schema.Ref) error
-}
-
-// BatchConsumer is a Consumer that gains from taking many pairs at once.
-type BatchConsumer interface {
-	Consumer
-	// AcceptBatch is given at least one row.
-	AcceptBatch(b *batch.Batch) error
-}
-
-// Deliver gives a batch to any consumer.
-func (t *Task) Deliver(to Consumer, b *batch.Batch) error {
-	if whole, ok := to.(BatchConsumer); ok {
-		return whole.AcceptBatch(b)
-	}
-	for _, row := range b.Rows {
-		if !Visit[any](t, b.Places[row]) {
-			return t.err
-		}
-		if err := to.Accept(b.Keys.At(row), b.Values.At(row)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// ConsumerFunc is a function as a Consumer.
-type ConsumerFunc func(key, value schema.Ref) error
-
-// Accept implements Consumer.
-func (f ConsumerFunc) Accept(key, value schema.Ref) error { return f(key, value) }
 
 // Stage is what a task knows of one node of the plan.
 type Stage struct {
@@ -70,8 +35,8 @@ type Step struct {
 	IsCombiner bool
 	Figures
 
-	isFirst bool
-	entered uint32
+	isFirst  bool
+	emitting uint32
 }
 
 // NewStep adds a step whose figures the task reports.
@@ -118,10 +83,10 @@ var ErrSharedContext = errors.New("a context is for one goroutine, and two have 
 	"have the goroutines hand their results back, and emit those from the stage's own")
 
 // Enter is called when user code emits, and Leave when that is done. If Enter reports false the task will fail, and nothing may be touched.
-func (s *Step) Enter() bool { return atomic.CompareAndSwapUint32(&s.entered, 0, 1) || s.collide() }
+func (s *Step) Enter() bool { return atomic.CompareAndSwapUint32(&s.emitting, 0, 1) || s.collide() }
 
 // Leave follows an Enter that reported true.
-func (s *Step) Leave() { unlock(&s.entered) }
+func (s *Step) Leave() { unlock(&s.emitting) }
 
 func (s *Step) collide() bool {
 	s.Task.collided.Store(s)
@@ -148,34 +113,3 @@ func (s *Step) Blame(err error) *Error {
 	}
 	return failure
 }
-
-// Error is the failure of one task.
-type Error struct {
-	Stage string
-	Task  int
-	// Input is the file and line being read, where known.
-	Input string
-	// Stack is set for a panic and for a task that is stuck.
-	Stack string
-	Err   error
-}
-
-func (e *Error) Error() string {
-	text := fmt.Sprintf("stage %q, task %d: ", e.Stage, e.Task)
-	if e.Input != "" {
-		text += e.Input + ": "
-	}
-	text += e.Err.Error()
-	if e.Stack != "" {
-		text += "\n" + e.Stack
-	}
-	return text
-}
-
-func (e *Error) Unwrap() error { return e.Err }
-
-// Plain is an error that our own code panics with where it can return none. It fails the task with no stack.
-type Plain struct{ Err error }
-
-func (p Plain) Error() string { return p.Err.Error() }
-func (p Plain) Unwrap() error { return p.Err }

@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
-	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/dataset"
@@ -26,10 +25,10 @@ const (
 	tablesFolder = "_catalog/tables"
 	filesFolder  = "_catalog/files"
 	projectFile  = "_catalog/project"
-	// A catalog file is this line, with the XXH3 of what follows, and then JSON.
-	headerFormat  = "mr2 catalog %d %016x\n"
-	formatVersion = 1
 )
+
+// envelope holds the JSON of a catalog file.
+var envelope = storage.Envelope{Kind: "catalog", Version: 1}
 
 // Warehouse is the place of a warehouse, which need not exist yet.
 type Warehouse struct {
@@ -64,19 +63,13 @@ func (p *Project) files() (paths []string) {
 }
 
 func encode[T Table | Project](entry *T) []byte {
-	body := lo.Must(json.Marshal(entry))
-	return append(fmt.Appendf(nil, headerFormat, formatVersion, xxh3.Hash(body)), body...)
+	return envelope.Seal(lo.Must(json.Marshal(entry)))
 }
 
 func decode[T Table | Project](data []byte) (*T, error) {
-	header, body, _ := bytes.Cut(data, []byte("\n"))
-	var version int
-	var checksum uint64
-	if n, _ := fmt.Sscanf(string(header)+"\n", headerFormat, &version, &checksum); n > 0 && version > formatVersion {
-		return nil, fmt.Errorf("it has format version %d and needs a newer mr2", version)
-	}
-	if string(header)+"\n" != fmt.Sprintf(headerFormat, formatVersion, xxh3.Hash(body)) {
-		return nil, fmt.Errorf("%w: wrong checksum", storage.ErrCorrupt)
+	body, err := envelope.Open(data)
+	if err != nil {
+		return nil, err
 	}
 	entry := new(T)
 	return entry, json.Unmarshal(body, entry)

@@ -22,9 +22,18 @@ type Database interface {
 	Store(views []View, query string, args []any, shape *schema.Shape) ([]task.Split, error)
 	// Explain adds a query to the job's summary.
 	Explain(query string, args []any) error
-	// Read runs a query of few rows, with a column for each field. It calls begin for
-	// the base of each row, and then end.
-	Read(step *task.Step, query string, args []any, fields []schema.Field, begin func() schema.Ref, end func() error) error
+	// Read runs a query of few rows, with a column for each field. It sends them from a step, and counts up their position.
+	Read(step *task.Step, query FileQuery, position *int64) error
+}
+
+// FileQuery is a query that gives some fields of a file's rows. The filler has the others.
+type FileQuery struct {
+	Query  string
+	Args   []any
+	Fields []schema.Field
+	Filler *dataset.Filler
+	// RowSize is about the bytes of a row.
+	RowSize int
 }
 
 // View is a name for a query.
@@ -75,10 +84,8 @@ func Scan(db Database, files storage.FS, groups parquet.RowGroups, target *datas
 			if args[0] == tried {
 				break
 			}
-			err = db.Read(step, query, args, fields, func() schema.Ref { return filler.Begin(int(groups.Size / max(1, groups.Rows))) }, func() error {
-				defer func() { position++ }()
-				return step.Send(schema.RefOf(&position), filler.Row)
-			})
+			rowSize := int(groups.Size / max(1, groups.Rows))
+			err = db.Read(step, FileQuery{Query: query, Args: args, Fields: fields, Filler: filler, RowSize: rowSize}, &position)
 			again, tried = err != nil && position == groups.FirstRow, args[0] // A commit may have moved the file just then.
 		}
 		return err

@@ -48,7 +48,7 @@ func (w Warehouse) Session(job *task.Job) *Session {
 		s := &Session{editing: editing{Warehouse: Warehouse{FS: job.FS, Dir: w.Dir}, id: job.ID}, job: job}
 		s.edit = s.applyWrites
 		job.Defer(func() {
-			if s.snapshot == nil && s.tableIDs == nil || job.IsWorker {
+			if s.snapshot == nil && s.tableIDs == nil || !s.isEnlisted() {
 				return
 			}
 			if err := s.sweep(s.emptied); err != nil && (s.tableIDs != nil || !errors.Is(err, fs.ErrPermission)) {
@@ -58,6 +58,9 @@ func (w Warehouse) Session(job *task.Job) *Session {
 		return s
 	})
 }
+
+// isEnlisted reports whether a task.Catalog has told the session what the job will use.
+func (s *Session) isEnlisted() bool { return len(s.wanted)+len(s.planned) > 0 }
 
 // Want has fetch called when the snapshot is taken. The entries that it gets are in it.
 func (s *Session) Want(fetch func(*Catalog) error) { s.wanted = append(s.wanted, fetch) }
@@ -74,7 +77,7 @@ func (s *Session) Snapshot() (*Catalog, error) {
 		}
 		return err
 	}
-	if s.job.IsWorker { // Its job holds the lease.
+	if !s.isEnlisted() { // The process that commits holds the lease.
 		err := s.Read(s.job.Context, take)
 		return s.snapshot, err
 	}

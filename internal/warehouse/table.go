@@ -278,7 +278,7 @@ func (t *Table) PathOf(values map[string]string) (string, error) {
 			return "", fmt.Errorf("the value of %q makes a folder's name of %d bytes, and the limit is %d", c.Name, len(folder), dataset.MaxNameLength)
 		}
 		cell := lo.Must(schema.NewShape(reflect.TypeFor[schema.Row](), lo.Must(SchemaOf([]Column{c})), "")).Fields[0].Type
-		if err := new(text.Style).Parse([]byte(value), cell, schema.RefOf(new(schema.Cell)), new(schema.Arena)); err != nil {
+		if _, err := new(text.Style).ParseCell(value, cell); err != nil {
 			return "", text.InColumn(c.Name, err)
 		}
 		folders = append(folders, folder)

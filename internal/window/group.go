@@ -49,7 +49,11 @@ func (g *Group) Add(row []byte, isPeer bool, at time.Time) error {
 }
 
 // Drain passes on each row with its fields computed. That empties the group.
-func (g *Group) Drain(emit func(row schema.Ref) error) error {
+func Drain[A any](g *Group, emit func(row *A) error) error {
+	return g.drain(func(row schema.Ref) error { return emit(schema.At[A](row)) })
+}
+
+func (g *Group) drain(emit func(row schema.Ref) error) error {
 	defer g.held.Reset()
 	g.current.start()
 	for _, c := range g.computers {

@@ -123,7 +123,7 @@ func (c *Console) writeRows(ctx context.Context, t *transfer, source pipeline.So
 			break
 		}
 		written++
-		if err := encoder.Write(&dataset.Bases{shape.Base(schema.RefOf(&row.Value))}); err != nil {
+		if err := encoder.Write(dataset.BasesOf(shape, &row.Value)); err != nil {
 			return 0, fmt.Errorf("row %d: %w; -cf true writes CSV", written, err)
 		}
 	}

@@ -65,7 +65,7 @@ func (c *Console) spell(row record.Record, i int, zone *time.Location) string {
 	case f.Type() == record.Datetime || f.Type() == record.Timestamp:
 		return spellTime(f.Datetime(), zone)
 	case f.Type() > record.Decimal || t.Elem.Bits != 0:
-		if spelled, err := json.AppendField(new(text.Style), nil, t, schema.RefOf(schema.Row(row).Cell(i))); err == nil {
+		if spelled, err := json.AppendCell(new(text.Style), nil, t, schema.Row(row).Cell(i)); err == nil {
 			return c.escape(string(spelled))
 		}
 	case f.Type() == record.Double && math.Abs(f.Double()) >= 1 && math.Abs(f.Double()) < 1e21:

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
@@ -118,7 +117,7 @@ func (g *guess) numberClasses(value string) class {
 
 func (g *guess) timeClasses(value string) class {
 	match := moment.FindStringSubmatch(value)
-	if match == nil || new(text.Style).Parse([]byte(value), &schema.Type{Kind: schema.Time}, schema.RefOf(new(time.Time)), nil) != nil {
+	if match == nil || !new(text.Style).IsTime(value) {
 		return 0
 	}
 	switch g.hasNanos = g.hasNanos || len(strings.TrimRight(match[2], "0")) > 6; {

@@ -19,6 +19,7 @@ import (
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/delimited"
+	"github.com/mr2/mr2/internal/format/json"
 	"github.com/mr2/mr2/internal/format/ocf"
 	"github.com/mr2/mr2/internal/format/parquet"
 	"github.com/mr2/mr2/internal/format/text"
@@ -270,10 +271,14 @@ func plainly(value string, style *text.Style, sample *schema.Columns) string {
 	for i, layout := range []string{style.NumberLayout, style.TimeLayout} {
 		if layout == "" {
 			continue
-		} else if cell := schema.RefOf(new(schema.Cell)); style.Parse([]byte(value), sample.Cells[i], cell, new(schema.Arena)) == nil && (i > 0 || !leadingZero.MatchString(value)) {
-			plain, _ := new(text.Style).Append(nil, sample.Cells[i], cell) // What cannot be spelled is left a string.
+		}
+		cell, err := style.ParseCell(value, sample.Cells[i])
+		if err == nil && (i > 0 || !leadingZero.MatchString(value)) {
+			plain, _ := json.AppendCell(new(text.Style), nil, sample.Cells[i], cell) // What cannot be formatted is left a string.
 			return strings.TrimSuffix(string(plain), "T00:00:00")
-		} else if i == 1 && moment.MatchString(value) || i == 0 && number.MatchString(value) && style.TimeLayout == "" { // It would be refused as what it looks like.
+		}
+		// It would be refused as what it looks like.
+		if i == 1 && moment.MatchString(value) || i == 0 && number.MatchString(value) && style.TimeLayout == "" {
 			return "text"
 		}
 	}

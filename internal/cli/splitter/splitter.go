@@ -80,7 +80,7 @@ func (s *split) chooseDialect(inputs []dataset.File) error {
 }
 
 func (s *split) sink(compression delimited.Compression) pipeline.Sink {
-	return pipeline.Sink(opaque.Wrap(&task.Sink{Name: "write " + s.Output, Bind: func(pairs task.Pairs) (_ task.Binding, err error) {
+	return pipeline.Sink(opaque.Wrap(&task.Sink{Name: "write " + s.Output, PublishesWithFiles: true, Bind: func(pairs task.Pairs) (_ task.Binding, err error) {
 		layout := &dataset.Layout{Name: dataset.Namer(false, "", compression.Extension)}
 		if layout.Key, layout.Value, err = pairs.Shapes(); err != nil {
 			return task.Binding{}, err

@@ -52,8 +52,12 @@ func (g *CoGroup) Has(input int) bool {
 
 var errEnough = errors.New("no more values are wanted")
 
-// Each decodes an input's values into slot, and calls yield for each until that reports false.
-func (g *CoGroup) Each(input int, slot schema.Ref, yield func() bool) {
+// EachValue decodes an input's values into slot, and calls yield for each until that reports false.
+func EachValue[V any](g *CoGroup, input int, slot *V, yield func(V) bool) {
+	g.each(input, schema.RefOf(slot), func() bool { return yield(*slot) })
+}
+
+func (g *CoGroup) each(input int, slot schema.Ref, yield func() bool) {
 	t, shape := g.step.Task, g.groups.Values[input]
 	switch {
 	case t.Poll() != nil:

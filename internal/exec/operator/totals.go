@@ -140,3 +140,17 @@ func FirstRows[Whole, K, V any](n int, keyOf func(*Whole) K) Factory {
 		}}
 	}
 }
+
+// EmitRecords is the factory of a reducer that emits its values, which are records, with no key.
+func EmitRecords(step *task.Step, _ bool) Operator {
+	return Operator{Reduce: func(groups *shuffle.Groups) error {
+		for row := schema.RefOf(new(schema.Row)); groups.NextGroup(); {
+			for groups.NextValue(row, row) {
+				if err := step.Send(row, row); err != nil { // The key has no columns.
+					return err
+				}
+			}
+		}
+		return groups.Err()
+	}}
+}

@@ -120,3 +120,6 @@ func (d *Document) take(handle func(*reader) error) error {
 	d.count++
 	return err
 }
+
+// Emit is Send for a row of the type that the source has.
+func Emit[T any](d *Document, row *T) error { return d.Send(schema.RefOf(row)) }

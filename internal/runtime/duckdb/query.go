@@ -132,7 +132,7 @@ func (d *Database) send(step *task.Step, query string, shape *schema.Shape, b ba
 	for b.next < b.end && err == nil {
 		err = b.read(func(from, to int64) (int64, error) {
 			before := step.BytesIn
-			err := d.Read(step, query, []any{from, to}, shape.Fields, func() schema.Ref { return shape.Renew(row, &step.Task.Arena, 64) }, func() error {
+			err := d.readRows(step, query, []any{from, to}, shape.Fields, func() schema.Ref { return shape.Renew(row, &step.Task.Arena, 64) }, func() error {
 				defer func() { position++ }()
 				return step.Send(schema.RefOf(&position), row)
 			})
@@ -143,7 +143,16 @@ func (d *Database) send(step *task.Step, query string, shape *schema.Shape, b ba
 }
 
 // Read implements warehouse.Database.
-func (d *Database) Read(step *task.Step, query string, args []any, fields []schema.Field, begin func() schema.Ref, end func() error) error {
+func (d *Database) Read(step *task.Step, s warehouse.FileQuery, position *int64) error {
+	begin := func() schema.Ref { return s.Filler.Begin(s.RowSize) }
+	return d.readRows(step, s.Query, s.Args, s.Fields, begin, func() error {
+		defer func() { *position++ }()
+		return step.Send(schema.RefOf(position), s.Filler.Row)
+	})
+}
+
+// readRows calls begin for the base of each row, and then end.
+func (d *Database) readRows(step *task.Step, query string, args []any, fields []schema.Field, begin func() schema.Ref, end func() error) error {
 	decoder := json.NewDecoder(new(text.Style), &step.Task.Arena)
 	return d.each(step.Task.Context, query, args, func(values []driver.Value) error {
 		base := begin()

@@ -93,8 +93,8 @@ type assignment struct {
 	// Split is a descriptor. It is nil for a reducer, and for a source with no splits.
 	Split []byte
 	Size  int64
-	// Entered are the IDs of the sinks that have the job's key already.
-	Entered []int
+	// CommittedSinks are the IDs of the sinks that have the job's key already.
+	CommittedSinks []int
 
 	Boundaries [][]byte
 	// Probes are for the stage that is Opening.

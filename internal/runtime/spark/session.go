@@ -119,7 +119,7 @@ func (s *session) Run(given engine.Round) (wait func(), err error) {
 		}
 	}
 	r.Shared = pack(common)
-	a := assignment{TakesFrames: head.Shuffle != nil, Ranges: len(tasks), Entered: s.job.Entered()}
+	a := assignment{TakesFrames: head.Shuffle != nil, Ranges: len(tasks), CommittedSinks: s.job.CommittedSinks()}
 	if head.Shuffle != nil && head.Shuffle.Sampled && len(tasks) > 1 {
 		if r.Repartition, err = s.chooseRanges(r, a); err != nil {
 			return nil, err

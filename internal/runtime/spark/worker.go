@@ -52,7 +52,7 @@ func (w *worker) work(lasting *engine.Job) error {
 			return err
 		}
 	}
-	attempts, err := lasting.Assign(w.assignment.Entered, func(job *engine.Job) error {
+	attempts, err := lasting.Assign(w.assignment.CommittedSinks, func(job *engine.Job) error {
 		head := job.Plan.Stages[w.shared.Cut.Head]
 		w.Job = job
 		switch w.assignment.Duty {

@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"cmp"
+	"container/heap"
 	"encoding/binary"
 	"slices"
 
@@ -11,14 +12,13 @@ import (
 	"github.com/mr2/mr2/internal/schema"
 )
 
-// Rivals remembers the best ranks that a task has passed on for each key, since a row below n of them cannot be among its first n.
-type Rivals struct {
+// TopN remembers the best ranks that a task has passed on for each key, since a row below n of them cannot be among its first n.
+type TopN struct {
 	n           int
 	group, rank *codec.Key
 	// table has the number of each key's heap, plus one. It is nil once it has turned out to be of no use.
 	table *hashtable.Table
-	// Each heap has its worst rank first.
-	heaps [][]rank
+	heaps []rankHeap
 	// size is about their bytes. Of the rows that it has seen, so many were dropped.
 	size, seen, dropped int
 
@@ -29,8 +29,8 @@ type Rivals struct {
 	encoded []byte
 }
 
-// maxRivals bounds their memory. Past it, more rows are shuffled.
-const maxRivals = 2 << 20
+// maxTopNSize bounds its memory. Past it, more rows are shuffled.
+const maxTopNSize = 2 << 20
 
 // rank is the start of an encoded one, in the same order.
 type rank [rankSize / 8]uint64
@@ -46,16 +46,16 @@ func (a *rank) compare(b *rank) int {
 	return 0
 }
 
-// NewRivals takes the codecs of keys and of ranks.
-func NewRivals(n int, group, rank *codec.Key) *Rivals {
-	return &Rivals{n: n, group: group, rank: rank, table: hashtable.New(1)}
+// NewTopN takes the codecs of keys and of ranks.
+func NewTopN(n int, group, rank *codec.Key) *TopN {
+	return &TopN{n: n, group: group, rank: rank, table: hashtable.New(1)}
 }
 
 // Admit returns the rows that may yet be among the first.
-func (r *Rivals) Admit(keys, ranks batch.Vector, rows []int32) []int32 {
+func (r *TopN) Admit(keys, ranks batch.Vector, rows []int32) []int32 {
 	if r.n == 0 {
 		return nil
-	} else if r.size >= maxRivals && r.dropped < r.seen/8 {
+	} else if r.size >= maxTopNSize && r.dropped < r.seen/8 {
 		r.table, r.heaps = nil, nil
 	}
 	if r.table == nil {
@@ -64,7 +64,7 @@ func (r *Rivals) Admit(keys, ranks batch.Vector, rows []int32) []int32 {
 	r.findHeaps(keys, rows)
 	r.kept = r.kept[:0]
 	for i, row := range rows {
-		if heap := *schema.At[int](r.slots[i]); heap == 0 || r.admit(&r.heaps[heap-1], ranks.At(row)) {
+		if number := *schema.At[int](r.slots[i]); number == 0 || r.admit(&r.heaps[number-1], ranks.At(row)) {
 			r.kept = append(r.kept, row)
 		}
 	}
@@ -73,12 +73,12 @@ func (r *Rivals) Admit(keys, ranks batch.Vector, rows []int32) []int32 {
 	return r.kept
 }
 
-func (r *Rivals) findHeaps(keys batch.Vector, rows []int32) {
+func (r *TopN) findHeaps(keys batch.Vector, rows []int32) {
 	const perKey = 96
 	r.keys.Set(r.group, keys, rows)
 	r.slots, r.isNew = slices.Grow(r.slots[:0], len(rows))[:len(rows)], slices.Grow(r.isNew[:0], len(rows))[:len(rows)]
 	r.table.Reserve(&r.keys)
-	if r.size >= maxRivals {
+	if r.size >= maxTopNSize {
 		r.table.Find(&r.keys, r.slots, r.isNew)
 		return
 	}
@@ -92,7 +92,7 @@ func (r *Rivals) findHeaps(keys batch.Vector, rows []int32) {
 	}
 }
 
-func (r *Rivals) admit(heap *[]rank, value schema.Ref) bool {
+func (r *TopN) admit(ranks *rankHeap, value schema.Ref) bool {
 	var next rank
 	var padded [rankSize]byte
 	r.encoded = r.rank.Append(r.encoded[:0], value)
@@ -100,38 +100,34 @@ func (r *Rivals) admit(heap *[]rank, value schema.Ref) bool {
 	for i := range next {
 		next[i] = binary.BigEndian.Uint64(padded[8*i:])
 	}
-	if len(*heap) < r.n {
-		r.grow(heap, next)
+	if len(*ranks) < r.n {
+		r.grow(ranks, next)
 		return true
 	}
-	order := next.compare(&(*heap)[0])
+	order := next.compare(&(*ranks)[0])
 	if order < 0 {
-		replaceWorst(*heap, next)
+		(*ranks)[0] = next
+		heap.Fix(ranks, 0)
 	}
 	return order < 0 || order == 0 && len(r.encoded) > rankSize // Of equal ranks the earlier wins.
 }
 
-func (r *Rivals) grow(heap *[]rank, next rank) {
-	if r.size >= maxRivals {
+func (r *TopN) grow(ranks *rankHeap, next rank) {
+	if r.size >= maxTopNSize {
 		return
 	}
 	r.size += rankSize
-	*heap = append(*heap, next)
-	if len(*heap) == r.n {
-		slices.SortFunc(*heap, func(a, b rank) int { return b.compare(&a) })
+	*ranks = append(*ranks, next)
+	if len(*ranks) == r.n {
+		heap.Init(ranks)
 	}
 }
 
-func replaceWorst(heap []rank, next rank) {
-	at := 0
-	for child := 1; child < len(heap); at, child = child, 2*child+1 {
-		if child+1 < len(heap) && heap[child+1].compare(&heap[child]) > 0 {
-			child++
-		}
-		if heap[child].compare(&next) <= 0 {
-			break
-		}
-		heap[at] = heap[child]
-	}
-	heap[at] = next
-}
+// rankHeap has its worst rank first, once it is full. From then on it keeps its size.
+type rankHeap []rank
+
+func (h *rankHeap) Len() int           { return len(*h) }
+func (h *rankHeap) Less(i, j int) bool { return (*h)[i].compare(&(*h)[j]) > 0 }
+func (h *rankHeap) Swap(i, j int)      { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
+func (h *rankHeap) Push(any)           { panic("a full heap of ranks cannot grow") }
+func (h *rankHeap) Pop() any           { panic("a full heap of ranks cannot shrink") }
