@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/base/option"
 	"github.com/mr2/mr2/internal/rdbms"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
@@ -46,28 +47,16 @@ type settings struct {
 	columns *schema.Columns
 }
 
-type use int
-
 const (
-	forQuery use = 1 << iota
+	forQuery option.Use = 1 << iota
 	forRead
 	forWrite
 )
 
-type option struct {
-	name  string
-	uses  use
-	apply func(*settings) error
-}
-
 // Option adjusts a source or a sink. One that does not apply to it is a fault of the plan.
-type Option opaque.Box[*option]
+type Option opaque.Box[*option.Option[settings]]
 
-func newOption(name string, uses use, apply func(*settings) error) Option {
-	return Option(opaque.Wrap(&option{name, uses, apply}))
-}
-
-func configure(db DB, u use, table string, options []Option) (*settings, error) {
+func configure(db DB, u option.Use, table string, options []Option) (*settings, error) {
 	inner := opaque.Open(db)
 	s := &settings{reading: rdbms.Reading{DB: inner, Table: rdbms.Table{Name: table}}, writing: rdbms.Writing{DB: inner, Table: rdbms.Table{Name: table}}}
 	var faults []error
@@ -77,13 +66,8 @@ func configure(db DB, u use, table string, options []Option) (*settings, error) 
 	if u != forQuery && table == "" {
 		faults = append(faults, errors.New("the table's name is empty"))
 	}
-	for _, boxed := range options {
-		if o := opaque.Open(boxed); o != nil && o.uses&u == 0 {
-			faults = append(faults, fmt.Errorf("the option %s does not apply to it", o.name))
-		} else if o != nil {
-			faults = append(faults, o.apply(s))
-		}
-	}
+	_, err := option.Apply(s, u, options)
+	faults = append(faults, err)
 	if s.writing.DeleteWhen != "" && s.writing.Key == nil {
 		faults = append(faults, errors.New("the option DeleteWhen needs Upsert, which names the key"))
 	}
@@ -93,10 +77,10 @@ func configure(db DB, u use, table string, options []Option) (*settings, error) 
 // Args binds the parameters of a [Query].
 func Args(args ...any) Option {
 	args = slices.Clone(args)
-	return newOption("Args", forQuery, func(s *settings) error {
+	return Option(option.New("Args", forQuery, func(s *settings) error {
 		s.reading.Query.Args = args
 		return nil
-	})
+	}))
 }
 
 // Ranges has up to n tasks read at once, each a range of a column's values. The column should have an index.
@@ -104,37 +88,37 @@ func Args(args ...any) Option {
 // On PostgreSQL all see one snapshot. Elsewhere each sees the rows of the moment when it begins.
 func Ranges(column string, n int) Option {
 	const most = 10_000
-	return newOption("Ranges", forQuery|forRead, func(s *settings) error {
+	return Option(option.New("Ranges", forQuery|forRead, func(s *settings) error {
 		if s.reading.Key, s.reading.Ranges = column, n; column == "" || n < 1 || n > most {
 			return fmt.Errorf("the option Ranges needs a column, and from 1 to %d ranges", most)
 		}
 		return nil
-	})
+	}))
 }
 
 // Schema gives the columns of records, as files.Schema does, in place of those that the database reports.
 func Schema(columns string) Option {
-	return newOption("Schema", forQuery|forRead|forWrite, func(s *settings) (err error) {
+	return Option(option.New("Schema", forQuery|forRead|forWrite, func(s *settings) (err error) {
 		s.columns, err = schema.Parse(columns)
 		return err
-	})
+	}))
 }
 
 // InSchema names the database's schema that a table is in.
 func InSchema(name string) Option {
-	return newOption("InSchema", forRead|forWrite, func(s *settings) error {
+	return Option(option.New("InSchema", forRead|forWrite, func(s *settings) error {
 		s.reading.Table.Schema, s.writing.Table.Schema = name, name
 		return nil
-	})
+	}))
 }
 
 // Replace deletes the rows that the table has. It is refused if that would cascade to a table that the job does not replace.
 // If the job reads the table too, the rows need all of its columns, and a change by another client is job.ErrConflict.
 func Replace() Option {
-	return newOption("Replace", forWrite, func(s *settings) error {
+	return Option(option.New("Replace", forWrite, func(s *settings) error {
 		s.writing.Replaces = true
 		return nil
-	})
+	}))
 }
 
 // Upsert updates the rows that have the same key columns, and inserts the others. Of several with
@@ -142,24 +126,24 @@ func Replace() Option {
 // another client's change to a value that it overwrites is job.ErrConflict.
 func Upsert(key ...string) Option {
 	key = slices.Clone(key)
-	return newOption("Upsert", forWrite, func(s *settings) error {
+	return Option(option.New("Upsert", forWrite, func(s *settings) error {
 		if s.writing.Key = key; len(key) == 0 {
 			return errors.New("the option Upsert names no column")
 		}
 		return nil
-	})
+	}))
 }
 
 // DeleteWhen makes a row of an [Upsert] delete its key if a boolean field is true. That field is not stored.
 // A deletion that would cascade to rows of another table is refused.
 func DeleteWhen(field string) Option {
-	return newOption("DeleteWhen", forWrite, func(s *settings) error {
+	return Option(option.New("DeleteWhen", forWrite, func(s *settings) error {
 		s.writing.DeleteWhen = field
 		if field == "" {
 			return errors.New("the option DeleteWhen names no field")
 		}
 		return nil
-	})
+	}))
 }
 
 // Query streams the rows of a SELECT. A T that is no struct or record takes its one column.

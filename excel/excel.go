@@ -8,11 +8,11 @@
 package excel
 
 import (
+	"reflect"
+
 	"github.com/mr2/mr2/files"
 	"github.com/mr2/mr2/internal/base/opaque"
-	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/format/delimited"
-	"github.com/mr2/mr2/internal/format/optional"
+	"github.com/mr2/mr2/internal/fileio"
 	"github.com/mr2/mr2/internal/format/xlsx"
 	"github.com/mr2/mr2/pipeline"
 )
@@ -27,8 +27,8 @@ func Read[T any](path string, options ...files.Option) pipeline.Source[T] {
 
 // ReadSheet is [Read] for the sheet with a name, in any case.
 func ReadSheet[T any](path, sheet string, options ...files.Option) pipeline.Source[T] {
-	format := &optional.Format{Kind: optional.Excel, Parameters: sheet, NewReader: func(dialect delimited.Dialect) dataset.Reader {
-		return xlsx.Reader{Sheet: sheet, Dialect: dialect}
-	}}
-	return files.Read[T](files.Format(opaque.Wrap(format)), path, options...)
+	s := fileio.Configure(fileio.ReadExcel, options)
+	source := s.Source(reflect.TypeFor[T](), path, xlsx.Reader{Sheet: sheet, Dialect: s.Dialect}, nil)
+	source.Parameters += sheet
+	return pipeline.Source[T](opaque.Wrap(source))
 }

@@ -6,22 +6,17 @@ import (
 	"strings"
 
 	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/fileio"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
 )
 
-// edit does to a named column what a tag could.
-type edit struct {
-	column string
-	change func(f *schema.Field) error
-}
-
 // Optional lets files lack the named columns, as the tag `mr2:",optional"` does. They are then NULL, or zero.
 func Optional(columns ...string) Option {
 	columns = slices.Clone(columns)
-	return setting(task.Call("Optional", columns), reading&columnar&^readOwn, func(s *settings) {
+	return setting(task.Call("Optional", columns), fileio.Reading&fileio.Columnar&^fileio.ReadOwn, func(s *settings) {
 		for _, column := range columns {
-			s.edits = append(s.edits, edit{column, func(f *schema.Field) error {
+			s.Edits = append(s.Edits, fileio.Edit{Column: column, Change: func(f *schema.Field) error {
 				f.Optional = true
 				return nil
 			}})
@@ -31,8 +26,8 @@ func Optional(columns ...string) Option {
 
 // ColumnLayout is [TimeLayout] or [NumberLayout] for one column that is read, as the tag's option layout is.
 func ColumnLayout(column, layout string) Option {
-	return setting(task.Call("ColumnLayout", column, layout), reading&columnar&^readOwn, func(s *settings) {
-		s.edits = append(s.edits, edit{column, func(f *schema.Field) (err error) {
+	return setting(task.Call("ColumnLayout", column, layout), fileio.Reading&fileio.Columnar&^fileio.ReadOwn, func(s *settings) {
+		s.Edits = append(s.Edits, fileio.Edit{Column: column, Change: func(f *schema.Field) (err error) {
 			f.Type, err = f.Type.With(schema.Stored{Layout: layout})
 			return err
 		}})
@@ -49,9 +44,9 @@ func ColumnLayout(column, layout string) Option {
 // The plan in the job's result says how many those were.
 func Where(column, operator string, values ...any) Option {
 	values = slices.Clone(values)
-	return setting(task.Call("Where", append([]any{column, operator}, values...)...), reading&columnar, func(s *settings) {
-		s.filters = append(s.filters, strings.TrimSpace(fmt.Sprintln(append([]any{column, operator}, values...)...)))
-		s.conditions = append(s.conditions, func(shape *schema.Shape) (*dataset.Condition, error) {
+	return setting(task.Call("Where", append([]any{column, operator}, values...)...), fileio.Reading&fileio.Columnar, func(s *settings) {
+		s.Filters = append(s.Filters, strings.TrimSpace(fmt.Sprintln(append([]any{column, operator}, values...)...)))
+		s.Conditions = append(s.Conditions, func(shape *schema.Shape) (*dataset.Condition, error) {
 			return dataset.NewCondition(shape, column, operator, values)
 		})
 	})

@@ -4,28 +4,20 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/fileio"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/task"
 )
 
-// splitting is Pig's MultiStorage.
-type splitting struct {
-	levels                      []level
-	dropKeys, hive, emptyIsNull bool
-}
-
-// level finds a column, or makes a level that is none.
-type level func(pairs task.Pairs, columns []dataset.Column) (column int, computed dataset.Level, err error)
-
-func levelOption(name string, levels ...level) Option {
-	return newOption(name, writing, func(s *settings) error {
-		if s.levels = append(s.levels, levels...); len(levels) == 0 {
-			return fmt.Errorf("%s names no column", nameOf(name))
+func levelOption(name string, levels ...fileio.Level) Option {
+	return newOption(name, fileio.Writing, func(s *settings) error {
+		if s.Levels = append(s.Levels, levels...); len(levels) == 0 {
+			return fmt.Errorf("%s names no column", strings.Fields(name)[0])
 		}
 		return nil
 	})
@@ -40,7 +32,7 @@ func levelOption(name string, levels ...level) Option {
 // hidden. NULL is "null", the string null is "%6Eull" and the empty string
 // "%empty". A name of more than 255 bytes fails the job.
 func SplitBy(columns ...string) Option {
-	return levelOption(task.Call("SplitBy", columns), lo.Map(columns, func(name string, _ int) level {
+	return levelOption(task.Call("SplitBy", columns), lo.Map(columns, func(name string, _ int) fileio.Level {
 		return func(_ task.Pairs, columns []dataset.Column) (int, dataset.Level, error) {
 			names := lo.Map(columns, func(c dataset.Column, _ int) string { return c.Name })
 			i, err := text.FieldNamed(name, dataset.FieldsOf(columns))
@@ -54,7 +46,7 @@ func SplitBy(columns ...string) Option {
 
 // SplitByIndex is [SplitBy] with columns counted from 0, the key's first.
 func SplitByIndex(indexes ...int) Option {
-	return levelOption(task.Call("SplitByIndex", indexes), lo.Map(indexes, func(i, _ int) level {
+	return levelOption(task.Call("SplitByIndex", indexes), lo.Map(indexes, func(i, _ int) fileio.Level {
 		return func(_ task.Pairs, columns []dataset.Column) (_ int, _ dataset.Level, err error) {
 			if i < 0 || i >= len(columns) {
 				err = fmt.Errorf("there is no column %d to split by: they are 0 to %d", i, len(columns)-1)
@@ -79,43 +71,19 @@ func SplitByFunc[K, V any](name string, fn func(key K, value V) string) Option {
 }
 
 // DropKeys leaves the columns of [SplitBy] out of the rows.
-func DropKeys() Option { return setting("DropKeys", writing, func(s *settings) { s.dropKeys = true }) }
+func DropKeys() Option {
+	return setting("DropKeys", fileio.Writing, func(s *settings) { s.DropKeys = true })
+}
 
 // HiveLayout names the folders of [SplitBy] as Hive, Spark and DuckDB do, such as
 // day=2024-01-31/part-00000.csv, and leaves their columns out of the rows.
 // [FolderColumns] reads them back.
-func HiveLayout() Option { return setting("HiveLayout", writing, func(s *settings) { s.hive = true }) }
+func HiveLayout() Option {
+	return setting("HiveLayout", fileio.Writing, func(s *settings) { s.Hive = true })
+}
 
 // EmptyAsNull puts the rows whose value is empty in NULL's folder, as Hive and Spark do. Otherwise
 // [HiveLayout] names their folder k=, which DuckDB reads as the empty string and Spark refuses.
 func EmptyAsNull() Option {
-	return setting("EmptyAsNull", writing, func(s *settings) { s.emptyIsNull = true })
-}
-
-func (s *splitting) validateSplitting() error {
-	if len(s.levels) == 0 && (s.dropKeys || s.hive || s.emptyIsNull) {
-		return errors.New("the options EmptyAsNull, DropKeys and HiveLayout need SplitBy")
-	}
-	return nil
-}
-
-// bindLevels returns the levels, and the columns that are left to write.
-func (s *settings) bindLevels(pairs task.Pairs, columns []dataset.Column) (levels []dataset.Level, _ []dataset.Column, _ error) {
-	var keys []int
-	for _, find := range s.levels {
-		i, bound, err := find(pairs, columns)
-		if err != nil {
-			return nil, nil, err
-		}
-		if i >= 0 {
-			if bound = dataset.ColumnLevel(columns[i], s.style); s.jsonNames {
-				bound.Name = columns[i].ByJSONName().Name
-			}
-		}
-		if i >= 0 && slices.Contains(keys, i) {
-			return nil, nil, fmt.Errorf("the rows are split by %q twice", bound.Name)
-		}
-		levels, keys = append(levels, bound), append(keys, i)
-	}
-	return levels, lo.Reject(columns, func(_ dataset.Column, i int) bool { return (s.dropKeys || s.hive) && slices.Contains(keys, i) }), nil
+	return setting("EmptyAsNull", fileio.Writing, func(s *settings) { s.EmptyIsNull = true })
 }

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"reflect"
 
 	"github.com/mr2/mr2/internal/base/opaque"
-	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/fileio"
 	"github.com/mr2/mr2/internal/format/delimited"
 	"github.com/mr2/mr2/pipeline"
 )
@@ -17,15 +18,13 @@ import (
 // An error that parse returns, or a panic, fails the job with the file's name. So does an error in reading the file or from
 // rows, even if parse ignores it. A row's key is its number in the file, from 0.
 func ReadWith[T any](path string, parse func(file io.Reader, rows *Rows[T]) error, options ...Option) pipeline.Source[T] {
-	source := newSource[T](readOwn, delimited.Lines, path, options, func(s *settings) dataset.Reader {
-		dialect := s.dialect
-		dialect.Parse = func(file io.Reader, d *delimited.Document) error { return parse(file, &Rows[T]{d}) }
-		return &dialect
-	}, nil)
+	s := fileio.Configure(fileio.ReadOwn, options)
+	s.Dialect.Parse = func(file io.Reader, d *delimited.Document) error { return parse(file, &Rows[T]{d}) }
+	source := s.Source(reflect.TypeFor[T](), path, &s.Dialect, nil)
 	if parse == nil {
-		opaque.Open(source).Fault = errors.New("the function that parses a file is nil")
+		source.Fault = errors.New("the function that parses a file is nil")
 	}
-	return source
+	return pipeline.Source[T](opaque.Wrap(source))
 }
 
 // Rows takes the rows of one file from the function of [ReadWith]. It serves one goroutine, until that function returns.

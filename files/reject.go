@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/fileio"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/stage"
@@ -28,8 +29,9 @@ type BadRow struct {
 // "rejected rows" in the group "files". One more fails the job, as does a damaged file.
 // For no limit, pass math.MaxInt64.
 func Reject(output stage.Output[BadRow], limit int64) Option {
-	return newOption(task.Call("Reject", limit), reading, func(s *settings) error {
-		s.rejects, s.maxRejects = &output, limit
+	return newOption(task.Call("Reject", limit), fileio.Reading, func(s *settings) error {
+		s.Rejects, s.MaxRejects = new(task.LabelOf(output)), limit
+		s.Reject = rejecter(output.Label()).reject
 		return task.CheckHandle(output, task.LabelOf(output).Handle)
 	})
 }
@@ -53,13 +55,16 @@ func RejectRow(c stage.Task, output stage.Output[BadRow], limit int64, bad BadRo
 	return operator.WriteOutput(step, output.Label(), bad.storable())
 }
 
-func (s *settings) reject(step *task.Step, file string, line int64, row []byte, cause error) error {
+// rejecter is the label of an output of bad rows.
+type rejecter string
+
+func (label rejecter) reject(step *task.Step, file string, line int64, row []byte, cause error) error {
 	bad := BadRow{File: file, Line: line, Text: string(row), Reason: cause.Error()}
 	var inColumn *text.ColumnError
 	if errors.As(cause, &inColumn) {
 		bad.Column, bad.Reason = inColumn.Column, inColumn.Err.Error()
 	}
-	return operator.WriteOutput(step, s.rejects.Label(), bad.storable())
+	return operator.WriteOutput(step, string(label), bad.storable())
 }
 
 func (bad BadRow) storable() BadRow {

@@ -61,7 +61,7 @@ func asOfNode[LK, RK, K, L, R, T any](
 		leftInput:  keyFeed[LK](func(l L) ordered[K, T] { return ordered[K, T]{leftKey(l), leftTime(l)} }),
 	}
 	sortWithinKeys[K, T](node, nil)
-	j := asOf[K, T]{configure(node, options, "Within").tolerance, timeOf[T]()}
+	j := asOf[K, T]{configure(node, forAsOfJoin, options).tolerance, timeOf[T]()}
 	if j.tolerance != nil && j.timeOf == nil {
 		fault(node, errors.New("the option Within needs times that are time.Time or scalar.Date"))
 	}

@@ -24,7 +24,7 @@ func MapBatches[K, V, Out any](
 	b pipeline.Builder[K, V], size int, call func(ctx context.Context, rows []V) ([]Out, error), options ...Option,
 ) pipeline.Builder[K, Out] {
 	node := newNode(plan.Reducer, plan.SetAside, "map batches", call).From(edgeOf(b), "MapBatches")
-	s := configure(node, options, "Concurrency", "Rate", "Retries", "Reject")
+	s := configure(node, forBatches, options)
 	if size < 1 {
 		fault(node, fmt.Errorf("the size of a batch is %d, and must be at least 1", size))
 	}

@@ -17,7 +17,7 @@ import (
 // TryMap is [Map] for a function that can fail. Its error fails the job, with the row's place, unless [Reject] sets the row aside.
 func TryMap[K, V, Out any](b pipeline.Builder[K, V], fn func(row V) (Out, error), options ...Option) pipeline.Builder[K, Out] {
 	node := newNode(plan.Mapper, plan.FlatMap, "try map", fn).From(edgeOf(b), "an operator on rows")
-	s := configure(node, options, "Reject")
+	s := configure(node, forTryMap, options)
 	node.New = operator.FilterMap[K](func(step *task.Step) func(V) (Out, bool) {
 		return func(row V) (Out, bool) {
 			out, err := fn(row)

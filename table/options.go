@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/opaque"
+	"github.com/mr2/mr2/internal/base/option"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/warehouse"
@@ -24,14 +25,13 @@ type settings struct {
 	onChange                             dataset.OnChange
 }
 
-type option struct {
-	name          string
-	reads, writes bool
-	apply         func(*settings)
-}
+const (
+	forRead option.Use = 1 << iota
+	forWrite
+)
 
 // Option adjusts a source or a sink. One that does not apply to it is a fault of the plan.
-type Option opaque.Box[*option]
+type Option opaque.Box[*option.Option[settings]]
 
 // In chooses a partition. A source may leave columns out, and with several of these
 // it reads once each partition that matches any. One that matches none is an error.
@@ -39,50 +39,50 @@ type Option opaque.Box[*option]
 // A sink names every partition column, except those that [Dynamic] takes from the rows.
 func In(partition Partition) Option {
 	partition = maps.Clone(partition)
-	return Option(opaque.Wrap(&option{"In", true, true, func(s *settings) { s.partitions = append(s.partitions, partition) }}))
+	return Option(option.Setter("In", forRead|forWrite, func(s *settings) { s.partitions = append(s.partitions, partition) }))
 }
 
 // Where reads only the partitions for which keep returns true. Their columns are in lower case.
 func Where(keep func(Partition) bool) Option {
-	return Option(opaque.Wrap(&option{"Where", true, false, func(s *settings) { s.where = append(s.where, keep) }}))
+	return Option(option.Setter("Where", forRead, func(s *settings) { s.where = append(s.where, keep) }))
 }
 
 // Columns reads only these columns, and gives records them in this order. They may be partition columns.
 func Columns(names ...string) Option {
 	names = slices.Clone(names)
-	return Option(opaque.Wrap(&option{"Columns", true, false, func(s *settings) { s.columns = append(s.columns, names...) }}))
+	return Option(option.Setter("Columns", forRead, func(s *settings) { s.columns = append(s.columns, names...) }))
 }
 
 // Append adds the rows to those that are there.
 func Append() Option {
-	return Option(opaque.Wrap(&option{"Append", false, true, func(s *settings) { s.append = true }}))
+	return Option(option.Setter("Append", forWrite, func(s *settings) { s.append = true }))
 }
 
 // Dynamic takes from each row the partition columns that [In] does not give. They
 // follow the table's other columns and may not be NULL. Only partitions that get rows are overwritten.
 func Dynamic() Option {
-	return Option(opaque.Wrap(&option{"Dynamic", false, true, func(s *settings) { s.dynamic = true }}))
+	return Option(option.Setter("Dynamic", forWrite, func(s *settings) { s.dynamic = true }))
 }
 
 // ReplaceAll is [Dynamic] that replaces the whole table, or all that [In] matches: a partition that gets no rows goes.
 func ReplaceAll() Option {
-	return Option(opaque.Wrap(&option{"ReplaceAll", false, true, func(s *settings) { s.replaceAll = true }}))
+	return Option(option.Setter("ReplaceAll", forWrite, func(s *settings) { s.replaceAll = true }))
 }
 
 // OnlyNew reads only the rows that no committed run of this job has, as files.OnlyNew does: new partitions,
 // and what was appended to the others. One that was overwritten since fails the job with files.ErrChanged.
 func OnlyNew() Option {
-	return Option(opaque.Wrap(&option{"OnlyNew", true, false, func(s *settings) { s.onlyNew = true }}))
+	return Option(option.Setter("OnlyNew", forRead, func(s *settings) { s.onlyNew = true }))
 }
 
 // RereadChanged makes [OnlyNew] read all of a partition again if it was overwritten.
 func RereadChanged() Option {
-	return Option(opaque.Wrap(&option{"RereadChanged", true, false, func(s *settings) { s.onChange = dataset.RereadOnChange }}))
+	return Option(option.Setter("RereadChanged", forRead, func(s *settings) { s.onChange = dataset.RereadOnChange }))
 }
 
 // IgnoreChanged makes [OnlyNew] leave out a partition that was overwritten after it was read.
 func IgnoreChanged() Option {
-	return Option(opaque.Wrap(&option{"IgnoreChanged", true, false, func(s *settings) { s.onChange = dataset.IgnoreChange }}))
+	return Option(option.Setter("IgnoreChanged", forRead, func(s *settings) { s.onChange = dataset.IgnoreChange }))
 }
 
 // parameters spells what the rows that are read or written depend on.
@@ -99,14 +99,10 @@ type handle struct {
 	catalog   *task.Catalog
 }
 
-func (w *Warehouse) newHandle(name string, writes bool, options []Option) (*handle, error) {
+func (w *Warehouse) newHandle(name string, use option.Use, options []Option) (*handle, error) {
 	h := &handle{}
-	for _, boxed := range options {
-		if o := opaque.Open(boxed); o != nil && (writes && !o.writes || !writes && !o.reads) {
-			return nil, fmt.Errorf("the option %s does not apply to it", o.name)
-		} else if o != nil {
-			o.apply(&h.settings)
-		}
+	if _, err := option.Apply(&h.settings, use, options); err != nil {
+		return nil, err
 	}
 	if slices.ContainsFunc(h.where, func(keep func(Partition) bool) bool { return keep == nil }) {
 		return nil, errors.New("the option Where was given a nil function")

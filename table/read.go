@@ -30,7 +30,7 @@ import (
 func Read[T any](w *Warehouse, name string, options ...Option) pipeline.Source[T] {
 	source := &task.Source{Name: "read table " + name, Row: reflect.TypeFor[T]()}
 	r := &reader{}
-	if r.handle, source.Fault = w.newHandle(name, false, options); source.Fault == nil {
+	if r.handle, source.Fault = w.newHandle(name, forRead, options); source.Fault == nil {
 		r.shape, source.Fault = r.shapeOf(source.Row)
 	}
 	switch {

@@ -48,7 +48,7 @@ type upsert struct {
 
 func newUpsert(w *Warehouse, name string, key []string, options []Option) (_ *upsert, err error) {
 	u := new(upsert)
-	if u.handle, err = w.newHandle(name, true, options); err != nil {
+	if u.handle, err = w.newHandle(name, forWrite, options); err != nil {
 		return nil, err
 	} else if u.append || u.replaceAll || len(key) == 0 {
 		return nil, errors.New("an upsert needs key columns, and takes no option but In")

@@ -32,7 +32,7 @@ func Write(w *Warehouse, name string, options ...Option) pipeline.Sink {
 
 func (w *writer) sink(to *Warehouse, name string, options []Option) pipeline.Sink {
 	sink := &task.Sink{Name: "write table " + name, Shared: true, PublishesWithFiles: true}
-	if w.handle, sink.Fault = to.newHandle(name, true, options); sink.Fault == nil {
+	if w.handle, sink.Fault = to.newHandle(name, forWrite, options); sink.Fault == nil {
 		sink.Fault = w.chooseTarget()
 	}
 	if sink.Fault == nil {

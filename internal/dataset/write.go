@@ -22,7 +22,7 @@ type Column struct {
 }
 
 // Bases holds the base of a pair's key and of its value.
-type Bases [2]schema.Ref
+type Bases = [2]schema.Ref
 
 // In returns the column's value.
 func (c *Column) In(bases *Bases) schema.Ref { return bases[c.Side&1].Add(c.Offset) }

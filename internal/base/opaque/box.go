@@ -11,5 +11,8 @@ type Box[T any] struct{ value T }
 // Wrap boxes value.
 func Wrap[T any](value T) Box[T] { return Box[T]{value} }
 
-// Open returns the value inside a type that is defined as a Box.
-func Open[T any, B ~struct{ value T }](box B) T { return Box[T](box).value }
+// Boxed is any type that is defined as a Box of T.
+type Boxed[T any] interface{ ~struct{ value T } }
+
+// Open returns the value inside.
+func Open[T any, B Boxed[T]](box B) T { return Box[T](box).value }

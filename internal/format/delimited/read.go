@@ -211,7 +211,7 @@ func (r *reader) newParser(h *head) (parser, error) {
 		}, nil
 	case JSON:
 		objects := json.NewDecoder(r.filler.Style, arena)
-		row, own := r.jsonRow()
+		row, own := json.RowType(shape, r.filler.Unfilled(shape.Fields))
 		return func(record []byte, base schema.Ref) error {
 			if len(record) == 0 {
 				return errBlank
@@ -240,13 +240,4 @@ func (r *reader) newParser(h *head) (parser, error) {
 	}
 	r.quick = newQuickParser(p, h, shape.Schema != nil)
 	return p.parse, err
-}
-
-// jsonRow returns the type that a record is decoded as, and whether that is by its own method.
-func (r *reader) jsonRow() (_ *schema.Type, own bool) {
-	shape := r.target.Shape
-	if own = json.IsOwnObject(shape.Root, schema.UnmarshalsJSON); own || shape.Root.Kind == schema.Map || shape.Root.IsAny() {
-		return shape.Root, own
-	}
-	return shape.Only(r.filler.Unfilled(shape.Fields)), false
 }

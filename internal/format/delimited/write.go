@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
 	"golang.org/x/text/transform"
 
 	"github.com/mr2/mr2/internal/base/byteset"
@@ -29,7 +30,7 @@ func NewFormat(d Dialect, style text.Style, columns []dataset.Column) (dataset.F
 	case d.Syntax == Lines && len(columns) > 1:
 		err = fmt.Errorf("lines hold one column, and there are %d; stage.NewValuesMapper drops a key", len(columns))
 	case d.Syntax == JSON:
-		err = distinctMembers(objectsOf(columns))
+		err = distinctMembers(jsonParts(columns))
 	case d.Header:
 		err = dataset.DistinctNames(columns)
 	}
@@ -52,7 +53,7 @@ func NewEncoder(d Dialect, style text.Style, columns []dataset.Column, buffer []
 	}
 	e.special = byteset.Of((d.Separator + "\n")[0], e.terminator[0], '\r', '"')
 	if d.Syntax == JSON {
-		e.objects = objectsOf(columns)
+		e.json = json.LineEncoder{Style: &e.style, Parts: jsonParts(columns)}
 	} else if style.NumberLayout == "" {
 		e.quick = newQuickWriter(&d, columns)
 	}
@@ -78,7 +79,7 @@ type encoder struct {
 	// special holds the bytes that may need quoting.
 	special *byteset.Set
 	quick   *quickWriter // nil if the rows do not suit one
-	objects []object
+	json    json.LineEncoder
 
 	buffer, pending, field []byte
 	out                    io.Writer
@@ -130,7 +131,7 @@ func (e *encoder) AppendRow(line []byte, row *dataset.Bases) ([]byte, error) {
 			return line[:end], nil
 		}
 	} else if e.Syntax == JSON {
-		return e.appendObject(line, row)
+		return e.json.Append(line, row)
 	}
 	return e.appendFields(line, row)
 }
@@ -253,4 +254,18 @@ func (e *encoder) appendCarefully(line, field []byte, nullable bool) ([]byte, er
 		return line, fmt.Errorf("%s would read back as NULL; choose another text for NULL", text.Quote(field))
 	}
 	return append(line, field...), nil
+}
+
+func distinctMembers(parts []json.Part) error {
+	return dataset.DistinctNames(lo.FlatMap(parts, func(p json.Part, _ int) []dataset.Column {
+		distinct := lo.UniqBy(p.Members, func(m schema.Member) string { return strings.ToLower(m.Name) })
+		return lo.Map(distinct, func(m schema.Member, _ int) dataset.Column { return dataset.Column{Field: m.Field} })
+	}))
+}
+
+func jsonParts(columns []dataset.Column) []json.Part {
+	sides := lo.PartitionBy(columns, func(c dataset.Column) int { return c.Side })
+	return lo.Map(sides, func(columns []dataset.Column, _ int) json.Part {
+		return json.NewPart(columns[0].Side, columns[0].Shape, dataset.FieldsOf(columns))
+	})
 }

@@ -37,20 +37,20 @@ func Append(s *text.Style, dst []byte, t *schema.Type, r schema.Ref) (_ []byte, 
 	case t.IsScalar():
 		return appendScalar(s, dst, t, r)
 	case t.Kind == schema.Struct:
-		dst, err = AppendMembers(s, append(dst, '{'), t.Members, r)
+		dst, err = appendMembers(s, append(dst, '{'), t.Members, r)
 		return append(dst, '}'), err
 	case t.Kind == schema.Map:
 		return appendMap(s, dst, t, r)
 	}
 	dst = append(dst, '[')
 	for i := 0; i < t.Len(r) && err == nil; i++ {
-		dst, err = Append(s, Separate(dst), t.Elem, t.Index(r, i))
+		dst, err = Append(s, separate(dst), t.Elem, t.Index(r, i))
 	}
 	return append(dst, ']'), err
 }
 
-// Separate adds a comma, unless an object or an array has just begun.
-func Separate(dst []byte) []byte {
+// separate adds a comma, unless an object or an array has just begun.
+func separate(dst []byte) []byte {
 	if last := dst[len(dst)-1]; last == '{' || last == '[' {
 		return dst
 	}
@@ -108,7 +108,7 @@ func quoteFrom(start int) func([]byte, error) ([]byte, error) {
 func appendMap(s *text.Style, dst []byte, t *schema.Type, r schema.Ref) (_ []byte, err error) {
 	dst = append(dst, '{')
 	for _, entry := range t.Entries(r) {
-		switch dst = Separate(dst); {
+		switch dst = separate(dst); {
 		case t.Key.IsNull(entry.Key):
 			err = errors.New("a map's key is NULL, which JSON cannot hold")
 		case t.Key.Marshalers.Has(schema.MarshalsText) && t.Key.Kind != schema.String:
@@ -126,8 +126,8 @@ func appendMap(s *text.Style, dst []byte, t *schema.Type, r schema.Ref) (_ []byt
 	return append(dst, '}'), nil
 }
 
-// AppendMembers adds members of the struct at base to an object that has begun.
-func AppendMembers(s *text.Style, dst []byte, members []schema.Member, base schema.Ref) (_ []byte, err error) {
+// appendMembers adds members of the struct at base to an object that has begun.
+func appendMembers(s *text.Style, dst []byte, members []schema.Member, base schema.Ref) (_ []byte, err error) {
 	for i := range members {
 		m, r, ok := &members[i], base, true
 		for j := 0; j < len(m.Via) && ok; j++ {
@@ -138,7 +138,7 @@ func AppendMembers(s *text.Style, dst []byte, members []schema.Member, base sche
 		} else if r = r.Add(m.Offset); m.OmitEmpty && isEmpty(m.Type, r) || m.OmitZero && isZero(m.Type, r) {
 			continue
 		}
-		if dst, err = appendQuoted(Separate(dst), m.Name); err == nil {
+		if dst, err = appendQuoted(separate(dst), m.Name); err == nil {
 			start := len(dst) + 1
 			if dst, err = Append(s, append(dst, ':'), m.Type, r); m.Quoted && !m.Type.IsNull(r) && err == nil && (dst[start] != '"' || m.Type.IsString()) {
 				dst, err = quoteFrom(start)(dst, nil)
@@ -192,8 +192,8 @@ func ownStart(t *schema.Type) byte {
 	return lo.FirstOrEmpty(spelled)
 }
 
-// IsOwnObject reports whether a row is a whole JSON object by one of its marshalers.
-func IsOwnObject(row *schema.Type, by schema.Marshalers) bool {
+// isOwnObject reports whether a row is a whole JSON object by one of its marshalers.
+func isOwnObject(row *schema.Type, by schema.Marshalers) bool {
 	return row.Marshalers.Has(by) && (row.Kind == schema.Struct || row.Kind == schema.Marshaled) &&
 		(ownStart(row) == '{' || row.Kind == schema.Struct && !row.Marshalers.Has(schema.MarshalsJSON))
 }

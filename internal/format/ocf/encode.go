@@ -12,7 +12,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/mr2/mr2/internal/format/optional"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/scalar"
@@ -26,7 +25,7 @@ type object = map[string]any
 
 // compiler makes the schema of a type, and its encoder.
 type compiler struct {
-	optional.Writing
+	Options
 	// records counts them, since each needs a name of its own.
 	records int
 }

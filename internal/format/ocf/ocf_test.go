@@ -13,7 +13,6 @@ import (
 
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/ocf"
-	"github.com/mr2/mr2/internal/format/optional"
 	"github.com/mr2/mr2/internal/schema"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/internal/testing/typegen"
@@ -30,7 +29,7 @@ func TestEachRowIsReadOnceWhereverSplitsFall(t *testing.T) {
 	columns := lo.Map(shape.Fields, func(f schema.Field, _ int) dataset.Column { return dataset.Column{Field: f, Shape: shape} })
 	for _, compression := range []string{"none", "snappy", "deflate", "zst"} {
 		var file bytes.Buffer
-		encoder := lo.Must(ocf.NewFormat(optional.Writing{Compression: compression}, columns)).NewEncoder(nil)
+		encoder := lo.Must(ocf.NewFormat(ocf.Options{Compression: compression}, columns)).NewEncoder(nil)
 		OK(t, encoder.Begin(&file))
 		for _, r := range want {
 			OK(t, encoder.Write(&dataset.Bases{schema.RefOf(new(r.(row)))}))

@@ -8,23 +8,32 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/format/optional"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/task"
 )
 
+// Options say how files are written.
+type Options struct {
+	Compression  string
+	DecimalScale int
+	TimeUnit     time.Duration
+	RoundTimes   bool
+	Style        text.Style
+}
+
 // NewFormat returns the format of files with these columns.
-func NewFormat(options optional.Writing, columns []dataset.Column) (dataset.Format, error) {
+func NewFormat(options Options, columns []dataset.Column) (dataset.Format, error) {
 	codec, err := codecNamed(options.Compression)
 	if err = cmp.Or(err, dataset.DistinctNames(columns)); err != nil {
 		return dataset.Format{}, err
 	} else if len(columns) == 0 {
 		return dataset.Format{}, errors.New("the rows have no columns")
 	}
-	compile := func() (any, []encode, error) { return (&compiler{Writing: options}).record(dataset.FieldsOf(columns)) }
+	compile := func() (any, []encode, error) { return (&compiler{Options: options}).record(dataset.FieldsOf(columns)) }
 	tree, _, err := compile()
 	if err != nil {
 		return dataset.Format{}, err

@@ -23,7 +23,8 @@ func goList(t *testing.T, args ...string) string {
 var layers = strings.Fields(`
 	scalar internal/base internal/schema internal/batch internal/codec internal/hashtable internal/aggregate record sortorder
 	internal/storage internal/ledger internal/commit internal/shuffle/spill internal/task internal/shuffle internal/join internal/lookup internal/window
-	internal/format/text internal/format/json internal/dataset internal/format internal/convert internal/changefeed internal/rdbms
+	internal/format/text internal/format/json internal/dataset internal/format internal/convert internal/changefeed
+	internal/fileio internal/rdbms internal/lake
 	internal/exec/operator internal/plan internal/exec internal/checkpoint internal/engine internal/runtime/sqlplan internal/warehouse internal/runtime
 	partitioner stage pipeline files excel avro job op table stream database iceberg pipelinetest jobview progressbar telemetry
 	sqlmode spark s3 internal/cli internal/testing cmd examples bench`)
