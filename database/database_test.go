@@ -149,7 +149,7 @@ func TestPostgresTakesTheSameValuesInBinaryAsInText(t *testing.T) {
 	p := inPostgres(t)
 	const columns = `(id INT, flag BOOLEAN, small SMALLINT, big BIGINT, half REAL, ratio FLOAT8, words VARCHAR(6), raw BYTEA, price NUMERIC, exact NUMERIC(60,20),
 		at TIMESTAMPTZ, wall TIMESTAMP, day DATE, midnight DATE, key UUID, doc JSONB, address JSON)`
-	p.exec("CREATE TABLE packed " + columns + "; CREATE TABLE spelled " + columns)
+	p.exec("CREATE TABLE packed " + columns + "; CREATE TABLE textual " + columns)
 	type row struct {
 		ID       int
 		Flag     *bool
@@ -178,9 +178,9 @@ func TestPostgresTakesTheSameValuesInBinaryAsInText(t *testing.T) {
 				at, at, scalar.DateOf(at), scalar.DateOf(at).Time(), uuid.UUID{byte(n), 15: 1}, json.RawMessage(`["é\n"]`), struct{ City string }{"Oslo"},
 			}
 		})
-		p.exec("TRUNCATE packed, spelled")
-		OK(rt, run(t, pipeline.Together(from(rows...).To(database.Write(p.DB, "packed")), from(rows...).To(database.Write(p.DB, "spelled", database.Upsert("id"))))))
-		Equal(rt, p.rows("SELECT t::text FROM packed t ORDER BY id"), p.rows("SELECT t::text FROM spelled t ORDER BY id"))
+		p.exec("TRUNCATE packed, textual")
+		OK(rt, run(t, pipeline.Together(from(rows...).To(database.Write(p.DB, "packed")), from(rows...).To(database.Write(p.DB, "textual", database.Upsert("id"))))))
+		Equal(rt, p.rows("SELECT t::text FROM packed t ORDER BY id"), p.rows("SELECT t::text FROM textual t ORDER BY id"))
 	})
 }
 

@@ -101,11 +101,11 @@ func TestRecordsKeepEveryTypeOfDuckDBs(t *testing.T) {
 		-1.5::DECIMAL(30,5) i, DATE '0001-01-01' j, TIME '12:34:56' k, TIMESTAMP '2024-01-31 10:00' l, TIMESTAMPTZ '2024-01-31 10:00:00+02' m, TIMESTAMP_NS '2024-01-31 10:00:00.000000001' n,
 		INTERVAL 3 DAY o, '\xFF'::BLOB p, uuid() q, '{"a":1}'::JSON r, [[1], NULL] s, {a: [{b: 'x'}]} t, MAP {1: [2]} u, NULL::VARCHAR v) TO 'a.parquet'`))
 	lo.Must(job.Run(t.Context(), values(files.ReadParquet[record.Record]("a.parquet")).To(files.WriteParquet("out"))))
-	spell := func(path string) (row string) {
+	describe := func(path string) (row string) {
 		OK(t, db.QueryRowContext(t.Context(), `SELECT typeof(row) || row::VARCHAR FROM read_parquet(?) row`, path).Scan(&row))
 		return row
 	}
-	Equal(t, spell("out/*.parquet"), spell("a.parquet"))
+	Equal(t, describe("out/*.parquet"), describe("a.parquet"))
 	type durations struct{ K, O time.Duration }
 	Equal(t, read(t, files.ReadParquet[durations]("a.parquet")), []durations{{45296 * time.Second, 72 * time.Hour}})
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // BadRow is a row that could not be read, or that a stage rejected. A field that is not UTF-8 is given as
-// [strconv.Quote] spells it, so that JSON and Parquet can hold it.
+// [strconv.Quote] writes it, so that JSON and Parquet can hold it.
 type BadRow struct {
 	File string
 	// Line counts from 1. In Parquet, Avro and Excel it is the row's number.

@@ -102,7 +102,7 @@ func TestFilesThatSpellValuesByTheirPartsStillRead(t *testing.T) {
 
 type stamp struct{ time.Time }
 
-// envelope spells a whole row itself.
+// envelope marshals a whole row itself.
 type envelope struct{ N int }
 
 func (e envelope) MarshalJSON() ([]byte, error) {

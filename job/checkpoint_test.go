@@ -117,7 +117,7 @@ func TestAnInputWithNoVersionIsNeverReused(t *testing.T) {
 }
 
 func TestTwoRunsOnOneCheckpointLeaveEachOtherAlone(t *testing.T) {
-	r, entered, leave := newResumable(t), make(chan bool), make(chan bool)
+	r, started, leave := newResumable(t), make(chan bool), make(chan bool)
 	build := func(wait func()) pipeline.Pipeline {
 		return op.Filter(pipeline.From(files.ReadLines(r.in+"/a")), func(line string) bool {
 			if line == "3" {
@@ -126,8 +126,8 @@ func TestTwoRunsOnOneCheckpointLeaveEachOtherAlone(t *testing.T) {
 			return true
 		}).To(files.WriteTSV(r.out, files.Append()))
 	}
-	first := lo.Must(job.Submit(t.Context(), build(func() { entered <- true; <-leave }), job.Checkpoint(r.checkpoint)))
-	<-entered
+	first := lo.Must(job.Submit(t.Context(), build(func() { started <- true; <-leave }), job.Checkpoint(r.checkpoint)))
+	<-started
 	Fails(t, errors.New(lo.Must(r.run(t, build(func() {}))).String()), "another run")
 	Equal(t, len(Tree(t, r.checkpoint)) > 0, true)
 	close(leave)

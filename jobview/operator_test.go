@@ -96,15 +96,15 @@ func TestAHotKeyIsShownWhileItsTaskRunsAndNamedOnlyOnRequest(t *testing.T) {
 	Equal(t, math.Abs(stageNamed(result, "meet").HotKey.Share-0.8) < 0.05, true)
 	Equal(t, strings.Contains(shows(t, result, "One key has", "filter it out"), fmt.Sprint(secret)), false)
 
-	entered, leave := make(chan bool), make(chan bool)
-	enter := sync.OnceFunc(func() { close(entered) })
+	started, leave := make(chan bool), make(chan bool)
+	enter := sync.OnceFunc(func() { close(started) })
 	reduced := pipeline.AddReducer(op.KeyBy(hot, same), stage.ReduceFunc(func(*stage.Context[int, int], int, *stage.Values[int, int]) error {
 		enter()
 		<-leave
 		return nil
 	}))
 	running := lo.Must(job.Submit(t.Context(), reduced.To(pipeline.Discard()), job.ShowHotKeys()))
-	<-entered
+	<-started
 	during := running.Snapshot()
 	close(leave)
 	<-running.Done()

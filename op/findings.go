@@ -45,9 +45,9 @@ func findingsOf[V any](rows pipeline.Builder[stage.None, V], e *expectation, ind
 
 func describeRow[V any](t *task.Task, row V) string {
 	if t.Locate == nil || t.Locate() == "" {
-		return spell(row)
+		return asJSON(row)
 	}
-	return t.Locate() + ": " + spell(row)
+	return t.Locate() + ": " + asJSON(row)
 }
 
 // tally emits one finding from each task, of the rows that count. describe may be nil.

@@ -51,14 +51,14 @@ func drawRows(t *rapid.T, label string) []row {
 
 func from[T any](rows []T) pipeline.Builder[int64, T] { return pipeline.From(pipeline.Slice(rows)) }
 
-// spell shows the values behind pointers.
-func spell(values ...any) string { return string(lo.Must(json.Marshal(values))) }
+// asJSON shows the values behind pointers.
+func asJSON(values ...any) string { return string(lo.Must(json.Marshal(values))) }
 
 // agrees runs a chain in memory, spilled, as if it were large, and with no combiners.
 // Unless ordered, only the rows of each key must be in order.
 func agrees[K, V any](t *rapid.T, name string, b pipeline.Builder[K, V], ordered bool, want []pipeline.Pair[K, V]) {
 	normal := func(pairs []pipeline.Pair[K, V]) []string {
-		rows := lo.Map(pairs, func(p pipeline.Pair[K, V], _ int) [2]string { return [2]string{spell(p.Key), spell(p.Value)} })
+		rows := lo.Map(pairs, func(p pipeline.Pair[K, V], _ int) [2]string { return [2]string{asJSON(p.Key), asJSON(p.Value)} })
 		if strings.HasSuffix(name, "Join") { // Its order depends on which side is the smaller.
 			slices.SortFunc(rows, func(a, b [2]string) int { return cmp.Compare(a[1], b[1]) })
 		}
@@ -174,7 +174,7 @@ func TestJoinsMatchTheModel(t *testing.T) {
 		lefts, rights, asSQL := drawRows(t, "left"), drawRows(t, "right"), rapid.Bool().Draw(t, "as SQL")
 		l, r, options := from(lefts), from(rights), []pipeline.JoinOption{pipeline.NullsMatch()}[:lo.Ternary(asSQL, 0, 1)]
 		partners := func(of row, among []row) []row {
-			return lo.Filter(among, func(other row, _ int) bool { return spell(of.Tag) == spell(other.Tag) && (of.Tag != nil || !asSQL) })
+			return lo.Filter(among, func(other row, _ int) bool { return asJSON(of.Tag) == asJSON(other.Tag) && (of.Tag != nil || !asSQL) })
 		}
 		var inner []op.Joined[row, row]
 		var outer []op.Joined[row, *row]

@@ -46,7 +46,7 @@ func TestASampleIsRepeatableAndOfAboutItsShare(t *testing.T) {
 		return lo.Must(job.Collect(t.Context(), op.Sample(from(lo.Range(10000)), 0.1, seed)))
 	}
 	Equal(t, sample(1), sample(1))
-	Equal(t, []any{(len(sample(1)) + 100) / 200, spell(sample(1)) == spell(sample(2))}, []any{5, false})
+	Equal(t, []any{(len(sample(1)) + 100) / 200, asJSON(sample(1)) == asJSON(sample(2))}, []any{5, false})
 }
 
 func TestOneKeyMayOutgrowMemoryButASideMayNot(t *testing.T) {

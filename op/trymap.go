@@ -36,11 +36,11 @@ func (s *settings) fail(step *task.Step, row any, cause error) error {
 		return step.Fail(cause)
 	}
 	c := (*stage.Context[stage.None, stage.None])(operator.NewContext[stage.None, stage.None](step))
-	return files.RejectRow(c, *s.rejects, s.maxRejects, files.BadRow{Text: spell(row), Reason: cause.Error()})
+	return files.RejectRow(c, *s.rejects, s.maxRejects, files.BadRow{Text: asJSON(row), Reason: cause.Error()})
 }
 
-// spell returns a row as JSON. A record, and a value that JSON cannot hold, is spelled as it prints.
-func spell(row any) string {
+// asJSON returns a row as JSON. A record, and a value that JSON cannot hold, is written as it prints.
+func asJSON(row any) string {
 	text, err := json.Marshal(row)
 	if err != nil || row != nil && schema.IsRow(reflect.TypeOf(row)) {
 		return fmt.Sprintf("%+v", row)

@@ -33,14 +33,14 @@ const (
 	Struct    = Type(schema.StructColumn)    // map[string]any
 )
 
-// String returns the type's name as a schema string spells it.
+// String returns the type's name as a schema string writes it.
 func (t Type) String() string { return schema.ColumnType(t).String() }
 
 // Column is a name and a type.
 type Column struct {
 	Name string
 	Type Type
-	// Declared is the type as the schema spells it, where that says more, such as decimal(15,2).
+	// Declared is the type as the schema writes it, where that says more, such as decimal(15,2).
 	Declared string
 }
 

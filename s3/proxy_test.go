@@ -118,7 +118,7 @@ func TestRightsToOnePrefixAreEnough(t *testing.T) {
 		isRead := r.Method == http.MethodGet || r.Method == http.MethodHead
 		allowed := strings.HasPrefix(key+query.Get("prefix"), prefix+"/") && (!isRead || !query.Has("uploads")) || query.Has("delete")
 		if allowed && r.Method == http.MethodHead { // Amazon does not tell such a caller that an object is missing.
-			info, err := direct.Stat(storage.Spelled("s3://" + bucket + "/" + key))
+			info, err := direct.Stat(storage.DisplayPath("s3://" + bucket + "/" + key))
 			allowed = err == nil && !info.IsDir()
 		}
 		return lo.Ternary(allowed && (isRead || !readOnly.Load()), 0, http.StatusForbidden)

@@ -36,11 +36,11 @@ func ParseDecimal(text string) (Decimal, error) {
 	if !valid || len(whole)+len(fraction) == 0 {
 		return Decimal{}, fmt.Errorf("scalar: %.60q is not a decimal such as -1234.50", text)
 	}
-	spelled := int64(len(fraction)) - exponent
+	writtenScale := int64(len(fraction)) - exponent
 	if m == (uint128{}) && fits {
-		return NewDecimal(0, int(min(max(spelled, 0), MaxDigits))), nil
+		return NewDecimal(0, int(min(max(writtenScale, 0), MaxDigits))), nil
 	}
-	for scale, least := min(max(spelled, 0), MaxDigits), spelled-int64(zeros); fits && scale >= max(0, least); scale-- {
+	for scale, least := min(max(writtenScale, 0), MaxDigits), writtenScale-int64(zeros); fits && scale >= max(0, least); scale-- {
 		if digits, ok := m.shifted(int(min(scale-least, MaxDigits))); ok {
 			return signed(digits, negative, int(scale)), nil
 		}

@@ -29,7 +29,7 @@ func (c Column) Name() string { return c.name }
 // Descending reports whether the largest value comes first.
 func (c Column) Descending() bool { return c.descending }
 
-// String returns the column as an ORDER BY clause would spell it.
+// String returns the column as an ORDER BY clause would write it.
 func (c Column) String() string {
 	if c.descending {
 		return c.name + " desc"

@@ -24,7 +24,7 @@ import (
 
 const maxKeyFields = 1000
 
-// protocol says how records are spelled as lines.
+// protocol says how records are written as lines.
 type protocol struct {
 	mapIn, mapOut, reduceIn, reduceOut string
 	key                                record.Schema
@@ -78,15 +78,15 @@ func newProtocol(settings map[string]string) (p protocol, err error) {
 	return p, err
 }
 
-// speller converts the fields of records, of any schema that it meets.
-type speller struct {
+// lineCodec converts the fields of records, of any schema that it meets.
+type lineCodec struct {
 	*protocol
 	shape  *schema.Shape
 	arena  schema.Arena
 	values *json.Decoder
 }
 
-func (s *speller) field(r record.Record, i int) (*schema.Type, *schema.Cell) {
+func (s *lineCodec) field(r record.Record, i int) (*schema.Type, *schema.Cell) {
 	if columns := opaque.Open(r.Schema()); s.shape == nil || s.shape.Schema != columns {
 		s.shape = lo.Must(schema.NewShape(reflect.TypeFor[record.Record](), columns, ""))
 	}
@@ -94,7 +94,7 @@ func (s *speller) field(r record.Record, i int) (*schema.Type, *schema.Cell) {
 }
 
 // appendFields writes the first n fields. One that the command would take for two is an error.
-func (s *speller) appendFields(line []byte, r record.Record, n int, separator string) (_ []byte, err error) {
+func (s *lineCodec) appendFields(line []byte, r record.Record, n int, separator string) (_ []byte, err error) {
 	for i := range n {
 		if i > 0 {
 			line = append(line, separator...)
@@ -114,7 +114,7 @@ func (s *speller) appendFields(line []byte, r record.Record, n int, separator st
 }
 
 // appendPair writes a reducer's line. Key fields that the mapper's line lacked are left out again.
-func (s *speller) appendPair(line []byte, key record.Record, value string) ([]byte, error) {
+func (s *lineCodec) appendPair(line []byte, key record.Record, value string) ([]byte, error) {
 	n := key.Len()
 	for n > 1 && value == "" && key.At(n-1).IsNull() {
 		n--
@@ -123,7 +123,7 @@ func (s *speller) appendPair(line []byte, key record.Record, value string) ([]by
 	return append(append(append(line, s.reduceIn...), value...), '\n'), err
 }
 
-func (s *speller) parseField(c stage.Task, r record.Record, i int, field []byte) error {
+func (s *lineCodec) parseField(c stage.Task, r record.Record, i int, field []byte) error {
 	t, cell := s.field(r, i)
 	if len(field) == 0 && r.At(i).Type() != record.String {
 		*cell = schema.Cell{}
@@ -145,7 +145,7 @@ func (s *speller) parseField(c stage.Task, r record.Record, i int, field []byte)
 type emitter[K, V any] func(c *stage.Context[K, V], line []byte) error
 
 func (j *streamJob) pairEmitter(separator string) emitter[record.Record, string] {
-	s, key := &speller{protocol: &j.protocol}, record.New(j.key)
+	s, key := &lineCodec{protocol: &j.protocol}, record.New(j.key)
 	return func(c *stage.Context[record.Record, string], line []byte) error {
 		more := true
 		for i := range key.Len() {
@@ -163,7 +163,7 @@ func (j *streamJob) pairEmitter(separator string) emitter[record.Record, string]
 }
 
 func (j *streamJob) rowEmitter(separator string) emitter[stage.None, record.Record] {
-	s := &speller{protocol: &j.protocol}
+	s := &lineCodec{protocol: &j.protocol}
 	return func(c *stage.Context[stage.None, record.Record], line []byte) error {
 		row, fields := c.NewValue(), [][]byte{line}
 		if !j.wholeLines {

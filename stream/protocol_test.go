@@ -34,7 +34,7 @@ func FuzzProtocol(f *testing.F) {
 			}
 			return
 		}
-		again, err := (&speller{protocol: &p}).appendPair(nil, first[0].Key, first[0].Value)
+		again, err := (&lineCodec{protocol: &p}).appendPair(nil, first[0].Key, first[0].Value)
 		second, secondErr := parse(bytes.TrimSuffix(again, []byte("\n")))
 		if err != nil || secondErr != nil || second[0].Value != first[0].Value || !first[0].Key.At(p.key.Len()-1).IsNull() && !second[0].Key.Equal(first[0].Key) {
 			t.Fatalf("%q gave %v, %q and %v: %v", line, first, again, second, errors.Join(err, secondErr))

@@ -19,13 +19,13 @@ type piped[K, V any] struct {
 	job     *streamJob
 	command []string
 	emit    emitter[K, V]
-	speller
+	lineCodec
 	process *process
 	line    []byte
 }
 
 func newPiped[K, V any](j *streamJob, command []string, emit emitter[K, V]) piped[K, V] {
-	return piped[K, V]{job: j, command: command, emit: emit, speller: speller{protocol: &j.protocol}}
+	return piped[K, V]{job: j, command: command, emit: emit, lineCodec: lineCodec{protocol: &j.protocol}}
 }
 
 func (p *piped[K, V]) Setup(c *stage.Context[K, V]) (err error) {

@@ -85,7 +85,7 @@ func IgnoreChanged() Option {
 	return Option(option.Setter("IgnoreChanged", forRead, func(s *settings) { s.onChange = dataset.IgnoreChange }))
 }
 
-// parameters spells what the rows that are read or written depend on.
+// parameters describes what the rows that are read or written depend on.
 func (h *handle) parameters() string {
 	return fmt.Sprintf("%s %q %q %t", lo.Must(json.Marshal(h.table)), h.specs, h.columns, h.dynamic)
 }
@@ -123,7 +123,7 @@ func (w *Warehouse) newHandle(name string, use option.Use, options []Option) (*h
 			}
 		}
 		h.catalog, err = c.ForJobs()
-		if h.catalog.Enlist = func(job *task.Job) { h.warehouse.Session(job).WantTable(name) }; writes {
+		if h.catalog.Enlist = func(job *task.Job) { h.warehouse.Session(job).WantTable(name) }; use == forWrite {
 			h.catalog.Enlist = func(job *task.Job) { h.warehouse.Session(job).WillWrite(h.table) }
 		}
 		return h, err

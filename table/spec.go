@@ -17,7 +17,7 @@ func (p Partition) String() string {
 	return strings.Join(lo.Map(slices.Sorted(maps.Keys(p)), func(name string, _ int) string { return name + "=" + p[name] }), "/")
 }
 
-// Spec is an input or an output as a command line spells it.
+// Spec is an input or an output as a command line writes it.
 type Spec struct {
 	Table     string
 	Partition Partition

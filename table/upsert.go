@@ -139,7 +139,7 @@ func (u *upsert) oldRows(rows pipeline.Builder[stage.None, record.Record]) pipel
 	return old
 }
 
-// openPart spells the values of the partition columns that the rows give.
+// openPart formats the values of the partition columns that the rows give.
 func (u *upsert) openPart(valueOf func(column string) string) string {
 	return strings.Join(lo.Map(u.row.Names[len(u.table.Columns):], func(column string, _ int) string {
 		return dataset.PlainName(task.PartitionValue{Value: valueOf(column)})

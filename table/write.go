@@ -38,7 +38,7 @@ func (w *writer) sink(to *Warehouse, name string, options []Option) pipeline.Sin
 	if sink.Fault == nil {
 		sink.Schema, sink.Fault = warehouse.SchemaOf(w.given)
 		sink.Catalog, sink.Bind, sink.Clustering, sink.Overwrites = w.catalog, w.bind, w.clustering(), w.replaceAll
-		sink.Parameters, sink.Ledger = w.parameters(), func(job *task.Job) (ledger.Book, error) {
+		sink.Parameters, sink.Ledger = w.parameters(), func(job *task.Job) (ledger.Store, error) {
 			return commit.Ledger{FS: job.FS, Dir: w.warehouse.Dir, Scope: w.table.Name}, nil
 		}
 	}

@@ -13,13 +13,13 @@ import (
 )
 
 func appendKeyDecimal(dst []byte, d scalar.Decimal) []byte {
-	var spelled [scalar.MaxDigits + 1]byte
+	var buffer [scalar.MaxDigits + 1]byte
 	if high, low := d.Digits(); high == 0 && d.Scale() >= 0 {
-		return appendKeyDigits(dst, int(min(low, 1)), strconv.AppendUint(spelled[:0], low, 10), -d.Scale())
+		return appendKeyDigits(dst, int(min(low, 1)), strconv.AppendUint(buffer[:0], low, 10), -d.Scale())
 	}
 	sign := d.Sign()
 	high, low := d.Abs().Digits()
-	digits, _ := scalar.NewDecimal128(high, low, 0).AppendText(spelled[:0]) // Sign has seen that it is not overflowed.
+	digits, _ := scalar.NewDecimal128(high, low, 0).AppendText(buffer[:0]) // Sign has seen that it is not overflowed.
 	return appendKeyDigits(dst, sign, digits, -d.Scale())
 }
 

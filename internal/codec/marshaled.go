@@ -13,7 +13,7 @@ import (
 
 // The codec has no errors of its own, so a marshaler's is a panic, which fails the task.
 
-func spell(t *schema.Type, r schema.Ref) []byte {
+func marshal(t *schema.Type, r schema.Ref) []byte {
 	if t.IsAny() {
 		checkDynamic(*schema.At[any](r), 0)
 	}
@@ -47,9 +47,9 @@ func checkDynamic(value any, depth int) {
 	}
 }
 
-func unspell(text []byte, t *schema.Type, r schema.Ref, arena *schema.Arena) {
+func unmarshal(text []byte, t *schema.Type, r schema.Ref, arena *schema.Arena) {
 	if err := t.ParseOwn(text, r, arena); err != nil {
-		panic(fmt.Errorf("%s does not read its own spelling: %w", t, err))
+		panic(fmt.Errorf("%s does not read what it has marshaled: %w", t, err))
 	}
 }
 
@@ -62,7 +62,7 @@ func appendKeyMarshaled(dst []byte, t *schema.Type, r schema.Ref) []byte {
 		ordered, _ := address.AppendBinary(append(make([]byte, 0, 32), byte(address.BitLen()))) // It cannot fail.
 		return appendKeyString(dst, ordered)
 	}
-	return appendKeyString(dst, spell(t, r))
+	return appendKeyString(dst, marshal(t, r))
 }
 
 func readKeyMarshaled(src []byte, t *schema.Type, r schema.Ref, arena *schema.Arena) int {
@@ -75,7 +75,7 @@ func readKeyMarshaled(src []byte, t *schema.Type, r schema.Ref, arena *schema.Ar
 	if t.IsAddress() {
 		_ = schema.At[netip.Addr](r).UnmarshalBinary(text[1:]) // It is what AppendBinary wrote.
 	} else {
-		unspell(text, t, r, arena)
+		unmarshal(text, t, r, arena)
 	}
 	return n
 }

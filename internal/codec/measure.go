@@ -38,7 +38,7 @@ func measure(t *schema.Type, r schema.Ref) (size int) {
 	case schema.BigDecimal:
 		return unmeasured + r.BigDecimal().NumDigits()/2
 	case schema.Marshaled:
-		text, _ := t.AppendOwn(nil, r) // One that cannot be spelled is not measured.
+		text, _ := t.AppendOwn(nil, r) // One that cannot be marshaled is not measured.
 		return unmeasured + len(text)
 	case schema.Nullable:
 		value, _ := t.Inner(r)

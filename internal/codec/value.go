@@ -45,7 +45,7 @@ func appendValue(dst []byte, t *schema.Type, r schema.Ref) []byte {
 		if t.IsAddress() {
 			return appendKeyMarshaled(dst, t, r)
 		}
-		text := spell(t, r)
+		text := marshal(t, r)
 		return append(appendLength(dst, len(text)), text...)
 	case schema.Nullable:
 		value, ok := t.Inner(r)
@@ -127,7 +127,7 @@ func readValue(src []byte, t *schema.Type, r schema.Ref, arena *schema.Arena) []
 			return src[readKeyMarshaled(src, t, r, arena):]
 		}
 		n, src = readLength(src)
-		unspell(src[:n], t, r, arena)
+		unmarshal(src[:n], t, r, arena)
 		return src[n:]
 	case schema.Nullable:
 		if src[0] == nullTag {

@@ -84,14 +84,14 @@ func (m Mode) description(o *Output) ([]byte, error) {
 		return nil, err
 	}
 	if m == FailIfPresent {
-		return nil, fmt.Errorf("%w: %s is not empty, and the job may neither overwrite nor append: see files.Overwrite, OverwritePartitions and Append", ErrExists, storage.Spelled(o.Dir))
+		return nil, fmt.Errorf("%w: %s is not empty, and the job may neither overwrite nor append: see files.Overwrite, OverwritePartitions and Append", ErrExists, storage.DisplayPath(o.Dir))
 	}
 	marker, err := storage.ReadFile(o.FS, filepath.Join(o.Dir, SuccessName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	if !bytes.HasPrefix(marker, []byte(successPrefix)) {
-		return nil, fmt.Errorf("%w: %s holds files that mr2 did not write, so it is left alone", ErrExists, storage.Spelled(o.Dir))
+		return nil, fmt.Errorf("%w: %s holds files that mr2 did not write, so it is left alone", ErrExists, storage.DisplayPath(o.Dir))
 	}
 	_, description, _ := bytes.Cut(marker, []byte("\n"))
 	return append([]byte{}, description...), nil
@@ -152,7 +152,7 @@ func (m Mode) merge(p *Planner, dir string, present []fs.DirEntry) error {
 			continue
 		}
 		if exists[entry.Name()] = true; entry.IsDir() {
-			p.spellings[strings.ToLower(filepath.Join(p.Dir, dir, entry.Name()))] = filepath.Join(p.Dir, dir, entry.Name())
+			p.folderCases[strings.ToLower(filepath.Join(p.Dir, dir, entry.Name()))] = filepath.Join(p.Dir, dir, entry.Name())
 		}
 	}
 	free := firstFree(lo.Filter(present, func(e fs.DirEntry, _ int) bool { return exists[e.Name()] }))

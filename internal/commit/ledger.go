@@ -17,19 +17,19 @@ import (
 // LedgerName is the hidden folder in an output that has its ledger, with a file for each page.
 const LedgerName = ".mr2-ledger"
 
-// Ledger is the ledger.Book of an output, or of the part of it that Scope names.
+// Ledger is the ledger.Store of an output, or of the part of it that Scope names.
 type Ledger struct {
 	FS storage.FS
 	// Dir is resolved.
 	Dir, Scope string
 }
 
-func (l Ledger) String() string { return storage.Spelled(filepath.Join(l.Dir, l.Scope)) }
+func (l Ledger) String() string { return storage.DisplayPath(filepath.Join(l.Dir, l.Scope)) }
 
-// Commit implements ledger.Book. All of a job's files commit together.
+// Commit implements ledger.Store. All of a job's files commit together.
 func (Ledger) Commit() any { return nil }
 
-// Page implements ledger.Book.
+// Page implements ledger.Store.
 func (l Ledger) Page(ctx context.Context, name string) ([]byte, error) {
 	lock, err := Lock(ctx, l.FS, l.Dir)
 	if errors.Is(err, fs.ErrNotExist) {

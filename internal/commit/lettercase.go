@@ -11,9 +11,9 @@ import (
 // where names differ only in case. Two partitions would be mixed in it. The caller holds mu, or is a Policy.
 func (o *Output) claim(dir string) error {
 	folded := strings.ToLower(dir)
-	other, known := o.spellings[folded]
+	other, known := o.folderCases[folded]
 	if !known {
-		o.spellings[folded] = dir
+		o.folderCases[folded] = dir
 	}
 	if !known || other == dir {
 		return nil

@@ -35,8 +35,8 @@ type Output struct {
 
 	mu      sync.Mutex
 	folders map[string]bool // whose entries changed, so that they need a sync
-	// spellings has the first folder of each name in lower case.
-	spellings map[string]string
+	// folderCases has the first folder of each name in lower case.
+	folderCases map[string]string
 	// staged has the entries of each staged folder, and whether they are folders.
 	staged map[string]map[string]bool
 	// uploads has the true move of each staged file that is an upload.

@@ -43,6 +43,6 @@ func (u uploader) claimKeys(o *Output, moves Moves, uploaded map[string]bool) er
 }
 
 func (o *Output) overtaken(name string) error {
-	path := storage.Spelled(filepath.Join(o.Dir, name))
+	path := storage.DisplayPath(filepath.Join(o.Dir, name))
 	return fmt.Errorf("%w: another job has written or removed %s while this one ran, so run it again", ledger.ErrConflict, path)
 }

@@ -65,7 +65,7 @@ func unlocked(f storage.FS, dir string, read func(locked bool) error, refusal er
 	}
 	after, stillAbsent := f.Stat(filepath.Join(dir, SuccessName))
 	if committing || (absent == nil) != (stillAbsent == nil) || absent == nil && !isSameMarker(before, after) {
-		return fmt.Errorf("a job is committing to %s, so try again or with the right to write: %w", storage.Spelled(dir), refusal)
+		return fmt.Errorf("a job is committing to %s, so try again or with the right to write: %w", storage.DisplayPath(dir), refusal)
 	}
 	return readErr
 }

@@ -40,7 +40,7 @@ func (s *staging) add(open func(*Output) error) (*Output, error) {
 		return nil, errEnded
 	}
 	o := &Output{
-		staging: s, FS: s.fs, folders: map[string]bool{}, spellings: map[string]string{},
+		staging: s, FS: s.fs, folders: map[string]bool{}, folderCases: map[string]string{},
 		staged: map[string]map[string]bool{}, uploads: map[string]Move{}, firstFree: map[string]int{},
 	}
 	o.exchanges = sync.OnceValue(o.tryExchange)

@@ -128,7 +128,7 @@ func (u uploader) adopt(o *Output, attempt, name string) error {
 	if err != nil {
 		return err
 	} else if note == nil || len(note.Parts) == 0 {
-		return fmt.Errorf("the upload of %s: %w", storage.Spelled(filepath.Join(o.Dir, name)), fs.ErrNotExist)
+		return fmt.Errorf("the upload of %s: %w", storage.DisplayPath(filepath.Join(o.Dir, name)), fs.ErrNotExist)
 	}
 	o.listUpload(attempt, name, string(note.Name))
 	return nil
@@ -140,7 +140,7 @@ func (u uploader) conclude(dir, noteName string, end func(string, storage.Upload
 	if note == nil {
 		return err
 	} else if !filepath.IsLocal(string(note.Name)) {
-		return fmt.Errorf("%s: %w: its upload lies outside the output", storage.Spelled(noteName), storage.ErrCorrupt)
+		return fmt.Errorf("%s: %w: its upload lies outside the output", storage.DisplayPath(noteName), storage.ErrCorrupt)
 	}
 	if err := end(filepath.Join(dir, string(note.Name)), note.Upload); err != nil {
 		return err

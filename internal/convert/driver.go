@@ -74,7 +74,7 @@ func ToDriver(t *schema.Type, r schema.Ref) (any, error) {
 		return nil, nil
 	}
 	switch plain, inner, _ := t.Deref(r); {
-	case IsSpelled(plain) || plain.Logical == schema.Date || plain.Logical == schema.TimeOfDay:
+	case IsStoredAsText(plain) || plain.Logical == schema.Date || plain.Logical == schema.TimeOfDay:
 	case plain.Kind == schema.Bytes && plain.Logical != schema.JSON:
 		return append([]byte{}, *inner.Bytes()...), nil
 	case plain.Kind == schema.Bool:

@@ -42,8 +42,8 @@ func textOf(from *schema.Type) Func {
 		if *schema.At[schema.Cell](dst) = (schema.Cell{}); from.IsNull(src) {
 			return nil
 		}
-		spelled, err := new(text.Style).Append(nil, from, src)
-		dst.SetText(schema.View(spelled))
+		formatted, err := new(text.Style).Append(nil, from, src)
+		dst.SetText(schema.View(formatted))
 		return err
 	}
 }

@@ -123,15 +123,17 @@ func Places(fields []schema.Field, names []string) (places []int, _ error) {
 	return places, nil
 }
 
-// IsSpelled reports whether a table holds a scalar as its text.
-func IsSpelled(t *schema.Type) bool { return t.Logical == schema.Text || t.Kind > schema.BigDecimal }
+// IsStoredAsText reports whether a table holds a scalar as its text.
+func IsStoredAsText(t *schema.Type) bool {
+	return t.Logical == schema.Text || t.Kind > schema.BigDecimal
+}
 
 func scalarOf(from, to *schema.Type) Func {
 	isTime := from.Kind == schema.Time || from.Logical == schema.Date
 	switch {
-	case to.Kind == schema.String && (from.IsString() || IsSpelled(from)):
+	case to.Kind == schema.String && (from.IsString() || IsStoredAsText(from)):
 		return stringOf(from, to)
-	case IsSpelled(from):
+	case IsStoredAsText(from):
 	case to.Kind == schema.Bytes && from.IsString():
 		return func(dst, src schema.Ref, _ *schema.Arena) error {
 			*dst.Bytes() = append([]byte{}, src.Text()...)
@@ -175,10 +177,10 @@ func stringOf(from, to *schema.Type) Func {
 	return func(dst, src schema.Ref, _ *schema.Arena) error {
 		if isPlain && from.Kind == schema.String {
 			dst.SetText(src.Text())
-		} else if spelled, err := new(text.Style).Append(nil, from, src); err != nil {
+		} else if formatted, err := new(text.Style).Append(nil, from, src); err != nil {
 			return err
 		} else {
-			dst.SetText(schema.View(spelled))
+			dst.SetText(schema.View(formatted))
 		}
 		if to.Precision > 0 && utf8.RuneCountInString(dst.Text()) > to.Precision {
 			return fmt.Errorf("%s does not fit %s", text.Quote(schema.ViewBytes(dst.Text())), to)

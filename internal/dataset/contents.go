@@ -125,11 +125,11 @@ func (l *Layout) describer(mode commit.Mode, budget *pool.Pool) func(*commit.Out
 			present, err = l.guessContents(o.FS, o.Dir, budget)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", storage.Spelled(o.Dir), err)
+			return nil, fmt.Errorf("%s: %w", storage.DisplayPath(o.Dir), err)
 		}
 		all, err := present.with(l.Contents)
 		if err != nil && mode == commit.Append {
-			return nil, fmt.Errorf("%w: %s cannot be appended to: %w", commit.ErrExists, storage.Spelled(o.Dir), err)
+			return nil, fmt.Errorf("%w: %s cannot be appended to: %w", commit.ErrExists, storage.DisplayPath(o.Dir), err)
 		} else if err != nil { // Partitions may be replaced one by one with those of a new kind.
 			all = l.Contents
 		}

@@ -90,7 +90,7 @@ func ParseHiveName(name string) (task.PartitionValue, bool) {
 	if value == hiveNull {
 		return task.PartitionValue{Column: unescape(column), IsNull: true}, column != ""
 	}
-	return task.PartitionValue{Column: unescape(column), Value: unescape(value), SpellsNull: value == "NULL"}, ok && column != ""
+	return task.PartitionValue{Column: unescape(column), Value: unescape(value), IsNullWord: value == "NULL"}, ok && column != ""
 }
 
 // PartitionOf returns the k=v folders in dir, outermost first.

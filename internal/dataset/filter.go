@@ -78,8 +78,8 @@ func convert(value any, to *schema.Type, r schema.Ref) error {
 		return convert(nil, to, r)
 	}
 	plain.Layout, plain.Precision, plain.Bits, plain.Unsigned = "", 0, 0, false
-	spelled, err := new(text.Style).Append(nil, from, given)
-	return cmp.Or(err, new(text.Style).Parse(spelled, &plain, r, new(schema.Arena)))
+	formatted, err := new(text.Style).Append(nil, from, given)
+	return cmp.Or(err, new(text.Style).Parse(formatted, &plain, r, new(schema.Arena)))
 }
 
 // Holds reports whether the value at r, of the column's type, passes.

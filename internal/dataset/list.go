@@ -134,7 +134,7 @@ func (l *lister) addFile(path string, listed fs.FileInfo) {
 }
 
 func fileOf(path string, listed fs.FileInfo) *File {
-	path = storage.Spelled(path)
+	path = storage.DisplayPath(path)
 	file := &File{Path: path, Size: listed.Size(), Modified: listed.ModTime(), Version: storage.VersionOf(listed)}
 	file.identity, file.Touched = identityOf(listed), touchedAt(listed)
 	file.Input = task.Input{Name: path, Partition: PartitionOf(filepath.Dir(path))}

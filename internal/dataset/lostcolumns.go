@@ -52,7 +52,7 @@ func (r rewrite) checkColumns(own []read, replaced []string) error {
 	lost := lo.Reject(lo.Compact(lo.Keys(stored)), func(column string, _ int) bool { return lo.HasKey(kept, text.Loosely(column)) })
 	lost = append(lost, lo.Reject(lo.Keys(contents.Columns), func(path string, _ int) bool { return kept.has(path) })...)
 	slices.Sort(lost)
-	return task.LostColumns(storage.Spelled(r.Dir), lost)
+	return task.LostColumns(storage.DisplayPath(r.Dir), lost)
 }
 
 func (r rewrite) storedContents() (contents Contents, _ error) {

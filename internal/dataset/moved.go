@@ -108,7 +108,7 @@ func (c OnChange) hasMoved(job *task.Job, former string, in input) (bool, error)
 		return isBelow || c == IgnoreChange, nil
 	}
 	return false, fmt.Errorf("%s has the name and bytes of %s, which an earlier run read and which is gone: %w: "+
-		"give the option IgnoreChanged if it was moved, or RereadChanged if it is new", in.Path, storage.Spelled(path), ErrChanged)
+		"give the option IgnoreChanged if it was moved, or RereadChanged if it is new", in.Path, storage.DisplayPath(path), ErrChanged)
 }
 
 // digest hashes the two ends of a file. It is empty for an object, whose version is a hash already.

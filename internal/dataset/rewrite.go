@@ -91,7 +91,7 @@ func (r rewrite) approve() (dropped []string, _ error) {
 		return nil, err
 	}
 	replaced, err := r.job.Replaced(task.Replacement{
-		Output: storage.Spelled(r.Dir), ByPartition: r.mode == commit.ReplacePartitions, Present: lo.Keys(present), Written: written,
+		Output: storage.DisplayPath(r.Dir), ByPartition: r.mode == commit.ReplacePartitions, Present: lo.Keys(present), Written: written,
 		Read: lo.Keys(lo.PickBy(present, func(_ string, names []string) bool {
 			return lo.EveryBy(names, func(name string) bool { return lo.HasKey(seen, name) })
 		})),
@@ -163,7 +163,7 @@ func (r rewrite) checkUnchanged(own []read, isReplaced func(name string) bool) e
 			a, b := before[name], now[name]
 			if isReplaced(name) && (a.version() != b.version() || a.Touched != b.Touched) {
 				return fmt.Errorf("%w: the job would overwrite %s, where another has changed %s after this one read it",
-					ledger.ErrConflict, storage.Spelled(r.Dir), name)
+					ledger.ErrConflict, storage.DisplayPath(r.Dir), name)
 			}
 		}
 	}

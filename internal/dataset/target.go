@@ -127,7 +127,7 @@ func (f *Filler) fillConstants(base schema.Ref) error {
 
 func parseFolder(values *json.Decoder, v task.PartitionValue, f *schema.Field, r schema.Ref) error {
 	switch {
-	case (v.IsNull || v.SpellsNull) && f.Type.AllowsNull(), v.IsNull && f.Optional:
+	case (v.IsNull || v.IsNullWord) && f.Type.AllowsNull(), v.IsNull && f.Optional:
 		f.Type.Clear(r)
 		return nil
 	case v.IsNull:

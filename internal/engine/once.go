@@ -44,11 +44,11 @@ func (c Config) checkLedgers(p *plan.Plan) error {
 // output is a sink with a ledger.
 type output struct {
 	*plan.Stage
-	book ledger.Book
+	ledger ledger.Store
 }
 
 func (o output) isInFileCommit() bool {
-	_, ok := o.book.(commit.Ledger)
+	_, ok := o.ledger.(commit.Ledger)
 	return ok
 }
 
@@ -59,20 +59,20 @@ func (j *Job) consultLedgers() (err error) {
 	}
 	for _, s := range j.Plan.Stages {
 		if open := lo.FromPtr(s.Node.Sink).Ledger; open != nil {
-			book, err := open(j.Job)
+			store, err := open(j.Job)
 			if err != nil {
 				return fmt.Errorf("stage %q: %w", s.Name, err)
 			}
-			j.outputs = append(j.outputs, output{s, book})
+			j.outputs = append(j.outputs, output{s, store})
 		}
 	}
 	if j.committed, err = j.findKey(); err != nil || !isIncremental(j.Plan) {
 		return err
 	}
-	if apart := lo.UniqBy(j.outputs, func(o output) any { return o.book.Commit() }); len(apart) > 1 {
+	if apart := lo.UniqBy(j.outputs, func(o output) any { return o.ledger.Commit() }); len(apart) > 1 {
 		return fmt.Errorf("OnlyNew needs outputs that commit together, which %q and %q do not", apart[0].Name, apart[1].Name)
 	}
-	j.Entry.Before, err = ledger.InputsOf(j.Context, lo.Map(j.outputs, func(o output, _ int) ledger.Book { return o.book }), j.Config.Name)
+	j.Entry.Before, err = ledger.InputsOf(j.Context, lo.Map(j.outputs, func(o output, _ int) ledger.Store { return o.ledger }), j.Config.Name)
 	return err
 }
 
@@ -82,7 +82,7 @@ func (j *Job) findKey() (map[*plan.Stage]bool, error) {
 	// A commit may come between two looks, so after a find the others are looked at again.
 	for pass := 0; j.Config.Key != "" && pass <= min(1, len(committed)); pass++ {
 		for _, o := range lo.Reject(j.outputs, func(o output, _ int) bool { return committed[o.Stage] }) {
-			id, err := ledger.JobWith(j.caller, o.book, j.Config.Key)
+			id, err := ledger.JobWith(j.caller, o.ledger, j.Config.Key)
 			if err != nil {
 				return nil, fmt.Errorf("stage %q: %w", o.Name, err)
 			} else if id != "" {
@@ -92,7 +92,7 @@ func (j *Job) findKey() (map[*plan.Stage]bool, error) {
 	}
 	with, without := lo.FilterReject(lo.Filter(j.outputs, func(o output, _ int) bool { return o.isInFileCommit() }), func(o output, _ int) bool { return committed[o.Stage] })
 	if len(with) > 0 && len(without) > 0 {
-		return nil, fmt.Errorf("the idempotency key was committed to %v but not to %v: jobs that share an output need keys of their own", with[0].book, without[0].book)
+		return nil, fmt.Errorf("the idempotency key was committed to %v but not to %v: jobs that share an output need keys of their own", with[0].ledger, without[0].ledger)
 	} else if len(committed) > 0 && len(committed) == len(j.outputs) {
 		j.record.noteEarlier(earlier)
 		return committed, ErrDuplicate
@@ -106,9 +106,9 @@ func (j *Job) excuse(err error) error {
 		return err
 	}
 	for i, o := range j.outputs {
-		if l, ok := o.book.(commit.Ledger); ok { // Its store's requests have ended with the job.
+		if l, ok := o.ledger.(commit.Ledger); ok { // Its store's requests have ended with the job.
 			l.FS = storage.Lasting(l.FS)
-			j.outputs[i].book = l
+			j.outputs[i].ledger = l
 		}
 	}
 	if _, found := j.findKey(); errors.Is(found, ErrDuplicate) {
@@ -122,7 +122,7 @@ func (j *Job) excuse(err error) error {
 // fileLedgers lists, once each, those that the commit of files writes.
 func (j *Job) fileLedgers() []commit.Ledger {
 	return lo.UniqBy(lo.FilterMap(j.outputs, func(o output, _ int) (commit.Ledger, bool) {
-		l, ok := o.book.(commit.Ledger)
+		l, ok := o.ledger.(commit.Ledger)
 		return l, ok
 	}), func(l commit.Ledger) [2]string { return [2]string{l.Dir, l.Scope} })
 }

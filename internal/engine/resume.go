@@ -21,7 +21,7 @@ import (
 // resumption is a job's use of its checkpoint.
 type resumption struct {
 	*checkpoint.Checkpoint
-	// resources spells what the job has loaded. If barrier is set, it says why no task can be stored.
+	// resources describes what the job has loaded. If barrier is set, it says why no task can be stored.
 	resources []string
 	barrier   string
 
@@ -100,13 +100,13 @@ func (j *Job) NewIntake(spec *shuffle.Spec, partitions int, presort bool) *shuff
 	return intake
 }
 
-// versionOf spells a split's rows, or returns "" if they may differ in another run.
+// versionOf describes a split's rows, or returns "" if they may differ in another run.
 func versionOf(source *task.Source, split task.Split) string {
-	spelled, err := json.Marshal(split.Descriptor)
+	marshaled, err := json.Marshal(split.Descriptor)
 	if err != nil || split.OneShot || !split.Versioned && !source.Versioned {
 		return ""
 	}
-	return checkpoint.Digest(string(spelled), split.Input.Name)
+	return checkpoint.Digest(string(marshaled), split.Input.Name)
 }
 
 func (r *resumption) noteResource(resource *task.Resource, splits []task.Split) {
@@ -119,7 +119,7 @@ func (r *resumption) noteResource(resource *task.Resource, splits []task.Split) 
 	}
 }
 
-// inputOf spells what all tasks of a round depend on, or returns "" if they cannot be stored.
+// inputOf describes what all tasks of a round depend on, or returns "" if they cannot be stored.
 func (j *Job) inputOf(phase *plan.Phase) string {
 	r := j.resumption
 	if r == nil {

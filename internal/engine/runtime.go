@@ -42,7 +42,7 @@ type Round struct {
 type Task struct {
 	exec.Spec
 	Split task.Split
-	// input spells all that its result depends on. It is empty unless a checkpoint may keep that.
+	// input describes all that its result depends on. It is empty unless a checkpoint may keep that.
 	input string
 }
 

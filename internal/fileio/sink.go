@@ -35,7 +35,7 @@ func (s *Settings) Sink(dir, extension string, format Formatter) *task.Sink {
 	}
 	sink := &task.Sink{Name: "write " + dir, Schema: s.Schema, Shared: true, PublishesWithFiles: true, Fault: errors.Join(faults...), Parameters: s.parameters()}
 	sink.Overwrites = s.Mode == commit.Replace || s.Mode == commit.ReplacePartitions
-	sink.Ledger = func(job *task.Job) (ledger.Book, error) {
+	sink.Ledger = func(job *task.Job) (ledger.Store, error) {
 		resolved, err := job.FS.Resolve(dir)
 		return commit.Ledger{FS: job.FS, Dir: resolved}, err
 	}

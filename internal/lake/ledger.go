@@ -170,13 +170,13 @@ func expand(compressed []byte, dictionary string) (string, error) {
 	return string(page), err
 }
 
-// tableLedger is the ledger.Book of a table. It loads the table, unless it has one.
+// tableLedger is the ledger.Store of a table. It loads the table, unless it has one.
 type tableLedger struct {
 	*Settings
 	table *table.Table
 }
 
-func (l tableLedger) String() string { return "the Iceberg table " + l.name }
+func (l tableLedger) String() string { return "the Iceberg table " + l.Name }
 func (l tableLedger) Commit() any    { return l.Settings }
 
 func (l tableLedger) Page(ctx context.Context, name string) (_ []byte, err error) {

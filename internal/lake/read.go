@@ -322,7 +322,7 @@ func (v *view) predicate(column spec.NestedField, c *dataset.Condition) spec.Boo
 	for _, value := range c.Values() {
 		stored := schema.RefOf(new(schema.Cell))
 		// NaN is the greatest float here, and no bound there. Text has another order than what it stands for.
-		if cell.Elem.Kind == schema.Float || convert.IsSpelled(c.Type.NonNull()) && c.Operator != "=" || store(stored, value, new(schema.Arena)) != nil {
+		if cell.Elem.Kind == schema.Float || convert.IsStoredAsText(c.Type.NonNull()) && c.Operator != "=" || store(stored, value, new(schema.Arena)) != nil {
 			return spec.AlwaysTrue{}
 		}
 		literal, err := literalOf(column.Type, cell, stored)

@@ -110,7 +110,7 @@ func (y *typer) typeOf(t *schema.Type) spec.Type {
 		return &spec.ListType{ElementID: y.id(), Element: y.typeOf(t.Elem), ElementRequired: !t.Elem.AllowsNull()}
 	case t.Logical == schema.UUID:
 		return types.UUID
-	case convert.IsSpelled(t) || t.Kind == schema.String || t.Logical == schema.JSON:
+	case convert.IsStoredAsText(t) || t.Kind == schema.String || t.Logical == schema.JSON:
 		return types.String
 	case t.Logical == schema.Date:
 		return types.Date

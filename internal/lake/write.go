@@ -35,8 +35,8 @@ func (s *Settings) Sink(fault error) *task.Sink {
 }
 
 func (s *Settings) sink(name string, fault error) *task.Sink {
-	book := func(*task.Job) (ledger.Book, error) { return tableLedger{Settings: s}, nil }
-	return &task.Sink{Name: name, Fault: fault, Ledger: book}
+	ledgerOf := func(*task.Job) (ledger.Store, error) { return tableLedger{Settings: s}, nil }
+	return &task.Sink{Name: name, Fault: fault, Ledger: ledgerOf}
 }
 
 func (s *Settings) bind(pairs task.Pairs) (task.Binding, error) {

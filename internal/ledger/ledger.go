@@ -27,11 +27,11 @@ var (
 	ErrConflict = errors.New("conflict")
 )
 
-// Book is one output's ledger.
-type Book interface {
+// Store is one output's ledger.
+type Store interface {
 	// Page returns what was committed under a name, or nil.
 	Page(ctx context.Context, name string) ([]byte, error)
-	// Commit is equal for the books of a job that commit together.
+	// Commit is equal for the stores of a job that commit together.
 	Commit() any
 }
 
@@ -64,29 +64,29 @@ func encode[T keys | Inputs](page T) []byte {
 	return envelope.Seal(lo.Must(json.Marshal(page)))
 }
 
-func load[T keys | Inputs](ctx context.Context, book Book, name string) (page T, _ error) {
-	data, err := book.Page(ctx, name)
+func load[T keys | Inputs](ctx context.Context, store Store, name string) (page T, _ error) {
+	data, err := store.Page(ctx, name)
 	if data == nil || err != nil {
 		return page, err
 	}
 	body, err := envelope.Open(data)
 	if err != nil {
-		return page, fmt.Errorf("the page %s in the ledger of %v: %w", name, book, err)
+		return page, fmt.Errorf("the page %s in the ledger of %v: %w", name, store, err)
 	}
 	err = json.Unmarshal(body, &page)
 	return page, err
 }
 
 // JobWith returns the ID of the job that committed with a key, or "".
-func JobWith(ctx context.Context, book Book, key string) (string, error) {
-	page, err := load[keys](ctx, book, keysPage(key))
+func JobWith(ctx context.Context, store Store, key string) (string, error) {
+	page, err := load[keys](ctx, store, keysPage(key))
 	return page[hashOf(key)].Job, err
 }
 
-// InputsOf returns what a named job has read, by the book that knows of most runs.
-func InputsOf(ctx context.Context, books []Book, name string) (latest Inputs, _ error) {
-	for _, book := range books {
-		if page, err := load[Inputs](ctx, book, inputsPage(name)); err != nil {
+// InputsOf returns what a named job has read, by the store that knows of most runs.
+func InputsOf(ctx context.Context, stores []Store, name string) (latest Inputs, _ error) {
+	for _, store := range stores {
+		if page, err := load[Inputs](ctx, store, inputsPage(name)); err != nil {
 			return latest, err
 		} else if page.Runs > latest.Runs {
 			latest = page
@@ -127,11 +127,11 @@ func (e *Entry) IsPartial() bool {
 	return e != nil && (e.ReadsTails || lo.SomeBy(lo.Keys(e.Before.Versions), func(name string) bool { return !lo.HasKey(e.Read, name) }))
 }
 
-// Pages returns those that the commit must store. Nobody else may commit to the book until it has.
-func (e *Entry) Pages(ctx context.Context, book Book) (map[string][]byte, error) {
+// Pages returns those that the commit must store. Nobody else may commit to the store until it has.
+func (e *Entry) Pages(ctx context.Context, store Store) (map[string][]byte, error) {
 	pages := map[string][]byte{}
 	if e.Key != "" {
-		page, err := load[keys](ctx, book, keysPage(e.Key))
+		page, err := load[keys](ctx, store, keysPage(e.Key))
 		if err != nil {
 			return nil, err
 		} else if lo.HasKey(page, hashOf(e.Key)) {
@@ -141,7 +141,7 @@ func (e *Entry) Pages(ctx context.Context, book Book) (map[string][]byte, error)
 		pages[keysPage(e.Key)] = encode(lo.Assign(page, keys{hashOf(e.Key): {e.Job, time.Now().UTC().Truncate(time.Second)}}))
 	}
 	if len(e.Read) > 0 {
-		if now, err := load[Inputs](ctx, book, inputsPage(e.Name)); err != nil {
+		if now, err := load[Inputs](ctx, store, inputsPage(e.Name)); err != nil {
 			return nil, err
 		} else if now.Runs > e.Before.Runs {
 			return nil, fmt.Errorf("%w: another run of %q has committed since this one chose its inputs", ErrConflict, e.Name)

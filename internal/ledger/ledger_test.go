@@ -37,28 +37,28 @@ func check(t *testing.T, ok bool, what ...any) {
 
 func TestAKeyLastsForItsRetentionAndThenMakesRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		book, neighbours := pages{}, lo.Filter(lo.Times(2000, strconv.Itoa), func(key string, _ int) bool { return keysPage(key) == keysPage("k") })
-		check(t, book.commit(t, Entry{Job: "first", Key: "k"}) == nil)
+		store, neighbours := pages{}, lo.Filter(lo.Times(2000, strconv.Itoa), func(key string, _ int) bool { return keysPage(key) == keysPage("k") })
+		check(t, store.commit(t, Entry{Job: "first", Key: "k"}) == nil)
 		time.Sleep(Retention - time.Hour)
-		check(t, book.commit(t, Entry{Job: "other", Key: neighbours[0]}) == nil)
-		check(t, errors.Is(book.commit(t, Entry{Job: "second", Key: "k"}), ErrDuplicate))
+		check(t, store.commit(t, Entry{Job: "other", Key: neighbours[0]}) == nil)
+		check(t, errors.Is(store.commit(t, Entry{Job: "second", Key: "k"}), ErrDuplicate))
 		time.Sleep(2 * time.Hour)
-		check(t, book.commit(t, Entry{Job: "other", Key: neighbours[1]}) == nil)
-		check(t, lo.Must(JobWith(t.Context(), book, "k")) == "")
+		check(t, store.commit(t, Entry{Job: "other", Key: neighbours[1]}) == nil)
+		check(t, lo.Must(JobWith(t.Context(), store, "k")) == "")
 	})
 }
 
 // The fixture was written by the first version, and is never written again.
 func TestPagesOfVersion1OpenAndDamagedOrNewerOnesAreRefused(t *testing.T) {
-	book := pages{}
+	store := pages{}
 	for _, path := range lo.Must(filepath.Glob("testdata/version-1/*")) {
-		book[filepath.Base(path)] = lo.Must(os.ReadFile(path))
+		store[filepath.Base(path)] = lo.Must(os.ReadFile(path))
 	}
-	inputs := lo.Must(InputsOf(t.Context(), []Book{pages{}, book}, "nightly"))
-	check(t, lo.Must(JobWith(t.Context(), book, "k")) == "first" && inputs.Runs == 1 && inputs.Versions["a"] == "1 2", inputs)
-	check(t, errors.Is(book.commit(t, Entry{Name: "nightly", Read: map[string]string{"b": "1"}}), ErrConflict))
-	book[keysPage("k")][40] ^= 1
-	check(t, errors.Is(lo.T2(JobWith(t.Context(), book, "k")).B, storage.ErrCorrupt))
-	book[keysPage("k")] = []byte("mr2 ledger 2 ?")
-	check(t, strings.Contains(lo.T2(JobWith(t.Context(), book, "k")).B.Error(), "needs a newer mr2"))
+	inputs := lo.Must(InputsOf(t.Context(), []Store{pages{}, store}, "nightly"))
+	check(t, lo.Must(JobWith(t.Context(), store, "k")) == "first" && inputs.Runs == 1 && inputs.Versions["a"] == "1 2", inputs)
+	check(t, errors.Is(store.commit(t, Entry{Name: "nightly", Read: map[string]string{"b": "1"}}), ErrConflict))
+	store[keysPage("k")][40] ^= 1
+	check(t, errors.Is(lo.T2(JobWith(t.Context(), store, "k")).B, storage.ErrCorrupt))
+	store[keysPage("k")] = []byte("mr2 ledger 2 ?")
+	check(t, strings.Contains(lo.T2(JobWith(t.Context(), store, "k")).B.Error(), "needs a newer mr2"))
 }

@@ -172,7 +172,7 @@ func (p *Plan) Fingerprint() string {
 	return text.String()
 }
 
-// Parameters spells what the sources, sinks and operators were given.
+// Parameters describes what the sources, sinks and operators were given.
 func (p *Plan) Parameters() string {
 	var all []string
 	for _, s := range p.Stages {

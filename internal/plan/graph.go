@@ -90,7 +90,7 @@ type Node struct {
 	New    operator.Factory
 	// Bind, if set, makes a mapper once the plan knows the pairs that it reads.
 	Bind func(pairs task.Pairs) (func(step *task.Step) task.Consumer, error)
-	// Parameters spells the values that an operator was given.
+	// Parameters describes the values that an operator was given.
 	Parameters string
 	// Need is what the stage takes from its task.
 	Need    pool.Need

@@ -24,7 +24,7 @@ func ledgerColumns(targetType, contentType string) string {
 		"PRIMARY KEY (target, page)", targetType, contentType)
 }
 
-// tableLedger is the ledger.Book of a table.
+// tableLedger is the ledger.Store of a table.
 type tableLedger struct {
 	db    *DB
 	from  Querier

@@ -37,7 +37,7 @@ type Writing struct {
 // Sink fills in a sink.
 func (w Writing) Sink(sink *task.Sink) {
 	sink.Shared, sink.Overwrites = w.Driver.IsShared(), w.Replaces
-	sink.Ledger = func(job *task.Job) (ledger.Book, error) { return w.openLedger(job.Context) }
+	sink.Ledger = func(job *task.Job) (ledger.Store, error) { return w.openLedger(job.Context) }
 	sink.Bind = func(pairs task.Pairs) (task.Binding, error) {
 		key, value, err := pairs.Shapes()
 		if err != nil {

@@ -129,7 +129,7 @@ func (s *Columns) String() string {
 	return strings.Join(columns, ",")
 }
 
-// Declare spells one column of a schema string.
+// Declare formats one column of a schema string.
 func Declare(name, columnType string) string {
 	if strings.Contains(name, ",") || strings.TrimSpace(name) != name || strings.HasPrefix(name, "`") || strings.Contains(name, ":") && strings.ContainsAny(name, "(<>") {
 		name = "`" + strings.ReplaceAll(name, "`", "``") + "`"

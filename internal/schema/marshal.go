@@ -16,7 +16,7 @@ import (
 	"github.com/mr2/mr2/scalar"
 )
 
-// Marshalers is the set of a type's own spellings.
+// Marshalers is the set of a type's own marshalers.
 type Marshalers uint8
 
 // The methods that a pointer to the type has.
@@ -68,7 +68,7 @@ func isPromoted(t reflect.Type, method func(reflect.Type) (reflect.Method, bool)
 
 func (t *Type) pointerTo(r Ref) any { return reflect.NewAt(t.Go, r.p).Interface() }
 
-// AppendText spells the value at r by its own marshaler.
+// AppendText marshals the value at r by its own marshaler.
 func (t *Type) AppendText(dst []byte, r Ref) ([]byte, error) {
 	switch value := t.pointerTo(r).(type) {
 	case *time.Duration:
@@ -95,7 +95,7 @@ func (t *Type) ParseText(text []byte, r Ref, arena *Arena) (err error) {
 	return fmt.Errorf("%s has no UnmarshalText method", t)
 }
 
-// AppendJSON spells the value at r as encoding/json does, on one line.
+// AppendJSON formats the value at r as encoding/json does, on one line.
 func (t *Type) AppendJSON(dst []byte, r Ref) ([]byte, error) {
 	if !t.IsAny() && t.Marshalers&(MarshalsJSON|MarshalsText) == 0 {
 		return dst, fmt.Errorf("%s has no MarshalJSON method", t)
@@ -145,7 +145,7 @@ func withFloats(value any) any {
 	return value
 }
 
-// AppendOwn spells a Marshaled value or one that is Text, and ParseOwn reads it.
+// AppendOwn formats a Marshaled value or one that is Text, and ParseOwn reads it.
 func (t *Type) AppendOwn(dst []byte, r Ref) ([]byte, error) {
 	if t.Logical == JSON {
 		return t.AppendJSON(dst, r)

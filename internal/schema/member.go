@@ -77,9 +77,9 @@ func visible(candidates []Member) []Member {
 		}
 		return 2*m.depth + 1
 	}
-	rivals := lo.GroupBy(candidates, func(m Member) string { return m.Name })
+	namesakes := lo.GroupBy(candidates, func(m Member) string { return m.Name })
 	return lo.Filter(candidates, func(m Member, _ int) bool {
-		return lo.CountBy(rivals[m.Name], func(rival Member) bool { return rank(rival) <= rank(m) }) == 1
+		return lo.CountBy(namesakes[m.Name], func(other Member) bool { return rank(other) <= rank(m) }) == 1
 	})
 }
 

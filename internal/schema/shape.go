@@ -132,7 +132,7 @@ func (s *Shape) Flat() []Field {
 	})
 }
 
-// FlatParts is Flat for files that spell each value by its Parts.
+// FlatParts is Flat for files that write each value by its Parts.
 func (s *Shape) FlatParts() []Field {
 	fields := s.Fields
 	if s.IsScalar && s.Root.Parts != nil && s.Root.Parts.Kind == Struct {
@@ -280,7 +280,7 @@ func (s *Shape) String() string {
 // maxDescribed is how many characters of a value a message shows.
 const maxDescribed = 200
 
-// Describe spells the value at r for a message, cut to a sane length.
+// Describe formats the value at r for a message, cut to a sane length.
 func (s *Shape) Describe(r Ref) string {
 	columns := make([]string, min(len(s.Leaves), maxDescribed))
 	for i, leaf := range s.Leaves[:len(columns)] {

@@ -110,7 +110,7 @@ func (t *Type) IsNumber() bool {
 	return t.Kind == Int || t.Kind == Uint || t.Kind == Float || t.Kind == Decimal || t.Kind == BigDecimal
 }
 
-// ParseNumberLayout reads how the number 1234.5 is spelled. group may be empty.
+// ParseNumberLayout reads how the number 1234.5 is written. group may be empty.
 func ParseNumberLayout(layout string) (group, point string, err error) {
 	before, number, _ := CutCurrency(layout)
 	group, point, _ = strings.Cut(strings.TrimPrefix(number, "1"), "234")

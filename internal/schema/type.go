@@ -45,7 +45,7 @@ const (
 	TimeOfDay         // Int
 	UUID              // Array, String
 	JSON              // String, Bytes, Marshaled
-	Text              // any that is spelled by its marshalers
+	Text              // any that is marshaled by its marshalers
 	Interval          // Bytes, as Parquet has it
 	Void              // String, that is only ever NULL
 )
@@ -95,7 +95,7 @@ type Type struct {
 	// Fields are a Struct's columns, and Members what JSON makes of them.
 	Fields  []Field
 	Members []Member
-	// Parts, if set, is the struct or array that a value is made of. Older files spell that.
+	// Parts, if set, is the struct or array that a value is made of. Older files write that.
 	Parts *Type
 	// PointerFree is set if a value can lie outside the heap.
 	PointerFree bool
@@ -103,7 +103,7 @@ type Type struct {
 	// A Nullable's value lies behind a pointer or, if inline, at valueOffset. If hasFlag, a bool at flagOffset says that it is there.
 	inline, hasFlag         bool
 	valueOffset, flagOffset uintptr
-	// declared is the type as a schema string spells it, and column its class there.
+	// declared is the type as a schema string writes it, and column its class there.
 	declared string
 	column   ColumnType
 	// candidates are Members, with those that others hide.
@@ -140,7 +140,7 @@ func (t *Type) byJSONName() *Type {
 	return &renamed
 }
 
-// IsScalar reports whether formats spell t as one plain value, or NULL.
+// IsScalar reports whether formats write t as one plain value, or NULL.
 func (t *Type) IsScalar() bool { return t.NonNull().Kind < Nullable || t.NonNull().Logical != Plain }
 
 // NonNull returns the type of t's value when it is not NULL.

@@ -72,8 +72,8 @@ func SplitObject(name string) (bucket, key string) {
 // IsBucket reports whether a path is a whole bucket, which has no folder above it.
 func IsBucket(name string) bool { return IsObject(name) && !IsObject(filepath.Dir(name)) }
 
-// Spelled returns a path as people write it.
-func Spelled(name string) string {
+// DisplayPath returns a path as people write it.
+func DisplayPath(name string) string {
 	if !IsObject(name) {
 		return name
 	}
@@ -114,7 +114,7 @@ func route[T any](m mounted, name string, operation func(FS, string) (T, error))
 	if !IsObject(name) {
 		return operation(m.FS, name)
 	} else if m.store == nil {
-		return none, fmt.Errorf("%s is in an object store: pass s3.Storage() to job.Storage or table.OpenIn", Spelled(name))
+		return none, fmt.Errorf("%s is in an object store: pass s3.Storage() to job.Storage or table.OpenIn", DisplayPath(name))
 	}
 	return operation(m.store, name)
 }

@@ -13,7 +13,7 @@ import (
 func TestObjectPathsSurviveCleaning(t *testing.T) {
 	cleaned := filepath.Join("s3://bucket/a", "b")
 	bucket, key := storage.SplitObject(cleaned)
-	Equal(t, []string{bucket, key, storage.Spelled(cleaned)}, []string{"bucket", "a/b", "s3://bucket/a/b"})
+	Equal(t, []string{bucket, key, storage.DisplayPath(cleaned)}, []string{"bucket", "a/b", "s3://bucket/a/b"})
 	Equal(t, []bool{storage.IsBucket("s3://bucket"), storage.IsBucket(cleaned), storage.IsObject("s3:file")}, []bool{true, false, false})
 }
 

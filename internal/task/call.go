@@ -9,7 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// Call spells an option with its arguments, for the Parameters by which a checkpoint tells one plan from another.
+// Call describes an option with its arguments, for the Parameters by which a checkpoint tells one plan from another.
 func Call(name string, arguments ...any) string {
 	return fmt.Sprintf("%s %q", name, lo.Map(arguments, func(argument any, _ int) string {
 		if zone, ok := argument.(*time.Location); ok && zone != nil {

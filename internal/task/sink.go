@@ -25,10 +25,10 @@ type Sink struct {
 	PublishesWithFiles bool
 	// Overwrites is set if an option tells it to.
 	Overwrites bool
-	// Parameters spells the options that its files depend on.
+	// Parameters describes the options that its files depend on.
 	Parameters string
-	// Ledger, if set, returns the output's. A sink whose book is no commit.Ledger makes Job.Entry part of its own commit.
-	Ledger func(job *Job) (ledger.Book, error)
+	// Ledger, if set, returns the output's. A sink whose ledger is no commit.Ledger makes Job.Entry part of its own commit.
+	Ledger func(job *Job) (ledger.Store, error)
 	// Clustering, if set, puts a shuffle before the sink, which then gets its rows with no key.
 	Clustering *Clustering
 	// Bind checks that the sink can hold such pairs.

@@ -25,7 +25,7 @@ type Source struct {
 	Catalog *Catalog
 	// Filters describe the conditions that its rows have passed.
 	Filters []string
-	// Parameters spells the options that its rows depend on.
+	// Parameters describes the options that its rows depend on.
 	Parameters string
 	// Versioned promises that splits with equal descriptors have the same rows, in any run.
 	Versioned bool

@@ -90,8 +90,8 @@ type Input struct {
 type PartitionValue struct {
 	Column, Value string
 	IsNull        bool
-	// SpellsNull marks DuckDB's k=NULL, which is NULL in a column that allows that.
-	SpellsNull bool
+	// IsNullWord marks DuckDB's k=NULL, which is NULL in a column that allows that.
+	IsNullWord bool
 }
 
 // New returns a task whose slot meets need, OwnBuffers included.

@@ -164,7 +164,7 @@ func (c *Catalog) Table(name string) (*Table, error) {
 		c.tables[name] = t
 	}
 	if t == nil {
-		return nil, fmt.Errorf("table %s %w in %s", name, ErrNotFound, storage.Spelled(c.Dir))
+		return nil, fmt.Errorf("table %s %w in %s", name, ErrNotFound, storage.DisplayPath(c.Dir))
 	}
 	return t, nil
 }
@@ -212,7 +212,7 @@ func (c *Catalog) Resource(name string) (Resource, error) {
 	}
 	resource, ok := project.Resources[strings.ToLower(name)]
 	if !ok {
-		return Resource{}, fmt.Errorf("resource %q %w in %s", name, ErrNotFound, storage.Spelled(c.Dir))
+		return Resource{}, fmt.Errorf("resource %q %w in %s", name, ErrNotFound, storage.DisplayPath(c.Dir))
 	}
 	return resource, nil
 }

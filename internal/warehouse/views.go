@@ -19,16 +19,16 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-func sqlType(c Column) string { return spellSQL(c.Parsed()) }
+func sqlType(c Column) string { return typeInSQL(c.Parsed()) }
 
-func spellSQL(t *schema.Type) string {
+func typeInSQL(t *schema.Type) string {
 	switch t = t.NonNull(); {
 	case t.Kind == schema.Slice:
-		return spellSQL(t.Elem) + "[]"
+		return typeInSQL(t.Elem) + "[]"
 	case t.Kind == schema.Map:
-		return "MAP(" + spellSQL(t.Key) + ", " + spellSQL(t.Elem) + ")"
+		return "MAP(" + typeInSQL(t.Key) + ", " + typeInSQL(t.Elem) + ")"
 	case t.Kind == schema.Struct:
-		return "STRUCT(" + listOf(t.Fields, func(f schema.Field) string { return sqltext.Identifier(f.Name) + " " + spellSQL(f.Type) }) + ")"
+		return "STRUCT(" + listOf(t.Fields, func(f schema.Field) string { return sqltext.Identifier(f.Name) + " " + typeInSQL(f.Type) }) + ")"
 	case t.Kind == schema.BigDecimal:
 		return lo.Ternary(t.Precision == 0, "DECIMAL(38,18)", strings.ToUpper(t.String()))
 	case t.Kind == schema.Time:
@@ -42,8 +42,8 @@ func spellSQL(t *schema.Type) string {
 	return cmp.Or(map[string]string{"uint": "UINTEGER", "float16": "FLOAT"}[name], strings.ToUpper(name))
 }
 
-func listOf[T any](items []T, spell func(T) string) string {
-	return strings.Join(lo.Map(items, func(item T, _ int) string { return spell(item) }), ", ")
+func listOf[T any](items []T, describe func(T) string) string {
+	return strings.Join(lo.Map(items, func(item T, _ int) string { return describe(item) }), ", ")
 }
 
 // keepNaN stops DuckDB from skipping a row group by bounds that leave NaN out, though it counts as the largest number.

@@ -150,7 +150,7 @@ func (g *generator) sessions() error {
 }
 
 func (g *generator) sort() error {
-	const spelled = 12 // The letters that a key's number gives: 26^12 fits an int.
+	const keyLetters = 12 // The letters that a key's number gives: 26^12 fits an int.
 	const keys = 26 * 26 * 26 * 26 * 26 * 26 * 26 * 26 * 26 * 26 * 26 * 26
 	rows, valueSize := g.scaled(10_000_000), 84
 	if g.Shape == LongValues {
@@ -160,7 +160,7 @@ func (g *generator) sort() error {
 		line, key := g.key(line, i, rows, keys)
 		line = append(line, "aaaaaaaaaaaa"...)
 		line = append(line, 'a'+byte(key%23), 'a'+byte(key%19))
-		for at := len(line) - 3; at >= len(line)-2-spelled; at, key = at-1, key/26 {
+		for at := len(line) - 3; at >= len(line)-2-keyLetters; at, key = at-1, key/26 {
 			line[at] = 'a' + byte(key%26)
 		}
 		return g.letters(append(line, '\t'), valueSize)

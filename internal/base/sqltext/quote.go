@@ -1,4 +1,4 @@
-// Package sqltext spells names and strings for SQL, so that users' text stays text.
+// Package sqltext writes names and strings for SQL, so that users' text stays text.
 package sqltext
 
 import (

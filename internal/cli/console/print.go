@@ -48,8 +48,8 @@ func (c *Console) escape(text string) string {
 // localLayout is the original's, with a fraction only where there is one.
 const localLayout = time.DateTime + ".999999999"
 
-// spellTime marks a time in UTC where that is not the local time, which tunnel reads.
-func spellTime(t time.Time, zone *time.Location) string {
+// formatTime marks a time in UTC where that is not the local time, which tunnel reads.
+func formatTime(t time.Time, zone *time.Location) string {
 	_, offset := t.Local().Zone()
 	if zone == time.UTC && offset != 0 {
 		return t.UTC().Format(localLayout) + "Z"
@@ -57,16 +57,16 @@ func spellTime(t time.Time, zone *time.Location) string {
 	return t.In(zone).Format(localLayout)
 }
 
-func (c *Console) spell(row record.Record, i int, zone *time.Location) string {
+func (c *Console) formatField(row record.Record, i int, zone *time.Location) string {
 	f, t := row.At(i), schema.Row(row).Schema().Cells[i]
 	switch {
 	case f.IsNull():
 		return lo.Ternary(c.Terminal, "NULL", `\N`)
 	case f.Type() == record.Datetime || f.Type() == record.Timestamp:
-		return spellTime(f.Datetime(), zone)
+		return formatTime(f.Datetime(), zone)
 	case f.Type() > record.Decimal || t.Elem.Bits != 0:
-		if spelled, err := json.AppendCell(new(text.Style), nil, t, schema.Row(row).Cell(i)); err == nil {
-			return c.escape(string(spelled))
+		if formatted, err := json.AppendCell(new(text.Style), nil, t, schema.Row(row).Cell(i)); err == nil {
+			return c.escape(string(formatted))
 		}
 	case f.Type() == record.Double && math.Abs(f.Double()) >= 1 && math.Abs(f.Double()) < 1e21:
 		return strconv.FormatFloat(f.Double(), 'f', -1, 64)
@@ -100,7 +100,7 @@ func (c *Console) printRows(ctx context.Context, rows pipeline.Source[record.Rec
 		} else if printed == limit {
 			break
 		}
-		_, err = fmt.Fprintln(out, strings.Join(lo.Times(row.Value.Len(), func(i int) string { return c.spell(row.Value, i, zone) }), separator))
+		_, err = fmt.Fprintln(out, strings.Join(lo.Times(row.Value.Len(), func(i int) string { return c.formatField(row.Value, i, zone) }), separator))
 		if printed++; err == nil && printed%alignedRows == 0 {
 			err = out.Flush()
 		}

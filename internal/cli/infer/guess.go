@@ -1,4 +1,4 @@
-// Package infer finds the columns of a file, and spells them as a Go struct.
+// Package infer finds the columns of a file, and writes them as a Go struct.
 package infer
 
 import (
@@ -190,7 +190,7 @@ func (g *guess) addNested(d *jsontext.Decoder, kind byte, depth int) (err error)
 	return err
 }
 
-// rawRow is a row of JSON as it is spelled.
+// rawRow is a row of JSON as it is written.
 type rawRow struct{ Text stdjson.RawMessage }
 
 func (r *rawRow) UnmarshalJSON(text []byte) error {
@@ -200,7 +200,7 @@ func (r *rawRow) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// declared spells the type as a schema string does.
+// declared formats the type as a schema string does.
 func (g *guess) declared() string {
 	switch {
 	case g.values == 0:

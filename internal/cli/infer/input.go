@@ -183,7 +183,7 @@ func Inspect(in Input, run Run) (*Table, error) {
 
 // root returns the folder that the input names, whose own k=v are no columns.
 func (t *Table) root(file dataset.File) string {
-	if file.Path == storage.Spelled(t.Path) {
+	if file.Path == storage.DisplayPath(t.Path) {
 		return filepath.Dir(t.Path)
 	}
 	if i := strings.IndexAny(t.Path, "*?["); i >= 0 {
@@ -266,7 +266,7 @@ func (t *Table) scan(names []string, run Run) (err error) {
 	})).To(pipeline.Discard()))
 }
 
-// plainly spells a number or a time in the style's layouts in the usual way.
+// plainly formats a number or a time in the style's layouts in the usual way.
 func plainly(value string, style *text.Style, sample *schema.Columns) string {
 	for i, layout := range []string{style.NumberLayout, style.TimeLayout} {
 		if layout == "" {

@@ -105,11 +105,11 @@ func (k *keyer) begin(c *stage.Context[record.Record, string]) (err error) {
 // cut sets the key and returns what is written of the line.
 func (k *keyer) cut(line string, arena *schema.Arena) (string, error) {
 	n, kept := 0, k.kept[:0]
-	err := k.dialect.EachField(schema.ViewBytes(line), func(field, spelled []byte) {
+	err := k.dialect.EachField(schema.ViewBytes(line), func(field, raw []byte) {
 		if level := slices.Index(k.columns, n); level >= 0 {
 			k.key.At(level).SetText(arena.String(field))
 		} else if k.DropKeys {
-			kept = append(append(kept, k.dialect.Separator...), spelled...)
+			kept = append(append(kept, k.dialect.Separator...), raw...)
 		}
 		n++
 	})

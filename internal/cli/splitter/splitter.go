@@ -1,5 +1,5 @@
 // Package splitter is the job of mr2 split: it sorts the records of delimited
-// files into a file for each key, and keeps each as it was spelled.
+// files into a file for each key, and keeps each as it was written.
 package splitter
 
 import (

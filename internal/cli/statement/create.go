@@ -116,7 +116,7 @@ func (s *scanner) columns(comments map[string]string) record.Schema {
 	return record.Schema(opaque.Wrap(columns))
 }
 
-// columnType returns a type as a schema string spells it.
+// columnType returns a type as a schema string writes it.
 func (s *scanner) columnType(depth int) string {
 	name := s.name("a type")
 	var parts []string

@@ -202,7 +202,7 @@ func (s *scanner) arguments() (words []string) {
 	return words
 }
 
-// query returns the rest of the statement as it is spelled.
+// query returns the rest of the statement as it is written.
 func (s *scanner) query() string {
 	if s.atEnd() {
 		s.expected("a query")

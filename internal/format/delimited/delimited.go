@@ -66,17 +66,17 @@ func (f *fields) nextQuoted() ([]byte, error) {
 	}
 }
 
-// EachField calls visit with each field of a record: its text, valid during the call, and how the record spells it.
-func (d *Dialect) EachField(record []byte, visit func(text, spelled []byte)) error {
+// EachField calls visit with each field of a record: its text, valid during the call, and how the record writes it.
+func (d *Dialect) EachField(record []byte, visit func(text, raw []byte)) error {
 	for f := (fields{Dialect: d, rest: record}); !f.done; {
-		spelled := f.rest
+		raw := f.rest
 		field, _, err := f.next()
 		if err != nil {
 			return err
 		} else if !f.done {
-			spelled = spelled[:len(spelled)-len(f.rest)-len(d.Separator)]
+			raw = raw[:len(raw)-len(f.rest)-len(d.Separator)]
 		}
-		visit(field, spelled)
+		visit(field, raw)
 	}
 	return nil
 }
@@ -148,7 +148,7 @@ func (p *delimitedParser) store(field []byte, quoted bool, c *schema.Field, r sc
 		return nil
 	}
 	if plain := t.NonNull(); plain.Logical == schema.Text && (quoted || t.Kind != schema.Nullable) && len(field) == 0 && p.style.Parse(field, t, r, p.arena) == nil {
-		return nil // That is how its zero value spells itself.
+		return nil // That is how its zero value marshals itself.
 	}
 	if trimmed := bytes.TrimSpace(field); !t.IsString() && (len(trimmed) == 0 || string(trimmed) == p.Null) {
 		if !t.AllowsNull() && !c.Optional {

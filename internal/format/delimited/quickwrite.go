@@ -73,10 +73,10 @@ func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
 			out.PutByte(at, '-')
 			at -= int(v >> 63)
 			if size < 1e8 {
-				at = putDigits(out, at, spell(size))
+				at = putDigits(out, at, eightDigits(size))
 			} else {
-				at = putDigits(out, at, spell(size/1e8)) + 8
-				out.PutWord(at-8, spell(size%1e8)|'0'*lowBits)
+				at = putDigits(out, at, eightDigits(size/1e8)) + 8
+				out.PutWord(at-8, eightDigits(size%1e8)|'0'*lowBits)
 			}
 		}
 		out.PutByte(at, c.ends)
@@ -85,8 +85,8 @@ func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
 	return at
 }
 
-// spell returns the eight digits of v, one in each byte and the first lowest.
-func spell(v uint64) uint64 {
+// eightDigits returns the eight digits of v, one in each byte and the first lowest.
+func eightDigits(v uint64) uint64 {
 	high := v * 109951163 >> 40 // v / 10,000
 	v = high | (v-high*10000)<<32
 	high = v * 10486 >> 20 & 0x0000007F0000007F

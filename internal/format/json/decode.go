@@ -87,7 +87,7 @@ func (d *Decoder) ParseField(field []byte, t *schema.Type, r schema.Ref) error {
 	if err == nil {
 		return nil
 	}
-	// An older file may spell the value by its parts: as JSON, or as bytes that are no text.
+	// An older file may write the value by its parts: as JSON, or as bytes that are no text.
 	switch plain := t.NonNull(); {
 	case plain.Kind == schema.Bytes && (!utf8.Valid(field) || bytes.ContainsFunc(field, unicode.IsControl)):
 		_, r = t.Fill(r, d.arena)

@@ -188,8 +188,8 @@ func AppendField(s *text.Style, dst []byte, t *schema.Type, r schema.Ref) ([]byt
 // ownStart returns the first byte of a zero value's own JSON, or 0 if it has none.
 func ownStart(t *schema.Type) byte {
 	defer func() { _ = recover() }() // A marshaler need not expect a zero value.
-	spelled, _ := t.AppendJSON(nil, schema.New(t.Go))
-	return lo.FirstOrEmpty(spelled)
+	marshaled, _ := t.AppendJSON(nil, schema.New(t.Go))
+	return lo.FirstOrEmpty(marshaled)
 }
 
 // isOwnObject reports whether a row is a whole JSON object by one of its marshalers.

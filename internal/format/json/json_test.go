@@ -20,9 +20,9 @@ import (
 
 func TestMain(m *testing.M) { Main(m, "400") }
 
-func decode(spelled string, value any) error {
+func decode(input string, value any) error {
 	v := reflect.ValueOf(value).Elem()
-	return json.NewDecoder(new(text.Style), new(schema.Arena)).Decode([]byte(spelled), lo.Must(schema.Compile(v.Type())), typegen.Ref(v))
+	return json.NewDecoder(new(text.Style), new(schema.Arena)).Decode([]byte(input), lo.Must(schema.Compile(v.Type())), typegen.Ref(v))
 }
 
 func TestRandomTypesAgreeWithEncodingJSON(t *testing.T) {
@@ -49,16 +49,16 @@ func TestRandomTypesAgreeWithEncodingJSON(t *testing.T) {
 func TestOnlyValidJSONIsTaken(t *testing.T) {
 	pieces := strings.Fields(`{ } [ ] , : "A" "B": "\u00e9\n" "\x" " 1 -0 01 1. 1e5 - true nul null {"B":[1,2]} {"A":"x",`)
 	rapid.Check(t, func(t *rapid.T) {
-		spelled := `{"C":` + strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 4).Draw(t, "pieces"), "") + "}"
+		input := `{"C":` + strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 4).Draw(t, "pieces"), "") + "}"
 		var row struct{ Z *int }
-		Equal(t, decode(spelled, &row) == nil, stdjson.Valid([]byte(spelled)))
+		Equal(t, decode(input, &row) == nil, stdjson.Valid([]byte(input)))
 	})
 }
 
 type checked struct{ Age int }
 
-func (c *checked) UnmarshalJSON(spelled []byte) error {
-	if err := stdjson.Unmarshal(spelled, (*struct{ Age int })(c)); err != nil || c.Age >= 0 {
+func (c *checked) UnmarshalJSON(input []byte) error {
+	if err := stdjson.Unmarshal(input, (*struct{ Age int })(c)); err != nil || c.Age >= 0 {
 		return err
 	}
 	return errors.New("too young")

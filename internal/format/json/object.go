@@ -35,10 +35,10 @@ type member struct {
 	seen int
 }
 
-// name is a member's name as the input spells it, up to its colon.
+// name is a member's name as the input writes it, up to its colon.
 type name struct {
-	spelled string
-	member  *member // nil if it is not wanted
+	raw    string
+	member *member // nil if it is not wanted
 	// isField is set if only byFields knows it.
 	isField bool
 	next    *name
@@ -86,7 +86,7 @@ func (o *object) find(plain string) (*member, error) {
 
 // nextName takes the name after previous.
 func (d *Decoder) nextName(o *object, previous *name) (*name, error) {
-	if d.peek(); previous.next != nil && d.skipWord(previous.next.spelled) {
+	if d.peek(); previous.next != nil && d.skipWord(previous.next.raw) {
 		return previous.next, nil
 	}
 	start := d.at
@@ -96,13 +96,13 @@ func (d *Decoder) nextName(o *object, previous *name) (*name, error) {
 	} else if previous.next = o.names[string(d.in[start:d.at])]; previous.next != nil {
 		return previous.next, nil
 	}
-	found := &name{spelled: string(d.in[start:d.at])}
+	found := &name{raw: string(d.in[start:d.at])}
 	if found.member, err = o.find(string(plain)); found.member == nil && o.byFields != nil {
 		field, _ := o.byFields.find(string(plain))
 		found.isField = field != nil
 	}
 	if err == nil && len(o.names) < maxNames && len(plain) < maxNameSize {
-		o.names[found.spelled], previous.next = found, found
+		o.names[found.raw], previous.next = found, found
 	}
 	return found, err
 }
@@ -143,8 +143,8 @@ func (d *Decoder) readMembers(o *object, r schema.Ref) (seen int, hasFields bool
 	renamed := false
 	for i, current := 0, &o.start; ; i++ {
 		var err error
-		if next := current.next; next != nil && i > 0 && d.at < len(d.in) && d.in[d.at] == ',' && d.hasAt(d.at+1, next.spelled) {
-			current, d.at = next, d.at+1+len(next.spelled)
+		if next := current.next; next != nil && i > 0 && d.at < len(d.in) && d.in[d.at] == ',' && d.hasAt(d.at+1, next.raw) {
+			current, d.at = next, d.at+1+len(next.raw)
 		} else if more, err := d.more(i, '}'); !more {
 			return seen, hasFields && !renamed, err
 		} else if current, err = d.nextName(o, current); err != nil {

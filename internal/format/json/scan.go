@@ -147,7 +147,7 @@ func (s *scanner) skipWord(word string) bool {
 	return found
 }
 
-// value takes any value, and returns it as it is spelled.
+// value takes any value, and returns it as it is written.
 func (s *scanner) value() (_ []byte, err error) {
 	c, ok := s.peek(), true
 	start := s.at

@@ -58,11 +58,11 @@ func readHeader(opened io.ReaderAt, fileSize int64) (*header, error) {
 			return nil, errors.New("the file is cut off, or is no Avro container file")
 		}
 		in, h := input{rest: start[len(magic):]}, &header{codec: "null"}
-		var spelled []byte
+		var schemaJSON []byte
 		_ = in.each(func(int) error { // It returns only what this does.
 			switch key, value := string(in.bytes()), in.bytes(); key {
 			case "avro.schema":
-				spelled = value
+				schemaJSON = value
 			case "avro.codec":
 				h.codec = string(value)
 			}
@@ -71,18 +71,18 @@ func readHeader(opened io.ReaderAt, fileSize int64) (*header, error) {
 		h.marker = bytes.Clone(in.take(markerSize))
 		h.size = int64(len(start) - len(in.rest))
 		if in.damage == nil {
-			return h, h.parse(spelled)
+			return h, h.parse(schemaJSON)
 		} else if size >= min(fileSize, maxHeader) {
 			return nil, damaged(errors.New("its header has no end"))
 		}
 	}
 }
 
-func (h *header) parse(spelled []byte) (err error) {
+func (h *header) parse(schemaJSON []byte) (err error) {
 	if _, ok := codecHeap(h.codec); !ok {
 		return fmt.Errorf("its codec %.40q is not one of null, deflate, snappy, zstandard, bzip2 and xz", h.codec)
 	}
-	h.root, err = parseSchema(spelled)
+	h.root, err = parseSchema(schemaJSON)
 	return err
 }
 

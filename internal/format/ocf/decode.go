@@ -19,8 +19,8 @@ type decoder struct {
 	arena *schema.Arena
 	style *text.Style
 	// plain reads the values that have a type, to which no layout applies.
-	plain   text.Style
-	spelled []byte
+	plain     text.Style
+	formatted []byte
 	// depth is that of the field being compiled.
 	depth int
 	// grown is the memory of the elements of the current row, which allow must grant.

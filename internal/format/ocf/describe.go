@@ -15,7 +15,7 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-// declared spells the type as a schema string does.
+// declared formats the type as a schema string does.
 func (n *node) declared() string {
 	meaning, unit := n.meaning()
 	digits := map[time.Duration]string{time.Millisecond: "(3)", time.Nanosecond: "(9)"}[unit]

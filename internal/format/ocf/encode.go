@@ -33,11 +33,11 @@ type compiler struct {
 func appendBytes(dst, b []byte) []byte { return append(binary.AppendVarint(dst, int64(len(b))), b...) }
 
 func (c *compiler) compile(t *schema.Type) (any, encode, error) {
-	spelled, value, err := c.value(t.NonNull())
+	avroType, value, err := c.value(t.NonNull())
 	if !t.AllowsNull() {
-		return spelled, value, err
+		return avroType, value, err
 	}
-	return []any{"null", spelled}, func(dst []byte, r schema.Ref) ([]byte, error) {
+	return []any{"null", avroType}, func(dst []byte, r schema.Ref) ([]byte, error) {
 		inner, r, ok := t.Deref(r)
 		if !ok || inner.IsNull(r) {
 			return append(dst, 0), nil
@@ -53,8 +53,8 @@ func (c *compiler) value(t *schema.Type) (any, encode, error) {
 	case t.Kind == schema.Map:
 		return c.mapping(t)
 	case t.Kind == schema.Struct:
-		spelled, fields, err := c.record(t.Fields)
-		return spelled, func(dst []byte, r schema.Ref) (_ []byte, err error) {
+		avroType, fields, err := c.record(t.Fields)
+		return avroType, func(dst []byte, r schema.Ref) (_ []byte, err error) {
 			for i, f := range t.Fields {
 				if dst, err = fields[i](dst, r.Add(f.Offset)); err != nil {
 					return dst, text.InColumn(f.Name, err)
@@ -89,11 +89,11 @@ func (c *compiler) record(fields []schema.Field) (any, []encode, error) {
 			return nil, nil, fmt.Errorf("rename the column %q: Avro needs distinct names of ASCII letters, then also digits and _", f.Name)
 		}
 		taken[safe] = true
-		spelled, value, err := c.compile(f.Type)
+		avroType, value, err := c.compile(f.Type)
 		if err != nil {
 			return nil, nil, text.InColumn(f.Name, err)
 		}
-		member := object{"name": safe, "type": spelled}
+		member := object{"name": safe, "type": avroType}
 		if f.Type.AllowsNull() {
 			member["default"] = nil
 		}
@@ -125,12 +125,12 @@ func (c *compiler) mapping(t *schema.Type) (any, encode, error) {
 }
 
 func (c *compiler) text(t *schema.Type) encode {
-	var spelled []byte
+	var formatted []byte
 	return func(dst []byte, r schema.Ref) (_ []byte, err error) {
-		if spelled, err = c.Style.Append(spelled[:0], t, r); err == nil && !utf8.Valid(spelled) {
-			err = fmt.Errorf("%s is not UTF-8, as Avro's strings must be: use []byte", text.Quote(spelled))
+		if formatted, err = c.Style.Append(formatted[:0], t, r); err == nil && !utf8.Valid(formatted) {
+			err = fmt.Errorf("%s is not UTF-8, as Avro's strings must be: use []byte", text.Quote(formatted))
 		}
-		return appendBytes(dst, spelled), err
+		return appendBytes(dst, formatted), err
 	}
 }
 
@@ -238,8 +238,8 @@ func (c *compiler) decimal(t *schema.Type) (any, encode, error) {
 	if precision > scalar.MaxDigits || scale < 0 || scale > precision {
 		return nil, nil, fmt.Errorf("DECIMAL(%d,%d) is not written: the limit is %d digits", precision, scale, scalar.MaxDigits)
 	}
-	spelled := object{"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale}
-	return spelled, func(dst []byte, r schema.Ref) ([]byte, error) {
+	avroType := object{"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale}
+	return avroType, func(dst []byte, r schema.Ref) ([]byte, error) {
 		d, err := text.FitAt(t, r, precision, scale)
 		high, low := d.Digits()
 		digits := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 16), uint64(high)), low)

@@ -60,22 +60,22 @@ func (d *decoder) scalar(n *node, t *schema.Type) (decode, error) {
 	case isBinary && meaning == isPlain && !t.IsString():
 		return nil, mismatch(n, t)
 	}
-	spell, style := d.speller(n), d.style
+	appendText, style := d.formatter(n), d.style
 	if n.kind != "string" && (!isInteger || meaning != isPlain || t.Kind != schema.Time) { // A layout may say what a bare number counts.
 		style, t = &d.plain, new(*t)
 		t.Layout = ""
 	}
 	quick := style.Quick(t, d.arena)
 	return func(r schema.Ref) (err error) {
-		if d.spelled, err = spell(d.spelled[:0]); err != nil || quick != nil && len(d.spelled) > 0 && quick(d.spelled, r) {
+		if d.formatted, err = appendText(d.formatted[:0]); err != nil || quick != nil && len(d.formatted) > 0 && quick(d.formatted, r) {
 			return err
 		}
-		return style.Parse(d.spelled, t, r, d.arena)
+		return style.Parse(d.formatted, t, r, d.arena)
 	}, nil
 }
 
-// speller returns what appends the text of the next value.
-func (d *decoder) speller(n *node) func(dst []byte) ([]byte, error) {
+// formatter returns what appends the text of the next value.
+func (d *decoder) formatter(n *node) func(dst []byte) ([]byte, error) {
 	meaning, unit := n.meaning()
 	return func(dst []byte) ([]byte, error) {
 		switch {
@@ -119,7 +119,7 @@ func (d *decoder) speller(n *node) func(dst []byte) ([]byte, error) {
 	}
 }
 
-// appendDecimal spells digits that are in two's complement, with the highest byte first.
+// appendDecimal formats digits that are in two's complement, with the highest byte first.
 func appendDecimal(dst, digits []byte, scale int) ([]byte, error) {
 	isNegative := len(digits) > 0 && digits[0] >= 0x80
 	if len(digits) <= 8 && scale <= scalar.MaxDigits {

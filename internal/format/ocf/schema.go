@@ -38,9 +38,9 @@ const maxWeight = 1 << 18
 // names has the named types so far. One that is still open is nil.
 type names map[string]*node
 
-func parseSchema(spelled []byte) (*node, error) {
+func parseSchema(schemaJSON []byte) (*node, error) {
 	var tree any
-	if err := json.Unmarshal(spelled, &tree); err != nil {
+	if err := json.Unmarshal(schemaJSON, &tree); err != nil {
 		return nil, damaged(fmt.Errorf("its schema: %w", err))
 	}
 	root, err := names{}.parse(tree, "", 0)

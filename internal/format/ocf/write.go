@@ -38,11 +38,11 @@ func NewFormat(options Options, columns []dataset.Column) (dataset.Format, error
 	if err != nil {
 		return dataset.Format{}, err
 	}
-	spelled, err := json.Marshal(tree)
+	schemaJSON, err := json.Marshal(tree)
 	heap := map[string]int64{"deflate": 1 << 20, "zstandard": 3 << 20}[codec]
 	return dataset.Format{Need: pool.Need{Heap: heap + 8*blockSize}, NewEncoder: func(*task.Step) dataset.Encoder {
 		_, encoders, _ := compile() // It has succeeded once. Each task needs its own, for their buffers.
-		return &writer{packer: packer{codec: codec}, schema: spelled, columns: columns, encoders: encoders}
+		return &writer{packer: packer{codec: codec}, schema: schemaJSON, columns: columns, encoders: encoders}
 	}}, err
 }
 

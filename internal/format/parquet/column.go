@@ -141,7 +141,7 @@ func (c *Column) annotate(e *format.SchemaElement) {
 	}
 }
 
-// annotation is a meaning as the format's two generations spell it. The logical type is nil where it has sizes.
+// annotation is a meaning as the format's two generations write it. The logical type is nil where it has sizes.
 type annotation struct {
 	meaning   meaning
 	logical   format.LogicalTypeValue
@@ -216,7 +216,7 @@ func (c *Column) element() *Column {
 	return level.Children[0]
 }
 
-// declared spells the column's type as a schema string does.
+// declared formats the column's type as a schema string does.
 func (c *Column) declared() string {
 	if c.Repetition == format.Repeated {
 		return "array<" + c.declaredOnce() + ">"

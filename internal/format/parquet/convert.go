@@ -58,7 +58,7 @@ func (v converter) conversion(c *Column, t *schema.Type) (out conversion) {
 	}
 	one := v.store(c, t)
 	out.isPure = t.Kind != schema.Bytes && (t.Kind != schema.Array || t.Size == 16) && (v.style.Zone == nil || t.Kind != schema.Time)
-	if one == nil && (c.Meaning == stringMeaning || c.Meaning == jsonMeaning || c.Meaning == noMeaning && c.Physical == format.ByteArray) && isSpelled(t) {
+	if one == nil && (c.Meaning == stringMeaning || c.Meaning == jsonMeaning || c.Meaning == noMeaning && c.Physical == format.ByteArray) && isParsedFromText(t) {
 		values := json.NewDecoder(v.style, v.arena)
 		one, out.isPure = func(word int64, data []byte, r schema.Ref) error { return values.ParseField(bytesOf(word, data), t, r) }, false
 	}
@@ -75,8 +75,8 @@ func (v converter) conversion(c *Column, t *schema.Type) (out conversion) {
 	return out
 }
 
-// isSpelled reports whether t is read from a string as it is from text.
-func isSpelled(t *schema.Type) bool {
+// isParsedFromText reports whether t is read from a string as it is from text.
+func isParsedFromText(t *schema.Type) bool {
 	return t.Kind >= schema.Marshaled || t.Logical == schema.Text || t.Layout != ""
 }
 

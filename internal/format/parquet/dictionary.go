@@ -66,7 +66,7 @@ func (c *chunkWriter) addBytes(value []byte) (repeated bool) {
 	before := d.size()
 	d.words, d.data = c.appendBytes(d.words, d.data, value)
 	if *slot, d.indexes = int32(len(d.words)), append(d.indexes, int32(len(d.words)-1)); !d.isWorthwhile(d.size()-before, &c.shared.dictionaryRoom) {
-		c.spellOut()
+		c.expandIndexes()
 	}
 	return false
 }
@@ -78,8 +78,8 @@ func (c *chunkWriter) appendBytes(words []int64, data, value []byte) ([]int64, [
 	return append(words, wordOf(len(data), len(value))), append(data, value...)
 }
 
-// spellOut gives the page the bytes that its indexes stand for.
-func (c *chunkWriter) spellOut() {
+// expandIndexes gives the page the bytes that its indexes stand for.
+func (c *chunkWriter) expandIndexes() {
 	d := &c.dictionary
 	for _, index := range d.indexes {
 		c.words, c.data = c.appendBytes(c.words, c.data, bytesOf(d.words[index], d.data))
@@ -116,7 +116,7 @@ func (c *chunkWriter) settle(span int) bool {
 		}
 	}
 	if c.isBytes() && !d.closed && len(d.words) > most {
-		c.spellOut()
+		c.expandIndexes()
 	} else if !c.isBytes() && !d.closed && c.Physical != format.Boolean {
 		c.indexNumbers(most)
 	}

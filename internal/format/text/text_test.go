@@ -18,16 +18,16 @@ import (
 
 func TestMain(m *testing.M) { Main(m, "3000") }
 
-func parse[T any](s text.Style, spelled string) (value T, err error) {
-	err = s.Parse([]byte(spelled), lo.Must(schema.Compile(reflect.TypeFor[T]())), schema.RefOf(&value), new(schema.Arena))
+func parse[T any](s text.Style, input string) (value T, err error) {
+	err = s.Parse([]byte(input), lo.Must(schema.Compile(reflect.TypeFor[T]())), schema.RefOf(&value), new(schema.Arena))
 	return value, err
 }
 
 func quickAgrees[T any](t *rapid.T, pattern string) {
-	spelled, style := rapid.StringMatching(pattern).Draw(t, "text"), text.Style{}
+	input, style := rapid.StringMatching(pattern).Draw(t, "text"), text.Style{}
 	var got T
-	if style.Quick(lo.Must(schema.Compile(reflect.TypeFor[T]())), new(schema.Arena))(append(make([]byte, 0, 64), spelled...), schema.RefOf(&got)) {
-		want, err := parse[T](style, spelled)
+	if style.Quick(lo.Must(schema.Compile(reflect.TypeFor[T]())), new(schema.Arena))(append(make([]byte, 0, 64), input...), schema.RefOf(&got)) {
+		want, err := parse[T](style, input)
 		OK(t, err)
 		Equal(t, fmt.Sprint(got), fmt.Sprint(want))
 	}
@@ -70,8 +70,8 @@ func TestZoneNamesAreNotGuessed(t *testing.T) {
 }
 
 func TestDurationsAndEpochs(t *testing.T) {
-	for spelled, want := range map[string]time.Duration{"90": 90, "1h30m": 90 * time.Minute, "12:34:56.5": 45296500 * time.Millisecond, "-01:30": -90 * time.Minute} {
-		Equal(t, lo.Must(parse[time.Duration](text.Style{}, spelled)), want)
+	for input, want := range map[string]time.Duration{"90": 90, "1h30m": 90 * time.Minute, "12:34:56.5": 45296500 * time.Millisecond, "-01:30": -90 * time.Minute} {
+		Equal(t, lo.Must(parse[time.Duration](text.Style{}, input)), want)
 	}
 	Equal(t, lo.Must(parse[time.Time](text.Style{TimeLayout: "unix"}, "-1.75")), time.UnixMilli(-1750))
 	_, err := parse[time.Time](text.Style{TimeLayout: "unix"}, "1706695200000")

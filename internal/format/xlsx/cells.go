@@ -140,7 +140,7 @@ func (w *workbook) readCell(p *part, element xml.StartElement, r *row, column in
 	return err
 }
 
-// appendCell spells a cell for a column of a type or, given nil, for people.
+// appendCell formats a cell for a column of a type or, given nil, for people.
 func (w *workbook) appendCell(dst []byte, c cell, t *schema.Type) ([]byte, error) {
 	if c.kind != numberCell {
 		return append(dst, c.value...), nil
@@ -171,11 +171,11 @@ func (w *workbook) appendCell(dst []byte, c cell, t *schema.Type) ([]byte, error
 func (w *workbook) texts(r *row) []string {
 	texts := make([]string, r.cells[len(r.cells)-1].column+1)
 	for _, c := range r.cells {
-		spelled, err := w.appendCell(nil, c, nil)
+		formatted, err := w.appendCell(nil, c, nil)
 		if err != nil {
-			spelled = c.value
+			formatted = c.value
 		}
-		texts[c.column] = string(spelled)
+		texts[c.column] = string(formatted)
 	}
 	return texts
 }

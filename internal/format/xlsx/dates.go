@@ -82,7 +82,7 @@ func showsOf(code string) shows {
 
 const millisPerDay = 24 * 60 * 60 * 1000
 
-// appendDate spells a number of days. A float holds them only to about a microsecond, and Excel keeps milliseconds.
+// appendDate formats a number of days. A float holds them only to about a microsecond, and Excel keeps milliseconds.
 func (w *workbook) appendDate(dst []byte, days float64) ([]byte, error) {
 	const phantom = 60 // Excel has a 29 February 1900.
 	epoch := time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC)
@@ -106,7 +106,7 @@ func (w *workbook) appendDate(dst []byte, days float64) ([]byte, error) {
 	return time.UnixMilli(epoch.UnixMilli()+millis).UTC().AppendFormat(dst, layout), nil
 }
 
-// appendClock spells a number of days as hours, minutes and seconds.
+// appendClock formats a number of days as hours, minutes and seconds.
 func appendClock(dst []byte, days float64) ([]byte, error) {
 	const maxDays = 100_000
 	if math.Abs(days) > maxDays {

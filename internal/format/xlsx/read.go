@@ -38,9 +38,9 @@ type reader struct {
 	// number is that of the row in hand.
 	number int64
 	// plain reads the cells that have a type, to which no layout applies, and fields those that are text.
-	plain   text.Style
-	fields  *json.Decoder
-	spelled []byte
+	plain     text.Style
+	fields    *json.Decoder
+	formatted []byte
 }
 
 func (r *reader) read(w *workbook, file *dataset.File) (err error) {
@@ -203,17 +203,17 @@ func (r *reader) store(c cell, column *schema.Field, at schema.Ref) (err error) 
 		return delimited.NullHint(r.fields.ParseField(c.value, t, at), c.value, column)
 	}
 	t, at = t.Fill(at, &r.task.Arena)
-	if r.spelled, err = r.appendCell(r.spelled[:0], c, t); err != nil {
+	if r.formatted, err = r.appendCell(r.formatted[:0], c, t); err != nil {
 		return err
 	}
 	if c.kind == numberCell && c.shows == showsNumber && (t.Kind == schema.Time || t.Logical == schema.Date) {
 		if t.Layout == "" && r.filler.Style.TimeLayout == "" {
-			return fmt.Errorf("found the number %s, expected a cell that is formatted as a date, or a time layout such as 20060102", r.spelled)
+			return fmt.Errorf("found the number %s, expected a cell that is formatted as a date, or a time layout such as 20060102", r.formatted)
 		}
-		return r.fields.ParseField(r.spelled, t, at)
+		return r.fields.ParseField(r.formatted, t, at)
 	} else if t.Layout != "" {
 		t = new(*t)
 		t.Layout = ""
 	}
-	return r.plain.Parse(r.spelled, t, at, &r.task.Arena)
+	return r.plain.Parse(r.formatted, t, at, &r.task.Arena)
 }

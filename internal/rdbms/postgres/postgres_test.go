@@ -16,11 +16,11 @@ import (
 )
 
 func TestATimeIsReadInAnyZoneThatTheServerSpells(t *testing.T) {
-	for _, spelled := range []string{"1900-01-01 00:00:00.5+00", "1899-12-31 19:00:00.5-05", "1900-01-01 05:30:00.5+05:30", "1900-01-01 00:53:28.5+00:53:28"} {
-		Equal(t, lo.Must(parseInstant(spelled)), time.Date(1900, 1, 1, 0, 0, 0, 5e8, time.UTC))
+	for _, input := range []string{"1900-01-01 00:00:00.5+00", "1899-12-31 19:00:00.5-05", "1900-01-01 05:30:00.5+05:30", "1900-01-01 00:53:28.5+00:53:28"} {
+		Equal(t, lo.Must(parseInstant(input)), time.Date(1900, 1, 1, 0, 0, 0, 5e8, time.UTC))
 	}
-	for _, spelled := range []string{"infinity", "-infinity", "0044-03-15 00:00:00+00 BC"} {
-		Fails(t, lo.T2(parseInstant(spelled)).B, spelled)
+	for _, input := range []string{"infinity", "-infinity", "0044-03-15 00:00:00+00 BC"} {
+		Fails(t, lo.T2(parseInstant(input)).B, input)
 	}
 }
 

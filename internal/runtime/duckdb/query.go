@@ -25,7 +25,7 @@ import (
 	"github.com/mr2/mr2/internal/warehouse"
 )
 
-// columnType returns the type of record that holds one of DuckDB's. What has none is spelled as a string.
+// columnType returns the type of record that holds one of DuckDB's. What has none is written as a string.
 func columnType(sqlType string) schema.ColumnType {
 	switch {
 	case strings.HasSuffix(sqlType, "]"):

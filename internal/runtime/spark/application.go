@@ -68,7 +68,7 @@ type reply struct {
 	Error  string
 }
 
-// properties spells settings as Java reads them.
+// properties formats settings as Java reads them.
 func properties(settings map[string]string) (file []byte) {
 	for name, value := range settings {
 		for i, text := range []string{name, value} {

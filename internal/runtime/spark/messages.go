@@ -171,7 +171,7 @@ func unpack(packed []byte, value any) error {
 	return gob.NewDecoder(bytes.NewReader(packed)).Decode(value)
 }
 
-// fingerprint spells all that the two sides must agree on.
+// fingerprint describes all that the two sides must agree on.
 func fingerprint(p *plan.Plan) string {
 	text := p.Fingerprint()
 	for _, name := range slices.Sorted(maps.Keys(p.Settings)) {

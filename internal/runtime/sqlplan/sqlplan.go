@@ -1,4 +1,4 @@
-// Package sqlplan says when a plan can run as SQL, and spells its shuffles as queries. It links no SQL engine.
+// Package sqlplan says when a plan can run as SQL, and writes its shuffles as queries. It links no SQL engine.
 package sqlplan
 
 import (
@@ -18,7 +18,7 @@ import (
 // Mode says which engine runs a plan.
 type Mode string
 
-// The modes, as ModeSetting spells them.
+// The modes, as ModeSetting writes them.
 const (
 	Lot    Mode = "lot"
 	SQL    Mode = "sql"

@@ -79,7 +79,7 @@ func (o object) failure(err error) error {
 			err = fmt.Errorf("%s: %s", answer.ErrorCode(), answer.ErrorMessage())
 		}
 	}
-	return &fs.PathError{Op: "access", Path: storage.Spelled(o.name), Err: err}
+	return &fs.PathError{Op: "access", Path: storage.DisplayPath(o.name), Err: err}
 }
 
 // call makes one request.

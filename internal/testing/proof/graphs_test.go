@@ -191,10 +191,10 @@ func TestRandomGraphsGiveOneResultByteForByte(t *testing.T) {
 			}
 			return lo.OmitByKeys(Tree(t, dir+"/out"), []string{"_SUCCESS"})
 		}
-		want, spell := write(), func(i item, _ int) string { return i.String() }
+		want, describe := write(), func(i item, _ int) string { return i.String() }
 		var got []item
 		lo.Must(job.Run(t.Context(), pipeline.From(files.ReadJSON[item](dir+"/out")).To(pipeline.Into(&got))))
-		Equal(t, slices.Sorted(slices.Values(lo.Map(got, spell))), slices.Sorted(slices.Values(lo.Map(model, spell))))
+		Equal(t, slices.Sorted(slices.Values(lo.Map(got, describe))), slices.Sorted(slices.Values(lo.Map(model, describe))))
 
 		Equal(t, write(job.Memory(8<<20), job.Workers(1)), want)
 		Equal(t, write(ForceSpills(true), job.Workers(4)), want)

@@ -147,12 +147,12 @@ func TestOperatorsGiveOneResultInAnyFormatAndResumed(t *testing.T) {
 			}
 			return result
 		}
-		spelled := func(b sales) string {
+		describeRows := func(b sales) string {
 			var rows []sale
 			run(b.To(pipeline.Into(&rows)))
 			return strings.Join(slices.Sorted(slices.Values(lo.Map(rows, func(s sale, _ int) string { return fmt.Sprintln(s) }))), "")
 		}
-		want, from := spelled(chain(input)), formats[random.IntN(len(formats))]
+		want, from := describeRows(chain(input)), formats[random.IntN(len(formats))]
 		compression := files.Compress([]string{"none", "none", "gz", "zst"}[random.IntN(4)])
 		run(input.To(from.write(dir+"/in", append(from.options, compression, files.Overwrite())...)))
 		for range settingsPerJob {
@@ -176,7 +176,7 @@ func TestOperatorsGiveOneResultInAnyFormatAndResumed(t *testing.T) {
 			if runs[kind]++; run(p, options...).TasksReused > 0 {
 				runs["checkpoint, with tasks reused"]++
 			}
-			if got := spelled(op.Values(pipeline.From(to.read(dir+"/out", to.options...)))); got != want {
+			if got := describeRows(op.Values(pipeline.From(to.read(dir+"/out", to.options...)))); got != want {
 				t.Fatalf("a %s run gave\n%s\nand not\n%s", kind, got, want)
 			}
 			lo.Must0(os.RemoveAll(dir + "/out"))

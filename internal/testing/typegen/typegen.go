@@ -23,7 +23,7 @@ import (
 	"github.com/mr2/mr2/scalar"
 )
 
-// Secret has no exported field, and spells itself.
+// Secret has no exported field, and marshals itself.
 type Secret struct{ n int32 }
 
 // MarshalText implements encoding.TextMarshaler.
@@ -35,7 +35,7 @@ func (s *Secret) UnmarshalText(text []byte) error {
 	return err
 }
 
-// Stars is a number with a spelling of its own.
+// Stars is a number with a form of its own.
 type Stars uint8
 
 // MarshalText implements encoding.TextMarshaler.
@@ -49,7 +49,7 @@ func (s *Stars) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Pair spells itself only in JSON.
+// Pair marshals itself only in JSON.
 type Pair struct{ a, b int16 }
 
 // MarshalJSON implements json.Marshaler.
@@ -68,7 +68,7 @@ type Base struct {
 type Options struct {
 	// Ordered leaves out what cannot be a key.
 	Ordered bool
-	// Standard leaves out what we spell otherwise than encoding/json, and adds the options of json tags.
+	// Standard leaves out what we marshal otherwise than encoding/json, and adds the options of json tags.
 	Standard bool
 }
 
