@@ -14,6 +14,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/files"
+	. "github.com/mr2/mr2/internal/testing/opkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/op"
@@ -30,7 +31,7 @@ func TestCallsRunAtOnceInOrderHoweverTheInputSplits(t *testing.T) {
 				time.Sleep(time.Duration(1+rows[0]%3) * time.Second)
 				return rows, nil
 			}
-			run(t, op.MapBatches(from(lo.Range(159)), 10, slow, op.Concurrency(16)).To(pipeline.Into(&got)).SplitSize(splitSize), job.Workers(1))
+			MustRun(t, op.MapBatches(From(lo.Range(159)), 10, slow, op.Concurrency(16)).To(pipeline.Into(&got)).SplitSize(splitSize), job.Workers(1))
 			Equal(t, []any{got, time.Since(start)}, []any{lo.Range(159), 3 * time.Second})
 		})
 	}
@@ -40,7 +41,7 @@ func TestTheLimitsOnCallsHold(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		took := func(option op.Option) time.Duration {
 			start := time.Now()
-			collect(t, op.MapBatches(from(lo.Range(8)), 1, func(_ context.Context, rows []int) ([]int, error) {
+			CollectValues(t, op.MapBatches(From(lo.Range(8)), 1, func(_ context.Context, rows []int) ([]int, error) {
 				time.Sleep(time.Second)
 				return rows, nil
 			}, op.Concurrency(8), option))
@@ -60,10 +61,10 @@ func TestAFailedCallIsRetriedAndThenItsRowsAreSetAside(t *testing.T) {
 		}
 		var got []int
 		var bad []files.BadRow
-		run(t, op.MapBatches(rows, 2, flaky, op.Retries(2), op.Reject(failed, 2)).To(pipeline.Into(&got)).Output(failed, pipeline.Into(&bad)))
+		MustRun(t, op.MapBatches(rows, 2, flaky, op.Retries(2), op.Reject(failed, 2)).To(pipeline.Into(&got)).Output(failed, pipeline.Into(&bad)))
 		Equal(t, []any{got, tries}, []any{[]int{1, 2, 5}, map[int]int{1: 2, 3: 3, 5: 2}})
 		Equal(t, bad, []files.BadRow{{File: path, Line: 3, Text: "3", Reason: "busy"}, {File: path, Line: 4, Text: "4", Reason: "busy"}})
-		Fails(t, errorOf(t, op.MapBatches(rows, 2, flaky)), "a.csv, line 3: busy")
+		Fails(t, ErrorOf(t, op.MapBatches(rows, 2, flaky)), "a.csv, line 3: busy")
 	})
 }
 
@@ -71,7 +72,7 @@ func TestCancellingTheJobCancelsItsCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		_, err := job.Collect(ctx, op.MapBatches(from(lo.Range(100)), 1, func(ctx context.Context, _ []int) ([]int, error) {
+		_, err := job.Collect(ctx, op.MapBatches(From(lo.Range(100)), 1, func(ctx context.Context, _ []int) ([]int, error) {
 			<-ctx.Done()
 			return nil, ctx.Err()
 		}, op.Concurrency(4), op.Retries(9), op.Reject(stage.NewOutput[files.BadRow]("failed"), 100)))
@@ -81,27 +82,27 @@ func TestCancellingTheJobCancelsItsCalls(t *testing.T) {
 
 func TestMistakesOfACallAreNotRejectedRows(t *testing.T) {
 	reject := op.Reject(stage.NewOutput[files.BadRow]("failed"), 9)
-	Fails(t, errorOf(t, op.MapBatches(from([]int{1}), 1, func(context.Context, []int) ([]int, error) { return nil, nil }, reject)), "0 results for 1")
-	Fails(t, errorOf(t, op.MapBatches(from([]int{1}), 1, func(context.Context, []int) ([]int, error) { panic("boom") }, reject)), "panic: boom")
-	Fails(t, errorOf(t, op.TryMap(from([]string{"1"}), strconv.Atoi, op.Retries(1))), "Retries does not apply")
+	Fails(t, ErrorOf(t, op.MapBatches(From([]int{1}), 1, func(context.Context, []int) ([]int, error) { return nil, nil }, reject)), "0 results for 1")
+	Fails(t, ErrorOf(t, op.MapBatches(From([]int{1}), 1, func(context.Context, []int) ([]int, error) { panic("boom") }, reject)), "panic: boom")
+	Fails(t, ErrorOf(t, op.TryMap(From([]string{"1"}), strconv.Atoi, op.Retries(1))), "Retries does not apply")
 }
 
 func TestAMapThatFailsNamesItsRowOrSetsItAside(t *testing.T) {
 	path, failed := File(t, "a.txt", "1\nx\n3\n"), stage.NewOutput[files.BadRow]("failed")
 	lines := pipeline.From(files.ReadLines(path))
-	Fails(t, errorOf(t, op.TryMap(lines, strconv.Atoi)), "a.txt, line 2", "invalid syntax")
+	Fails(t, ErrorOf(t, op.TryMap(lines, strconv.Atoi)), "a.txt, line 2", "invalid syntax")
 	var got []int
 	var bad []files.BadRow
-	result := run(t, op.TryMap(lines, strconv.Atoi, op.Reject(failed, 1)).To(pipeline.Into(&got)).Output(failed, pipeline.Into(&bad)))
+	result := MustRun(t, op.TryMap(lines, strconv.Atoi, op.Reject(failed, 1)).To(pipeline.Into(&got)).Output(failed, pipeline.Into(&bad)))
 	Equal(t, []any{got, result.RejectedRows, bad[0].Line, bad[0].Text}, []any{[]int{1, 3}, int64(1), int64(2), `"x"`})
-	Fails(t, errorOf(t, op.TryMap(lines, strconv.Atoi, op.Reject(failed, 0))), "one more than the 0")
+	Fails(t, ErrorOf(t, op.TryMap(lines, strconv.Atoi, op.Reject(failed, 0))), "one more than the 0")
 }
 
 func BenchmarkCallAService(b *testing.B) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(20 * time.Millisecond) }))
 	defer server.Close()
 	dir := b.TempDir()
-	run(b, from(lo.Range(50_000)).To(files.WriteParquet(dir)))
+	MustRun(b, From(lo.Range(50_000)).To(files.WriteParquet(dir)))
 	call := func(ctx context.Context, rows []int) ([]int, error) {
 		response, err := server.Client().Do(lo.Must(http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)))
 		if err != nil {
@@ -110,6 +111,6 @@ func BenchmarkCallAService(b *testing.B) {
 		return rows, response.Body.Close()
 	}
 	for b.Loop() {
-		run(b, op.MapBatches(pipeline.From(files.ReadParquet[int](dir)), 100, call, op.Concurrency(16)).To(pipeline.Discard()))
+		MustRun(b, op.MapBatches(pipeline.From(files.ReadParquet[int](dir)), 100, call, op.Concurrency(16)).To(pipeline.Discard()))
 	}
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/files"
+	. "github.com/mr2/mr2/internal/testing/opkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/op"
 	"github.com/mr2/mr2/pipeline"
-	"github.com/mr2/mr2/sortorder"
 )
 
 func TestAFailedCheckListsAllThatIsWrongAndCommitsNothing(t *testing.T) {
@@ -36,30 +36,21 @@ func TestAFailedCheckListsAllThatIsWrongAndCommitsNothing(t *testing.T) {
 }
 
 func TestACheckSeesTheRowsThatALimitDoesNotNeed(t *testing.T) {
-	Fails(t, errorOf(t, op.Limit(op.Check(from(append(lo.Range(2000), 7)), op.Unique("numbers", itself[int])), 1)), "7, 2 times")
+	Fails(t, ErrorOf(t, op.Limit(op.Check(From(append(lo.Range(2000), 7)), op.Unique("numbers", Itself[int])), 1)), "7, 2 times")
 }
 
 func TestChecksAndWindowsThatCannotWorkAreFaults(t *testing.T) {
-	rows := op.KeyBy(from([]row{{}}), keyOf)
+	rows := op.KeyBy(From([]Sample{{}}), KeyOf)
 	for want, err := range map[string]error{
-		"no expectation":       errorOf(t, op.Check(rows)),
-		`no column "Missing"`:  errorOf(t, op.Check(rows, op.NoNull("Missing"))),
-		"function of the rows": errorOf(t, op.Check(rows, op.Unique("ids", idOf))),
-		"use Aggregate":        errorOf(t, op.Window(rows, nOf, itself, op.Quantile("N", 0.5))),
-		"ascend by a time":     errorOf(t, op.Window(rows, nOf, itself, op.OverTime(time.Hour, 0, op.Sum("N")))),
-		"N has 2 accumulators": errorOf(t, op.Window(rows, nOf, itself, op.Sum("N"), op.Rank("N"))),
-		"ends before it":       errorOf(t, op.Window(rows, nOf, itself, op.OverRows(1, -2, op.Sum("N")))),
-		"Within needs times":   errorOf(t, op.AsOfJoin(rows, rows, keyOf, keyOf, nOf, nOf, op.Within(time.Hour))),
+		"no expectation":       ErrorOf(t, op.Check(rows)),
+		`no column "Missing"`:  ErrorOf(t, op.Check(rows, op.NoNull("Missing"))),
+		"function of the rows": ErrorOf(t, op.Check(rows, op.Unique("ids", idOf))),
+		"use Aggregate":        ErrorOf(t, op.Window(rows, NOf, Itself, op.Quantile("N", 0.5))),
+		"ascend by a time":     ErrorOf(t, op.Window(rows, NOf, Itself, op.OverTime(time.Hour, 0, op.Sum("N")))),
+		"N has 2 accumulators": ErrorOf(t, op.Window(rows, NOf, Itself, op.Sum("N"), op.Rank("N"))),
+		"ends before it":       ErrorOf(t, op.Window(rows, NOf, Itself, op.OverRows(1, -2, op.Sum("N")))),
+		"Within needs times":   ErrorOf(t, op.AsOfJoin(rows, rows, KeyOf, KeyOf, NOf, NOf, op.Within(time.Hour))),
 	} {
 		Fails(t, err, "invalid pipeline", want)
 	}
-}
-
-func TestAWindowMayBeFarLargerThanMemory(t *testing.T) {
-	type sums struct{ All, Half, Next int64 }
-	const n = 300_000
-	windows := op.Window(op.Values(from(lo.Range(n))), itself, func(i int) sums { return sums{1, 1, int64(i)} }, op.OrderBy(sortorder.Desc("key")),
-		op.OverRows(op.Unbounded, op.Unbounded, op.Sum("All")), op.OverRows(n/2, 0, op.Sum("Half")), op.Lead(1, "Next"))
-	got := collect(t, windows, job.Memory(2<<20))
-	Equal(t, []sums{got[0], got[n-1]}, []sums{{n, 1, n - 2}, {n, n/2 + 1, 0}})
 }

@@ -1,0 +1,48 @@
+package rdbms_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/database"
+	"github.com/mr2/mr2/internal/testing/sinktest"
+	"github.com/mr2/mr2/pipeline"
+)
+
+func TestTheContractOfSinks(t *testing.T) {
+	for name, open := range places {
+		t.Run(name, func(t *testing.T) {
+			sinktest.Run(t, sinktest.Store{New: func(t *testing.T) sinktest.Output {
+				p := open(t)
+				p.exec("CREATE TABLE t (id BIGINT, amount NUMERIC(9,2), note TEXT, day TEXT)")
+				return p.output()
+			}})
+		})
+	}
+}
+
+// output is the table t.
+func (p place) output() sinktest.Output {
+	modes := map[sinktest.Mode]database.Option{sinktest.Replace: database.Replace()}
+	return sinktest.Output{
+		Write:      func(mode sinktest.Mode) pipeline.Sink { return database.Write(p.DB, "t", modes[mode]) },
+		Read:       func() pipeline.Source[sinktest.Row] { return database.Read[sinktest.Row](p.DB, "t") },
+		ReadNarrow: func() pipeline.Source[sinktest.Narrow] { return database.Read[sinktest.Narrow](p.DB, "t") },
+	}
+}
+
+// The fixture is a dump of what release a9f624c wrote. Never make it again.
+func TestALedgerOfVersion1InADatabaseKeepsItsKeysAndInputs(t *testing.T) {
+	dump := string(lo.Must(os.ReadFile("testdata/ledger-1.sql")))
+	inEach(t, func(t *testing.T, p place) {
+		p.exec(dump)
+		sinktest.Continue(t, p.output())
+	})
+	t.Run("in another schema on the search path", func(t *testing.T) {
+		p, other := inPostgres(t), newName()
+		p.exec(dump + "CREATE SCHEMA " + other + "; ALTER TABLE mr2_ledger SET SCHEMA " + other)
+		sinktest.Continue(t, p.withSearchPath(other+","+p.rows("SELECT current_schema()")).output())
+	})
+}

@@ -1,0 +1,44 @@
+// Package opkit holds what tests of operators share.
+package opkit
+
+import (
+	"testing"
+
+	"github.com/samber/lo"
+
+	. "github.com/mr2/mr2/internal/testing/testkit"
+	"github.com/mr2/mr2/job"
+	"github.com/mr2/mr2/pipeline"
+)
+
+// From starts a pipeline with rows.
+func From[T any](rows []T) pipeline.Builder[int64, T] { return pipeline.From(pipeline.Slice(rows)) }
+
+// Itself returns its argument.
+func Itself[T any](value T) T { return value }
+
+// MustRun runs a job that must succeed.
+func MustRun(t testing.TB, p pipeline.Pipeline, options ...job.Option) *job.Result {
+	t.Helper()
+	result, err := job.Run(t.Context(), p, options...)
+	OK(t, err)
+	return result
+}
+
+// CollectValues returns the values of a job that must succeed.
+func CollectValues[K, V any](t testing.TB, b pipeline.Builder[K, V], options ...job.Option) []V {
+	t.Helper()
+	pairs, err := job.Collect(t.Context(), b, options...)
+	OK(t, err)
+	return lo.Map(pairs, func(p pipeline.Pair[K, V], _ int) V { return p.Value })
+}
+
+// ErrorOf runs a job for its error.
+func ErrorOf[K, V any](t testing.TB, b pipeline.Builder[K, V], options ...job.Option) error {
+	return lo.T2(job.Collect(t.Context(), b, options...)).B
+}
+
+// StageNamed returns the figures of a stage.
+func StageNamed(result *job.Result, name string) job.Stage {
+	return lo.Must(lo.Find(result.Stages, func(s job.Stage) bool { return s.Name == name }))
+}
