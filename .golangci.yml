@@ -9,6 +9,7 @@ linters:
     - copyloopvar
     - errorlint
     - intrange
+    - lll
     - misspell
     - nolintlint
     - unconvert
@@ -17,6 +18,9 @@ linters:
   settings:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    lll:
+      line-length: 140
+      tab-width: 4
     staticcheck:
       dot-import-whitelist:
         - github.com/mr2/mr2/internal/testing/testkit

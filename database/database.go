@@ -58,7 +58,10 @@ type Option opaque.Box[*option.Option[settings]]
 
 func configure(db DB, u option.Use, table string, options []Option) (*settings, error) {
 	inner := opaque.Open(db)
-	s := &settings{reading: rdbms.Reading{DB: inner, Table: rdbms.Table{Name: table}}, writing: rdbms.Writing{DB: inner, Table: rdbms.Table{Name: table}}}
+	s := &settings{
+		reading: rdbms.Reading{DB: inner, Table: rdbms.Table{Name: table}},
+		writing: rdbms.Writing{DB: inner, Table: rdbms.Table{Name: table}},
+	}
 	var faults []error
 	if inner == nil || inner.SQL == nil {
 		faults = append(faults, errors.New("the database is a zero value"))
@@ -89,7 +92,8 @@ func Args(args ...any) Option {
 func Ranges(column string, n int) Option {
 	const most = 10_000
 	return Option(option.New("Ranges", forQuery|forRead, func(s *settings) error {
-		if s.reading.Key, s.reading.Ranges = column, n; column == "" || n < 1 || n > most {
+		s.reading.Key, s.reading.Ranges = column, n
+		if column == "" || n < 1 || n > most {
 			return fmt.Errorf("the option Ranges needs a column, and from 1 to %d ranges", most)
 		}
 		return nil
@@ -127,7 +131,8 @@ func Replace() Option {
 func Upsert(key ...string) Option {
 	key = slices.Clone(key)
 	return Option(option.New("Upsert", forWrite, func(s *settings) error {
-		if s.writing.Key = key; len(key) == 0 {
+		s.writing.Key = key
+		if len(key) == 0 {
 			return errors.New("the option Upsert names no column")
 		}
 		return nil
@@ -149,7 +154,8 @@ func DeleteWhen(field string) Option {
 // Query streams the rows of a SELECT. A T that is no struct or record takes its one column.
 func Query[T any](db DB, query string, options ...Option) pipeline.Source[T] {
 	s, fault := configure(db, forQuery, "", options)
-	if s.reading.Query.Text = query; query == "" {
+	s.reading.Query.Text = query
+	if query == "" {
 		fault = errors.Join(fault, errors.New("the query is empty"))
 	}
 	return newSource[T]("query", s, fault)

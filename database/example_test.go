@@ -24,6 +24,7 @@ func Example() {
 	shop := database.Use(db, database.Dialect{})
 	changes := op.Values(pipeline.From(pipeline.Slice([]stock{{"tea", 5}, {"rye", 3}})))
 	lo.Must(job.Run(context.Background(), changes.To(database.Write(shop, "stock", database.Upsert("item")))))
-	fmt.Println(job.Collect(context.Background(), pipeline.From(database.Query[stock](shop, "SELECT * FROM stock WHERE count > ?", database.Args(2)))))
+	fmt.Println(job.Collect(context.Background(),
+		pipeline.From(database.Query[stock](shop, "SELECT * FROM stock WHERE count > ?", database.Args(2)))))
 	// Output: [{0 {tea 5}} {1 {rye 3}}] <nil>
 }

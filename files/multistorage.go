@@ -16,7 +16,8 @@ import (
 
 func levelOption(name string, levels ...fileio.Level) Option {
 	return newOption(name, fileio.Writing, func(s *settings) error {
-		if s.Levels = append(s.Levels, levels...); len(levels) == 0 {
+		s.Levels = append(s.Levels, levels...)
+		if len(levels) == 0 {
 			return fmt.Errorf("%s names no column", strings.Fields(name)[0])
 		}
 		return nil

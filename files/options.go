@@ -47,7 +47,9 @@ func Schema(columns string) Option {
 // Separator sets the text between fields, in place of a tab or CSV's comma. Without
 // it, a [Header] also shows a comma, semicolon, tab or bar, and a space after each.
 func Separator(separator string) Option {
-	return setting(task.Call("Separator", separator), fileio.Separated, func(s *settings) { s.Dialect.Separator, s.Dialect.FixedSeparator = separator, true })
+	return setting(task.Call("Separator", separator), fileio.Separated, func(s *settings) {
+		s.Dialect.Separator, s.Dialect.FixedSeparator = separator, true
+	})
 }
 
 // Header says that each file starts with the columns' names. Reading matches them
@@ -78,7 +80,9 @@ func JSONNames() Option {
 // By default they are written as RFC 3339, and read in that or any common spelling
 // that cannot swap day and month. The layouts "unix", "unixmilli", "unixmicro" and "unixnano" are numbers.
 func TimeLayout(layout string) Option {
-	return setting(task.Call("TimeLayout", layout), fileio.Textual&^fileio.ReadLines|fileio.ReadExcel, func(s *settings) { s.Style.TimeLayout = layout })
+	return setting(task.Call("TimeLayout", layout), fileio.Textual&^fileio.ReadLines|fileio.ReadExcel, func(s *settings) {
+		s.Style.TimeLayout = layout
+	})
 }
 
 // TimeZone sets the zone of times that are read without one, which is otherwise
@@ -93,7 +97,9 @@ func TimeZone(zone *time.Location) Option {
 // "binary" to keep any bytes as they are. The default is UTF-8, and for lines
 // binary. A file in another character set is read by one task.
 func Charset(name string) Option {
-	return newOption(task.Call("Charset", name), fileio.Textual&^fileio.WriteJSON|fileio.ReadOwn, func(s *settings) error { return s.Dialect.SetCharset(name) })
+	return newOption(task.Call("Charset", name), fileio.Textual&^fileio.WriteJSON|fileio.ReadOwn, func(s *settings) error {
+		return s.Dialect.SetCharset(name)
+	})
 }
 
 // MaxRecordSize sets the longest record, in bytes, in place of 64 MiB. The job's
@@ -155,7 +161,8 @@ func ForSpreadsheets() Option {
 // nanosecond. The default is a microsecond, the finest that Spark reads.
 func TimeUnit(unit time.Duration) Option {
 	return newOption(task.Call("TimeUnit", unit), fileio.TypedOutput, func(s *settings) error {
-		if s.TimeUnit = unit; unit != time.Millisecond && unit != time.Microsecond && unit != time.Nanosecond {
+		s.TimeUnit = unit
+		if unit != time.Millisecond && unit != time.Microsecond && unit != time.Nanosecond {
 			return fmt.Errorf("the time unit %s is not a millisecond, a microsecond or a nanosecond", unit)
 		}
 		return nil

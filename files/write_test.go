@@ -40,7 +40,10 @@ type everything struct {
 }
 
 func drawEverything(t *rapid.T) everything {
-	e := everything{Plain: rapid.Make[plain]().Draw(t, "plain"), When: time.UnixMicro(rapid.Int64Range(-62135596800e6, 253402300799e6).Draw(t, "time")).UTC()}
+	e := everything{
+		Plain: rapid.Make[plain]().Draw(t, "plain"),
+		When:  time.UnixMicro(rapid.Int64Range(-62135596800e6, 253402300799e6).Draw(t, "time")).UTC(),
+	}
 	if rapid.Bool().Draw(t, "awkward") {
 		e.Plain.Maybe = new(rapid.SampledFrom([]string{"", `\N`, "\"", "a,b\r\n", " ", "null"}).Draw(t, "text"))
 		e.Plain.Number = new(rapid.SampledFrom([]float64{math.NaN(), math.Inf(-1)}).Draw(t, "number"))

@@ -22,6 +22,7 @@ func Example() {
 	type visit struct{ Page, Country string }
 	visits := op.Values(pipeline.From(pipeline.Slice([]visit{{"/", "NO"}, {"/help", "PE"}})))
 	lo.Must(job.Run(context.Background(), visits.To(iceberg.Write(lake, "web.visits", iceberg.Create("Country")))))
-	fmt.Println(job.Collect(context.Background(), pipeline.From(iceberg.Read[visit](lake, "web.visits", iceberg.Where("Country", "=", "PE")))))
+	fmt.Println(job.Collect(context.Background(),
+		pipeline.From(iceberg.Read[visit](lake, "web.visits", iceberg.Where("Country", "=", "PE")))))
 	// Output: [{0 {/help PE}}] <nil>
 }

@@ -60,7 +60,8 @@ func AtSnapshot(id int64) Option {
 
 // AtTime is [AtSnapshot] for the one that was current at a time.
 func AtTime(at time.Time) Option {
-	return snapshotOption("AtTime", func(t *table.Table) *table.Snapshot { return t.SnapshotAsOf(at.UnixMilli(), true) }, "as early as "+at.Format(time.RFC3339))
+	return snapshotOption("AtTime", func(t *table.Table) *table.Snapshot { return t.SnapshotAsOf(at.UnixMilli(), true) },
+		"as early as "+at.Format(time.RFC3339))
 }
 
 // Where is files.Where, for a column that the rows have. It also skips files by their partitions and statistics.

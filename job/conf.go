@@ -91,9 +91,12 @@ func (c *Conf[Row, K, V, OutK, OutV]) Pipeline() pipeline.Pipeline {
 		p = p.SplitSize(c.SplitSize)
 	}
 	graph := *opaque.Open(p)
-	for _, setting := range []lo.Entry[string, int]{{Key: "MemoryForMapTask", Value: c.MemoryForMapTask}, {Key: "MemoryForReduceTask", Value: c.MemoryForReduceTask}} {
+	for _, setting := range []lo.Entry[string, int]{
+		{Key: "MemoryForMapTask", Value: c.MemoryForMapTask}, {Key: "MemoryForReduceTask", Value: c.MemoryForReduceTask},
+	} {
 		if setting.Value != 0 {
-			graph.Notes = append(graph.Notes, fmt.Sprintf("%s does nothing here: job.Memory sets one budget for the whole job", setting.Key))
+			graph.Notes = append(graph.Notes, fmt.Sprintf("%s does nothing here: job.Memory sets one budget for the whole job",
+				setting.Key))
 		}
 	}
 	return pipeline.Pipeline(opaque.Wrap(&graph))

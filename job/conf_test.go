@@ -20,13 +20,14 @@ func TestAConfIsAPipelineOfOneMapperAndOneReducer(t *testing.T) {
 		key.Field("word").SetText(line)
 		return c.Emit(key, 1)
 	})
-	reducer := stage.ReduceFunc(func(c *stage.Context[stage.None, string], key record.Record, counts *stage.Values[record.Record, int]) error {
-		line := key.At(0).Text()
-		for count := range counts.All() {
-			line += fmt.Sprintf(" %s=%d", counts.Key().At(1), count)
-		}
-		return c.Emit(stage.None{}, line)
-	})
+	reducer := stage.ReduceFunc(
+		func(c *stage.Context[stage.None, string], key record.Record, counts *stage.Values[record.Record, int]) error {
+			line := key.At(0).Text()
+			for count := range counts.All() {
+				line += fmt.Sprintf(" %s=%d", counts.Key().At(1), count)
+			}
+			return c.Emit(stage.None{}, line)
+		})
 	var got []string
 	conf := job.NewConf(mapper, reducer)
 	conf.AddInput(pipeline.Slice([]string{"a", "b", "a"}), "left")

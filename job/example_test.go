@@ -10,9 +10,10 @@ import (
 )
 
 func lengths(words ...string) pipeline.Builder[int, int] {
-	return pipeline.AddMapper(pipeline.From(pipeline.Slice(words)), stage.MapFunc(func(c *stage.Context[int, int], _ int64, word string) error {
-		return c.Emit(len(word), 1)
-	})).AddReducer(stage.NewSumReducer)
+	return pipeline.AddMapper(pipeline.From(pipeline.Slice(words)),
+		stage.MapFunc(func(c *stage.Context[int, int], _ int64, word string) error {
+			return c.Emit(len(word), 1)
+		})).AddReducer(stage.NewSumReducer)
 }
 
 func ExampleRun() {

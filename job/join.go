@@ -53,7 +53,8 @@ func (j *Join) String() string {
 	case plan.Shared:
 		return fmt.Sprintf("a shared table of the %s side: %s", j.First, sizes[j.First])
 	case plan.Partitioned:
-		return fmt.Sprintf("partitioned: left %s; right %s; %s dropped before the shuffle", sizes["left"], sizes["right"], humanize.Comma(j.Dropped))
+		return fmt.Sprintf("partitioned: left %s; right %s; %s dropped before the shuffle",
+			sizes["left"], sizes["right"], humanize.Comma(j.Dropped))
 	}
 	return fmt.Sprintf("measuring the %s side", j.First)
 }

@@ -65,7 +65,8 @@ func Name(name string) Option { return option(func(c *runmode.Options) { c.Name 
 // once. The default is none.
 func Retries(n int) Option {
 	return option(func(c *runmode.Options) {
-		if c.Retries = n; n < 0 {
+		c.Retries = n
+		if n < 0 {
 			c.Faults = append(c.Faults, fmt.Errorf("the number of retries is %d, and cannot be negative", n))
 		}
 	})
@@ -104,7 +105,8 @@ func KeepUnwritten() Option {
 // Progress. The default is ten minutes.
 func TaskTimeout(timeout time.Duration) Option {
 	return option(func(c *runmode.Options) {
-		if c.TaskTimeout = timeout; timeout < 0 {
+		c.TaskTimeout = timeout
+		if timeout < 0 {
 			c.Faults = append(c.Faults, fmt.Errorf("the task timeout is %s, and cannot be negative", timeout))
 		}
 	})

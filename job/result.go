@@ -220,8 +220,9 @@ func resultOf(run *engine.Run) *Result {
 			Name: s.Name, Kind: string(s.Node.Kind), Inputs: inputs, Join: joinOf(s, snapshot),
 			Flows: flowsInto(s, run.Plan, snapshot), Spread: spreadOf(progress.Spread), HotKey: hotKeyOf(s, f.Hot, config.ShowsHotKeys),
 			Tasks: progress.Tasks, TasksDone: progress.Done, TasksReused: progress.Reused, Time: progress.Time,
-			RecordsIn: f.RecordsIn, RecordsOut: f.RecordsOut, BytesIn: f.BytesIn, BytesOut: f.BytesOut, Groups: f.Groups, Combined: f.Combined,
-			Spills: f.Spills, SpilledBytes: f.SpilledBytes, LargestPartition: f.LargestPartition, LargestGroup: f.LargestGroup,
+			RecordsIn: f.RecordsIn, RecordsOut: f.RecordsOut, BytesIn: f.BytesIn, BytesOut: f.BytesOut, Groups: f.Groups,
+			Combined: f.Combined,
+			Spills:   f.Spills, SpilledBytes: f.SpilledBytes, LargestPartition: f.LargestPartition, LargestGroup: f.LargestGroup,
 		})
 		if join := r.Stages[id].Join; join != nil {
 			notes[s.Name] = append(notes[s.Name], join.String())
@@ -236,7 +237,8 @@ func resultOf(run *engine.Run) *Result {
 	}
 	r.Attempts = lo.Map(snapshot.Attempts, func(a engine.Attempt, _ int) Attempt {
 		return Attempt{
-			Stage: a.Stage, Task: a.Index, Retry: a.Number, Start: a.Start.Sub(snapshot.Submitted), Elapsed: cmp.Or(a.End, now).Sub(a.Start),
+			Stage: a.Stage, Task: a.Index, Retry: a.Number, Start: a.Start.Sub(snapshot.Submitted),
+			Elapsed: cmp.Or(a.End, now).Sub(a.Start),
 			Running: a.End.IsZero() && snapshot.Ended.IsZero(), Reused: a.IsReused, Cancelled: a.IsCancelled,
 			Records: a.Records, Error: errorText(a.Err),
 		}

@@ -195,7 +195,8 @@ func (w *queueWriter) Discard() error {
 
 func (q *queue) Keep(index int, written task.Part) {
 	q.update(func() {
-		if p := written.Held.(part); q.parts != nil {
+		p := written.Held.(part)
+		if q.parts != nil {
 			q.parts[index] = p
 		} else {
 			p.store.Free()

@@ -29,7 +29,8 @@ func (r *Result) String() string {
 		fmt.Fprintf(&text, "checkpoint: %s\n", note)
 	}
 	fmt.Fprintf(&text, "engine %s: %s\n", r.Engine, r.EngineReason)
-	fmt.Fprintf(&text, "memory %s, workers %d, retries %d, splits of %s\n", pool.Size(r.Memory), r.Workers, r.Retries, pool.Size(r.SplitSize))
+	fmt.Fprintf(&text, "memory %s, workers %d, retries %d, splits of %s\n",
+		pool.Size(r.Memory), r.Workers, r.Retries, pool.Size(r.SplitSize))
 	if r.Scratch != "" {
 		fmt.Fprintf(&text, "spilled to %s\n", r.Scratch)
 	}
@@ -46,9 +47,11 @@ func (r *Result) String() string {
 		fmt.Fprintf(&text, "SQL of %q: %s\n%s\n", q.Stage, q.SQL, q.Plan)
 	}
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "stage\ttasks\ttime\trecords in\trecords out\tbytes in\tbytes out\tgroups\tcombined\tspills\tspilled\tlargest partition\tlargest group")
+	fmt.Fprintln(table, "stage\ttasks\ttime\trecords in\trecords out\tbytes in\tbytes "+
+		"out\tgroups\tcombined\tspills\tspilled\tlargest partition\tlargest group")
 	for _, s := range r.Stages {
-		fmt.Fprintf(table, "%s\t%d/%d\t%s\t%d\t%d\t%s\t%s\t%d\t%d\t%d\t%s\t%d\t%d\n", s.Name, s.TasksDone, s.Tasks, s.Time.Round(time.Millisecond),
+		fmt.Fprintf(table, "%s\t%d/%d\t%s\t%d\t%d\t%s\t%s\t%d\t%d\t%d\t%s\t%d\t%d\n",
+			s.Name, s.TasksDone, s.Tasks, s.Time.Round(time.Millisecond),
 			s.RecordsIn, s.RecordsOut, pool.Size(s.BytesIn), pool.Size(s.BytesOut), s.Groups, s.Combined,
 			s.Spills, pool.Size(s.SpilledBytes), s.LargestPartition, s.LargestGroup)
 	}

@@ -14,7 +14,8 @@ import (
 
 func ExampleHandler() {
 	page := jobview.NewHandler(100)
-	if _, err := job.Run(context.Background(), pipeline.From(pipeline.Slice([]int{1})).To(pipeline.Discard()), job.Name("nightly"), page.Watch()); err != nil {
+	if _, err := job.Run(context.Background(), pipeline.From(pipeline.Slice([]int{1})).
+		To(pipeline.Discard()), job.Name("nightly"), page.Watch()); err != nil {
 		panic(err)
 	}
 	response := httptest.NewRecorder()

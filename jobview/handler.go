@@ -90,7 +90,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	id := r.URL.Query().Get("job")
 	// Writing fails only when the client has gone.
-	switch jobs := h.jobs(id); {
+	jobs := h.jobs(id)
+	switch {
 	case id == "":
 		_ = render(w, page{Served: true, Jobs: jobs})
 	case len(jobs) == 0:

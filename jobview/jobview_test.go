@@ -21,10 +21,11 @@ import (
 const markup = `<script>document.title="ran"</script>`
 
 func counting(work func(c stage.Task) error) pipeline.Pipeline {
-	keys := pipeline.AddMapper(pipeline.From(pipeline.Slice(lo.Range(1234))), stage.MapFunc(func(c *stage.Context[int, int], _ int64, n int) error {
-		c.Counter(markup, "rows").Add(1)
-		return errors.Join(work(c), c.Emit(n%3, n))
-	})).Named(markup)
+	keys := pipeline.AddMapper(pipeline.From(pipeline.Slice(lo.Range(1234))),
+		stage.MapFunc(func(c *stage.Context[int, int], _ int64, n int) error {
+			c.Counter(markup, "rows").Add(1)
+			return errors.Join(work(c), c.Emit(n%3, n))
+		})).Named(markup)
 	return keys.AddReducer(stage.NewSumReducer).To(pipeline.Discard()).Set(markup, markup)
 }
 
@@ -45,7 +46,8 @@ func TestThePageShowsRunningJobsAndABoundedHistory(t *testing.T) {
 	OK(t, err)
 	ids := lo.Times(3, func(int) string { return lo.Must(job.Run(t.Context(), counting(nothing), h.Watch())).ID })
 	_, list := get(h, http.MethodGet, "/any/prefix/")
-	Equal(t, lo.Map(append(ids, running.ID()), func(id string, _ int) bool { return strings.Contains(list, `href="?job=`+id) }), []bool{false, true, true, true})
+	Equal(t, lo.Map(append(ids, running.ID()), func(id string, _ int) bool { return strings.Contains(list, `href="?job=`+id) }),
+		[]bool{false, true, true, true})
 	running.Kill()
 	<-running.Done()
 

@@ -98,11 +98,12 @@ func TestAHotKeyIsShownWhileItsTaskRunsAndNamedOnlyOnRequest(t *testing.T) {
 
 	started, leave := make(chan bool), make(chan bool)
 	enter := sync.OnceFunc(func() { close(started) })
-	reduced := pipeline.AddReducer(op.KeyBy(hot, same), stage.ReduceFunc(func(*stage.Context[int, int], int, *stage.Values[int, int]) error {
-		enter()
-		<-leave
-		return nil
-	}))
+	reduced := pipeline.AddReducer(op.KeyBy(hot, same),
+		stage.ReduceFunc(func(*stage.Context[int, int], int, *stage.Values[int, int]) error {
+			enter()
+			<-leave
+			return nil
+		}))
 	running := lo.Must(job.Submit(t.Context(), reduced.To(pipeline.Discard()), job.ShowHotKeys()))
 	<-started
 	during := running.Snapshot()
@@ -125,7 +126,8 @@ func branching(t *testing.T) pipeline.Pipeline {
 func flowsOf(result *job.Result) (flows []string) {
 	for _, s := range result.Stages {
 		for _, flow := range s.Flows {
-			flows = append(flows, fmt.Sprintf("%s > %s: %s", result.Stages[flow.From].Name, lo.Ternary(s.Kind == "sink", s.Kind, s.Name), flow.Way))
+			flows = append(flows,
+				fmt.Sprintf("%s > %s: %s", result.Stages[flow.From].Name, lo.Ternary(s.Kind == "sink", s.Kind, s.Name), flow.Way))
 		}
 	}
 	return flows
@@ -165,15 +167,16 @@ func TestOneBadRowIsOneFailedAttempt(t *testing.T) {
 	}
 	var begun sync.WaitGroup
 	begun.Add(4)
-	rows := pipeline.AddMapper(pipeline.From(files.ReadTSV[int](dir)), stage.MapFunc(func(c *stage.Context[int, int], _ int64, n int) error {
-		begun.Done()
-		begun.Wait()
-		if n == 2 {
-			return errors.New("a bad row")
-		}
-		<-c.Context().Done()
-		return c.Context().Err()
-	}))
+	rows := pipeline.AddMapper(pipeline.From(files.ReadTSV[int](dir)),
+		stage.MapFunc(func(c *stage.Context[int, int], _ int64, n int) error {
+			begun.Done()
+			begun.Wait()
+			if n == 2 {
+				return errors.New("a bad row")
+			}
+			<-c.Context().Done()
+			return c.Context().Err()
+		}))
 	result, _ := job.Run(t.Context(), rows.To(pipeline.Discard()), job.Workers(4))
 	Equal(t, strings.Count(shows(t, result, "Cancelled when the job ended: 3 tasks"), ", retry 0"), 1)
 }

@@ -55,7 +55,8 @@ func asOfNode[LK, RK, K, L, R, T any](
 	name string, left pipeline.Builder[LK, L], right pipeline.Builder[RK, R], leftKey func(L) K, rightKey func(R) K,
 	leftTime func(L) T, rightTime func(R) T, options []Option,
 ) (*plan.Node, asOf[K, T]) {
-	node := newNode(plan.Reducer, plan.CoGroup, "", leftKey, rightKey, leftTime, rightTime).From(edgeOf(right), name).From(edgeOf(left), name)
+	node := newNode(plan.Reducer, plan.CoGroup, "", leftKey, rightKey, leftTime, rightTime).From(edgeOf(right), name).
+		From(edgeOf(left), name)
 	node.Name, node.Feeds = name, []plan.Feed{
 		rightInput: keyFeed[RK](func(r R) ordered[K, T] { return ordered[K, T]{rightKey(r), rightTime(r)} }),
 		leftInput:  keyFeed[LK](func(l L) ordered[K, T] { return ordered[K, T]{leftKey(l), leftTime(l)} }),

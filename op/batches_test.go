@@ -31,7 +31,8 @@ func TestCallsRunAtOnceInOrderHoweverTheInputSplits(t *testing.T) {
 				time.Sleep(time.Duration(1+rows[0]%3) * time.Second)
 				return rows, nil
 			}
-			MustRun(t, op.MapBatches(From(lo.Range(159)), 10, slow, op.Concurrency(16)).To(pipeline.Into(&got)).SplitSize(splitSize), job.Workers(1))
+			MustRun(t, op.MapBatches(From(lo.Range(159)), 10, slow, op.Concurrency(16)).To(pipeline.Into(&got)).
+				SplitSize(splitSize), job.Workers(1))
 			Equal(t, []any{got, time.Since(start)}, []any{lo.Range(159), 3 * time.Second})
 		})
 	}
@@ -61,7 +62,8 @@ func TestAFailedCallIsRetriedAndThenItsRowsAreSetAside(t *testing.T) {
 		}
 		var got []int
 		var bad []files.BadRow
-		MustRun(t, op.MapBatches(rows, 2, flaky, op.Retries(2), op.Reject(failed, 2)).To(pipeline.Into(&got)).Output(failed, pipeline.Into(&bad)))
+		MustRun(t, op.MapBatches(rows, 2, flaky, op.Retries(2), op.Reject(failed, 2)).To(pipeline.Into(&got)).
+			Output(failed, pipeline.Into(&bad)))
 		Equal(t, []any{got, tries}, []any{[]int{1, 2, 5}, map[int]int{1: 2, 3: 3, 5: 2}})
 		Equal(t, bad, []files.BadRow{{File: path, Line: 3, Text: "3", Reason: "busy"}, {File: path, Line: 4, Text: "4", Reason: "busy"}})
 		Fails(t, ErrorOf(t, op.MapBatches(rows, 2, flaky)), "a.csv, line 3: busy")
@@ -82,8 +84,11 @@ func TestCancellingTheJobCancelsItsCalls(t *testing.T) {
 
 func TestMistakesOfACallAreNotRejectedRows(t *testing.T) {
 	reject := op.Reject(stage.NewOutput[files.BadRow]("failed"), 9)
-	Fails(t, ErrorOf(t, op.MapBatches(From([]int{1}), 1, func(context.Context, []int) ([]int, error) { return nil, nil }, reject)), "0 results for 1")
-	Fails(t, ErrorOf(t, op.MapBatches(From([]int{1}), 1, func(context.Context, []int) ([]int, error) { panic("boom") }, reject)), "panic: boom")
+	Fails(t, ErrorOf(t, op.MapBatches(From([]int{1}), 1, func(context.Context, []int) ([]int, error) { return nil, nil }, reject)),
+		"0 results for 1")
+	Fails(t, ErrorOf(t, op.MapBatches(From([]int{1}), 1, func(context.Context, []int) ([]int, error) {
+		panic("boom")
+	}, reject)), "panic: boom")
 	Fails(t, ErrorOf(t, op.TryMap(From([]string{"1"}), strconv.Atoi, op.Retries(1))), "Retries does not apply")
 }
 

@@ -28,8 +28,10 @@ func TestAFailedCheckListsAllThatIsWrongAndCommitsNothing(t *testing.T) {
 		return lo.T2(job.Run(t.Context(), checked.To(files.WriteCSV(dir)))).B
 	}
 	err := load("1,\n1,\n9,5\n")
-	Fails(t, err, "- unique ids: 1 value repeats\n    1, 2 times", "- no NULL: 2 rows fail", `a.csv, line 2: {"ID":1,"Tag":null}`, "- small ids: 1 row fails")
-	Equal(t, []any{errors.Is(err, op.ErrCheckFailed), strings.Contains(err.Error(), "tags"), Tree(t, dir)}, []any{true, false, map[string]string{}})
+	Fails(t, err, "- unique ids: 1 value repeats\n    1, 2 times", "- no NULL: 2 rows fail", `a.csv, line 2: {"ID":1,"Tag":null}`,
+		"- small ids: 1 row fails")
+	Equal(t, []any{errors.Is(err, op.ErrCheckFailed), strings.Contains(err.Error(), "tags"), Tree(t, dir)},
+		[]any{true, false, map[string]string{}})
 	Fails(t, load(""), "- at least 2 rows: found 0")
 	OK(t, load("1,5\n2,6\n"))
 	Equal(t, Tree(t, dir)["part-00000.csv"], "1,5\n2,6\n")

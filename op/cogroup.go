@@ -81,7 +81,9 @@ const maxInputs = 8
 // Put the input with the most rows for a key last.
 func CoGroup[K, Out any](fn func(g *Group[K], emit func(Out)), inputs ...Keyed[K]) pipeline.Builder[K, Out] {
 	declared := lo.Compact(lo.Map(lo.Compact(inputs), func(in Keyed[K], _ int) *input { return in.declared() }))
-	node := newNode(plan.Reducer, plan.CoGroup, "cogroup", append([]any{fn}, lo.Map(declared, func(in *input, _ int) any { return in.key })...)...)
+	node := newNode(plan.Reducer, plan.CoGroup, "cogroup", append([]any{fn}, lo.Map(declared, func(in *input, _ int) any {
+		return in.key
+	})...)...)
 	if len(declared) < max(2, len(inputs)) || len(inputs) > maxInputs {
 		node.Kind, node.Op = plan.Source, ""
 		fault(node, fmt.Errorf("it has %d inputs, and needs 2 to %d, each made by NewInput", len(declared), maxInputs))

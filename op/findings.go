@@ -25,7 +25,9 @@ type finding struct {
 
 const maxExamples, maxExampleLength = 3, 300
 
-func findingsOf[V any](rows pipeline.Builder[stage.None, V], e *expectation, index int) (none pipeline.Builder[stage.None, finding], _ error) {
+func findingsOf[V any](
+	rows pipeline.Builder[stage.None, V], e *expectation, index int,
+) (none pipeline.Builder[stage.None, finding], _ error) {
 	if e.least != nil {
 		return tally(rows, e, index, func(*V) bool { return true }, nil), nil
 	}
@@ -64,7 +66,8 @@ func tally[V any](
 					}
 					found.Count++
 					if describe != nil && len(found.Examples) < maxExamples {
-						found.Examples = append(found.Examples, lo.Ellipsis(describe(step.Task, *batch.At[V](b.Values, row)), maxExampleLength))
+						found.Examples = append(found.Examples,
+							lo.Ellipsis(describe(step.Task, *batch.At[V](b.Values, row)), maxExampleLength))
 					}
 				}
 				return step.Task.Err()
@@ -106,6 +109,7 @@ func (e *expectation) report(total finding) string {
 	case e.least != nil || count == 0:
 		return ""
 	}
-	what := lo.Ternary(e.repeats == nil, english.Plural(count, "row fails", "rows fail"), english.Plural(count, "value repeats", "values repeat"))
+	what := lo.Ternary(e.repeats == nil, english.Plural(count, "row fails", "rows fail"),
+		english.Plural(count, "value repeats", "values repeat"))
 	return fmt.Sprintf("\n- %s: %s\n    %s", e.name, what, strings.Join(total.Examples, "\n    "))
 }

@@ -37,7 +37,9 @@ func Distinct[K, V any](b pipeline.Builder[K, V]) pipeline.Builder[K, V] {
 		rows := distinctRows(func(key K, _ V) K { return key }, func(row V, key K) (K, V) { return key, row })
 		if t, err := schema.Compile(reflect.TypeFor[V]()); err == nil && !codec.KeepsAsKey(t) {
 			type pair = pipeline.Pair[K, V]
-			rows = distinctRows(func(key K, row V) pair { return pair{Key: key, Value: row} }, func(_ V, p pair) (K, V) { return p.Key, p.Value })
+			rows = distinctRows(func(key K, row V) pair { return pair{Key: key, Value: row} }, func(_ V, p pair) (K, V) {
+				return p.Key, p.Value
+			})
 		}
 		rows.Inputs, rows.Shuffle = []*plan.Node{input}, node.Shuffle
 		return rows

@@ -20,7 +20,9 @@ import (
 func withWholeFields[K, V, A any](input plan.Edge, start func(V) A, totals *aggregate.Totals) *plan.Node {
 	rows, whole := plan.Edge{Node: input.Node}, aggregate.Whole[V, A]{Start: start, Fields: totals.Whole}
 	withStates := totalsNode[K](rows, start, totals)
-	withStates.Name, withStates.New = "totals", operator.Then(withStates.New, operator.Map[K](func(a A) aggregate.Part[A] { return aggregate.Part[A]{Value: a} }))
+	withStates.Name, withStates.New = "totals", operator.Then(withStates.New, operator.Map[K](func(a A) aggregate.Part[A] {
+		return aggregate.Part[A]{Value: a}
+	}))
 	branches := []pipeline.Builder[K, aggregate.Part[A]]{declare[K, aggregate.Part[A]](withStates)}
 	if slices.ContainsFunc(totals.Whole, func(f aggregate.Field) bool { return f.Sorted != nil }) {
 		branches = append(branches, bySorting[K](rows, whole))

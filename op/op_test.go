@@ -34,7 +34,9 @@ func TestMistakesNameTheirOperator(t *testing.T) {
 		"not between 0 and 1":    op.Aggregate(in, NOf, op.Quantile("value", 50)).To(pipeline.Discard()),
 		"a function is nil":      op.Filter(in, nil).To(pipeline.Discard()),
 		"negative":               op.Limit(in, -1).To(pipeline.Discard()),
-		"use Join":               op.Lookup(From([]int{1}), in, func(int, map[string]Sample) (int, bool) { return 0, true }).To(pipeline.Discard()),
+		"use Join": op.Lookup(From([]int{1}), in, func(int, map[string]Sample) (int, bool) {
+			return 0, true
+		}).To(pipeline.Discard()),
 	} {
 		Fails(t, lo.T2(job.Run(t.Context(), p)).B, want)
 	}
@@ -54,7 +56,9 @@ func TestOneKeyMayOutgrowMemoryButASideMayNot(t *testing.T) {
 	counts, err := job.Collect(t.Context(), op.CountByKey(pairs), job.Memory(2<<20))
 	OK(t, err)
 	Equal(t, counts, []pipeline.Pair[int, int64]{{Key: 1, Value: 8000}})
-	_, err = job.Collect(t.Context(), op.Lookup(From([]int{1}), many, func(int, map[int64]string) (int, bool) { return 0, true }), job.Memory(2<<20))
+	_, err = job.Collect(t.Context(), op.Lookup(From([]int{1}), many, func(int, map[int64]string) (int, bool) {
+		return 0, true
+	}), job.Memory(2<<20))
 	Equal(t, errors.Is(err, job.ErrBudget), true)
 }
 
@@ -63,7 +67,9 @@ func TestRepeatEndsWhenNothingChangesOrAtItsLimit(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "numbers")
 	halve := func(round int) (*job.Result, error) {
 		source := lo.Ternary(round == 0, pipeline.Slice([]number{{3}, {20}}), files.ReadTSV[number](dir))
-		halves := op.Map(op.CountChanges(pipeline.From(source), func(n number) bool { return n.N > 0 }), func(n number) int { return n.N / 2 })
+		halves := op.Map(op.CountChanges(pipeline.From(source), func(n number) bool { return n.N > 0 }), func(n number) int {
+			return n.N / 2
+		})
 		return job.Run(t.Context(), op.Values(halves).To(files.WriteTSV(dir, files.Overwrite())))
 	}
 	Equal(t, lo.Must(op.Repeat(10, halve)), 6)

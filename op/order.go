@@ -71,7 +71,8 @@ func orderCodec[W any](order []sortorder.Column) (*codec.Key, error) {
 // sortWithinKeys gives a node the shuffle that groups by K and sorts by W. It returns the codec of that order, or nil after a fault.
 func sortWithinKeys[K, W any](node *plan.Node, order []sortorder.Column) *codec.Key {
 	rank, err := orderCodec[W](order)
-	if fault(node, err); err != nil {
+	fault(node, err)
+	if err != nil {
 		order = nil
 	}
 	node.Shuffle.Group = keyColumn[K]()

@@ -25,7 +25,9 @@ func TestJobsWithLookupsWaitForEachOther(t *testing.T) {
 			return lo.T2(job.Run(t.Context(), From([]int{1}).To(pipeline.Discard()).Using(side), job.InPool(pool))).B
 		})
 		jobs.Go(func() error {
-			return ErrorOf(t, op.Lookup(From([]int{1}), From(rows), func(int, map[int64]int) (int, bool) { return 0, true }), job.InPool(pool))
+			return ErrorOf(t, op.Lookup(From([]int{1}), From(rows), func(int, map[int64]int) (int, bool) {
+				return 0, true
+			}), job.InPool(pool))
 		})
 	}
 	OK(t, jobs.Wait())

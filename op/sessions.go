@@ -58,7 +58,8 @@ func (s *session[K, V]) advance() {
 func (s *session[K, V]) rows(yield func(V) bool) {
 	for s.isOpen {
 		row := s.row
-		if s.advance(); !yield(row) {
+		s.advance()
+		if !yield(row) {
 			return
 		}
 	}

@@ -17,7 +17,9 @@ import (
 
 // tasksOf returns the task that reduces each key, in the order of the output.
 func tasksOf(p partitioner.Partitioner, tasks int, keys ...int) (string, error) {
-	b := pipeline.AddMapper(pipeline.From(pipeline.Slice(keys)), stage.MapFunc(func(c *stage.Context[int, int], _ int64, key int) error { return c.Emit(key, 0) }))
+	b := pipeline.AddMapper(pipeline.From(pipeline.Slice(keys)), stage.MapFunc(func(c *stage.Context[int, int], _ int64, key int) error {
+		return c.Emit(key, 0)
+	}))
 	pairs, err := job.Collect(context.Background(), b.Partition(p).Reducers(tasks).AddReducer(
 		stage.ReduceFunc(func(c *stage.Context[int, int], key int, _ *stage.Values[int, int]) error {
 			return c.Emit(key, c.TaskIndex())
@@ -42,7 +44,8 @@ func ExampleFunc() {
 
 func TestAPartitionerThatDoesNotFitItsShuffleIsAFaultOfThePlan(t *testing.T) {
 	for _, p := range []partitioner.Partitioner{
-		partitioner.Hash("missing"), partitioner.Ranges(2, 1), partitioner.Ranges("a", "b"), partitioner.Ranges(1), partitioner.Func(func(string, int, int) int { return 0 }), {},
+		partitioner.Hash("missing"), partitioner.Ranges(2, 1), partitioner.Ranges("a", "b"), partitioner.Ranges(1),
+		partitioner.Func(func(string, int, int) int { return 0 }), {},
 	} {
 		Equal(t, errors.Is(lo.T2(tasksOf(p, 3, 1)).B, pipeline.ErrInvalid), true)
 	}

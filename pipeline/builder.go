@@ -97,7 +97,8 @@ func (b Builder[K, V]) Named(name string) Builder[K, V] {
 // Label labels a source, so that a mapper can tell united inputs apart by [stage.Input.Label].
 func (b Builder[K, V]) Label(label string) Builder[K, V] {
 	return b.change(func(node *plan.Node) error {
-		if node.Label = label; node.Kind != plan.Source {
+		node.Label = label
+		if node.Kind != plan.Source {
 			return errors.New("only a source takes a label: call Label right after From")
 		}
 		return nil

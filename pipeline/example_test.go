@@ -61,9 +61,10 @@ func ExampleBuilder_GroupBy() {
 	visits := pipeline.AddMapper(clicks, stage.MapFunc(func(c *stage.Context[Visit, string], _ int64, click Click) error {
 		return c.Emit(click.Visit, click.Page)
 	})).SortBy(sortorder.Asc("User"), sortorder.Desc("Time")).GroupBy("User")
-	trails := pipeline.AddReducer(visits, stage.ReduceFunc(func(c *stage.Context[string, []string], v Visit, pages *stage.Values[Visit, string]) error {
-		return c.Emit(v.User, slices.Collect(pages.All()))
-	}))
+	trails := pipeline.AddReducer(visits,
+		stage.ReduceFunc(func(c *stage.Context[string, []string], v Visit, pages *stage.Values[Visit, string]) error {
+			return c.Emit(v.User, slices.Collect(pages.All()))
+		}))
 	fmt.Println(job.Collect(context.Background(), trails))
 	// Output: [{ann [/cart /]} {bo [/faq]}] <nil>
 }

@@ -107,7 +107,8 @@ func (p Pipeline) Set(name, value string) Pipeline {
 // is 16 MiB. Slices and iterators count 64 bytes for a row.
 func (p Pipeline) SplitSize(bytes int64) Pipeline {
 	return p.change(func(g *plan.Graph) error {
-		if g.SplitSize = bytes; bytes < 1 {
+		g.SplitSize = bytes
+		if bytes < 1 {
 			return fmt.Errorf("the split size is %d, and must be at least 1", bytes)
 		}
 		return nil

@@ -24,7 +24,8 @@ func TestAConversionToAnotherRowTypeIsAFault(t *testing.T) {
 	for _, p := range []pipeline.Pipeline{
 		pipeline.From(pipeline.Source[float64](source)).To(pipeline.Discard()),
 		pipeline.Builder[int64, float64](pipeline.From(source)).To(pipeline.Discard()),
-		pipeline.Builder[int64, int64](pipeline.Builder[int64, string](pipeline.From(source)).Combine(stage.Max)).AddReducer(stage.NewSumReducer).To(pipeline.Discard()),
+		pipeline.Builder[int64, int64](pipeline.Builder[int64, string](pipeline.From(source)).Combine(stage.Max)).
+			AddReducer(stage.NewSumReducer).To(pipeline.Discard()),
 		good.Output(stage.Output[float64](stage.NewOutput[int64]("n")), pipeline.Discard()),
 		good.Using(pipeline.Lookup[int64, float64](lookup)),
 		good.Using(pipeline.NewLookup(pipeline.Source[float64](source), math.Abs)),

@@ -54,7 +54,12 @@ func sendSlice[T any](step *task.Step, rows []T, first int64) error {
 			positions[i] = first + int64(i)
 		}
 		first += int64(len(chunk))
-		b := batch.Batch{Keys: batch.VectorOf(positions), Values: batch.VectorOf(chunk), Rows: batch.Range(0, len(chunk)), Places: positions}
+		b := batch.Batch{
+			Keys:   batch.VectorOf(positions),
+			Values: batch.VectorOf(chunk),
+			Rows:   batch.Range(0, len(chunk)),
+			Places: positions,
+		}
 		if err := step.Task.Deliver(send, &b); err != nil {
 			return err
 		}
@@ -92,7 +97,8 @@ func SeqErr[T any](rows iter.Seq2[T, error]) Source[T] {
 	source.Stream = func(_ context.Context, to task.Consumer) error {
 		slot := new(T)
 		for row, err := range rows {
-			if *slot = row; err == nil {
+			*slot = row
+			if err == nil {
 				err = task.GiveValue(to, slot)
 			}
 			if err != nil {

@@ -52,7 +52,12 @@ func Output[T any](name string, rows *[]T) End {
 // rows. Its other sources stay, and its other sinks write nothing. An End that fits nothing is a fault of the plan.
 func InMemory(p pipeline.Pipeline, ends ...End) pipeline.Pipeline {
 	g := lo.FromPtr(opaque.Open(p))
-	r := &rewiring{ends: lo.Compact(lo.Map(ends, func(e End, _ int) *end { return opaque.Open(e) })), used: map[*end]bool{}, copies: map[*plan.Node]*plan.Node{}, names: map[bool][]string{}}
+	r := &rewiring{
+		ends:   lo.Compact(lo.Map(ends, func(e End, _ int) *end { return opaque.Open(e) })),
+		used:   map[*end]bool{},
+		copies: map[*plan.Node]*plan.Node{},
+		names:  map[bool][]string{},
+	}
 	g.Sinks = lo.Map(g.Sinks, func(node *plan.Node, _ int) *plan.Node { return r.copy(node) })
 	g.Routes = lo.Map(g.Routes, func(route plan.Route, _ int) plan.Route {
 		route.Sink = r.sink(route.Sink, route.Label.Name)
@@ -68,7 +73,8 @@ func InMemory(p pipeline.Pipeline, ends ...End) pipeline.Pipeline {
 	})
 	for _, e := range r.ends {
 		if !r.used[e] {
-			err := fmt.Errorf("it has no %s %q, among %q", lo.Ternary(e.sink == nil, "input", "output"), e.name, lo.Uniq(r.names[e.sink != nil]))
+			err := fmt.Errorf("it has no %s %q, among %q",
+				lo.Ternary(e.sink == nil, "input", "output"), e.name, lo.Uniq(r.names[e.sink != nil]))
 			g.Faults = append(slices.Clip(g.Faults), plan.Fault{Site: plan.Here(), Err: err})
 		}
 	}
@@ -99,7 +105,8 @@ func (r *rewiring) find(isSink bool, names ...string) *end {
 	for _, name := range names {
 		r.names[isSink] = append(r.names[isSink], name)
 		for _, e := range r.ends {
-			if _, rest, _ := strings.Cut(name, " "); (e.sink != nil) == isSink && slices.Contains([]string{name, rest, strings.TrimPrefix(rest, "table ")}, e.name) {
+			if _, rest, _ := strings.Cut(name, " "); (e.sink != nil) == isSink &&
+				slices.Contains([]string{name, rest, strings.TrimPrefix(rest, "table ")}, e.name) {
 				r.used[e] = true
 				return e
 			}
@@ -117,7 +124,8 @@ func (r *rewiring) source(original *task.Source, name string) *task.Source {
 		return original
 	}
 	source := *e.source
-	if source.Schema = cmp.Or(source.Schema, original.Schema); source.Row != original.Row {
+	source.Schema = cmp.Or(source.Schema, original.Schema)
+	if source.Row != original.Row {
 		source.Fault = fmt.Errorf("it reads rows of %s, and its Input has %s", original.Row, source.Row)
 	}
 	source.Fault = cmp.Or(source.Fault, original.Fault)

@@ -57,14 +57,16 @@ func hasWant(g *plan.Graph) bool {
 
 // DiffMapper runs a mapper on pairs. Records that it emits have the schemas of the first that is wanted.
 func DiffMapper[K, V, OutK, OutV any](
-	ctx context.Context, newMapper func() stage.Mapper[K, V, OutK, OutV], in []pipeline.Pair[K, V], want []pipeline.Pair[OutK, OutV], options ...cmp.Option,
+	ctx context.Context, newMapper func() stage.Mapper[K, V, OutK, OutV],
+	in []pipeline.Pair[K, V], want []pipeline.Pair[OutK, OutV], options ...cmp.Option,
 ) string {
 	return Diff(ctx, withSchemas(pipeline.AddMapper(Pairs(in), newMapper), want).To(Want(want, options...)))
 }
 
 // DiffReducer sorts pairs, groups them by their whole key, and runs a reducer on them in one task.
 func DiffReducer[K, V, OutK, OutV any](
-	ctx context.Context, newReducer func() stage.Reducer[K, V, OutK, OutV], in []pipeline.Pair[K, V], want []pipeline.Pair[OutK, OutV], options ...cmp.Option,
+	ctx context.Context, newReducer func() stage.Reducer[K, V, OutK, OutV],
+	in []pipeline.Pair[K, V], want []pipeline.Pair[OutK, OutV], options ...cmp.Option,
 ) string {
 	return Diff(ctx, withSchemas(pipeline.AddReducer(Pairs(in).Reducers(1), newReducer), want).To(Want(want, options...)))
 }

@@ -46,8 +46,9 @@ func TestRecordsAndLabelledOutputs(t *testing.T) {
 	copies := stage.NewOutput[record.Record]("copies")
 	pairs := []pipeline.Pair[record.Record, record.Record]{{Key: row, Value: row}}
 	Equal(t, pipelinetest.DiffReducer(t.Context(), stage.NewIdentityReducer, pairs, pairs), "")
-	p := pipelinetest.Pairs(pairs).AddMapper(stage.MapFunc(func(c *stage.Context[record.Record, record.Record], key, _ record.Record) error {
-		return copies.Write(c, key)
-	})).To(pipelinetest.Want(pairs[:0]))
+	p := pipelinetest.Pairs(pairs).AddMapper(
+		stage.MapFunc(func(c *stage.Context[record.Record, record.Record], key, _ record.Record) error {
+			return copies.Write(c, key)
+		})).To(pipelinetest.Want(pairs[:0]))
 	Equal(t, pipelinetest.Diff(t.Context(), p.Output(copies, pipelinetest.Want([]record.Record{row}))), "")
 }

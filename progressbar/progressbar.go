@@ -24,7 +24,8 @@ func On(w io.Writer) job.Option {
 			running, bars := job.Running(opaque.Wrap(run)), mpb.New(mpb.WithOutput(w), mpb.WithWidth(40))
 			var latest atomic.Value
 			latest.Store("")
-			bar := bars.AddBar(0, mpb.PrependDecorators(decor.Percentage(decor.WC{W: 5})), mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return latest.Load().(string) })))
+			bar := bars.AddBar(0, mpb.PrependDecorators(decor.Percentage(decor.WC{W: 5})),
+				mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return latest.Load().(string) })))
 			stop := engine.Every(100*time.Millisecond, func() {
 				p := running.Snapshot().Progress
 				latest.Store(caption(p))

@@ -32,7 +32,15 @@ func TestEveryTypeHoldsAValueOrNull(t *testing.T) {
 }
 
 func TestBadSchemasAreNamed(t *testing.T) {
-	for text, want := range map[string]string{"a": "expected name:type", "a:word": `"word"`, "a:array<int": "should be closed", "a:decimal(2,3)": "take numbers", "a:map<binary,int>": "cannot be binary", "a:string,A:bigint": "twice", ":string": "no name"} {
+	for text, want := range map[string]string{
+		"a":                 "expected name:type",
+		"a:word":            `"word"`,
+		"a:array<int":       "should be closed",
+		"a:decimal(2,3)":    "take numbers",
+		"a:map<binary,int>": "cannot be binary",
+		"a:string,A:bigint": "twice",
+		":string":           "no name",
+	} {
 		_, err := record.Parse(text)
 		Fails(t, err, want)
 	}

@@ -14,6 +14,7 @@ import (
 // This needs a bucket and credentials.
 func ExampleStorage() {
 	lines := pipeline.AddMapper(pipeline.From(files.ReadLines("s3://bucket/logs/*.gz")), stage.NewValuesMapper)
-	result, err := job.Run(context.Background(), lines.To(files.WriteLines("s3://bucket/all", files.Overwrite())), job.Storage(s3.Storage()))
+	result, err := job.Run(context.Background(), lines.To(files.WriteLines("s3://bucket/all", files.Overwrite())),
+		job.Storage(s3.Storage()))
 	fmt.Println(result, err)
 }

@@ -55,7 +55,8 @@ func (d Date) AppendText(dst []byte) ([]byte, error) {
 		return dst, fmt.Errorf("scalar: the year %d is outside the years 0 to 9999", year)
 	}
 	digit := func(n int) byte { return '0' + byte(n%10) }
-	return append(dst, digit(year/1000), digit(year/100), digit(year/10), digit(year), '-', digit(int(month)/10), digit(int(month)), '-', digit(day/10), digit(day)), nil
+	return append(dst, digit(year/1000), digit(year/100), digit(year/10), digit(year), '-', digit(int(month)/10), digit(int(month)), '-',
+		digit(day/10), digit(day)), nil
 }
 
 // MarshalText implements [encoding.TextMarshaler].

@@ -143,7 +143,8 @@ func (d Decimal) Div(e Decimal, scale int) Decimal {
 		return signed(dividend.rounded(divisor.low), d.high^e.high < 0, scale)
 	}
 	a, b := d.Abs().bigAt(d.Scale()+max(0, shift)), e.Abs().bigAt(e.Scale()+max(0, -shift))
-	if a.Add(a.Lsh(a, 1), b).Quo(a, b.Lsh(b, 1)); d.high^e.high < 0 {
+	a.Add(a.Lsh(a, 1), b).Quo(a, b.Lsh(b, 1))
+	if d.high^e.high < 0 {
 		a.Neg(a)
 	}
 	return fromBig(a, scale).Round(scale)

@@ -27,7 +27,8 @@ func ParseDecimal(text string) (Decimal, error) {
 	m, zeros, fits := uint128{}, 0, true
 	for _, part := range [...]string{whole, fraction} {
 		for _, digit := range []byte(part) {
-			if zeros, valid = zeros+1, valid && digit-'0' <= 9; digit != '0' && fits {
+			zeros, valid = zeros+1, valid && digit-'0' <= 9
+			if digit != '0' && fits {
 				m, fits = m.shifted(zeros)
 				m, zeros = m.plus(uint64(digit-'0')), 0
 			}
@@ -81,11 +82,13 @@ func (d Decimal) AppendText(dst []byte) ([]byte, error) {
 	}
 	for word|upper != 0 || first >= point {
 		first--
-		if digits[first], word = '0'+byte(word%10), word/10; first == len(digits)-wordDigits && upper != 0 {
+		digits[first], word = '0'+byte(word%10), word/10
+		if first == len(digits)-wordDigits && upper != 0 {
 			upper, word = 0, upper
 		}
 	}
-	if dst = append(dst, digits[first:point]...); d.scale > 0 {
+	dst = append(dst, digits[first:point]...)
+	if d.scale > 0 {
 		dst = append(append(dst, '.'), digits[point:]...)
 	}
 	return dst, nil

@@ -18,7 +18,8 @@ import (
 
 func anyDecimal() *rapid.Generator[string] {
 	return rapid.Custom(func(t *rapid.T) string {
-		digits := rapid.OneOf(rapid.StringMatching(`[0-9]{1,38}`), rapid.StringMatching(`[0159]{36,38}`), rapid.StringMatching(`[0-9]{1,20}0{18}`)).Draw(t, "digits")
+		digits := rapid.OneOf(rapid.StringMatching(`[0-9]{1,38}`), rapid.StringMatching(`[0159]{36,38}`),
+			rapid.StringMatching(`[0-9]{1,20}0{18}`)).Draw(t, "digits")
 		point := rapid.IntRange(0, len(digits)).Draw(t, "point")
 		return rapid.SampledFrom([]string{"", "-"}).Draw(t, "sign") + "0" + digits[:point] + "." + digits[point:]
 	})
@@ -49,7 +50,9 @@ func TestArithmeticIsExactOrOverflows(t *testing.T) {
 			if !y.IsZero() {
 				agrees(t, a.Div(b, int(scale)), x.DivRound(y, scale), scale)
 			}
-			Equal(t, []any{a.Cmp(b), a.Sign(), a.Float64(), a.String()}, []any{x.Cmp(y), x.Sign(), x.InexactFloat64(), x.StringFixed(-x.Exponent())})
+			Equal(t, []any{a.Cmp(b), a.Sign(), a.Float64(), a.String()}, []any{
+				x.Cmp(y), x.Sign(), x.InexactFloat64(), x.StringFixed(-x.Exponent()),
+			})
 		})
 	}
 }
@@ -57,7 +60,9 @@ func TestArithmeticIsExactOrOverflows(t *testing.T) {
 func TestOverflowSticks(t *testing.T) {
 	one := scalar.NewDecimal(1, 0)
 	over := scalar.MustParseDecimal(strings.Repeat("9", 38)).Add(one)
-	for _, d := range []scalar.Decimal{over, over.Sub(one), over.Sub(over), over.Mul(scalar.Decimal{}), one.Div(over, 2), over.Round(0), over.Neg().Abs()} {
+	for _, d := range []scalar.Decimal{
+		over, over.Sub(one), over.Sub(over), over.Mul(scalar.Decimal{}), one.Div(over, 2), over.Round(0), over.Neg().Abs(),
+	} {
 		_, err := stdjson.Marshal(d)
 		Equal(t, errors.Is(err, scalar.ErrOverflow), true)
 	}
@@ -67,7 +72,8 @@ func TestOverflowSticks(t *testing.T) {
 
 func TestSpellingsOfDecimals(t *testing.T) {
 	for text, want := range map[string]string{
-		"+.50": "0.50", "1e3": "1000", "-1.5E-3": "-0.0015", "0e99": "0", "7.": "7", "1." + strings.Repeat("0", 50): "1." + strings.Repeat("0", 37),
+		"+.50": "0.50", "1e3": "1000", "-1.5E-3": "-0.0015", "0e99": "0", "7.": "7",
+		"1." + strings.Repeat("0", 50): "1." + strings.Repeat("0", 37),
 	} {
 		Equal(t, scalar.MustParseDecimal(text).String(), want)
 	}

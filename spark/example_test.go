@@ -17,9 +17,10 @@ import (
 func Example() {
 	ctx := context.Background()
 	sortLines := func(args []string) (pipeline.Pipeline, error) {
-		lines := pipeline.AddMapper(pipeline.From(files.ReadLines(args[0])), stage.MapFunc(func(c *stage.Context[string, stage.None], _ int64, line string) error {
-			return c.Emit(line, stage.None{})
-		}))
+		lines := pipeline.AddMapper(pipeline.From(files.ReadLines(args[0])),
+			stage.MapFunc(func(c *stage.Context[string, stage.None], _ int64, line string) error {
+				return c.Emit(line, stage.None{})
+			}))
 		return lines.Partition(partitioner.TotalOrder()).AddReducer(stage.NewIdentityReducer).To(files.WriteLines(args[1])), nil
 	}
 	if served, err := spark.Serve(ctx, spark.Pipelines{"sort": sortLines}); err != nil {

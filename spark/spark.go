@@ -50,8 +50,9 @@ func Use(config Config) job.Option {
 // Pipelines has, by name, the functions that build a program's pipelines. Each must return the same plan on every machine.
 type Pipelines map[string]func(args []string) (pipeline.Pipeline, error)
 
-// Serve runs tasks, if Spark started this process, until its executor has no more, and then reports true: main should end, with a status other than 0
-// after an error. Otherwise it returns at once. Of the options, a worker uses [job.Storage], [job.Scratch] and [job.Logger].
+// Serve runs tasks, if Spark started this process, until its executor has no more, and then reports true: main should end,
+// with a status other than 0 after an error. Otherwise it returns at once. Of the options, a worker uses [job.Storage],
+// [job.Scratch] and [job.Logger].
 func Serve(ctx context.Context, pipelines Pipelines, options ...job.Option) (served bool, err error) {
 	var config runmode.Options
 	for _, o := range options {

@@ -90,7 +90,8 @@ func Query[T any](w *table.Warehouse, query string, args ...any) pipeline.Source
 			return err
 		})
 	}
-	if source.Fault = err; err == nil {
+	source.Fault = err
+	if err == nil {
 		source.Schema = shape.Schema
 		source.Catalog.Enlist = func(job *task.Job) { place.Session(job).WantQuery(query) }
 		source.Open = func(job *task.Job) ([]task.Split, error) { return place.Session(job).Query(query, args, shape) }

@@ -49,7 +49,9 @@ func (fn mapFunc[InK, InV, OutK, OutV]) Map(c *Context[OutK, OutV], key InK, val
 }
 
 // ReduceFunc makes a constructor of a function. Tasks call the function at the same time.
-func ReduceFunc[InK, InV, OutK, OutV any](fn func(c *Context[OutK, OutV], key InK, values *Values[InK, InV]) error) func() Reducer[InK, InV, OutK, OutV] {
+func ReduceFunc[InK, InV, OutK, OutV any](
+	fn func(c *Context[OutK, OutV], key InK, values *Values[InK, InV]) error,
+) func() Reducer[InK, InV, OutK, OutV] {
 	return func() Reducer[InK, InV, OutK, OutV] { return reduceFunc[InK, InV, OutK, OutV](fn) }
 }
 

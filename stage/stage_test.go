@@ -17,12 +17,14 @@ import (
 
 func ExampleOutput() {
 	odd := stage.NewOutput[int]("odd")
-	evens := pipeline.AddMapper(pipeline.From(pipeline.Slice([]int{1, 2, 3})), stage.MapFunc(func(c *stage.Context[stage.None, int], _ int64, n int) error {
-		if c.Counter("numbers", "seen").Add(1); n%2 == 1 {
-			return odd.Write(c, n)
-		}
-		return c.Emit(stage.None{}, n)
-	}))
+	evens := pipeline.AddMapper(pipeline.From(pipeline.Slice([]int{1, 2, 3})),
+		stage.MapFunc(func(c *stage.Context[stage.None, int], _ int64, n int) error {
+			c.Counter("numbers", "seen").Add(1)
+			if n%2 == 1 {
+				return odd.Write(c, n)
+			}
+			return c.Emit(stage.None{}, n)
+		}))
 	var evenRows, oddRows []int
 	result, err := job.Run(context.Background(), evens.To(pipeline.Into(&evenRows)).Output(odd, pipeline.Into(&oddRows)))
 	fmt.Println(evenRows, oddRows, result.Counters, err)
@@ -32,17 +34,19 @@ func ExampleOutput() {
 var readings = pipelinetest.Pairs([]pipeline.Pair[string, int64]{{Key: "b", Value: 5}, {Key: "a", Value: -2}, {Key: "a", Value: -7}})
 
 func ExampleReduceFunc() {
-	lists := pipeline.AddReducer(readings, stage.ReduceFunc(func(c *stage.Context[string, []int64], key string, values *stage.Values[string, int64]) error {
-		return c.Emit(key, slices.Collect(values.All()))
-	}))
+	lists := pipeline.AddReducer(readings,
+		stage.ReduceFunc(func(c *stage.Context[string, []int64], key string, values *stage.Values[string, int64]) error {
+			return c.Emit(key, slices.Collect(values.All()))
+		}))
 	fmt.Println(job.Collect(context.Background(), lists))
 	// Output: [{a [-2 -7]} {b [5]}] <nil>
 }
 
 func TestTheStockReducers(t *testing.T) {
 	for want, reducer := range map[string]func() stage.Reducer[string, int64, string, int64]{
-		"[{a -9} {b 5}]": stage.NewSumReducer[string, int64], "[{a -7} {b 5}]": stage.NewMinReducer[string, int64], "[{a -2} {b 5}]": stage.NewMaxReducer[string, int64],
-		"[{a 2} {b 1}]": stage.NewCountReducer[string, int64], "[{a -2} {a -7} {b 5}]": stage.NewIdentityReducer[string, int64],
+		"[{a -9} {b 5}]": stage.NewSumReducer[string, int64], "[{a -7} {b 5}]": stage.NewMinReducer[string, int64],
+		"[{a -2} {b 5}]": stage.NewMaxReducer[string, int64],
+		"[{a 2} {b 1}]":  stage.NewCountReducer[string, int64], "[{a -2} {a -7} {b 5}]": stage.NewIdentityReducer[string, int64],
 	} {
 		Equal(t, fmt.Sprint(lo.Must(job.Collect(t.Context(), readings.AddReducer(reducer)))), want)
 	}

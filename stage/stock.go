@@ -29,7 +29,8 @@ func Sum[V Number](a, b V) V {
 func add[V Number](total *V, n V) (carry int) {
 	before := *total
 	*total += n
-	switch isFloat := V(1)/2 != 0; {
+	isFloat := V(1)/2 != 0
+	switch {
 	case isFloat || (*total < before) == (n < 0):
 		return 0
 	case n < 0:

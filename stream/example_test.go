@@ -18,7 +18,11 @@ func ExampleConf() {
 		panic(err)
 	}
 	var lines []record.Record
-	conf := stream.Conf{Inputs: []pipeline.Source[record.Record]{pipeline.Slice([]record.Record{row})}, Mapper: []string{"tr", "a-z", "A-Z"}, Output: pipeline.Into(&lines)}
+	conf := stream.Conf{
+		Inputs: []pipeline.Source[record.Record]{pipeline.Slice([]record.Record{row})},
+		Mapper: []string{"tr", "a-z", "A-Z"},
+		Output: pipeline.Into(&lines),
+	}
 	_, err = job.Run(context.Background(), conf.Pipeline())
 	fmt.Println(lines, err)
 	// Output: [(HELLO)] <nil>

@@ -73,7 +73,9 @@ func environment(c stage.Task, t *task.Task, own []string) []string {
 	if t.Input.Project != "" {
 		input = path.Join("/", t.Input.Project, input, filepath.ToSlash(dataset.HivePath(t.Input.Partition))) + "/"
 	}
-	return slices.Concat(env, []string{"map_input_file=" + input, "map_input_columns=" + t.Input.Columns, fmt.Sprint("mapred_task_partition=", c.TaskIndex())}, own)
+	return slices.Concat(env, []string{
+		"map_input_file=" + input, "map_input_columns=" + t.Input.Columns, fmt.Sprint("mapred_task_partition=", c.TaskIndex()),
+	}, own)
 }
 
 func start(c stage.Task, j *streamJob, argv []string, take func([]byte) error) (*process, error) {
@@ -103,10 +105,12 @@ func (p *process) launch(ctx context.Context) (wait func() error, err error) {
 	}
 	ours[0], theirs[0] = theirs[0], ours[0]
 	p.command.Stdin, p.command.Stdout, p.command.Stderr = theirs[0], theirs[1], theirs[2]
-	if subprocess.OwnGroup(p.command); err == nil {
+	subprocess.OwnGroup(p.command)
+	if err == nil {
 		err = p.command.Start()
 	}
-	if closeAll(theirs); err != nil {
+	closeAll(theirs)
+	if err != nil {
 		closeAll(ours)
 		return nil, err
 	}
@@ -118,7 +122,8 @@ func (p *process) launch(ctx context.Context) (wait func() error, err error) {
 	writing.Go(func() { feed(ours[0], p.stdin, gone) })
 	return func() error {
 		status := p.command.Wait()
-		if close(gone); status != nil {
+		close(gone)
+		if status != nil {
 			_ = p.command.Cancel() // A child that it left behind would keep the pipes open.
 		}
 		reading.Wait()

@@ -49,7 +49,8 @@ func newProtocol(settings map[string]string) (p protocol, err error) {
 		return n
 	}
 	p = protocol{
-		mapIn: separator("map.input"), mapOut: separator("map.output"), reduceIn: separator("reduce.input"), reduceOut: separator("reduce.output"),
+		mapIn: separator("map.input"), mapOut: separator("map.output"), reduceIn: separator("reduce.input"),
+		reduceOut:  separator("reduce.output"),
 		lenient:    !strings.EqualFold(cmp.Or(settings["stream.bad.data.behavior"], "strict"), "strict"),
 		ignoreExit: strings.EqualFold(settings["stream.non.zero.exit.is.failure"], "false"),
 		style:      text.Style{TimeLayout: time.DateTime + ".999999999", Zone: time.Local},
@@ -74,7 +75,8 @@ func newProtocol(settings map[string]string) (p protocol, err error) {
 			p.order[i] = sortorder.Desc(names[i])
 		}
 	}
-	p.key, p.partitionBy = record.MustParse(strings.Join(columns, ",")), names[:count("num.key.fields.for.partition", len(names), len(names))]
+	p.key = record.MustParse(strings.Join(columns, ","))
+	p.partitionBy = names[:count("num.key.fields.for.partition", len(names), len(names))]
 	return p, err
 }
 
@@ -103,7 +105,8 @@ func (s *lineCodec) appendFields(line []byte, r record.Record, n int, separator 
 		if t, cell := s.field(r, i); !cell.IsNull() {
 			line, err = json.AppendCell(&s.style, line, t, cell)
 		}
-		if field := line[start:]; err == nil && (bytes.IndexByte(field, '\n') >= 0 || r.Len() > 1 && bytes.Contains(field, []byte(separator))) {
+		if field := line[start:]; err == nil &&
+			(bytes.IndexByte(field, '\n') >= 0 || r.Len() > 1 && bytes.Contains(field, []byte(separator))) {
 			err = fmt.Errorf("%s holds a line break or the separator, which a line for a command cannot", text.Quote(field))
 		}
 		if err != nil {
@@ -149,7 +152,8 @@ func (j *streamJob) pairEmitter(separator string) emitter[record.Record, string]
 	return func(c *stage.Context[record.Record, string], line []byte) error {
 		more := true
 		for i := range key.Len() {
-			if key.At(i).SetNull(); !more {
+			key.At(i).SetNull()
+			if !more {
 				continue
 			}
 			var field []byte

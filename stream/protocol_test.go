@@ -25,7 +25,9 @@ func FuzzProtocol(f *testing.F) {
 		parse := func(line []byte) ([]pipeline.Pair[record.Record, string], error) {
 			emit := (&streamJob{protocol: p}).pairEmitter("\t")
 			return job.Collect(context.Background(), pipeline.AddMapper(pipeline.From(pipeline.Slice([]int{0})),
-				stage.MapFunc(func(c *stage.Context[record.Record, string], _ int64, _ int) error { return emit(c, line) })), job.Memory(1<<20))
+				stage.MapFunc(func(c *stage.Context[record.Record, string], _ int64, _ int) error {
+					return emit(c, line)
+				})), job.Memory(1<<20))
 		}
 		first, err := parse(line)
 		if err != nil {
@@ -36,7 +38,8 @@ func FuzzProtocol(f *testing.F) {
 		}
 		again, err := (&lineCodec{protocol: &p}).appendPair(nil, first[0].Key, first[0].Value)
 		second, secondErr := parse(bytes.TrimSuffix(again, []byte("\n")))
-		if err != nil || secondErr != nil || second[0].Value != first[0].Value || !first[0].Key.At(p.key.Len()-1).IsNull() && !second[0].Key.Equal(first[0].Key) {
+		if err != nil || secondErr != nil || second[0].Value != first[0].Value ||
+			!first[0].Key.At(p.key.Len()-1).IsNull() && !second[0].Key.Equal(first[0].Key) {
 			t.Fatalf("%q gave %v, %q and %v: %v", line, first, again, second, errors.Join(err, secondErr))
 		}
 	})

@@ -63,7 +63,9 @@ func (j *streamJob) newReducer() stage.Reducer[record.Record, string, stage.None
 	return &reducer{newPiped(j, j.Reducer, j.rowEmitter(j.reduceOut))}
 }
 
-func (r *reducer) Reduce(_ *stage.Context[stage.None, record.Record], key record.Record, values *stage.Values[record.Record, string]) (err error) {
+func (r *reducer) Reduce(
+	_ *stage.Context[stage.None, record.Record], key record.Record, values *stage.Values[record.Record, string],
+) (err error) {
 	for value := range values.All() {
 		if r.line, err = r.appendPair(r.line[:0], key, value); err == nil {
 			err = r.process.write(r.line)

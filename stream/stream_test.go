@@ -25,7 +25,9 @@ func sh(script string) []string { return []string{"sh", "-c", script} }
 
 func on(conf stream.Conf, lines ...string) stream.Conf {
 	schema := record.MustParse("line:string")
-	conf.Inputs = append(conf.Inputs, pipeline.Slice(lo.Map(lines, func(line string, _ int) record.Record { return lo.Must(record.Of(schema, line)) })))
+	conf.Inputs = append(conf.Inputs, pipeline.Slice(lo.Map(lines, func(line string, _ int) record.Record {
+		return lo.Must(record.Of(schema, line))
+	})))
 	return conf
 }
 
@@ -46,7 +48,12 @@ func TestKeyFieldsAndOptionsOrderTheReducersLines(t *testing.T) {
 
 func TestMuchInputAndOutputDoNotDeadlock(t *testing.T) {
 	lines := lo.Times(100_000, func(i int) string { return fmt.Sprint("line ", i) })
-	for script, want := range map[string]int{"sed p": 200_000, "head -n 3": 3, "seq 200000; cat >/dev/null": 200_000, "printf $my_name": 1} {
+	for script, want := range map[string]int{
+		"sed p":                      200_000,
+		"head -n 3":                  3,
+		"seq 200000; cat >/dev/null": 200_000,
+		"printf $my_name":            1,
+	} {
 		got, err := run(t, on(stream.Conf{Mapper: sh(script), Settings: map[string]string{"my.name": "x"}}, lines...))
 		OK(t, err)
 		Equal(t, len(got), want)
@@ -70,7 +77,8 @@ func TestFinalLinesMustFitTheOutput(t *testing.T) {
 	write := func(behaviour string, lines ...string) (map[string]string, error) {
 		out := t.TempDir()
 		_, err := job.Run(t.Context(), on(stream.Conf{
-			Mapper: []string{"cat"}, Output: files.WriteTSV(out, files.Schema("s:string,n:bigint")), Settings: map[string]string{"stream.bad.data.behavior": behaviour},
+			Mapper: []string{"cat"}, Output: files.WriteTSV(out, files.Schema("s:string,n:bigint")),
+			Settings: map[string]string{"stream.bad.data.behavior": behaviour},
 		}, lines...).Pipeline())
 		return Tree(t, out), err
 	}
@@ -86,7 +94,11 @@ func TestFinalLinesMustFitTheOutput(t *testing.T) {
 func TestKillingEndsTheCommandsChildren(t *testing.T) {
 	fifo := filepath.Join(t.TempDir(), "fifo")
 	OK(t, syscall.Mkfifo(fifo, 0o600))
-	running, err := job.Submit(t.Context(), on(stream.Conf{Mapper: sh(`sleep 600 >"$FIFO" & wait`), Env: []string{"FIFO=" + fifo}, Output: pipeline.Discard()}).Pipeline())
+	running, err := job.Submit(t.Context(), on(stream.Conf{
+		Mapper: sh(`sleep 600 >"$FIFO" & wait`),
+		Env:    []string{"FIFO=" + fifo},
+		Output: pipeline.Discard(),
+	}).Pipeline())
 	OK(t, err)
 	child, err := os.Open(fifo)
 	OK(t, err)

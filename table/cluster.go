@@ -39,19 +39,28 @@ func (w *writer) clustering() *task.Clustering {
 	}
 	row := lo.Must(warehouse.SchemaOf(asText(w.given, len(w.table.Columns))))
 	// The hash follows the order of the key's columns, which so is the same in tables that are sorted differently.
-	places := lo.Map(lo.Union(c.By, lo.Map(order, func(c sortorder.Column, _ int) string { return c.Name() })), func(name string, _ int) int { return row.Index(name) })
+	places := lo.Map(lo.Union(c.By, lo.Map(order, func(c sortorder.Column, _ int) string { return c.Name() })),
+		func(name string, _ int) int { return row.Index(name) })
 	key := lo.Must(warehouse.SchemaOf(lo.Map(places, func(i, _ int) warehouse.Column { return w.given[i] })))
-	return &task.Clustering{Key: key, Row: row, By: c.By, Order: order, Ranged: c.Ranged, Buckets: c.Buckets, Bind: func(pairs task.Pairs) (func(*task.Step) task.Consumer, error) {
-		conversion, err := newConversion(pairs, w.table, w.given)
-		return func(step *task.Step) task.Consumer {
-			picked := schema.NewRow(key)
-			return conversion.NewConsumer(&step.Task.Arena, func(row *schema.Row) error {
-				step.RecordsIn++
-				for i, place := range places {
-					*picked.Cell(i) = *row.Cell(place)
-				}
-				return task.Send(step, &picked, row)
-			})
-		}, err
-	}}
+	return &task.Clustering{
+		Key:     key,
+		Row:     row,
+		By:      c.By,
+		Order:   order,
+		Ranged:  c.Ranged,
+		Buckets: c.Buckets,
+		Bind: func(pairs task.Pairs) (func(*task.Step) task.Consumer, error) {
+			conversion, err := newConversion(pairs, w.table, w.given)
+			return func(step *task.Step) task.Consumer {
+				picked := schema.NewRow(key)
+				return conversion.NewConsumer(&step.Task.Arena, func(row *schema.Row) error {
+					step.RecordsIn++
+					for i, place := range places {
+						*picked.Cell(i) = *row.Cell(place)
+					}
+					return task.Send(step, &picked, row)
+				})
+			}, err
+		},
+	}
 }

@@ -22,7 +22,8 @@ func newConversion(pairs task.Pairs, t *warehouse.Table, columns []warehouse.Col
 		return nil, err
 	}
 	given := dataset.Columns(key, value, fieldsFor(columns))
-	misfit := fmt.Errorf("table %s takes (%s), and is given (%s)", t.Name, lo.Must(warehouse.SchemaOf(columns)), strings.Trim(key.String()+","+value.String(), ","))
+	misfit := fmt.Errorf("table %s takes (%s), and is given (%s)",
+		t.Name, lo.Must(warehouse.SchemaOf(columns)), strings.Trim(key.String()+","+value.String(), ","))
 	if len(given) != len(columns) {
 		return nil, misfit
 	}
@@ -70,7 +71,8 @@ func arrange(given []dataset.Column, names []string) ([]dataset.Column, error) {
 			byName = false
 			continue
 		}
-		if arranged[place] = column; place != i {
+		arranged[place] = column
+		if place != i {
 			misplaced = fmt.Errorf("%q is column %d there and %d here", column.Name, place+1, i+1)
 		}
 	}

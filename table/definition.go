@@ -71,14 +71,18 @@ func (d Definition) stored() (*warehouse.Table, error) {
 	name, err := warehouse.TableName(d.Name)
 	columns, commentErr := storedColumns(d.Name, slices.Concat(d.Columns.Columns(), d.PartitionBy.Columns()), d.ColumnComments)
 	t := &warehouse.Table{
-		Name: name, Comment: d.Comment, Columns: slices.Clip(columns[:d.Columns.Len()]), PartitionColumns: columns[d.Columns.Len():], Compression: strings.ToLower(d.Compression),
-		Query: d.Query,
+		Name: name, Comment: d.Comment, Columns: slices.Clip(columns[:d.Columns.Len()]), PartitionColumns: columns[d.Columns.Len():],
+		Compression: strings.ToLower(d.Compression),
+		Query:       d.Query,
 	}
 	if c := d.Clustering; c != nil {
 		t.Clustering = &warehouse.Clustering{Buckets: c.Buckets, Ranged: c.Ranged}
 		t.Clustering.By = lo.Map(c.By, func(name string, _ int) string { return strings.ToLower(name) })
 		for _, column := range c.SortBy {
-			t.Clustering.Sort = append(t.Clustering.Sort, warehouse.SortColumn{Name: strings.ToLower(column.Name()), Descending: column.Descending()})
+			t.Clustering.Sort = append(t.Clustering.Sort, warehouse.SortColumn{
+				Name:       strings.ToLower(column.Name()),
+				Descending: column.Descending(),
+			})
 		}
 	}
 	if e := d.External; e != nil {

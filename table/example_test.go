@@ -21,7 +21,11 @@ func Example() {
 	ctx := context.Background()
 	w, err := table.Open(dir)
 	if err == nil {
-		err = w.Create(ctx, table.Definition{Name: "words", Columns: record.MustParse("word:string"), PartitionBy: record.MustParse("day:string")})
+		err = w.Create(ctx, table.Definition{
+			Name:        "words",
+			Columns:     record.MustParse("word:string"),
+			PartitionBy: record.MustParse("day:string"),
+		})
 	}
 	if err != nil {
 		panic(err)

@@ -80,12 +80,18 @@ func joinBuckets[L, R, K, V any](
 	}
 	if source.Fault == nil {
 		catalogs := []*task.Catalog{j.left.catalog, j.right.catalog}
-		source.Name, source.Open, source.Restore = fmt.Sprintf("buckets of %s and %s", j.left.table.Name, j.right.table.Name), j.open, j.restore
+		source.Name = fmt.Sprintf("buckets of %s and %s", j.left.table.Name, j.right.table.Name)
+		source.Open = j.open
+		source.Restore = j.restore
 		source.Versioned, source.Parameters = true, fmt.Sprint(j.left.parameters(), j.right.parameters(), kind, j.nullsMatch)
-		source.Catalog = &task.Catalog{Settings: catalogs[0].Settings, Storage: cmp.Or(catalogs[0].Storage, catalogs[1].Storage), Enlist: func(job *task.Job) {
-			catalogs[0].Enlist(job)
-			catalogs[1].Enlist(job)
-		}}
+		source.Catalog = &task.Catalog{
+			Settings: catalogs[0].Settings,
+			Storage:  cmp.Or(catalogs[0].Storage, catalogs[1].Storage),
+			Enlist: func(job *task.Job) {
+				catalogs[0].Enlist(job)
+				catalogs[1].Enlist(job)
+			},
+		}
 	}
 	return pipeline.AddMapper(pipeline.From(pipeline.Source[matched[L, R]](opaque.Wrap(source))), stage.MapFunc(match)).Named("join")
 }
@@ -121,7 +127,8 @@ func (s *joinSide) scheme() string {
 	c := s.table.Clustering
 	types := lo.Map(s.key.Shape.Leaves, func(f schema.Field, _ int) string {
 		column, _ := lo.Find(s.table.Columns, func(c warehouse.Column) bool { return c.Name == f.Name })
-		if t := f.Type.NonNull(); (t.Kind == schema.Int && t.Logical == schema.Date) != (column.Type == "date") { // A day's key is not its time's.
+		if t := f.Type.NonNull(); (t.Kind == schema.Int && t.Logical == schema.Date) != (column.Type == "date") {
+			// A day's key is not its time's.
 			return column.Type + " read as " + t.String()
 		}
 		return lo.Must(warehouse.SchemaOf([]warehouse.Column{column})).Types[0].String()
@@ -137,7 +144,8 @@ func (j *bucketJoin) check(left, right *task.Source) error {
 		return err
 	}
 	if j.left.scheme() != j.right.scheme() {
-		return fmt.Errorf("table %s is clustered by %s and table %s by %s: use pipeline.Join", j.left.table.Name, j.left.scheme(), j.right.table.Name, j.right.scheme())
+		return fmt.Errorf("table %s is clustered by %s and table %s by %s: use pipeline.Join",
+			j.left.table.Name, j.left.scheme(), j.right.table.Name, j.right.scheme())
 	}
 	return nil
 }
@@ -151,7 +159,9 @@ type piece struct {
 func (s *joinSide) pieces(job *task.Job) ([]piece, error) {
 	var inputs []dataset.File
 	files := map[string]warehouse.File{}
-	if err := s.eachFile(job, func(input dataset.File, f warehouse.File) { inputs, files[input.Path] = append(inputs, input), f }); err != nil {
+	if err := s.eachFile(job, func(input dataset.File, f warehouse.File) {
+		inputs, files[input.Path] = append(inputs, input), f
+	}); err != nil {
 		return nil, err
 	}
 	splits, err := parquet.Reader{}.Splits(job, inputs, s.target())
@@ -176,7 +186,10 @@ func (j *bucketJoin) open(job *task.Job) (splits []task.Split, _ error) {
 		partners := rights[b]
 		if j.left.table.Clustering.Ranged { // Each write chose its own ranges.
 			partners = lo.Filter(right, func(r piece, _ int) bool {
-				return slices.ContainsFunc(lefts[b], func(l piece) bool { return bytes.Compare(l.First, r.Last) <= 0 && bytes.Compare(r.First, l.Last) <= 0 })
+				return slices.ContainsFunc(lefts[b], func(l piece) bool {
+					return bytes.Compare(l.First, r.Last) <= 0 &&
+						bytes.Compare(r.First, l.Last) <= 0
+				})
 			})
 		}
 		splits = append(splits, j.split(bucket{lo.Map(lefts[b], rowGroups), lo.Map(partners, rowGroups)}))

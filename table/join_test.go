@@ -31,15 +31,26 @@ func TestBucketJoinsMatchNestedLoops(t *testing.T) {
 	w := Warehouse(t, "")
 	rapid.Check(t, func(r *rapid.T) {
 		clusterings := rapid.SampledFrom([][]string{
-			{"clustered by (key) into 3 buckets", "clustered by (key) sorted by (n desc) into 3 buckets", "clustered by (key) sorted by (key desc, n) into 3 buckets"},
-			{"range clustered by (key)", "range clustered by (key) sorted by (key, n desc) into 4 buckets", "range clustered by (key) into 2 buckets"},
+			{
+				"clustered by (key) into 3 buckets", "clustered by (key) sorted by (n desc) into 3 buckets",
+				"clustered by (key) sorted by (key desc, n) into 3 buckets",
+			},
+			{
+				"range clustered by (key)", "range clustered by (key) sorted by (key, n desc) into 4 buckets",
+				"range clustered by (key) into 2 buckets",
+			},
 		}).Draw(r, "kind")
-		options := []job.Option{ForceSpills(rapid.Bool().Draw(r, "spills")), sqlmode.Use(rapid.SampledFrom([]sqlmode.Mode{sqlmode.Lot, sqlmode.Hybrid}).Draw(r, "mode"))}
+		options := []job.Option{
+			ForceSpills(rapid.Bool().Draw(r, "spills")),
+			sqlmode.Use(rapid.SampledFrom([]sqlmode.Mode{sqlmode.Lot, sqlmode.Hybrid}).Draw(r, "mode")),
+		}
 		sides := map[string][]row{}
 		for _, name := range []string{"l", "r"} {
-			Script(t, w, fmt.Sprintf("drop table if exists %s; create table %[1]s (key bigint, n bigint) %s", name, rapid.SampledFrom(clusterings).Draw(r, "clustering")))
+			Script(t, w, fmt.Sprintf("drop table if exists %s; create table %[1]s (key bigint, n bigint) %s",
+				name, rapid.SampledFrom(clusterings).Draw(r, "clustering")))
 			for range rapid.IntRange(0, 3).Draw(r, "writes") {
-				rows := lo.Map(rapid.SliceOfN(rapid.Ptr(rapid.Int32Range(-9, 9), true), 0, 40).Draw(r, "keys"), func(key *int32, i int) row { return row{key, int64(len(sides[name]) + i)} })
+				rows := lo.Map(rapid.SliceOfN(rapid.Ptr(rapid.Int32Range(-9, 9), true), 0, 40).
+					Draw(r, "keys"), func(key *int32, i int) row { return row{key, int64(len(sides[name]) + i)} })
 				OK(r, run(t, rowsOf(rows...).To(table.Write(w, name, table.Append())), options...))
 				sides[name] = append(sides[name], rows...)
 			}
@@ -54,22 +65,27 @@ func TestBucketJoinsMatchNestedLoops(t *testing.T) {
 				want = append(want, fmt.Sprint(left.N, right.N))
 			}
 		}
-		OK(r, run(t, table.LeftJoin(table.Read[record.Record](w, "l"), table.Read[row](w, "r"), func(c *stage.Context[stage.None, string], left record.Record, right *row) error {
-			defer left.At(1).SetNull() // It is the stage's to change.
-			return c.Emit(stage.None{}, fmt.Sprint(left.At(1).Bigint(), lo.FromPtrOr(right, row{N: -1}).N))
-		}, lo.Ternary(nullsMatch, pipeline.NullsMatch(), pipeline.JoinOption{})).To(pipeline.Into(&got)), options...))
+		OK(r, run(t, table.LeftJoin(table.Read[record.Record](w, "l"), table.Read[row](w, "r"),
+			func(c *stage.Context[stage.None, string], left record.Record, right *row) error {
+				defer left.At(1).SetNull() // It is the stage's to change.
+				return c.Emit(stage.None{}, fmt.Sprint(left.At(1).Bigint(), lo.FromPtrOr(right, row{N: -1}).N))
+			}, lo.Ternary(nullsMatch, pipeline.NullsMatch(), pipeline.JoinOption{})).To(pipeline.Into(&got)), options...))
 		Equal(r, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 	})
 }
 
 func TestBucketsAreSortedFilesAndOnlyLikeOnesJoin(t *testing.T) {
-	w := Warehouse(t, `create table a (n bigint) partitioned by (day string, shop string) range clustered by (n) into 2 buckets tblproperties ('compression'='zstd');
+	w := Warehouse(t,
+		`create table a (n bigint) partitioned by (day string,
+			shop string) range clustered by (n) into 2 buckets tblproperties ('compression'='zstd');
 		create table b (n bigint) clustered by (n) into 2 buckets; create table plain (n bigint)`)
-	OK(t, run(t, rowsOf(sale{3, "1", "s"}, sale{1, "1", "s"}, sale{4, "1", "s"}, sale{2, "1", "s"}).To(table.Write(w, "a", table.Dynamic()))))
+	OK(t, run(t, rowsOf(sale{3, "1", "s"}, sale{1, "1", "s"}, sale{4, "1", "s"}, sale{2, "1", "s"}).
+		To(table.Write(w, "a", table.Dynamic()))))
 	Equal(t, read[int64](t, w, "a"), []int64{1, 2, 3, 4})
 	Equal(t, len(dataFiles(t)), 2)
 	join := func(right string) (string, error) {
-		return table.Join(table.Read[int64](w, "a"), table.Read[int64](w, right), (*stage.Context[int64, int64]).Emit).To(pipeline.Discard()).Explain()
+		return table.Join(table.Read[int64](w, "a"), table.Read[int64](w, right), (*stage.Context[int64, int64]).Emit).
+			To(pipeline.Discard()).Explain()
 	}
 	Equal(t, strings.Contains(lo.Must(join("a")), "sort by"), false)
 	Fails(t, lo.T2(join("b")).B, "(bigint) into ranges", "(bigint) into 2 buckets")
@@ -95,19 +111,25 @@ func BenchmarkJoin(b *testing.B) {
 			by := func(column string) string {
 				return lo.Ternary(name == "clustered", "clustered by ("+column+") into 16 buckets;", ";")
 			}
-			w := Warehouse(b, "create table orders (id bigint, customer bigint, amount bigint)"+by("customer")+"create table customers (id bigint, name string)"+by("id")+
+			w := Warehouse(b, "create table orders (id bigint, customer bigint, amount bigint)"+by("customer")+
+				"create table customers (id bigint, name string)"+by("id")+
 				"create table sales (id bigint, name string, amount bigint)")
 			random := rand.New(rand.NewPCG(1, 1))
 			_, err := job.Run(b.Context(), pipeline.Together(
-				rowsOf(lo.Times(5e6, func(i int) order { return order{int64(i), random.Int64N(800_000), random.Int64N(1e5)} })...).To(table.Write(w, "orders")),
-				rowsOf(lo.Times(750_000, func(i int) customer { return customer{int64(i), fmt.Sprint("name", random.Int32())} })...).To(table.Write(w, "customers"))))
+				rowsOf(lo.Times(5e6, func(i int) order { return order{int64(i), random.Int64N(800_000), random.Int64N(1e5)} })...).
+					To(table.Write(w, "orders")),
+				rowsOf(lo.Times(750_000, func(i int) customer { return customer{int64(i), fmt.Sprint("name", random.Int32())} })...).
+					To(table.Write(w, "customers"))))
 			OK(b, err)
 			orders, customers := table.Read[order](w, "orders"), table.Read[customer](w, "customers")
 			joined := table.Join(orders, customers, emit)
 			if name == "unclustered" {
 				joined = pipeline.Join(
-					pipeline.AddMapper(pipeline.From(orders), stage.MapFunc(func(c *stage.Context[int64, order], _ int64, o order) error { return c.Emit(o.Customer, o) })),
-					pipeline.AddMapper(pipeline.From(customers), stage.MapFunc(func(c *stage.Context[int64, customer], _ int64, u customer) error { return c.Emit(u.ID, u) })),
+					pipeline.AddMapper(pipeline.From(orders), stage.MapFunc(func(c *stage.Context[int64, order], _ int64, o order) error {
+						return c.Emit(o.Customer, o)
+					})),
+					pipeline.AddMapper(pipeline.From(customers),
+						stage.MapFunc(func(c *stage.Context[int64, customer], _ int64, u customer) error { return c.Emit(u.ID, u) })),
 					func(c *stage.Context[int64, sold], _ int64, o order, buyer customer) error { return emit(c, o, buyer) })
 			}
 			for output, sink := range map[string]pipeline.Sink{"alone": pipeline.Discard(), "to a table": table.Write(w, "sales")} {

@@ -39,7 +39,8 @@ func eachValue(c *counted, _ int64, row record.Record) (err error) {
 
 func TestWordCountWithUserDefinedCounters(t *testing.T) {
 	w := Warehouse(t, wordTables+Upload(t, "words", "hello,odps\nhello,a b"))
-	conf := job.NewConf(func() stage.Mapper[int64, record.Record, string, int64] { return taskCounter{} }, stage.NewSumReducer[string, int64])
+	conf := job.NewConf(func() stage.Mapper[int64, record.Record, string, int64] { return taskCounter{} },
+		stage.NewSumReducer[string, int64])
 	conf.Combiner, conf.Output = stage.NewSumReducer, table.Write(w, "counts")
 	conf.AddInput(table.Read[record.Record](w, "words"), "")
 	result, err := job.Run(t.Context(), conf.Pipeline())
@@ -62,20 +63,23 @@ func (taskCounter) Setup(c *counted) error {
 func TestWordCountPipelineAndGrep(t *testing.T) {
 	w := Warehouse(t, wordTables+Upload(t, "words", "to be or,not to be\nto,do"))
 	for pattern, want := range map[string]string{`\S+`: "do,1\nnot,1\nor,1\nbe,2\nto,3\n", `.o`: " o,1\ndo,1\nno,1\nto,3\n"} {
-		matches := pipeline.AddMapper(pipeline.From(table.Read[struct{ A, B string }](w, "words")), stage.MapFunc(func(c *counted, _ int64, row struct{ A, B string }) (err error) {
-			for _, match := range regexp.MustCompile(c.Setting("mapred.mapper.regex")).FindAllString(row.A+"\n"+row.B, -1) {
-				err = c.Emit(match, 1)
-			}
-			return err
-		}))
+		matches := pipeline.AddMapper(pipeline.From(table.Read[struct{ A, B string }](w, "words")),
+			stage.MapFunc(func(c *counted, _ int64, row struct{ A, B string }) (err error) {
+				for _, match := range regexp.MustCompile(c.Setting("mapred.mapper.regex")).FindAllString(row.A+"\n"+row.B, -1) {
+					err = c.Emit(match, 1)
+				}
+				return err
+			}))
 		type rank struct {
 			Word string
 			N    int64
 		}
-		ranks := pipeline.AddReducer(matches.Combine(stage.Sum), stage.ReduceFunc(func(c *stage.Context[rank, stage.None], word string, sums *stage.Values[string, int64]) error {
-			return c.Emit(rank{word, slices.Collect(sums.All())[0]}, stage.None{})
-		}))
-		OK(t, run(t, ranks.SortBy(sortorder.Asc("N")).Reducers(1).AddReducer(stage.NewIdentityReducer).To(table.Write(w, "counts")).Set("mapred.mapper.regex", pattern)))
+		ranks := pipeline.AddReducer(matches.Combine(stage.Sum),
+			stage.ReduceFunc(func(c *stage.Context[rank, stage.None], word string, sums *stage.Values[string, int64]) error {
+				return c.Emit(rank{word, slices.Collect(sums.All())[0]}, stage.None{})
+			}))
+		OK(t, run(t, ranks.SortBy(sortorder.Asc("N")).Reducers(1).AddReducer(stage.NewIdentityReducer).To(table.Write(w, "counts")).
+			Set("mapred.mapper.regex", pattern)))
 		Equal(t, Script(t, w, "read counts"), want)
 	}
 }
@@ -174,7 +178,8 @@ func TestJoin(t *testing.T) {
 		IsRight bool
 	}
 	type both struct{ Left, Right string }
-	w := Warehouse(t, "create table l (key bigint, value string); create table r (key bigint, value string); create table j (key bigint, a string, b string);"+
+	w := Warehouse(t, "create table l (key bigint, value string); create table r (key bigint, value string); "+
+		"create table j (key bigint, a string, b string);"+
 		Upload(t, "l", "1,hello\n2,odps\n1,hi")+Upload(t, "r", "1,odps\n3,hello"))
 	conf := job.NewConf(stage.MapFunc(func(c *stage.Context[tagged, string], _ int64, r row) error {
 		return c.Emit(tagged{r.Key, c.Input().Label() == "right"}, r.Value)
@@ -200,10 +205,12 @@ func TestJoin(t *testing.T) {
 
 func TestUniqueAndSort(t *testing.T) {
 	type row struct{ Key, Value int64 }
-	w := Warehouse(t, "create table src (key bigint, value bigint); create table dst (key bigint, value bigint);"+Upload(t, "src", "2,1\n1,2\n1,1\n1,2"))
-	keys := pipeline.AddMapper(pipeline.From(table.Read[row](w, "src")), stage.MapFunc(func(c *stage.Context[row, stage.None], _ int64, r row) error {
-		return c.Emit(r, stage.None{})
-	}))
+	w := Warehouse(t,
+		"create table src (key bigint, value bigint); create table dst (key bigint, value bigint);"+Upload(t, "src", "2,1\n1,2\n1,1\n1,2"))
+	keys := pipeline.AddMapper(pipeline.From(table.Read[row](w, "src")),
+		stage.MapFunc(func(c *stage.Context[row, stage.None], _ int64, r row) error {
+			return c.Emit(r, stage.None{})
+		}))
 	first := stage.ReduceFunc(func(c *stage.Context[row, stage.None], r row, _ *stage.Values[row, stage.None]) error {
 		return c.Emit(r, stage.None{})
 	})

@@ -118,12 +118,14 @@ func (w *Warehouse) newHandle(name string, use option.Use, options []Option) (*h
 		h.specs = nil
 		for _, partition := range h.partitions {
 			spec, err := h.table.Spec(partition)
-			if h.specs = append(h.specs, spec); err != nil {
+			h.specs = append(h.specs, spec)
+			if err != nil {
 				return nil, err
 			}
 		}
 		h.catalog, err = c.ForJobs()
-		if h.catalog.Enlist = func(job *task.Job) { h.warehouse.Session(job).WantTable(name) }; use == forWrite {
+		h.catalog.Enlist = func(job *task.Job) { h.warehouse.Session(job).WantTable(name) }
+		if use == forWrite {
 			h.catalog.Enlist = func(job *task.Job) { h.warehouse.Session(job).WillWrite(h.table) }
 		}
 		return h, err

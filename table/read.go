@@ -36,7 +36,11 @@ func Read[T any](w *Warehouse, name string, options ...Option) pipeline.Source[T
 	switch {
 	case source.Fault != nil:
 	case !r.table.IsVirtual():
-		source.Schema, source.Catalog, source.Open, source.Restore, source.Detail = r.shape.Schema, r.catalog, r.open, dataset.Restorer(parquet.Reader{}, r.target()), r
+		source.Schema = r.shape.Schema
+		source.Catalog = r.catalog
+		source.Open = r.open
+		source.Restore = dataset.Restorer(parquet.Reader{}, r.target())
+		source.Detail = r
 		source.Versioned, source.OnlyNew, source.Parameters = true, r.onlyNew, r.parameters()
 	case r.onlyNew:
 		source.Fault = errors.New("a view or an external table cannot tell what is new")
@@ -60,7 +64,8 @@ func (h *handle) shapeOf(row reflect.Type) (*schema.Shape, error) {
 		chosen = nil
 		for _, name := range h.columns {
 			c, ok := lo.Find(available, func(c warehouse.Column) bool { return strings.EqualFold(c.Name, name) })
-			if chosen = append(chosen, c); !ok {
+			chosen = append(chosen, c)
+			if !ok {
 				return nil, fmt.Errorf("table %s has no column %q; it has %q", h.table.Name, name, namesOf(available))
 			}
 		}
@@ -89,7 +94,8 @@ func (h *handle) shapeOf(row reflect.Type) (*schema.Shape, error) {
 		}
 		c := available[found]
 		isText := f.Type.NonNull().Kind == schema.String && slices.Contains(h.table.PartitionColumns, c)
-		if shape.Leaves[i].Name = c.Name; !isText && !isReadable(f.Type, c) {
+		shape.Leaves[i].Name = c.Name
+		if !isText && !isReadable(f.Type, c) {
 			return nil, fmt.Errorf("column %q of table %s is %s, and cannot be read as %s", c.Name, h.table.Name, c.Type, f.Type)
 		}
 	}
@@ -128,7 +134,8 @@ func (h *handle) eachFile(job *task.Job, visit func(dataset.File, warehouse.File
 			continue
 		}
 		files := t.Partitions[path]
-		if all += len(files); h.onlyNew {
+		all += len(files)
+		if h.onlyNew {
 			if files, err = h.unread(job, t, path); err != nil {
 				return err
 			}

@@ -175,7 +175,8 @@ func (r RowsResource[T]) All(c stage.Task) iter.Seq[T] {
 		}
 		row := new(T)
 		err = rows.Replay(make([]byte, resourceBuffer), make([]byte, resourceBuffer), func(encoded shuffle.Record) error {
-			if codec.Decode(rows.shape, encoded.Value, row, &step.Task.Arena); !yield(*row) {
+			codec.Decode(rows.shape, encoded.Value, row, &step.Task.Arena)
+			if !yield(*row) {
 				return errStopped
 			}
 			return step.Task.Poll()

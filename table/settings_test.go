@@ -29,11 +29,16 @@ func TestTheSettingsThatKeepRowsDo(t *testing.T) {
 }
 
 func TestSettingsCountReducersOrAreWarnedOf(t *testing.T) {
-	twice := pipeline.AddMapper(rowsOf("a"), stage.MapFunc(func(c *stage.Context[string, int], _ stage.None, s string) error { return c.Emit(s, 1) }))
+	twice := pipeline.AddMapper(rowsOf("a"), stage.MapFunc(func(c *stage.Context[string, int], _ stage.None, s string) error {
+		return c.Emit(s, 1)
+	}))
 	for range 2 {
-		twice = twice.AddReducer(stage.ReduceFunc(func(c *stage.Context[string, int], s string, _ *stage.Values[string, int]) error { return c.Emit(s, 1) }))
+		twice = twice.AddReducer(stage.ReduceFunc(func(c *stage.Context[string, int], s string, _ *stage.Values[string, int]) error {
+			return c.Emit(s, 1)
+		}))
 	}
-	p := twice.To(pipeline.Discard()).Set("odps.stage.reducer.num", "3").Set("odps.stage.reducer.2.num", "5").Set("odps.stage.mapper.num", "2")
+	p := twice.To(pipeline.Discard()).Set("odps.stage.reducer.num", "3").Set("odps.stage.reducer.2.num", "5").
+		Set("odps.stage.mapper.num", "2")
 	result := lo.Must(job.Run(t.Context(), p))
 	Equal(t, lo.Map(result.Stages[3:5], func(s job.Stage, _ int) int { return s.Tasks }), []int{3, 5})
 	Equal(t, result.Warnings, []string{"the setting odps.stage.mapper.num has no effect on this job"})

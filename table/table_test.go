@@ -39,7 +39,9 @@ func read[T any](t *testing.T, w *table.Warehouse, name string, options ...table
 }
 
 func dataFiles(t *testing.T) []string {
-	return lo.Reject(lo.Keys(Tree(t, os.Getenv("MR2_WAREHOUSE"))), func(name string, _ int) bool { return strings.HasPrefix(name, "_catalog/") })
+	return lo.Reject(lo.Keys(Tree(t, os.Getenv("MR2_WAREHOUSE"))), func(name string, _ int) bool {
+		return strings.HasPrefix(name, "_catalog/")
+	})
 }
 
 func TestEveryTypeReadsBackAsAStructAndAsARecord(t *testing.T) {
@@ -52,7 +54,10 @@ func TestEveryTypeReadsBackAsAStructAndAsARecord(t *testing.T) {
 		Paid    *bool
 	}
 	w := Warehouse(t, "create table T (order_id bigint, name string, share double, paid boolean, seen datetime, price decimal)")
-	rows := []row{{new(decimal.RequireFromString("-1.25")), 7, new(time.Date(1969, 1, 2, 3, 4, 5, 6000, time.UTC)), new(""), new(0.5), new(true)}, {OrderID: -1}}
+	rows := []row{
+		{new(decimal.RequireFromString("-1.25")), 7, new(time.Date(1969, 1, 2, 3, 4, 5, 6000, time.UTC)), new(""), new(0.5), new(true)},
+		{OrderID: -1},
+	}
 	OK(t, run(t, rowsOf(rows...).To(table.Write(w, "t"))))
 	Equal(t, read[row](t, w, "T"), rows)
 	Equal(t, fmt.Sprint(read[record.Record](t, w, "t", table.Columns("PRICE", "order_id"))), "[(-1.25, 7) (NULL, -1)]")
@@ -67,10 +72,11 @@ func TestMistakesAreFaultsOfThePlan(t *testing.T) {
 		C int64
 	}
 	for want, p := range map[string]pipeline.Pipeline{
-		"table u does not exist":                  values(table.Read[string](w, "u")).To(pipeline.Discard()),
-		`"../t" cannot name a table`:              values(table.Read[string](w, "../t")).To(pipeline.Discard()),
-		`no column "c"`:                           values(table.Read[string](w, "t", table.Columns("c"))).To(pipeline.Discard()),
-		`no partition column "hour"`:              values(table.Read[record.Record](w, "t", table.In(table.Partition{"hour": "1"}))).To(pipeline.Discard()),
+		"table u does not exist":     values(table.Read[string](w, "u")).To(pipeline.Discard()),
+		`"../t" cannot name a table`: values(table.Read[string](w, "../t")).To(pipeline.Discard()),
+		`no column "c"`:              values(table.Read[string](w, "t", table.Columns("c"))).To(pipeline.Discard()),
+		`no partition column "hour"`: values(table.Read[record.Record](w, "t", table.In(table.Partition{"hour": "1"}))).
+			To(pipeline.Discard()),
 		"is bigint, and cannot be read as string": values(table.Read[swapped](w, "t")).To(pipeline.Discard()),
 		"Append does not apply":                   values(table.Read[record.Record](w, "t", table.Append())).To(pipeline.Discard()),
 		`"day" has no value`:                      rowsOf("x").To(table.Write(w, "t")),
@@ -93,7 +99,8 @@ type sale struct {
 func TestSpecsParse(t *testing.T) {
 	both := table.Partition{"a": "1", "b": " '1'"}
 	for text, want := range map[string]table.Spec{
-		"t": {Table: "t"}, "p.t|a=1/b= '1'": {Table: "t", Partition: both}, "t|a=1/b= '1'|l": {Table: "t", Partition: both, Label: "l"}, "t||l": {Table: "t", Label: "l"},
+		"t": {Table: "t"}, "p.t|a=1/b= '1'": {Table: "t", Partition: both}, "t|a=1/b= '1'|l": {Table: "t", Partition: both, Label: "l"},
+		"t||l": {Table: "t", Label: "l"},
 	} {
 		got, err := table.ParseSpec(text)
 		OK(t, err)

@@ -31,7 +31,9 @@ func Upsert[K, V any](b pipeline.Builder[K, V], w *Warehouse, name string, key [
 	if err != nil {
 		return b.To(pipeline.Sink(opaque.Wrap(&task.Sink{Name: "upsert table " + name, Fault: err})))
 	}
-	rows := pipeline.AddMapper(b, stage.MapFunc(func(*stage.Context[stage.None, record.Record], K, V) error { return nil })).Named("rows of " + name)
+	rows := pipeline.AddMapper(b, stage.MapFunc(func(*stage.Context[stage.None, record.Record], K, V) error {
+		return nil
+	})).Named("rows of " + name)
 	node := opaque.Open(rows).Node
 	node.ValueSchema, node.Bind = u.row, u.bind
 	versions := pipeline.Union(keyed(u, rows, false), keyed(u, u.oldRows(rows), true)).GroupBy(u.key.Names[:len(u.places)]...)
@@ -60,12 +62,14 @@ func newUpsert(w *Warehouse, name string, key []string, options []Option) (_ *up
 	columns := asText(u.given, len(u.table.Columns))
 	u.row = lo.Must(warehouse.SchemaOf(columns))
 	for _, name := range key {
-		if u.places = append(u.places, u.row.Index(name)); u.row.Index(name) < 0 {
+		u.places = append(u.places, u.row.Index(name))
+		if u.row.Index(name) < 0 {
 			return nil, fmt.Errorf("the key %q is not among the columns %q", name, u.row.Names)
 		}
 	}
 	u.places = lo.Union(u.places, lo.Range(len(columns))[len(u.table.Columns):])
-	u.key, err = warehouse.SchemaOf(append(lo.Map(u.places, func(i, _ int) warehouse.Column { return columns[i] }), warehouse.Column{Name: "is old", Type: "boolean"}))
+	u.key, err = warehouse.SchemaOf(append(lo.Map(u.places, func(i, _ int) warehouse.Column { return columns[i] }),
+		warehouse.Column{Name: "is old", Type: "boolean"}))
 	return u, err
 }
 
@@ -121,9 +125,10 @@ const pagesOfAFile = 12 << 20
 func (u *upsert) oldRows(rows pipeline.Builder[stage.None, record.Record]) pipeline.Builder[int64, record.Record] {
 	files := pipeline.From(pipeline.Source[storedFile](opaque.Wrap(u.files())))
 	if u.dynamic {
-		touched := op.Distinct(pipeline.AddMapper(rows, stage.MapFunc(func(c *stage.Context[string, stage.None], _ stage.None, row record.Record) error {
-			return c.Emit(u.openPart(func(column string) string { return row.Field(column).Text() }), stage.None{})
-		})).Named("partitions with rows"))
+		touched := op.Distinct(pipeline.AddMapper(rows,
+			stage.MapFunc(func(c *stage.Context[string, stage.None], _ stage.None, row record.Record) error {
+				return c.Emit(u.openPart(func(column string) string { return row.Field(column).Text() }), stage.None{})
+			})).Named("partitions with rows"))
 		files = op.Lookup(files, touched, func(f storedFile, touched map[string]stage.None) (storedFile, bool) {
 			spec := warehouse.SpecOf(f.Partition)
 			return f, lo.HasKey(touched, u.openPart(func(column string) string { return spec[column] }))
@@ -132,7 +137,8 @@ func (u *upsert) oldRows(rows pipeline.Builder[stage.None, record.Record]) pipel
 	shape := lo.Must(schema.NewShape(reflect.TypeFor[record.Record](), u.row, ""))
 	target := &dataset.Target{Shape: shape, Table: u.table.FileColumns(), FromFolders: u.dynamic}
 	old := pipeline.AddMapper(files, stage.MapFunc(func(c *stage.Context[int64, record.Record], _ int64, f storedFile) error {
-		return dataset.ReadWhole(operator.StepOf(c), []dataset.File{u.warehouse.Input(u.table, f.Partition, f.File)}, parquet.Reader{}, target)
+		return dataset.ReadWhole(operator.StepOf(c), []dataset.File{u.warehouse.Input(u.table, f.Partition, f.File)}, parquet.Reader{},
+			target)
 	})).Named("old rows")
 	node := opaque.Open(old).Node
 	node.ValueSchema, node.Need = u.row, pool.Need{Files: 1, Heap: pagesOfAFile}
@@ -149,7 +155,13 @@ func (u *upsert) openPart(valueOf func(column string) string) string {
 func (u *upsert) files() *task.Source {
 	catalog := *u.catalog
 	catalog.Enlist = func(job *task.Job) { u.warehouse.Session(job).WantTable(u.table.Name) }
-	source := &task.Source{Name: "files of " + u.table.Name, Row: reflect.TypeFor[storedFile](), Catalog: &catalog, Versioned: true, Parameters: u.parameters()}
+	source := &task.Source{
+		Name:       "files of " + u.table.Name,
+		Row:        reflect.TypeFor[storedFile](),
+		Catalog:    &catalog,
+		Versioned:  true,
+		Parameters: u.parameters(),
+	}
 	split := func(f storedFile) task.Split {
 		return task.Split{Descriptor: f, Read: func(step *task.Step) error { return task.Send(step, new(int64), new(f)) }}
 	}
@@ -159,8 +171,12 @@ func (u *upsert) files() *task.Source {
 			return nil, err
 		}
 		var largest int64
-		for _, partition := range lo.Filter(t.Paths(), func(path string, _ int) bool { return u.target.Fixed.Covers(warehouse.SpecOf(path)) }) {
-			splits = append(splits, lo.Map(t.Partitions[partition], func(f warehouse.File, _ int) task.Split { return split(storedFile{partition, f}) })...)
+		for _, partition := range lo.Filter(t.Paths(), func(path string, _ int) bool {
+			return u.target.Fixed.Covers(warehouse.SpecOf(path))
+		}) {
+			splits = append(splits, lo.Map(t.Partitions[partition], func(f warehouse.File, _ int) task.Split {
+				return split(storedFile{partition, f})
+			})...)
 			largest = max(largest, lo.SumBy(t.Partitions[partition], func(f warehouse.File) int64 { return f.Size }))
 		}
 		for i := range splits { // Each reducer writes a file to each partition, so they are as many as one partition needs.

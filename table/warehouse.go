@@ -55,7 +55,10 @@ func Open(dir string) (*Warehouse, error) { return OpenIn(pipeline.Storage{}, di
 // OpenIn is [Open] for a warehouse that may be in a store, such as s3://bucket/warehouse.
 // Jobs on its tables get the storage too.
 func OpenIn(store pipeline.Storage, dir string) (*Warehouse, error) {
-	w := warehouse.Warehouse{FS: storage.Mount(context.Background(), local.FS{}, opaque.Open(store), os.TempDir()), Storage: opaque.Open(store)}
+	w := warehouse.Warehouse{
+		FS:      storage.Mount(context.Background(), local.FS{}, opaque.Open(store), os.TempDir()),
+		Storage: opaque.Open(store),
+	}
 	var err error
 	if w.Dir, err = w.FS.Resolve(cmp.Or(dir, os.Getenv("MR2_WAREHOUSE"), "warehouse")); err != nil {
 		return nil, err
@@ -192,14 +195,18 @@ func checkNamed(partitions []Partition) error {
 	return nil
 }
 
-func (w *Warehouse) changePartitions(ctx context.Context, name string, partitions []Partition, change func(*warehouse.Table, Partition) error) error {
+func (w *Warehouse) changePartitions(
+	ctx context.Context, name string, partitions []Partition, change func(*warehouse.Table, Partition) error,
+) error {
 	if err := checkNamed(partitions); err != nil {
 		return err
 	}
 	return w.editPartitions(ctx, name, partitions, change)
 }
 
-func (w *Warehouse) editPartitions(ctx context.Context, name string, partitions []Partition, change func(*warehouse.Table, Partition) error) error {
+func (w *Warehouse) editPartitions(
+	ctx context.Context, name string, partitions []Partition, change func(*warehouse.Table, Partition) error,
+) error {
 	return w.inner().Change(ctx, func(c *warehouse.Catalog) error {
 		t, err := c.Table(name)
 		if err == nil && t.IsVirtual() {
@@ -223,7 +230,8 @@ func (w *Warehouse) Set(ctx context.Context, name, value string) error {
 		if err != nil {
 			return err
 		}
-		if project.Settings[name] = value; value == "" {
+		project.Settings[name] = value
+		if value == "" {
 			delete(project.Settings, name)
 		}
 		return nil

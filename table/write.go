@@ -66,7 +66,8 @@ func (w *writer) chooseTarget() error {
 	w.target = warehouse.Target{Table: w.table, Fixed: lo.FirstOrEmpty(w.specs), Append: w.append, ReplacesAll: w.replaceAll}
 	w.target.HasOldRows = w.hasOldRows
 	open := lo.Reject(w.table.PartitionColumns, func(c warehouse.Column, _ int) bool { return lo.HasKey(w.target.Fixed, c.Name) })
-	if w.given = slices.Concat(w.table.Columns, open); !w.dynamic && (!w.replaceAll || len(open) == 0) {
+	w.given = slices.Concat(w.table.Columns, open)
+	if !w.dynamic && (!w.replaceAll || len(open) == 0) {
 		_, err := w.table.PathOf(w.target.Fixed)
 		return err
 	} else if len(open) == 0 {
@@ -86,7 +87,10 @@ func (w *writer) bind(pairs task.Pairs) (task.Binding, error) {
 	if c := w.table.Clustering; c != nil && c.Ranged {
 		layout.Bound = lo.Must(clusterKey(layout.Value, c)).Append
 	}
-	layout.Format, err = parquet.NewFormat(parquet.Options{Compression: w.table.Compression, DecimalScale: parquet.DefaultDecimalScale}, columns[:own])
+	layout.Format, err = parquet.NewFormat(parquet.Options{
+		Compression:  w.table.Compression,
+		DecimalScale: parquet.DefaultDecimalScale,
+	}, columns[:own])
 	return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
 		target := w.target
 		target.Append = target.Append || task.AppendingSetting(job.Settings) != "" && !target.ReplacesAll && !w.hasOldRows

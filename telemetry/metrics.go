@@ -80,7 +80,8 @@ func (m *meter) update() {
 	}
 	m.raise("retries", m.retries, retries)
 	for name, count := range totals.Counters {
-		m.raise("counter", m.counters, count, attribute.String("mr2.counter.group", name.Group), attribute.String("mr2.counter.name", name.Name))
+		m.raise("counter", m.counters, count, attribute.String("mr2.counter.group", name.Group),
+			attribute.String("mr2.counter.name", name.Name))
 	}
 	budget := m.run.Config.Pool
 	tasks, bytes := budget.Usage()

@@ -50,7 +50,8 @@ func Use(traces trace.TracerProvider, metrics metric.MeterProvider) job.Option {
 		c.Faults = append(c.Faults, err)
 		c.Observers = append(c.Observers, func(ctx context.Context, run *engine.Run) (context.Context, func()) {
 			name := attribute.String("mr2.job.name", run.Config.Name)
-			ctx, span := tracer.Start(ctx, strings.TrimSpace("mr2 job "+run.Config.Name), trace.WithAttributes(name, attribute.String("mr2.job.id", run.ID)))
+			ctx, span := tracer.Start(ctx, strings.TrimSpace("mr2 job "+run.Config.Name),
+				trace.WithAttributes(name, attribute.String("mr2.job.id", run.ID)))
 			m := &meter{instruments: instruments, ctx: context.WithoutCancel(ctx), run: run, name: name, reported: map[series]int64{}}
 			stop := engine.Every(time.Second, m.update)
 			return ctx, func() {
@@ -65,7 +66,8 @@ func Use(traces trace.TracerProvider, metrics metric.MeterProvider) job.Option {
 }
 
 func endJob(span trace.Span, result *job.Result) {
-	span.SetAttributes(attribute.String("mr2.job.status", string(result.Status)), attribute.String("mr2.job.skipped", string(result.Skipped)))
+	span.SetAttributes(attribute.String("mr2.job.status", string(result.Status)),
+		attribute.String("mr2.job.skipped", string(result.Skipped)))
 	if result.Error != "" {
 		span.RecordError(errors.New(result.Error))
 		span.SetStatus(codes.Error, result.Error)
@@ -87,8 +89,10 @@ func traceStages(ctx context.Context, tracer trace.Tracer, snapshot engine.Snaps
 			continue
 		}
 		_, span := tracer.Start(ctx, s.Name, trace.WithTimestamp(start), trace.WithAttributes(
-			attribute.String("mr2.stage.kind", s.Kind), attribute.Int("mr2.tasks", s.TasksDone), attribute.Int("mr2.tasks.reused", s.TasksReused),
-			attribute.Int64("mr2.rows.in", s.RecordsIn), attribute.Int64("mr2.rows.out", s.RecordsOut), attribute.Int64("mr2.spilled", s.SpilledBytes),
+			attribute.String("mr2.stage.kind", s.Kind), attribute.Int("mr2.tasks", s.TasksDone),
+			attribute.Int("mr2.tasks.reused", s.TasksReused),
+			attribute.Int64("mr2.rows.in", s.RecordsIn), attribute.Int64("mr2.rows.out", s.RecordsOut),
+			attribute.Int64("mr2.spilled", s.SpilledBytes),
 			attribute.Float64("mr2.stage.seconds", s.Time.Seconds())))
 		if failure != "" {
 			span.SetStatus(codes.Error, failure)

@@ -35,9 +35,19 @@ func TestSpansNestAndMetricsCountARetriedTaskOnce(t *testing.T) {
 	ctx, _ := traces.Tracer("").Start(t.Context(), "request")
 	lo.Must(job.Run(ctx, counted(), job.Name("n"), job.Retries(1), job.Memory(8<<20), ForceSpills(true), pipelinetest.FailOnce("count", 0),
 		telemetry.Use(traces, sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)))))
-	names := lo.Associate(spans.Started(), func(s sdktrace.ReadWriteSpan) (string, string) { return s.SpanContext().SpanID().String(), s.Name() })
-	Equal(t, lo.Associate(spans.Ended(), func(s sdktrace.ReadOnlySpan) (string, string) { return s.Name(), names[s.Parent().SpanID().String()] }),
-		map[string]string{"mr2 job n": "request", "slice": "mr2 job n", "count": "mr2 job n", "IdentityReducer": "mr2 job n", "discard": "mr2 job n"})
+	names := lo.Associate(spans.Started(), func(s sdktrace.ReadWriteSpan) (string, string) {
+		return s.SpanContext().SpanID().String(), s.Name()
+	})
+	Equal(t, lo.Associate(spans.Ended(), func(s sdktrace.ReadOnlySpan) (string, string) {
+		return s.Name(), names[s.Parent().SpanID().String()]
+	}),
+		map[string]string{
+			"mr2 job n":       "request",
+			"slice":           "mr2 job n",
+			"count":           "mr2 job n",
+			"IdentityReducer": "mr2 job n",
+			"discard":         "mr2 job n",
+		})
 
 	var collected metricdata.ResourceMetrics
 	OK(t, reader.Collect(ctx, &collected))
@@ -46,11 +56,22 @@ func TestSpansNestAndMetricsCountARetriedTaskOnce(t *testing.T) {
 		sum, _ := m.Data.(metricdata.Sum[int64])
 		gauge, _ := m.Data.(metricdata.Gauge[int64])
 		for _, point := range append(sum.DataPoints, gauge.DataPoints...) {
-			values[fmt.Sprint(m.Name, lo.Map(point.Attributes.ToSlice(), func(a attribute.KeyValue, _ int) string { return a.Value.AsString() }))] = point.Value
+			values[fmt.Sprint(m.Name, lo.Map(point.Attributes.ToSlice(), func(a attribute.KeyValue, _ int) string {
+				return a.Value.AsString()
+			}))] = point.Value
 		}
 	}
-	want := map[string]int64{"mr2.jobs[n succeeded]": 1, "mr2.rows[out n count]": 3, "mr2.retries[n]": 1, "mr2.counter[numbers sum n]": 6, "mr2.spills[n count]": 1,
-		"mr2.pool.memory[n limit]": 8 << 20, "mr2.pool.memory[n used]": 0, "mr2.pool.workers[n used]": 0}
+	want := map[string]int64{
+		"mr2.jobs[n succeeded]":      1,
+		"mr2.rows[out n count]":      3,
+		"mr2.retries[n]":             1,
+		"mr2.counter[numbers sum n]": 6,
+		"mr2.spills[n count]":        1,
+
+		"mr2.pool.memory[n limit]": 8 << 20,
+		"mr2.pool.memory[n used]":  0,
+		"mr2.pool.workers[n used]": 0,
+	}
 	Equal(t, lo.PickByKeys(values, lo.Keys(want)), want)
 }
 

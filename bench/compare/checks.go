@@ -91,7 +91,8 @@ func (b *bench) againstDuckDB(ctx context.Context) error {
 func (b *bench) pair(ctx context.Context, first, second side) error {
 	m, err := b.measure(ctx, first, second)
 	if err == nil {
-		fmt.Printf("| %s | %.2f | %.2f | **%.2f** | %d | %d |\n", first.workload, m[0].seconds, m[1].seconds, m[1].seconds/m[0].seconds, m[0].peakMiB, m[1].peakMiB)
+		fmt.Printf("| %s | %.2f | %.2f | **%.2f** | %d | %d |\n",
+			first.workload, m[0].seconds, m[1].seconds, m[1].seconds/m[0].seconds, m[0].peakMiB, m[1].peakMiB)
 	}
 	return err
 }
@@ -149,7 +150,8 @@ func (b *bench) shapes(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			fmt.Printf("| %s | %s | **%.2f** | %d |\n", plain.workload, shape, m[1].seconds/inputSize(shaped)/(m[0].seconds/inputSize(plain)), m[1].peakMiB)
+			fmt.Printf("| %s | %s | **%.2f** | %d |\n",
+				plain.workload, shape, m[1].seconds/inputSize(shaped)/(m[0].seconds/inputSize(plain)), m[1].peakMiB)
 			if err := os.RemoveAll(in); err != nil {
 				return err
 			}

@@ -54,7 +54,8 @@ func executorBelow(root int, listing string) int {
 	for line := range strings.Lines(listing) {
 		fields := strings.Fields(line)
 		pid, _ := strconv.Atoi(fields[0])
-		if parents[pid], _ = strconv.Atoi(fields[1]); strings.Contains(line, "mr2-worker") {
+		parents[pid], _ = strconv.Atoi(fields[1])
+		if strings.Contains(line, "mr2-worker") {
 			executors = append(executors, parents[pid])
 		}
 	}

@@ -112,7 +112,9 @@ func (b *bench) measure(ctx context.Context, sides ...side) ([]measurement, erro
 			}
 			times[i] = append(times[i], m.seconds)
 			slices.Sort(times[i])
-			results[i] = measurement{times[i][len(times[i])/2], max(m.peakMiB, results[i].peakMiB), cmp.Or(results[i].rows, m.rows), m.bytes}
+			results[i] = measurement{
+				times[i][len(times[i])/2], max(m.peakMiB, results[i].peakMiB), cmp.Or(results[i].rows, m.rows), m.bytes,
+			}
 		}
 	}
 	for i, s := range sides {
@@ -133,7 +135,8 @@ func (b *bench) once(ctx context.Context, s side, digest bool) (m measurement, e
 		syscall.Sync() // The next run must not pay for this one's deletions.
 	}()
 	out := filepath.Join(parent, "out")
-	command, err := b.command(ctx, s.program, slices.Concat([]string{"-in", s.in, "-out", out, "-memory", s.memory, "-scratch", b.dir}, s.flags, []string{s.workload})...)
+	command, err := b.command(ctx, s.program,
+		slices.Concat([]string{"-in", s.in, "-out", out, "-memory", s.memory, "-scratch", b.dir}, s.flags, []string{s.workload})...)
 	if err != nil {
 		return m, err
 	}
@@ -144,7 +147,8 @@ func (b *bench) once(ctx context.Context, s side, digest bool) (m measurement, e
 	}
 	m.seconds = time.Since(start).Seconds()
 	if usage, ok := command.ProcessState.SysUsage().(*syscall.Rusage); ok {
-		if m.peakMiB = usage.Maxrss >> 10; runtime.GOOS == "darwin" { // There it is in bytes.
+		m.peakMiB = usage.Maxrss >> 10
+		if runtime.GOOS == "darwin" { // There it is in bytes.
 			m.peakMiB >>= 10
 		}
 	}

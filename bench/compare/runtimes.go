@@ -30,7 +30,8 @@ var sparkSQLScript []byte
 func (b *bench) sparkSQLCommand(ctx context.Context, args []string) (*exec.Cmd, error) {
 	script := filepath.Join(b.dir, sparkSQL)
 	submit := filepath.Join(os.Getenv("SPARK_HOME"), "bin", "spark-submit")
-	return exec.CommandContext(ctx, submit, append([]string{"--master", b.master, script}, args...)...), os.WriteFile(script, sparkSQLScript, 0o666)
+	return exec.CommandContext(ctx, submit,
+		append([]string{"--master", b.master, script}, args...)...), os.WriteFile(script, sparkSQLScript, 0o666)
 }
 
 func (b *bench) onSpark(ctx context.Context) error {

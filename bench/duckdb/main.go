@@ -40,8 +40,10 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	settings := fmt.Sprintf("SET threads=%d; SET memory_limit='%s'; SET temp_directory='%s';", *workers, quoted(*memory), quoted(filepath.Join(*scratch, "duckdb")))
-	switch _, err = db.Exec(settings); {
+	settings := fmt.Sprintf("SET threads=%d; SET memory_limit='%s'; SET temp_directory='%s';",
+		*workers, quoted(*memory), quoted(filepath.Join(*scratch, "duckdb")))
+	_, err = db.Exec(settings)
+	switch {
 	case err != nil:
 	case *digest:
 		var d data.Digest

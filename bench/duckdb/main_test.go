@@ -21,7 +21,8 @@ func TestTheFieldWorkloadsGiveDuckDBsRows(t *testing.T) {
 	defer func() { OK(t, db.Close()) }()
 	for _, name := range jobs.Field() {
 		in, ours, theirs := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "out")
-		OK(t, errors.Join(data.Generate(in, data.Spec{Workload: name, Scale: 0.004, Shape: data.Plain}), rewriteParquet(db, in), runQuery(db, name, in, theirs)))
+		OK(t, errors.Join(data.Generate(in, data.Spec{Workload: name, Scale: 0.004, Shape: data.Plain}), rewriteParquet(db, in),
+			runQuery(db, name, in, theirs)))
 		lo.Must(job.Run(t.Context(), lo.Must(jobs.New(name, in, ours)), job.Memory(32<<20)))
 		digest := func(dir string) data.Digest {
 			if data.WritesParquet(name) {

@@ -54,7 +54,8 @@ func measure(ctx context.Context, parent, shape, format string) (err error) {
 		if err := errors.Join(err, os.RemoveAll(filepath.Join(dir, "out"))); err != nil {
 			return err
 		}
-		if seconds = append(seconds, took); run.scale > 1 {
+		seconds = append(seconds, took)
+		if run.scale > 1 {
 			fmt.Printf(" %d%s |", peak, lo.Ternary(peak > int64(run.budgetMiB+allowanceMiB), ", missed", ""))
 		}
 	}
@@ -63,7 +64,8 @@ func measure(ctx context.Context, parent, shape, format string) (err error) {
 }
 
 func main() {
-	dir, isChild := flag.String("dir", "/var/tmp", "where inputs and outputs are kept meanwhile"), flag.Bool("child", false, "for its own use")
+	dir, isChild := flag.String("dir", "/var/tmp",
+		"where inputs and outputs are kept meanwhile"), flag.Bool("child", false, "for its own use")
 	flag.Parse()
 	ctx, args := context.Background(), flag.Args()
 	if *isChild {
@@ -73,7 +75,8 @@ func main() {
 		}
 		return
 	}
-	fmt.Print("| Input | Format | Peak at 256 MiB | Peak at 64 MiB | Time at 256 MiB, s | Against a tenth of the input |\n|---|---|---|---|---|---|\n")
+	fmt.Print("| Input | Format | Peak at 256 MiB | Peak at 64 MiB | Time at 256 MiB, " +
+		"s | Against a tenth of the input |\n|---|---|---|---|---|---|\n")
 	for _, shape := range shapes() {
 		for _, format := range []string{"tsv", "csv", "json", "parquet"} {
 			if len(args) == 0 || slices.Contains(args, shape.name) {

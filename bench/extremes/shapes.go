@@ -54,7 +54,9 @@ func shapes() []shape {
 	type array struct{ Items []item }
 	return []shape{
 		newShape("wide", 2500, 0, columns, func() record.Record {
-			return lo.Must(record.Of(wide, lo.Times(wide.Len(), func(i int) any { return lo.Ternary[any](i%2 == 0, rand.Int64N(1e9), word()) })...))
+			return lo.Must(record.Of(wide, lo.Times(wide.Len(), func(i int) any {
+				return lo.Ternary[any](i%2 == 0, rand.Int64N(1e9), word())
+			})...))
 		}),
 		newShape("long", 15, 0, "", func() text { return text{strings.Join(lo.Times(150_000, func(int) string { return word() }), " ")} }),
 		newShape("arrays", 8, 0, "", func() array { return array{lo.Times(100_000, newItem)} }),
@@ -67,20 +69,33 @@ func shapes() []shape {
 
 func newShape[T any](name string, rows, copies int, columns string, newRow func() T) shape {
 	return shape{name, func(ctx context.Context, format, in string, n int, out string) error {
-		write := map[string]func(string, ...files.Option) pipeline.Sink{"tsv": files.WriteTSV, "csv": files.WriteCSV, "json": files.WriteJSON, "parquet": files.WriteParquet}[format]
-		read := map[string]func(string, ...files.Option) pipeline.Source[T]{"tsv": files.ReadTSV[T], "csv": files.ReadCSV[T], "json": files.ReadJSON[T], "parquet": files.ReadParquet[T]}[format]
+		write := map[string]func(string, ...files.Option) pipeline.Sink{
+			"tsv":     files.WriteTSV,
+			"csv":     files.WriteCSV,
+			"json":    files.WriteJSON,
+			"parquet": files.WriteParquet,
+		}[format]
+		read := map[string]func(string, ...files.Option) pipeline.Source[T]{
+			"tsv":     files.ReadTSV[T],
+			"csv":     files.ReadCSV[T],
+			"json":    files.ReadJSON[T],
+			"parquet": files.ReadParquet[T],
+		}[format]
 		schema := lo.Ternary(columns == "", files.Option{}, files.Schema(columns))
 		if out != "" {
-			shuffled := pipeline.AddMapper(pipeline.From(read(in, schema)), stage.MapFunc(func(c *stage.Context[int64, T], at int64, row T) error { return c.Emit(at*7919%1009, row) }))
-			_, err := job.Run(ctx, op.Values(shuffled.AddReducer(stage.NewIdentityReducer)).To(write(out)), job.Memory(int64(n)<<20), job.Scratch(filepath.Dir(out)))
+			shuffled := pipeline.AddMapper(pipeline.From(read(in, schema)),
+				stage.MapFunc(func(c *stage.Context[int64, T], at int64, row T) error { return c.Emit(at*7919%1009, row) }))
+			_, err := job.Run(ctx, op.Values(shuffled.AddReducer(stage.NewIdentityReducer)).
+				To(write(out)), job.Memory(int64(n)<<20), job.Scratch(filepath.Dir(out)))
 			return err
 		}
-		made := pipeline.AddMapper(pipeline.From(pipeline.Slice([]int{rows * n})), stage.MapFunc(func(c *stage.Context[stage.None, T], _ int64, count int) (err error) {
-			for i := 0; i < count && err == nil; i++ {
-				err = c.Emit(stage.None{}, newRow())
-			}
-			return err
-		}))
+		made := pipeline.AddMapper(pipeline.From(pipeline.Slice([]int{rows * n})),
+			stage.MapFunc(func(c *stage.Context[stage.None, T], _ int64, count int) (err error) {
+				for i := 0; i < count && err == nil; i++ {
+					err = c.Emit(stage.None{}, newRow())
+				}
+				return err
+			}))
 		if copies > 0 {
 			made = op.Limit(made, 1)
 		}

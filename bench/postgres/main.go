@@ -43,8 +43,10 @@ func compare(ctx context.Context, dsn string, rows, runs int) error {
 		return nil
 	}
 	run := func(p pipeline.Pipeline) error { return lo.T2(job.Run(ctx, p)).B }
-	if err := errors.Join(psql("CREATE TABLE orders (id bigint, customer int, amount numeric(12,2), placed timestamptz, note text)"), psql(fmt.Sprintf(
-		`\copy (SELECT i, i %% 100003, (i %% 99991 / 100.0)::numeric(12,2), timestamptz '2024-01-01' + i * interval '1 s', md5(i::text) FROM generate_series(1, %d) i) TO in.tsv`, rows))); err != nil {
+	if err := errors.Join(psql("CREATE TABLE orders (id bigint, customer int, amount numeric(12,2), placed timestamptz, note text)"),
+		psql(fmt.Sprintf(
+			`\copy (SELECT i, i %% 100003, (i %% 99991 / 100.0)::numeric(12,2), timestamptz '2024-01-01' + i * interval '1 s', `+
+				`md5(i::text) FROM generate_series(1, %d) i) TO in.tsv`, rows))); err != nil {
 		return err
 	}
 	// Each pair is ours and then psql's.

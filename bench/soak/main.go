@@ -64,13 +64,14 @@ func sums(n, keys int, meddle func(c stage.Task, stage, position int)) pipeline.
 		meddle(c, 0, int(i)*keys/n)
 		return c.Emit(int(i)%keys, padded{i, padding})
 	}))
-	return pipeline.AddReducer(spread, stage.ReduceFunc(func(c *stage.Context[int, int64], key int, values *stage.Values[int, padded]) (err error) {
-		meddle(c, 1, key)
-		for value := range values.All() {
-			err = c.Emit(key, value.N)
-		}
-		return err
-	})).Combine(stage.Sum).Partition(partitioner.TotalOrder()).AddReducer(stage.NewIdentityReducer)
+	return pipeline.AddReducer(spread,
+		stage.ReduceFunc(func(c *stage.Context[int, int64], key int, values *stage.Values[int, padded]) (err error) {
+			meddle(c, 1, key)
+			for value := range values.All() {
+				err = c.Emit(key, value.N)
+			}
+			return err
+		})).Combine(stage.Sum).Partition(partitioner.TotalOrder()).AddReducer(stage.NewIdentityReducer)
 }
 
 func (s *soak) runJob(ctx context.Context, number int) error {
@@ -141,7 +142,9 @@ func run() (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(s.dir)) }()
-	s.options = []job.Option{job.InPool(lo.Must(job.NewPool(job.Memory(budgetMiB << 20)))), job.Scratch(s.dir), jobview.NewHandler(20).Watch()}
+	s.options = []job.Option{
+		job.InPool(lo.Must(job.NewPool(job.Memory(budgetMiB << 20)))), job.Scratch(s.dir), jobview.NewHandler(20).Watch(),
+	}
 	before, start := s.holdings(), time.Now()
 	group, ctx := errgroup.WithContext(context.Background())
 	group.SetLimit(*atOnce)
@@ -152,7 +155,8 @@ func run() (err error) {
 		return err
 	}
 	after := s.holdings()
-	fmt.Printf("%d jobs in %s, with %d spills\nbefore: %+v\nafter:  %+v\n", *jobs, time.Since(start).Round(time.Second), s.spills.Load(), before, after)
+	fmt.Printf("%d jobs in %s, with %d spills\nbefore: %+v\nafter:  %+v\n",
+		*jobs, time.Since(start).Round(time.Second), s.spills.Load(), before, after)
 	if after.Goroutines > before.Goroutines || after.OpenFiles > before.OpenFiles || after.Entries > 0 ||
 		after.HeapMiB > before.HeapMiB+2 || after.ResidentMiB > before.ResidentMiB+16 || after.PeakMiB > budgetMiB+slackMiB {
 		return errors.New("the process holds more than it began with, or peaked past its budget")

@@ -72,7 +72,10 @@ func run(ctx context.Context) (err error) {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	options := []job.Option{job.Name(flag.Arg(0)), job.Memory(int64(memory)), job.Workers(*workers), job.Scratch(*scratch), job.Checkpoint(*checkpoint), job.Storage(s3.Storage()), sqlmode.Use(sqlmode.Mode(*mode))}
+	options := []job.Option{
+		job.Name(flag.Arg(0)), job.Memory(int64(memory)), job.Workers(*workers), job.Scratch(*scratch), job.Checkpoint(*checkpoint),
+		job.Storage(s3.Storage()), sqlmode.Use(sqlmode.Mode(*mode)),
+	}
 	if cluster.Master != "" {
 		options = append(options, spark.Use(cluster))
 	}

@@ -58,7 +58,8 @@ func inFlags(err error) error {
 		return err
 	}
 	return errors.New(strings.NewReplacer(
-		"the option files.BackslashEscapes", "--backslash-escapes", "files.NumberLayout, or a column's own layout,", "--number-layout", "the option Schema", "--schema",
+		"the option files.BackslashEscapes", "--backslash-escapes", "files.NumberLayout, or a column's own layout,", "--number-layout",
+		"the option Schema", "--schema",
 		"the option files.Footer", "--footer", "the option files.Members", "--members", "the option files.Null", "--null",
 		"leave out files.Header", "give --no-header", "with excel.ReadSheet", "with --sheet",
 		"which excel.Read reads", "so give --from xlsx", "which avro.Read reads", "so give --from avro",

@@ -41,7 +41,10 @@ func (r *runner) addWarehouseFlags(flags *pflag.FlagSet) {
 }
 
 func (r *runner) options() []job.Option {
-	return []job.Option{job.Memory(int64(r.memory)), job.Workers(r.workers), job.Scratch(r.scratch), sqlmode.Use(sqlmode.BySetting), job.Storage(s3.Storage())}
+	return []job.Option{
+		job.Memory(int64(r.memory)), job.Workers(r.workers), job.Scratch(r.scratch), sqlmode.Use(sqlmode.BySetting),
+		job.Storage(s3.Storage()),
+	}
 }
 
 func (r *runner) openWarehouse() (*table.Warehouse, error) {
@@ -49,7 +52,8 @@ func (r *runner) openWarehouse() (*table.Warehouse, error) {
 }
 
 func (r *runner) run(command *cobra.Command, p pipeline.Pipeline, options ...job.Option) (*job.Result, error) {
-	result, err := job.Run(command.Context(), p, slices.Concat(r.options(), options, []job.Option{progressbar.On(command.ErrOrStderr())})...)
+	result, err := job.Run(command.Context(), p,
+		slices.Concat(r.options(), options, []job.Option{progressbar.On(command.ErrOrStderr())})...)
 	if result == nil {
 		return nil, err
 	}

@@ -28,7 +28,10 @@ func TestSplitKeepsRowsAsTheyWere(t *testing.T) {
 		args, printed string
 		want          map[string]string
 	}{
-		{"--by 0 a.tsv b.tsv", "", map[string]string{"b/b-0000": "b\t007\nb\t\xff\nb\tlast\n", "%2E.%2Fa/%2E.%2Fa-0000": "../a\t\"\t\\N\n"}},
+		{
+			"--by 0 a.tsv b.tsv", "",
+			map[string]string{"b/b-0000": "b\t007\nb\t\xff\nb\tlast\n", "%2E.%2Fa/%2E.%2Fa-0000": "../a\t\"\t\\N\n"},
+		},
 		{"--by 1,0 b.tsv", "", map[string]string{"last/b/last-b-0000": "b\tlast\n"}},
 		{"--by shop_name --header --drop-keys c.csv", "mr2: blank lines left out: 1\n", map[string]string{
 			"x,y/x,y-0000": "id,note\n1,\"two\nlines\"\n", "z/z-0000": "id,note\n2,\"\"\n",
@@ -43,7 +46,13 @@ func TestSplitKeepsRowsAsTheyWere(t *testing.T) {
 }
 
 func TestSplitExplainsItsRefusals(t *testing.T) {
-	t.Chdir(Folder(t, map[string]string{"a.tsv": "a\tb\nc\n", "b.tsv": "x\ty\n1\t2\n", "c.tsv": "y\tx\n1\t2\n", "semi.csv": "a;b\n", "full/file": ""}))
+	t.Chdir(Folder(t, map[string]string{
+		"a.tsv":     "a\tb\nc\n",
+		"b.tsv":     "x\ty\n1\t2\n",
+		"c.tsv":     "y\tx\n1\t2\n",
+		"semi.csv":  "a;b\n",
+		"full/file": "",
+	}))
 	for args, want := range map[string]string{
 		"--by 1 a.tsv":                     `a.tsv, line 2: "c" has no column 1`,
 		"--by name a.tsv":                  "a name needs --header",

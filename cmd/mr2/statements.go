@@ -19,8 +19,9 @@ import (
 func (r *runner) console(command *cobra.Command) (*console.Console, error) {
 	w, err := r.openWarehouse()
 	return &console.Console{
-		Warehouse: w, Out: command.OutOrStdout(), Notes: command.ErrOrStderr(), Terminal: isTerminal(command.OutOrStdout()), Options: r.options(),
-		SQL: console.SQL{Query: sqlmode.Query[record.Record], Describe: sqlmode.Describe},
+		Warehouse: w, Out: command.OutOrStdout(), Notes: command.ErrOrStderr(), Terminal: isTerminal(command.OutOrStdout()),
+		Options: r.options(),
+		SQL:     console.SQL{Query: sqlmode.Query[record.Record], Describe: sqlmode.Describe},
 		RunJob: func(_ context.Context, p pipeline.Pipeline, options ...job.Option) (*job.Result, error) {
 			return r.run(command, p, options...)
 		},
@@ -36,7 +37,8 @@ func runStatements(root *cobra.Command) {
 	root.MarkFlagsMutuallyExclusive("execute", "file")
 	root.RunE = func(command *cobra.Command, _ []string) (err error) {
 		data := []byte(*inline)
-		switch stdin, _ := command.InOrStdin().(io.Writer); {
+		stdin, _ := command.InOrStdin().(io.Writer)
+		switch {
 		case command.Flags().Changed("file"):
 			data, err = os.ReadFile(*path)
 		case command.Flags().Changed("execute"):

@@ -22,17 +22,24 @@ func inFolder(t *testing.T, files map[string]string) {
 }
 
 func TestStatementsComeFromAFlagAFileOrStandardInput(t *testing.T) {
-	inFolder(t, map[string]string{"a.sql": "\ufeff-- it's a comment;\r\nCREATE TABLE IF NOT EXISTS p.`Sales` (\r\n id BIGINT COMMENT 'a; b')\r\nPARTITIONED BY (Day STRING, h bigint);"})
+	inFolder(t, map[string]string{
+		"a.sql": "\ufeff-- it's a comment;\r\nCREATE TABLE IF NOT EXISTS p.`Sales` (\r\n id BIGINT COMMENT 'a; " +
+			"b')\r\nPARTITIONED BY (Day STRING, h bigint);",
+	})
 	for range 2 {
 		_, err := mr2(t, "", "-f", "a.sql")
 		OK(t, err)
 	}
-	printed, err := mr2(t, "alter table sales add partition (day='it\\'s', h=07) partition (h=1, day=b);; show tables; show partitions SALES")
+	printed, err := mr2(t,
+		"alter table sales add partition (day='it\\'s', h=07) partition (h=1, day=b);; show tables; show partitions SALES")
 	OK(t, err)
 	Equal(t, printed, "sales\nday=b/h=1\nday=it's/h=07\n")
-	Equal(t, script(t, "alter table sales drop if exists partition (day='b'), partition (day='c'); show partitions sales"), "day=it's/h=07\n")
-	Equal(t, strings.Fields(script(t, "desc sales")), strings.Fields("Table: sales Rows: 0 Size: 0 B Columns: id bigint a; b Partition columns: day string h bigint"))
-	Equal(t, script(t, "set a=1; setproject b=2; set; setproject; drop table if exists none; drop table sales; show tables"), "a=1\nb=2\nb=2\n")
+	Equal(t, script(t, "alter table sales drop if exists partition (day='b'), partition (day='c'); show partitions sales"),
+		"day=it's/h=07\n")
+	Equal(t, strings.Fields(script(t, "desc sales")),
+		strings.Fields("Table: sales Rows: 0 Size: 0 B Columns: id bigint a; b Partition columns: day string h bigint"))
+	Equal(t, script(t, "set a=1; setproject b=2; set; setproject; drop table if exists none; drop table sales; show tables"),
+		"a=1\nb=2\nb=2\n")
 }
 
 func TestAnErrorGivesItsLineAndStopsTheScript(t *testing.T) {
@@ -96,7 +103,8 @@ func TestDownload(t *testing.T) {
 	_, err := mr2(t, "", "-e", "tunnel download t/p=1 out/one.txt")
 	Fails(t, err, "row 1", "holds the separator")
 	Equal(t, Tree(t, "out"), map[string]string{
-		"all/t.p=1.csv": "s,p\n\"a,b\",1\n,1\n", "all/t.p=2.csv": "s,p\n\"a,b\",2\n,2\n", "one.txt": "1000000000000000000000\ta,b\t2024-01-31 00:00:00\n",
+		"all/t.p=1.csv": "s,p\n\"a,b\",1\n,1\n", "all/t.p=2.csv": "s,p\n\"a,b\",2\n,2\n",
+		"one.txt": "1000000000000000000000\ta,b\t2024-01-31 00:00:00\n",
 	})
 }
 
@@ -119,5 +127,6 @@ func TestImportTakesWhatItCanAndNamesTheRest(t *testing.T) {
 	Fails(t, err, "1 of 7")
 	Fails(t, errors.New(printed), `table named takes the name of its folder`, "data, line 2")
 	Equal(t, script(t, "show tables; list resources; show partitions a; read a; read old; read nested"),
-		"a\nnamed\nnested\nold\nf.txt\npart\nk=5%25\nk=empty\nx,\"y\t2017-11-11 01:01:01.25\t5%25\n\\N\t\\N\t5%25\n7\n"+`{"k":{"x":null}}`+"\t2018-01-04 15:57:55.123456789\tabc\t2018-01-04\n")
+		"a\nnamed\nnested\nold\nf.txt\npart\nk=5%25\nk=empty\nx,\"y\t2017-11-11 01:01:01.25\t5%25\n\\N\t\\N\t5%25\n7\n"+`{"k":{"x":null}}`+
+			"\t2018-01-04 15:57:55.123456789\tabc\t2018-01-04\n")
 }

@@ -60,7 +60,8 @@ func splitCommand(text string) (argv []string, _ error) {
 		if !isGap && !inWord {
 			argv = append(argv, "")
 		}
-		switch inWord = !isGap; {
+		inWord = !isGap
+		switch {
 		case isGap:
 		case r == quote:
 			quote = 0
@@ -84,7 +85,8 @@ func newStreamFlags() *streamFlags {
 		return err
 	})
 	f.Func("columns", "the `names` to read from the inputs after it, or ALL", func(text string) error {
-		if f.columns = strings.Split(text, ","); text == "ALL" {
+		f.columns = strings.Split(text, ",")
+		if text == "ALL" {
 			f.columns = nil
 		}
 		return nil
@@ -130,7 +132,8 @@ func newStreamFlags() *streamFlags {
 func (f *streamFlags) pairFlag(name, usage string, set func(name, value string)) {
 	f.Func(name, usage+", as `name=value`", func(text string) error {
 		name, value, ok := strings.Cut(text, "=")
-		if set(name, value); !ok {
+		set(name, value)
+		if !ok {
 			return errors.New("expected name=value")
 		}
 		return nil
@@ -158,7 +161,8 @@ func (f *streamFlags) configure() error {
 	for _, in := range f.inputs {
 		conf.Inputs = append(conf.Inputs, table.Read[record.Record](w, in.Table, table.In(in.Partition), table.Columns(in.columns...)))
 	}
-	if conf.Output = pipeline.Discard(); f.output != nil {
+	conf.Output = pipeline.Discard()
+	if f.output != nil {
 		conf.Output = table.Write(w, f.output.Table, table.In(f.output.Partition))
 	}
 	return err

@@ -17,7 +17,8 @@ func TestRepeatsCountOnceAndSessionsBelongToTheirFirstDay(t *testing.T) {
 	var packed bytes.Buffer
 	events := gzip.NewWriter(&packed)
 	for _, e := range [][]any{
-		{"b", "02T01", 1, "/cart", 5}, {"a", "01T23", 1, "/", "null"}, {"b", "02T01", 1, "/cart", 5}, {"c", "02T14", 1, "/help", 1}, {"d", "01T09", 2, "/", 2},
+		{"b", "02T01", 1, "/cart", 5}, {"a", "01T23", 1, "/", "null"}, {"b", "02T01", 1, "/cart", 5}, {"c", "02T14", 1, "/help", 1},
+		{"d", "01T09", 2, "/", 2},
 	} {
 		lo.Must(fmt.Fprintf(events, `{"id":%q,"time":"2024-01-%s:00:00Z","user":{"id":%d},"page":%q,"cents":%v}`+"\n", e...))
 	}

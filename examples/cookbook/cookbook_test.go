@@ -46,7 +46,8 @@ func TestEachRecipeIsAsPrintedAndGivesDuckDBsRows(t *testing.T) {
 		OK(t, err)
 		var rows, differing int
 		OK(t, db.QueryRowContext(t.Context(), fmt.Sprintf(`WITH ours AS (%s), theirs AS (%s)
-			SELECT (SELECT count(*) FROM ours), count(*) FROM ((FROM ours EXCEPT ALL FROM theirs) UNION ALL (FROM theirs EXCEPT ALL FROM ours))`,
+			SELECT (SELECT count(*) FROM ours), count(*) FROM ((FROM ours EXCEPT ALL FROM theirs) UNION ALL
+			(FROM theirs EXCEPT ALL FROM ours))`,
 			scan(out), section[2])).Scan(&rows, &differing))
 		Equal(t, []any{section[1], rows > 0, differing}, []any{section[1], true, 0})
 	}

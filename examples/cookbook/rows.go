@@ -59,10 +59,17 @@ func generate() inputs {
 	return inputs{
 		pipeline.From(pipeline.Slice(lo.Times(200, func(i int) Order {
 			at := time.Date(2024, 1, 1, 0, minutes[i], 0, 0, time.UTC)
-			return Order{int64(i), 2 + random.Int64N(20), scalar.NewDecimal(random.Int64N(100_000), 2), at, []string{"gift", "rush"}[:random.IntN(3)]}
+			return Order{
+				int64(i), 2 + random.Int64N(20), scalar.NewDecimal(random.Int64N(100_000), 2), at,
+				[]string{"gift", "rush"}[:random.IntN(3)],
+			}
 		}))),
 		pipeline.From(pipeline.Slice(lo.Times(20, func(i int) Customer { return Customer{int64(i), city()} }))),
-		pipeline.From(pipeline.Slice(lo.Times(20, func(i int) Change { return Change{Customer{random.Int64N(25), city()}, int64(i), i%4 == 0} }))),
+		pipeline.From(pipeline.Slice(lo.Times(20, func(i int) Change {
+			return Change{
+				Customer{random.Int64N(25), city()}, int64(i), i%4 == 0,
+			}
+		}))),
 		pipeline.From(pipeline.Slice(lo.Times(60, func(i int) Discount {
 			return Discount{random.Int64N(20), time.Date(2024, 1, 1, 0, minutes[3*i], 0, 0, time.UTC), random.Int64N(30)}
 		}))),

@@ -40,7 +40,11 @@ type report struct {
 }
 
 func reportTable() table.Definition {
-	return table.Definition{Name: "daily_sales", Columns: record.MustParse("shop:string,cents:bigint,best_product:string"), PartitionBy: record.MustParse("day:string")}
+	return table.Definition{
+		Name:        "daily_sales",
+		Columns:     record.MustParse("shop:string,cents:bigint,best_product:string"),
+		PartitionBy: record.MustParse("day:string"),
+	}
 }
 
 func byProduct(c *stage.Context[productDay, int64], _ int64, s sale) error {
@@ -84,5 +88,6 @@ func dailySales(upload string, w *table.Warehouse) pipeline.Pipeline {
 	products := pipeline.AddReducer(amounts, stage.ReduceFunc(sumProduct)).Named("sum products").
 		SortBy(sortorder.Asc("Day"), sortorder.Asc("Shop"), sortorder.Desc("Cents")).
 		GroupBy("Day", "Shop")
-	return pipeline.AddReducer(products, stage.ReduceFunc(sumShop)).Named("sum shops").To(table.Write(w, reportTable().Name, table.Dynamic()))
+	return pipeline.AddReducer(products, stage.ReduceFunc(sumShop)).Named("sum shops").
+		To(table.Write(w, reportTable().Name, table.Dynamic()))
 }

@@ -47,7 +47,16 @@ func serve(ctx context.Context, listener net.Listener, state string, logger *slo
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	s := &service{ctx: ctx, warehouse: w, uploads: uploads, checkpoint: filepath.Join(state, "checkpoint"), pool: pool, page: jobview.NewHandler(remembered), logger: logger, jobs: map[string]*job.Running{}}
+	s := &service{
+		ctx:        ctx,
+		warehouse:  w,
+		uploads:    uploads,
+		checkpoint: filepath.Join(state, "checkpoint"),
+		pool:       pool,
+		page:       jobview.NewHandler(remembered),
+		logger:     logger,
+		jobs:       map[string]*job.Running{},
+	}
 	defer s.cleanups.Wait()
 	defer stop()
 	if err := s.resume(); err != nil {

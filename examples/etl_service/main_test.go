@@ -34,7 +34,8 @@ func testInMode(t *testing.T, setMode string) {
 	served := make(chan error)
 	go func() { served <- serve(ctx, listener, t.TempDir(), slog.New(slog.DiscardHandler)) }()
 	call := func(method, path, body string) (result job.Result) {
-		response, err := http.DefaultClient.Do(lo.Must(http.NewRequest(method, "http://"+listener.Addr().String()+path, strings.NewReader(body))))
+		response, err := http.DefaultClient.Do(lo.Must(http.NewRequest(method, "http://"+listener.Addr().
+			String()+path, strings.NewReader(body))))
 		OK(t, err)
 		OK(t, errors.Join(json.NewDecoder(response.Body).Decode(&result), response.Body.Close()))
 		return result

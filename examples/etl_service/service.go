@@ -80,11 +80,13 @@ func (s *service) resume() error {
 }
 
 func (s *service) options(name string, more ...job.Option) []job.Option {
-	return append(more, job.Name(name), job.InPool(s.pool), job.Checkpoint(s.checkpoint), job.Logger(s.logger), s.page.Watch(), sqlmode.Use(sqlmode.BySetting))
+	return append(more, job.Name(name), job.InPool(s.pool), job.Checkpoint(s.checkpoint), job.Logger(s.logger), s.page.Watch(),
+		sqlmode.Use(sqlmode.BySetting))
 }
 
 func (s *service) start(upload string) (*job.Running, error) {
-	running, err := job.Submit(s.ctx, dailySales(filepath.Join(s.uploads.pending, upload), s.warehouse), s.options("daily sales", job.IdempotencyKey(upload))...)
+	running, err := job.Submit(s.ctx, dailySales(filepath.Join(s.uploads.pending, upload), s.warehouse),
+		s.options("daily sales", job.IdempotencyKey(upload))...)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +106,8 @@ func (s *service) archive() {
 }
 
 func (s *service) retire(running *job.Running, upload string) {
-	if <-running.Done(); s.ctx.Err() != nil {
+	<-running.Done()
+	if s.ctx.Err() != nil {
 		return // It stays pending.
 	} else if err := s.uploads.settle(upload, running.IsSuccessful()); err != nil {
 		s.logger.Warn("an upload is still pending", "error", err)

@@ -15,7 +15,8 @@ type uploads struct{ partial, pending, accepted string }
 
 func openUploads(state string) (uploads, error) {
 	u := uploads{filepath.Join(state, "partial"), filepath.Join(state, "pending"), filepath.Join(state, "accepted")}
-	return u, errors.Join(os.RemoveAll(u.partial), os.MkdirAll(u.partial, 0o700), os.MkdirAll(u.pending, 0o700), os.MkdirAll(u.accepted, 0o700))
+	return u, errors.Join(os.RemoveAll(u.partial), os.MkdirAll(u.partial, 0o700), os.MkdirAll(u.pending, 0o700),
+		os.MkdirAll(u.accepted, 0o700))
 }
 
 func (u uploads) save(body io.Reader) (name string, _ error) {

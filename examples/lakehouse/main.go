@@ -62,7 +62,8 @@ func run(ctx context.Context, dsn, table, dir string) (rows int64, err error) {
 
 func main() {
 	dsn := flag.String("dsn", "", "the PostgreSQL database, as a URL or keywords")
-	table, dir := flag.String("table", "orders", "the table to copy"), flag.String("out", "lake", "the folder of the catalog and its tables")
+	table, dir := flag.String("table", "orders",
+		"the table to copy"), flag.String("out", "lake", "the folder of the catalog and its tables")
 	flag.Parse()
 	rows, err := run(context.Background(), *dsn, *table, *dir)
 	if err != nil {

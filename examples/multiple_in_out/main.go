@@ -87,7 +87,8 @@ func run(ctx context.Context, args []string) error {
 			return fmt.Errorf("two outputs have the label %q", spec.Label)
 		}
 		labels[spec.Label] = true
-		if sink := table.Write(w, spec.Table, table.In(spec.Partition)); spec.Label == "" {
+		sink := table.Write(w, spec.Table, table.In(spec.Partition))
+		if spec.Label == "" {
 			conf.Output = sink
 		} else {
 			conf.AddOutput(stage.NewOutput[count](spec.Label), sink)

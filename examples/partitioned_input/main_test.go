@@ -11,8 +11,9 @@ import (
 func TestBothWaysToChoosePartitions(t *testing.T) { InEachMode(t, testInMode) }
 
 func testInMode(t *testing.T, setMode string) {
-	w := Warehouse(t, "create table src (word string) partitioned by (pt string); create table dst (word string, n bigint) partitioned by (ds string);"+
-		Upload(t, "src/pt=1", "a")+Upload(t, "src/pt=2", "b\nc")+Upload(t, "src/pt=3", "c")+setMode)
+	w := Warehouse(t,
+		"create table src (word string) partitioned by (pt string); create table dst (word string, n bigint) partitioned by (ds string);"+
+			Upload(t, "src/pt=1", "a")+Upload(t, "src/pt=2", "b\nc")+Upload(t, "src/pt=3", "c")+setMode)
 	var printed strings.Builder
 	OK(t, run(t.Context(), []string{"src|pt=1", "dst|ds=one"}, &printed))
 	OK(t, run(t.Context(), []string{"-since", "pt=2", "src", "dst|ds=some"}, &printed))

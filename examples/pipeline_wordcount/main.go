@@ -76,7 +76,8 @@ func run(ctx context.Context, args []string, stdout io.Writer) error {
 		return err
 	})
 	workers, scratch, dir := flags.Int("workers", 0, ""), flags.String("scratch", "", ""), flags.String("o", "", "")
-	switch err := flags.Parse(args); {
+	err := flags.Parse(args)
+	switch {
 	case errors.Is(err, flag.ErrHelp):
 		_, err = fmt.Fprintln(stdout, usage)
 		return err

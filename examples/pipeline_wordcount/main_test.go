@@ -22,7 +22,12 @@ func TestWordsAreRankedWithTheirBytesKept(t *testing.T) {
 }
 
 func TestAMistakeGetsOneLine(t *testing.T) {
-	for want, args := range map[string][]string{"absent.txt": {"absent.txt"}, "-memory": {"-memory", "lots", "x"}, "usage": nil, "workers": {"-workers", "-1", "x"}} {
+	for want, args := range map[string][]string{
+		"absent.txt": {"absent.txt"},
+		"-memory":    {"-memory", "lots", "x"},
+		"usage":      nil,
+		"workers":    {"-workers", "-1", "x"},
+	} {
 		err := run(t.Context(), args, nil)
 		Fails(t, err, want)
 		Equal(t, strings.Count(err.Error(), "\n"), 0)

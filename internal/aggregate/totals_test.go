@@ -61,7 +61,8 @@ func TestOnlyTheTotalOfASumMayOverflow(t *testing.T) {
 		Equal(t, strings.Contains(err.Error(), "goroutine"), false)
 	}
 	huge := scalar.MustParseDecimal("9e37")
-	Fails(t, ErrorOf(t, op.Aggregate(op.KeyBy(From([]scalar.Decimal{huge, huge}), scalar.Decimal.Sign), Itself, op.Sum("value"))), "key 1", "overflows")
+	Fails(t, ErrorOf(t, op.Aggregate(op.KeyBy(From([]scalar.Decimal{huge, huge}), scalar.Decimal.Sign), Itself, op.Sum("value"))), "key 1",
+		"overflows")
 }
 
 func eachGroup[Out any](rows []Sample, fn func(group []Sample) []Out) (pairs []pipeline.Pair[string, Out]) {
@@ -81,8 +82,10 @@ func summaryOf(group []Sample) []summary {
 	ns := lo.Map(SortedBy(group, ByN), func(r Sample, _ int) int64 { return r.N })
 	tags := lo.FilterMap(group, func(r Sample, _ int) (int64, bool) { return lo.FromPtr(r.Tag), r.Tag != nil })
 	s := summary{
-		Count: int64(len(ns)), Sum: lo.Sum(ns), First: group[0].ID, Last: group[len(group)-1].ID, Distinct: int64(len(lo.Uniq(tags))), Median: ns[(len(ns)-1)/2],
-		Commonest: lo.MaxBy(ns, func(a, b int64) bool { return lo.Count(ns, a) > lo.Count(ns, b) }), Mean: float64(lo.Sum(ns)) / float64(len(ns)),
+		Count: int64(len(ns)), Sum: lo.Sum(ns), First: group[0].ID, Last: group[len(group)-1].ID, Distinct: int64(len(lo.Uniq(tags))),
+		Median:    ns[(len(ns)-1)/2],
+		Commonest: lo.MaxBy(ns, func(a, b int64) bool { return lo.Count(ns, a) > lo.Count(ns, b) }),
+		Mean:      float64(lo.Sum(ns)) / float64(len(ns)),
 	}
 	if len(tags) > 0 {
 		s.Least, s.Most, s.Tags = new(lo.Min(tags)), new(lo.Max(tags)), new(lo.Sum(tags))
@@ -99,16 +102,33 @@ func TestOperatorsOnGroupsMatchTheModel(t *testing.T) {
 		Agrees(t, "Latest", op.Latest(in, NOf), false, eachGroup(rows, func(g []Sample) []Sample { return SortedBy(g, ByN)[len(g)-1:] }))
 		top := func(g []Sample) []Sample { return lo.Subset(SortedBy(g, ByNDescending), 0, uint(n)) }
 		Agrees(t, "TopN", op.TopN(in, n, NOf), false, eachGroup(rows, top))
-		Agrees(t, "TopN up", op.TopN(in, n, NOf, sortorder.Asc("key")), false, eachGroup(rows, func(g []Sample) []Sample { return lo.Subset(SortedBy(g, ByN), 0, uint(n)) }))
-		Agrees(t, "with no second shuffle", op.CountByKey(op.TopN(in, n, NOf)), false, eachGroup(rows, func(g []Sample) []int64 { return lo.Compact([]int64{int64(len(top(g)))}) }))
+		Agrees(t, "TopN up", op.TopN(in, n, NOf, sortorder.Asc("key")), false, eachGroup(rows, func(g []Sample) []Sample {
+			return lo.Subset(SortedBy(g, ByN), 0, uint(n))
+		}))
+		Agrees(t, "with no second shuffle", op.CountByKey(op.TopN(in, n, NOf)), false, eachGroup(rows, func(g []Sample) []int64 {
+			return lo.Compact([]int64{int64(len(top(g)))})
+		}))
 		start := func(r Sample) summary {
-			return summary{Sum: r.N, First: r.ID, Last: r.ID, Median: r.N, Commonest: r.N, Least: r.Tag, Most: r.Tag, Tags: r.Tag, Mean: float64(r.N)}
+			return summary{
+				Sum:       r.N,
+				First:     r.ID,
+				Last:      r.ID,
+				Median:    r.N,
+				Commonest: r.N,
+				Least:     r.Tag,
+				Most:      r.Tag,
+				Tags:      r.Tag,
+				Mean:      float64(r.N),
+			}
 		}
-		Agrees(t, "Aggregate", op.Aggregate(in, start, op.Count("Count"), op.Sum("Sum", "Tags"), op.First("First"), op.Last("Last"), op.Min("Least"), op.Max("Most"),
-			op.Mean("Mean"), op.DistinctCount("Distinct", TagOf), op.Quantile("Median", 0.5), op.Commonest("Commonest")), false, eachGroup(rows, summaryOf))
+		Agrees(t, "Aggregate", op.Aggregate(in, start, op.Count("Count"), op.Sum("Sum", "Tags"), op.First("First"), op.Last("Last"),
+			op.Min("Least"), op.Max("Most"),
+			op.Mean("Mean"), op.DistinctCount("Distinct", TagOf), op.Quantile("Median", 0.5), op.Commonest("Commonest")), false,
+			eachGroup(rows, summaryOf))
 		Agrees(t, "InOrder", op.InOrder(in, NOf, func(_ string, rows iter.Seq[Sample], emit func([]int64)) { emit(IDsOf(rows)) }), false,
 			eachGroup(rows, func(g []Sample) [][]int64 { return [][]int64{IDsOf(slices.Values(SortedBy(g, ByN)))} }))
-		sessions := op.Sessions(in, func(r Sample) time.Time { return time.Unix(r.N, 0) }, time.Duration(n)*time.Second, func(_ string, rows iter.Seq[Sample]) []int64 { return IDsOf(rows) })
+		sessions := op.Sessions(in, func(r Sample) time.Time { return time.Unix(r.N, 0) }, time.Duration(n)*time.Second,
+			func(_ string, rows iter.Seq[Sample]) []int64 { return IDsOf(rows) })
 		Agrees(t, "Sessions", sessions, false, eachGroup(rows, func(g []Sample) (cut [][]int64) {
 			g = SortedBy(g, ByN)
 			for i, r := range g {

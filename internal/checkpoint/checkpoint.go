@@ -79,10 +79,11 @@ func Open(host storage.Host, dir string, names []string, identity Identity, file
 // claim empties the folder unless it has this job's identity.
 func (c *Checkpoint) claim() error {
 	var found Identity
-	switch err := c.read(identityName, &found); {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		c.Dropped = err.Error()
+	readErr := c.read(identityName, &found)
+	switch {
+	case errors.Is(readErr, fs.ErrNotExist):
+	case readErr != nil:
+		c.Dropped = readErr.Error()
 	case found.Program != c.identity.Program:
 		c.Dropped = "the program has changed"
 	case found.Arguments != c.identity.Arguments:
@@ -164,7 +165,8 @@ func (c *Checkpoint) KeepFile(staged string) (name string, twin io.WriteCloser, 
 
 // Close gives the folder up, and removes it if its job is done.
 func (c *Checkpoint) Close(isDone bool) error {
-	if c.Disk.Close(); !isDone {
+	c.Disk.Close()
+	if !isDone {
 		return c.lock.Close()
 	}
 	return remove(c.fs, c.dir, c.lock)
@@ -173,7 +175,8 @@ func (c *Checkpoint) Close(isDone bool) error {
 // remove deletes a locked folder. Some systems keep it until the lock's file in it is closed.
 func remove(host storage.Host, dir string, lock io.Closer) error {
 	err := host.RemoveAll(dir)
-	if closeErr := lock.Close(); err == nil || host.Remove(dir) == nil {
+	closeErr := lock.Close()
+	if err == nil || host.Remove(dir) == nil {
 		return closeErr
 	}
 	return err

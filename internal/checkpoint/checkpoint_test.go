@@ -42,7 +42,8 @@ func TestAResultOfVersion1Loads(t *testing.T) {
 		runs.Add(result.Blocks[0].Output)
 		records := runs.Scan(0)
 		Equal(t, lo.Must(records.Next()), true)
-		Equal(t, []any{string(records.Key), string(records.Value), result.Parts[0].Files[0].Rows, result.Totals.Counters[task.RejectedRows()]}, []any{"key\x01", "\x06value", int64(2), int64(3)})
+		Equal(t, []any{string(records.Key), string(records.Value), result.Parts[0].Files[0].Rows,
+			result.Totals.Counters[task.RejectedRows()]}, []any{"key\x01", "\x06value", int64(2), int64(3)})
 		return nil
 	}))
 }

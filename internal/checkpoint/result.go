@@ -40,7 +40,8 @@ type storedBlocks struct {
 func nameOf(spec exec.Spec) string { return fmt.Sprintf("task-%d-%d", spec.Phase, spec.Indexes[0]) }
 
 func (c *Checkpoint) digest(spec exec.Spec, input string) string {
-	return Digest(c.identity.Program, c.identity.Settings, c.identity.Plan, fmt.Sprintf("{%d %d %v}", spec.Phase, spec.Ordinal, spec.Indexes), input)
+	return Digest(c.identity.Program, c.identity.Settings, c.identity.Plan,
+		fmt.Sprintf("{%d %d %v}", spec.Phase, spec.Ordinal, spec.Indexes), input)
 }
 
 // Save stores a result, none of whose parts is held in this process, and returns an ID for it.
@@ -123,7 +124,8 @@ func checksum(file io.ReadCloser, buffer []byte, poll func() error) (*xxh3.Hashe
 	defer file.Close() //nolint:errcheck // It was only read.
 	for hash := xxh3.New(); ; {
 		n, err := file.Read(buffer)
-		if _, _ = hash.Write(buffer[:n]); errors.Is(err, io.EOF) {
+		_, _ = hash.Write(buffer[:n])
+		if errors.Is(err, io.EOF) {
 			return hash, nil
 		} else if err = cmp.Or(err, poll()); err != nil {
 			return nil, err

@@ -96,7 +96,10 @@ func TestValuesComeBackExactlyAndUnshared(t *testing.T) {
 		Bits   float64
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		v := value{rapid.Make[nested]().Draw(t, "v"), times.Draw(t, "time"), decimals.Draw(t, "price"), math.Float64frombits(rapid.Uint64().Draw(t, "bits"))}
+		v := value{
+			rapid.Make[nested]().Draw(t, "v"), times.Draw(t, "time"), decimals.Draw(t, "price"),
+			math.Float64frombits(rapid.Uint64().Draw(t, "bits")),
+		}
 		shape, back, detached := shapeOf[value](), value{}, v
 		encoded := codec.AppendValue(shape, nil, schema.RefOf(&v))
 		Equal(t, len(codec.DecodeValue(shape, encoded, schema.RefOf(&back), new(schema.Arena))), 0)
@@ -137,7 +140,9 @@ func BenchmarkCodec(b *testing.B) {
 
 func TestAReusedBufferGainsTheRoomOfTheQuickPath(t *testing.T) {
 	shape := lo.Must(schema.NewShape(reflect.TypeFor[string](), nil, ""))
-	for _, encoded := range [][]byte{codec.AppendValue(shape, nil, schema.RefOf(new("a"))), lo.Must(codec.NewKey(shape, nil)).Append(nil, schema.RefOf(new("a")))} {
+	for _, encoded := range [][]byte{
+		codec.AppendValue(shape, nil, schema.RefOf(new("a"))), lo.Must(codec.NewKey(shape, nil)).Append(nil, schema.RefOf(new("a"))),
+	} {
 		Equal(t, cap(encoded)-len(encoded) >= 2+memory.Slack, true)
 	}
 }

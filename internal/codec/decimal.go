@@ -123,7 +123,8 @@ func readDecimal(src []byte, d *scalar.Decimal) []byte {
 }
 
 func appendBigDecimal(dst []byte, d decimal.Decimal) []byte {
-	if dst = appendInt(dst, int64(d.Exponent())); d.NumDigits() <= 18 {
+	dst = appendInt(dst, int64(d.Exponent()))
+	if d.NumDigits() <= 18 {
 		return appendInt(dst, d.CoefficientInt64())
 	}
 	magnitude := d.Coefficient().Bytes()

@@ -108,7 +108,8 @@ func Checked(s *schema.Shape, merge Merge) Merge {
 func IntegerSum(t reflect.Type) Merge {
 	signed := map[uintptr]Merge{1: addTo[int8], 2: addTo[int16], 4: addTo[int32], 8: addInt64}
 	unsigned := map[uintptr]Merge{1: addTo[uint8], 2: addTo[uint16], 4: addTo[uint32], 8: addTo[uint64]}
-	switch zero := reflect.Zero(t); {
+	zero := reflect.Zero(t)
+	switch {
 	case zero.CanInt():
 		return signed[t.Size()]
 	case zero.CanUint():

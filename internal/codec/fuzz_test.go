@@ -37,7 +37,8 @@ func FuzzKeysAndValues(f *testing.F) {
 		var fromKey, fromValue row
 		encoded := key.Append(make([]byte, 0, room), schema.RefOf(&a))
 		key.Decode(encoded, schema.RefOf(&fromKey), new(schema.Arena))
-		rest := codec.DecodeValue(shape, codec.AppendValue(shape, make([]byte, 0, room), schema.RefOf(&a)), schema.RefOf(&fromValue), new(schema.Arena))
+		rest := codec.DecodeValue(shape, codec.AppendValue(shape, make([]byte, 0, room), schema.RefOf(&a)), schema.RefOf(&fromValue),
+			new(schema.Arena))
 		Equal(t, []any{fromKey, fromValue, len(rest)}, []any{a, a, 0})
 		if order := cmp.Or(strings.Compare(s, other), a.D.Cmp(b.D)); order != 0 {
 			Equal(t, bytes.Compare(encoded, key.Append(nil, schema.RefOf(&b))), lo.Ternary(descending, -order, order))

@@ -50,7 +50,8 @@ func NewKey(shape *schema.Shape, order []SortColumn) (*Key, error) {
 	}
 	for i, leaf := range shape.Leaves {
 		if leaf.Type.Contains(func(t *schema.Type) bool { return t.Kind == schema.Map || t.IsAny() }) {
-			return nil, fmt.Errorf("key column %q is %s: maps and interfaces have no order, so they cannot be stored in a key", leaf.Name, leaf.Type)
+			return nil, fmt.Errorf("key column %q is %s: maps and interfaces have no order, so they cannot be stored in a key",
+				leaf.Name, leaf.Type)
 		}
 		if !used[i] {
 			add(SortColumn{Leaf: i})
@@ -77,7 +78,8 @@ func (k *Key) Order() []SortColumn {
 func appendColumns(dst []byte, columns []keyColumn, base schema.Ref) []byte {
 	for i := range columns {
 		c, start := &columns[i], len(dst)
-		if dst = appendKey(dst, c.Type, base.Add(c.Offset)); c.mask != 0 {
+		dst = appendKey(dst, c.Type, base.Add(c.Offset))
+		if c.mask != 0 {
 			invert(dst[start:])
 		}
 	}

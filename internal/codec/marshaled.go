@@ -43,7 +43,8 @@ func checkDynamic(value any, depth int) {
 			checkDynamic(member, depth+1)
 		}
 	default:
-		panic(fmt.Errorf("an any can be shuffled only while it holds what JSON decodes to, such as a float64, and this one holds a %T", value))
+		panic(fmt.Errorf("an any can be shuffled only while it holds what JSON decodes to, such as a float64, and this one holds a %T",
+			value))
 	}
 }
 

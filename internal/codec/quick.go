@@ -97,7 +97,8 @@ func DecodeValue(s *schema.Shape, src []byte, r schema.Ref, arena *schema.Arena)
 		return src
 	}
 	for i, c := range s.Slots {
-		switch field := base.Add(c.Offset); {
+		field := base.Add(c.Offset)
+		switch {
 		case c.Fast == schema.FastInt64:
 			*schema.At[int64](field), at = getInt(in, at, 0)
 			continue
@@ -207,7 +208,8 @@ func (k *Key) Decode(src []byte, r schema.Ref, arena *schema.Arena) {
 		return
 	}
 	for i, c := range k.quick {
-		switch field, mask := base.Add(c.Offset), uint64(c.mask); {
+		field, mask := base.Add(c.Offset), uint64(c.mask)
+		switch {
 		case c.Fast.IsText() && len(src)+memory.Slack <= arena.Room():
 			chunk, n, flags := arena.Tail(), -8, uint64(0)
 			for flags == 0 {

@@ -27,7 +27,9 @@ func TestKeysOfRandomTypesSortAsTheirValues(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		row := typegen.Options{Ordered: true}.Struct(t, 2)
 		shape, descending := lo.Must(schema.NewShape(row, nil, "")), rapid.Bool().Draw(t, "descending")
-		key := lo.Must(codec.NewKey(shape, lo.Times(len(shape.Leaves), func(i int) codec.SortColumn { return codec.SortColumn{Leaf: i, Descending: descending} })))
+		key := lo.Must(codec.NewKey(shape, lo.Times(len(shape.Leaves), func(i int) codec.SortColumn {
+			return codec.SortColumn{Leaf: i, Descending: descending}
+		})))
 		a, b, back := typegen.Ref(typegen.Value(t, row)), typegen.Ref(typegen.Value(t, row)), typegen.Ref(typegen.Value(t, row))
 		first, second := key.Append(nil, a), key.Append(nil, b)
 		key.Decode(first, back, new(schema.Arena))

@@ -43,7 +43,13 @@ func eachCommitter(t *testing.T, test func(t *testing.T, newSite func() *site)) 
 					}
 					return nil
 				}}
-				s.fs = storage.Mount(t.Context(), disk, memoryStore{mu: new(sync.Mutex), objects: fstest.MapFS{}, locks: new(sync.Map), uploads: map[string]*upload{}, before: spend}, "")
+				s.fs = storage.Mount(t.Context(), disk, memoryStore{
+					mu:      new(sync.Mutex),
+					objects: fstest.MapFS{},
+					locks:   new(sync.Map),
+					uploads: map[string]*upload{},
+					before:  spend,
+				}, "")
 				for i, isObject := range inStore {
 					s.dirs = append(s.dirs, filepath.Join(lo.Ternary(isObject, "s3://bucket", dir), fmt.Sprint("out", i)))
 				}
@@ -151,7 +157,8 @@ func TestOnlyWhatWasKeptIsCommitted(t *testing.T) {
 				attempt := commit.BeginAttempt(s.fs, job, 1)
 				theirs := lo.Must(attempt.Add(t.Context(), o.Dir, nil))
 				OK(t, errors.Join(filesOf(text, "a/f-0")(job, theirs), attempt.Commit(t.Context())))
-				if attempt.Close(); text == "adopted" {
+				attempt.Close()
+				if text == "adopted" {
 					o.Adopt(theirs.Attempt, "a/f-0")
 				}
 			}
@@ -165,7 +172,8 @@ func TestAReadThatAFirstCommitOverlapsIsRepeated(t *testing.T) {
 	eachCommitter(t, func(t *testing.T, newSite func() *site) {
 		s, reads := newSite(), 0
 		OK(t, commit.Settled(t.Context(), s.fs, s.dirs[0], func(bool) error {
-			if reads++; reads == 1 {
+			reads++
+			if reads == 1 {
 				return s.write(t, commit.Replace, filesOf("new", "f-0"))
 			}
 			return nil

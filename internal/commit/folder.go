@@ -84,7 +84,8 @@ func (m Mode) description(o *Output) ([]byte, error) {
 		return nil, err
 	}
 	if m == FailIfPresent {
-		return nil, fmt.Errorf("%w: %s is not empty, and the job may neither overwrite nor append: see files.Overwrite, OverwritePartitions and Append", ErrExists, storage.DisplayPath(o.Dir))
+		return nil, fmt.Errorf("%w: %s is not empty, and the job may neither overwrite nor append: see files.Overwrite, "+
+			"OverwritePartitions and Append", ErrExists, storage.DisplayPath(o.Dir))
 	}
 	marker, err := storage.ReadFile(o.FS, filepath.Join(o.Dir, SuccessName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -151,7 +152,8 @@ func (m Mode) merge(p *Planner, dir string, present []fs.DirEntry) error {
 			p.Retire(filepath.Join(dir, entry.Name()))
 			continue
 		}
-		if exists[entry.Name()] = true; entry.IsDir() {
+		exists[entry.Name()] = true
+		if entry.IsDir() {
 			p.folderCases[strings.ToLower(filepath.Join(p.Dir, dir, entry.Name()))] = filepath.Join(p.Dir, dir, entry.Name())
 		}
 	}

@@ -20,7 +20,8 @@ func (o *Output) claim(dir string) error {
 	}
 	a, missing := o.FS.Stat(dir)
 	if b, err := o.FS.Stat(other); missing == nil && err == nil && os.SameFile(a, b) {
-		return fmt.Errorf("the folders %q and %q in %s differ only in case, which its file system cannot tell apart", filepath.Base(other), filepath.Base(dir), o.Dir)
+		return fmt.Errorf("the folders %q and %q in %s differ only in case, which its file system cannot tell apart",
+			filepath.Base(other), filepath.Base(dir), o.Dir)
 	}
 	return nil
 }

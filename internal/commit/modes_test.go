@@ -31,8 +31,19 @@ func TestTheFourModes(t *testing.T) {
 	}{
 		{files.Option{}, map[string]string{"ID=1/part-00000.tsv": "a\n", "ID=2/part-00000.tsv": "b\n", "ID=3/part-00000.tsv": "c\n"}},
 		{files.Overwrite(), map[string]string{"ID=2/part-00000.tsv": "new\n"}},
-		{files.OverwritePartitions(), map[string]string{"ID=1/part-00000.tsv": "a\n", "ID=2/part-00000.tsv": "new\n", "ID=3/part-00000.tsv": "c\n"}},
-		{files.Append(), map[string]string{"ID=1/part-00000.tsv": "a\n", "ID=2/part-00000.tsv": "b\n", "ID=2/part-00001.tsv": "new\n", "ID=3/part-00000.tsv": "c\n"}},
+		{
+			files.OverwritePartitions(),
+			map[string]string{"ID=1/part-00000.tsv": "a\n", "ID=2/part-00000.tsv": "new\n", "ID=3/part-00000.tsv": "c\n"},
+		},
+		{
+			files.Append(),
+			map[string]string{
+				"ID=1/part-00000.tsv": "a\n",
+				"ID=2/part-00000.tsv": "b\n",
+				"ID=2/part-00001.tsv": "new\n",
+				"ID=3/part-00000.tsv": "c\n",
+			},
+		},
 	} {
 		dir := Write(t, []person{{1, "a"}, {2, "b"}, {3, "c"}}, files.WriteTSV, byDay...)
 		err := TryWrite(t, []person{{2, "new"}}, files.WriteTSV(dir, append(byDay, c.mode)...))
@@ -52,12 +63,14 @@ func TestAFailureMidwayKeepsEveryOldOutput(t *testing.T) {
 	dirs := []string{Write(t, []int{-1}, files.WriteTSV), Write(t, []int{-2}, files.WriteTSV), filepath.Join(t.TempDir(), "new", "deep")}
 	before := lo.Map(dirs, func(dir string, _ int) map[string]string { return Tree(t, dir) })
 	even, odd := stage.NewOutput[int]("even"), stage.NewOutput[int]("odd")
-	p := pipeline.From(pipeline.Slice(lo.Range(200))).Reducers(4).AddReducer(stage.ReduceFunc(func(c *stage.Context[int64, int], key int64, _ *stage.Values[int64, int]) error {
-		if c.TaskIndex() == 3 {
-			return os.ErrInvalid
-		}
-		return errors.Join(even.Write(c, 0), odd.Write(c, 1), c.Emit(key, 0))
-	})).To(files.WriteTSV(dirs[2])).Output(even, files.WriteTSV(dirs[0], files.Overwrite())).Output(odd, files.WriteTSV(dirs[1], files.Append()))
+	p := pipeline.From(pipeline.Slice(lo.Range(200))).Reducers(4).
+		AddReducer(stage.ReduceFunc(func(c *stage.Context[int64, int], key int64, _ *stage.Values[int64, int]) error {
+			if c.TaskIndex() == 3 {
+				return os.ErrInvalid
+			}
+			return errors.Join(even.Write(c, 0), odd.Write(c, 1), c.Emit(key, 0))
+		})).To(files.WriteTSV(dirs[2])).Output(even, files.WriteTSV(dirs[0], files.Overwrite())).
+		Output(odd, files.WriteTSV(dirs[1], files.Append()))
 	_, err := job.Run(t.Context(), p, job.Workers(1))
 	Fails(t, err, "task 3")
 	Equal(t, lo.Map(dirs, func(dir string, _ int) map[string]string { return Tree(t, dir) }), before)
@@ -149,7 +162,11 @@ func TestMultipleInOutOnFiles(t *testing.T) {
 	conf.AddOutput(r.out2, files.WriteCSV("second/a=2/b=2"))
 	_, err := job.Run(t.Context(), conf.Pipeline())
 	OK(t, err)
-	for dir, want := range map[string]string{"first": "default,1", "second/a=1/b=1": "odps,1 world,1 out1,1", "second/a=2/b=2": "hello,2 out2,1"} {
+	for dir, want := range map[string]string{
+		"first":          "default,1",
+		"second/a=1/b=1": "odps,1 world,1 out1,1",
+		"second/a=2/b=2": "hello,2 out2,1",
+	} {
 		Equal(t, strings.Join(Read(t, files.ReadLines(dir)), " "), want)
 	}
 }

@@ -55,7 +55,8 @@ func (o *Output) open(ctx context.Context, dir string) error {
 		return err
 	}
 	made, err := storage.MkdirAll(o.FS, dir)
-	if o.made = append(o.made, made...); err != nil {
+	o.made = append(o.made, made...)
+	if err != nil {
 		return err
 	}
 	if info, err := o.FS.Stat(dir); err != nil && !errors.Is(err, fs.ErrNotExist) { // A store has no empty folders.

@@ -44,7 +44,8 @@ func TestAValueIsStoredExactlyOrRefused(t *testing.T) {
 		stored(uuid.UUID{15: 1}, "uuid"):          "00000000-0000-0000-0000-000000000001",
 		stored(time.Unix(86400, 0).UTC(), "date"): "1970-01-02",
 		stored(time.Unix(1, 0).UTC(), "date"):     "1970-01-01T00:00:01Z has a time of day, which a date cannot hold",
-		stored(map[int]*point{1: {2, []string{"a"}}}, "map<int,struct<tags:array<string>,y:int,x:bigint>>"): "map[1:map[tags:[a] x:2 y:<nil>]]",
+		stored(map[int]*point{1: {2, []string{"a"}}},
+			"map<int,struct<tags:array<string>,y:int,x:bigint>>"): "map[1:map[tags:[a] x:2 y:<nil>]]",
 		stored(point{}, "struct<x:int>"): `Tags is not among the columns ["x"]`,
 	} {
 		Equal(t, got, want)

@@ -38,13 +38,15 @@ func FromDriver(values *json.Decoder, arena *schema.Arena, value any, t *schema.
 		}
 		formatted = strconv.AppendInt(nil, value, 10)
 	case float64:
-		if _, r := t.Fill(r, arena); plain.Kind == schema.Float {
+		_, r := t.Fill(r, arena)
+		if plain.Kind == schema.Float {
 			plain.SetFloat(r, value)
 			return word, nil
 		}
 		formatted = fmt.Append(nil, value)
 	case time.Time:
-		if _, r := t.Fill(r, arena); plain.Kind == schema.Time {
+		_, r := t.Fill(r, arena)
+		if plain.Kind == schema.Time {
 			*r.Time() = value.UTC()
 			return word, nil
 		}
@@ -55,7 +57,8 @@ func FromDriver(values *json.Decoder, arena *schema.Arena, value any, t *schema.
 		}
 		formatted = schema.ViewBytes(value)
 	case []byte:
-		if formatted = value; plain.Logical == schema.UUID && len(value) == 16 {
+		formatted = value
+		if plain.Logical == schema.UUID && len(value) == 16 {
 			formatted = []byte(uuid.UUID(value).String())
 		}
 	default:
@@ -73,7 +76,8 @@ func ToDriver(t *schema.Type, r schema.Ref) (any, error) {
 	if t.IsNull(r) {
 		return nil, nil
 	}
-	switch plain, inner, _ := t.Deref(r); {
+	plain, inner, _ := t.Deref(r)
+	switch {
 	case IsStoredAsText(plain) || plain.Logical == schema.Date || plain.Logical == schema.TimeOfDay:
 	case plain.Kind == schema.Bytes && plain.Logical != schema.JSON:
 		return append([]byte{}, *inner.Bytes()...), nil

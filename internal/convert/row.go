@@ -30,7 +30,8 @@ func NewRows(key, value *schema.Shape, from []dataset.Column, to *schema.Columns
 		if i >= asText && column.Type.IsScalar() {
 			store, err = textOf(column.Type), nil
 		}
-		if r.stores = append(r.stores, store); err != nil {
+		r.stores = append(r.stores, store)
+		if err != nil {
 			return nil, text.InColumn(to.Names[i], err)
 		}
 	}
@@ -39,7 +40,8 @@ func NewRows(key, value *schema.Shape, from []dataset.Column, to *schema.Columns
 
 func textOf(from *schema.Type) Func {
 	return func(dst, src schema.Ref, _ *schema.Arena) error {
-		if *schema.At[schema.Cell](dst) = (schema.Cell{}); from.IsNull(src) {
+		*schema.At[schema.Cell](dst) = (schema.Cell{})
+		if from.IsNull(src) {
 			return nil
 		}
 		formatted, err := new(text.Style).Append(nil, from, src)
@@ -81,7 +83,10 @@ type Destination struct {
 // NewWriter implements task.Destination.
 func (d Destination) NewWriter(step *task.Step) (task.Writer, error) {
 	rows, err := d.Destination.NewWriter(step)
-	return writer{rows, d.Rows.NewConsumer(&step.Task.Arena, func(row *schema.Row) error { return rows.Accept(schema.RefOf(row), schema.RefOf(row)) })}, err
+	return writer{
+		rows,
+		d.Rows.NewConsumer(&step.Task.Arena, func(row *schema.Row) error { return rows.Accept(schema.RefOf(row), schema.RefOf(row)) }),
+	}, err
 }
 
 type writer struct {

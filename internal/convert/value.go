@@ -195,7 +195,8 @@ func integerOf(from, to *schema.Type) Func {
 		if from.Kind == schema.Uint {
 			n = int64(from.Uint(src))
 		}
-		if to.SetInt(dst, n); n < 0 && from.Kind != to.Kind || !text.FitsBits(n, to) {
+		to.SetInt(dst, n)
+		if n < 0 && from.Kind != to.Kind || !text.FitsBits(n, to) {
 			return fmt.Errorf("%v does not fit a %s", from.Reflect(src), to)
 		}
 		return nil

@@ -73,7 +73,8 @@ func (c *Contents) describe(path string, t *schema.Type) {
 			c.describe(path+"."+f.Name, f.Type)
 		}
 	default:
-		if class = "list"; t.Kind == schema.Map {
+		class = "list"
+		if t.Kind == schema.Map {
 			class = "map"
 		}
 		c.describe(path+"[]", t.Elem)
@@ -152,15 +153,22 @@ func (l *Layout) guessContents(files storage.FS, dir string, budget *pool.Pool) 
 		return c, err
 	}
 	start, err := io.ReadAll(io.LimitReader(opened, 5))
-	if err = errors.Join(err, opened.Close()); !regexp.MustCompile("^PAR1[\x15\x19]").Match(start) { // A page or the footer follows.
-		c.Format = cmp.Or(regexp.MustCompile(`^part-\d+(\.(?:tsv|csv|jsonl))?|`).FindStringSubmatch(filepath.Base(file.Path))[1], LinesFormat)
+	err = errors.Join(err, opened.Close())
+	if !regexp.MustCompile("^PAR1[\x15\x19]").Match(start) { // A page or the footer follows.
+		c.Format = cmp.Or(regexp.MustCompile(`^part-\d+(\.(?:tsv|csv|jsonl))?|`).
+			FindStringSubmatch(filepath.Base(file.Path))[1], LinesFormat)
 		return c, err
-	} else if c.Format, c.Named = ParquetFormat, true; l.Format.Inspect == nil {
-		return c, err
+	} else {
+		c.Format, c.Named = ParquetFormat, true
+		if l.Format.Inspect == nil {
+			return c, err
+		}
 	}
-	if columns, err := l.Format.Inspect(files, file, budget); err == nil { // Else records cannot hold them, and there is nothing to compare.
+	if columns, err := l.Format.Inspect(files, file, budget); err == nil {
+		// Else records cannot hold them, and there is nothing to compare.
 		c.Describe(lo.Map(columns.Cells, func(t *schema.Type, i int) schema.Field { return schema.Field{Name: columns.Names[i], Type: t} }))
-		maps.DeleteFunc(c.Columns, func(_, class string) bool { return class == "struct" || class == "list" }) // They may be the parts of one value.
+		// They may be the parts of one value.
+		maps.DeleteFunc(c.Columns, func(_, class string) bool { return class == "struct" || class == "list" })
 	}
 	return c, nil
 }

@@ -17,7 +17,9 @@ func TestMain(m *testing.M) { Main(m, "500") }
 
 func TestAnyValueIsOneVisibleFolderAndComesBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"null", "NULL", "..", "_a", "a/b", "%41", "__HIVE_DEFAULT_PARTITION__"}))
+		text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
+			"null", "NULL", "..", "_a", "a/b", "%41", "__HIVE_DEFAULT_PARTITION__",
+		}))
 		want := task.PartitionValue{Column: "c" + text.Draw(t, "column"), Value: text.Draw(t, "value")}
 		for _, name := range []string{dataset.HiveName(want), dataset.PlainName(want)} {
 			Equal(t, filepath.IsLocal(name) && filepath.Base(name) == name && !dataset.IsHidden(name), true)

@@ -128,7 +128,8 @@ func (l *Layout) WithBareUnderscores(files storage.FS, dir string) (*Layout, err
 	if !slices.ContainsFunc(l.Levels, func(level Level) bool { return strings.HasPrefix(level.Name, "_") }) {
 		return l, nil
 	}
-	if file, err := firstFile(files, dir); err != nil && !errors.Is(err, fs.ErrNotExist) || file != nil && strings.Contains(file.Path[len(dir):], escaped) {
+	if file, err := firstFile(files, dir); err != nil && !errors.Is(err, fs.ErrNotExist) ||
+		file != nil && strings.Contains(file.Path[len(dir):], escaped) {
 		return l, err
 	}
 	bare := *l

@@ -38,7 +38,8 @@ func TestAColumnThatWasAddedLater(t *testing.T) {
 		Fails(t, err, "Coupon", "files.Optional")
 		Equal(t, Read(t, c.source(dir, c.header, files.Optional("coupon"))), want)
 		before := Tree(t, dir)
-		Fails(t, TryWrite(t, []struct{ Coupon int }{{1}}, c.sink(dir, c.header, files.Append())), `"coupon" holds a text, and the job writes a number`)
+		Fails(t, TryWrite(t, []struct{ Coupon int }{{1}}, c.sink(dir, c.header, files.Append())),
+			`"coupon" holds a text, and the job writes a number`)
 		Fails(t, TryWrite(t, want, files.WriteJSON(dir, files.Append())), "the job writes .jsonl")
 		Equal(t, Tree(t, dir), before)
 	}
@@ -60,10 +61,13 @@ func TestFoldersOfOtherPrograms(t *testing.T) {
 		N   int
 	}
 	rows := []row{{nil, 1}, {new("NULL"), 2}}
-	Equal(t, Read(t, files.ReadTSV[row](Folder(t, map[string]string{"_key=NULL/a": "1", "_key=%4EULL/a": "2", "_temporary/a": "x"}), files.FolderColumns())), []row{rows[1], rows[0]})
+	Equal(t, Read(t, files.ReadTSV[row](Folder(t, map[string]string{"_key=NULL/a": "1", "_key=%4EULL/a": "2", "_temporary/a": "x"}),
+		files.FolderColumns())), []row{rows[1], rows[0]})
 	hive := []files.Option{files.SplitBy("_key"), files.HiveLayout()}
 	Equal(t, names(t, Write(t, rows[1:], files.WriteTSV, hive...)), []string{"_key=%4EULL/part-00000.tsv"})
-	Equal(t, names(t, Write(t, []row{{new(""), 1}}, files.WriteTSV, append(hive, files.EmptyAsNull())...)), []string{"_key=__HIVE_DEFAULT_PARTITION__/part-00000.tsv"})
+	Equal(t, names(t, Write(t, []row{{new(""), 1}}, files.WriteTSV, append(hive, files.EmptyAsNull())...)), []string{
+		"_key=__HIVE_DEFAULT_PARTITION__/part-00000.tsv",
+	})
 	escaped := Folder(t, map[string]string{"%5Fkey=a/part-00000.tsv": "1\n", "_SUCCESS": "mr2 output 1\n"})
 	OK(t, TryWrite(t, []row{{new("a"), 2}}, files.WriteTSV(escaped, append(hive, files.OverwritePartitions())...)))
 	Equal(t, DataFiles(t, escaped), map[string]string{"%5Fkey=a/part-00000.tsv": "2\n"})
@@ -96,7 +100,8 @@ func TestManySmallFilesShareTasksAndKeepTheirOwnMappers(t *testing.T) {
 	for i := range n {
 		OK(t, os.Link(first, filepath.Join(dir, fmt.Sprintf("%05d", i))))
 	}
-	seen := pipeline.AddMapper(pipeline.From(files.ReadParquet[int](dir, files.Where("value", ">", 1))), func() stage.Mapper[int64, int, int, string] { return new(counting) })
+	seen := pipeline.AddMapper(pipeline.From(files.ReadParquet[int](dir, files.Where("value", ">", 1))),
+		func() stage.Mapper[int64, int, int, string] { return new(counting) })
 	var got []pipeline.Pair[int, string]
 	result, err := job.Run(t.Context(), seen.AddReducer(stage.NewIdentityReducer).To(pipeline.Into(&got)))
 	OK(t, err)

@@ -36,7 +36,8 @@ func (w *fileWriter) begin(partition []task.PartitionValue) error {
 	}
 	for rest := name; rest != "."; rest = filepath.Dir(rest) {
 		if element := filepath.Base(rest); len(element) > MaxNameLength {
-			return fmt.Errorf("a key is too long for a file name: %.60q... has %d bytes once escaped, and the limit is %d", element, len(element), MaxNameLength)
+			return fmt.Errorf("a key is too long for a file name: %.60q... has %d bytes once escaped, and the limit is %d",
+				element, len(element), MaxNameLength)
 		}
 	}
 	if w.file, err = w.Output.Create(name); err != nil {
@@ -86,7 +87,8 @@ func (w *fileWriter) Accept(key, value schema.Ref) error {
 	w.rows++
 	if w.Bound != nil {
 		file := &w.files[len(w.files)-1]
-		if file.Last = w.Bound(file.Last[:0], value); w.rows == 1 {
+		file.Last = w.Bound(file.Last[:0], value)
+		if w.rows == 1 {
 			file.First = bytes.Clone(file.Last)
 		}
 	}
@@ -114,7 +116,8 @@ func (w *fileWriter) endFile() error {
 		return err
 	}
 	last := &w.files[len(w.files)-1]
-	if last.Rows = w.rows; w.hash != nil {
+	last.Rows = w.rows
+	if w.hash != nil {
 		last.Checksum = w.hash.Sum64()
 	}
 	if measurer, ok := w.encoder.(Measurer); ok {
@@ -129,7 +132,8 @@ func (w *fileWriter) endFile() error {
 func (w *fileWriter) Discard() (err error) {
 	w.closeTwin()
 	for _, file := range w.staged {
-		if file.Abandon(); w.Context.Err() == nil { // A failed job drops all staging.
+		file.Abandon()
+		if w.Context.Err() == nil { // A failed job drops all staging.
 			err = errors.Join(err, file.Unstage())
 		}
 	}

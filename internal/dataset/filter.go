@@ -74,7 +74,8 @@ func convert(value any, to *schema.Type, r schema.Ref) error {
 		return err
 	}
 	given, plain := schema.New(from.Go), *to
-	if from.Reflect(given).Set(reflect.ValueOf(value)); from.IsNull(given) {
+	from.Reflect(given).Set(reflect.ValueOf(value))
+	if from.IsNull(given) {
 		return convert(nil, to, r)
 	}
 	plain.Layout, plain.Precision, plain.Bits, plain.Unsigned = "", 0, 0, false
@@ -127,7 +128,8 @@ func (t *Target) Prune(files []File) (kept []File, _ error) {
 		holds, levels := true, lo.Map(file.Input.Partition, func(v task.PartitionValue, _ int) string { return v.Column })
 		for _, c := range t.Filter {
 			i, err := text.NewFinder(levels).Find(c.Field)
-			if r := schema.New(c.Type.Go); err == nil && i >= 0 && (t.FromFolders || !c.InRow) {
+			r := schema.New(c.Type.Go)
+			if err == nil && i >= 0 && (t.FromFolders || !c.InRow) {
 				if t.Shape.Schema != nil && c.InRow {
 					r = schema.RefOf(new(schema.Cell))
 				}

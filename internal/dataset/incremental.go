@@ -27,7 +27,8 @@ var ErrChanged = errors.New("it has changed since it was read")
 // Rereads reports whether an input that has changed is to be read again.
 func (c OnChange) Rereads(job *task.Job, input string) (bool, error) {
 	if c == FailOnChange {
-		return false, fmt.Errorf("%s: %w by an earlier run of %q: restore it, or give the option RereadChanged or IgnoreChanged", input, ErrChanged, job.Entry.Name)
+		return false, fmt.Errorf("%s: %w by an earlier run of %q: restore it, or give the option RereadChanged or IgnoreChanged",
+			input, ErrChanged, job.Entry.Name)
 	}
 	return c == RereadOnChange, nil
 }

@@ -103,7 +103,8 @@ func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
 	if err != nil {
 		return err
 	}
-	if !l.locked && len(above) > 0 && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == commit.ControlName || e.Name() == commit.SuccessName }) {
+	if !l.locked && len(above) > 0 &&
+		slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == commit.ControlName || e.Name() == commit.SuccessName }) {
 		return l.settle(path, func() error { return l.add(path, pattern, above[:0]) })
 	}
 	l.files = slices.Grow(l.files, len(entries)) // Growing step by step would double the peak for a large folder.
@@ -120,7 +121,8 @@ func (l *lister) add(path string, pattern []string, above []fs.FileInfo) error {
 		}
 		if !matches {
 			continue
-		} else if len(pattern) <= 1 && entry.Type().IsRegular() && storage.IsObject(path) { // Its listing says all that a request for it would.
+		} else if len(pattern) <= 1 && entry.Type().IsRegular() && storage.IsObject(path) {
+			// Its listing says all that a request for it would.
 			l.addFile(filepath.Join(path, name), lo.Must(entry.Info()))
 		} else if err := l.add(filepath.Join(path, name), pattern[min(1, len(pattern)):], append(above, info)); err != nil {
 			return err
@@ -145,7 +147,8 @@ func fileOf(path string, listed fs.FileInfo) *File {
 }
 
 func isHiddenEntry(e fs.DirEntry) bool {
-	if isLock, _ := filepath.Match("~$*.xls*", strings.ToLower(e.Name())); isLock && !e.IsDir() { // Excel keeps one beside an open workbook.
+	if isLock, _ := filepath.Match("~$*.xls*", strings.ToLower(e.Name())); isLock && !e.IsDir() {
+		// Excel keeps one beside an open workbook.
 		return true
 	}
 	return IsHidden(e.Name()) && (e.Name()[0] == '.' || !e.IsDir() || !strings.Contains(e.Name(), "="))

@@ -72,7 +72,9 @@ func TestAnEmptyFileIsWrittenOnlyForAnEmptyOutputOrAFixedCount(t *testing.T) {
 }
 
 func TestManyTinyFilesAreCopiedToFew(t *testing.T) {
-	in, out := Folder(t, lo.Associate(lo.Range(500), func(i int) (string, string) { return fmt.Sprintf("%03d", i), fmt.Sprintln(i) })), t.TempDir()
+	in, out := Folder(t, lo.Associate(lo.Range(500), func(i int) (string, string) {
+		return fmt.Sprintf("%03d", i), fmt.Sprintln(i)
+	})), t.TempDir()
 	lo.Must(job.Run(t.Context(), pipeline.From(files.ReadTSV[int](in)).To(files.WriteTSV(out))))
 	Equal(t, []any{len(names(t, out)), Read(t, files.ReadTSV[int](out))}, []any{4, lo.Range(500)})
 }

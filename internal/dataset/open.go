@@ -58,7 +58,8 @@ const (
 func Splits(job *task.Job, inputs []File, format Reader, target *Target) (splits []task.Split, _ error) {
 	job.FitSplits(SizeOf(inputs))
 	groups := groupFiles(inputs, job.SplitSize)
-	if note := job.Note; len(groups) > 1 { // A note would speak of only a few of the files.
+	note := job.Note
+	if len(groups) > 1 { // A note would speak of only a few of the files.
 		job.Note = func(string) {}
 		defer func() { job.Note = note }()
 	}
@@ -135,17 +136,24 @@ type bundle struct {
 }
 
 func (b bundle) split(format Reader, target *Target) task.Split {
-	return task.Split{Size: b.Size, Need: b.Need, Input: b.Bundled[0].Input, MoreInputs: len(b.Bundled) - 1, Descriptor: b, Read: func(step *task.Step) (err error) {
-		for i := 0; i < len(b.Bundled) && err == nil; i++ {
-			if next := step.Task.NextInput; i > 0 && next != nil {
-				err = next(b.Bundled[i].Input)
+	return task.Split{
+		Size:       b.Size,
+		Need:       b.Need,
+		Input:      b.Bundled[0].Input,
+		MoreInputs: len(b.Bundled) - 1,
+		Descriptor: b,
+		Read: func(step *task.Step) (err error) {
+			for i := 0; i < len(b.Bundled) && err == nil; i++ {
+				if next := step.Task.NextInput; i > 0 && next != nil {
+					err = next(b.Bundled[i].Input)
+				}
+				if err == nil {
+					err = ReadWhole(step, b.Bundled[i:i+1], format, target)
+				}
 			}
-			if err == nil {
-				err = ReadWhole(step, b.Bundled[i:i+1], format, target)
-			}
-		}
-		return err
-	}}
+			return err
+		},
+	}
 }
 
 // ReadWhole prepares and reads a file within one task.

@@ -80,19 +80,22 @@ func (w *partitionedWriter) Accept(key, value schema.Ref) (err error) {
 		}
 		length := len(partition) - start - lengthSize
 		if length > MaxNameLength {
-			return fmt.Errorf("a key is too long for a file name: %s has %d bytes, and the limit is %d", text.Quote(partition[start+lengthSize:]), length, MaxNameLength)
+			return fmt.Errorf("a key is too long for a file name: %s has %d bytes, and the limit is %d",
+				text.Quote(partition[start+lengthSize:]), length, MaxNameLength)
 		} else if !present || length == 0 && w.EmptyIsNull {
 			length = nullLength
 		}
 		binary.BigEndian.PutUint16(partition[start:], uint16(length))
 	}
-	if w.partition = partition; w.block == nil || string(partition) != string(w.block.partition) {
+	w.partition = partition
+	if w.block == nil || string(partition) != string(w.block.partition) {
 		if err := w.findBlock(); err != nil {
 			return err
 		}
 	}
 	b := w.block
-	if start := len(b.rows); w.lines != nil {
+	start := len(b.rows)
+	if w.lines != nil {
 		b.rows, err = w.lines.AppendRow(b.rows, &w.bases)
 	} else {
 		b.rows = codec.AppendValue(w.Value, codec.AppendValue(w.Key, append(b.rows, make([]byte, rowHeader)...), key), value)
@@ -108,9 +111,12 @@ func (w *partitionedWriter) Accept(key, value schema.Ref) (err error) {
 func (w *partitionedWriter) findBlock() (err error) {
 	if w.block = w.blocks[string(w.partition)]; w.block != nil {
 		return nil
-	} else if w.block = &w.shared; len(w.blocks) < maxBlocks {
-		w.block = new(block)
-		w.blocks[string(w.partition)] = w.block
+	} else {
+		w.block = &w.shared
+		if len(w.blocks) < maxBlocks {
+			w.block = new(block)
+			w.blocks[string(w.partition)] = w.block
+		}
 	}
 	err = w.endBlock(w.block)
 	w.block.partition = append(w.block.partition[:0], w.partition...)
@@ -132,7 +138,8 @@ func (w *partitionedWriter) decode(partition []byte) []task.PartitionValue {
 	for i, level := range w.Levels {
 		length := binary.BigEndian.Uint16(partition)
 		partition = partition[lengthSize:]
-		if values[i] = (task.PartitionValue{Column: level.Name, IsNull: length == nullLength}); length != nullLength {
+		values[i] = (task.PartitionValue{Column: level.Name, IsNull: length == nullLength})
+		if length != nullLength {
 			values[i].Value, partition = string(partition[:length]), partition[length:]
 		}
 	}

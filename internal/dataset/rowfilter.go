@@ -59,7 +59,8 @@ func (f *rowFilter) AcceptBatch(b *batch.Batch) error {
 
 // Keep returns the rows of a column that pass, in dst, which may be rows itself.
 func (c *Condition) Keep(dst []int32, column batch.Vector, rows []int32) []int32 {
-	switch t := c.Type; {
+	t := c.Type
+	switch {
 	case len(c.values) != 1:
 	case t.Kind == schema.Int && t.Size == 8:
 		return keepIntegers(dst, column, rows, *schema.At[int64](c.values[0]), c.passes)

@@ -25,12 +25,14 @@ func TestMultiStorageLayouts(t *testing.T) {
 		map[string]string{"a1/a1-0000": "a1|b1|x\na1|b1|z\n", "a2/a2-0000": "a2|b1|y\n"})
 	Equal(t, DataFiles(t, Write(t, rows, files.WriteTSV, files.SplitBy("a", "b"), files.DropKeys())),
 		map[string]string{"a1/b1/a1-b1-0000": "x\nz\n", "a2/b1/a2-b1-0000": "y\n"})
-	Equal(t, names(t, Write(t, rows, files.WriteTSV, files.SplitBy("A"), files.Compress("bz"))), []string{"a1.bz2/a1-0000.bz2", "a2.bz2/a2-0000.bz2"})
+	Equal(t, names(t, Write(t, rows, files.WriteTSV, files.SplitBy("A"), files.Compress("bz"))),
+		[]string{"a1.bz2/a1-0000.bz2", "a2.bz2/a2-0000.bz2"})
 	upper := files.SplitByFunc("upper", func(_ stage.None, r row) string { return strings.ToUpper(r.B) })
 	Equal(t, names(t, Write(t, rows, files.WriteJSON, upper, files.HiveLayout())), []string{"upper=B1/part-00000.jsonl"})
 
 	dir, branch := t.TempDir(), Values(pipeline.Slice(rows))
-	_, err := job.Run(t.Context(), pipeline.Union(branch, branch.AddReducer(stage.NewIdentityReducer)).To(files.WriteTSV(dir, files.SplitBy("B"))))
+	_, err := job.Run(t.Context(), pipeline.Union(branch, branch.AddReducer(stage.NewIdentityReducer)).
+		To(files.WriteTSV(dir, files.SplitBy("B"))))
 	OK(t, err)
 	Equal(t, names(t, dir), []string{"b1/b1-0000", "b1/b1-0001"})
 }
@@ -40,7 +42,9 @@ func TestAnyValueGetsItsOwnVisibleFolder(t *testing.T) {
 		Key *string
 		N   int
 	}
-	keys := append(lo.ToSlicePtr([]string{"x/y", "x%2Fy", "k=v", "09:30", "a b", "日本", "", "null", "_SUCCESS", "..", ".", "%empty", "__HIVE_DEFAULT_PARTITION__", "\x00"}), nil)
+	keys := append(lo.ToSlicePtr([]string{
+		"x/y", "x%2Fy", "k=v", "09:30", "a b", "日本", "", "null", "_SUCCESS", "..", ".", "%empty", "__HIVE_DEFAULT_PARTITION__", "\x00",
+	}), nil)
 	rows := lo.Map(keys, func(key *string, i int) row { return row{key, i} })
 	byNumber := func(a, b row) int { return a.N - b.N }
 	hive := Write(t, rows, files.WriteParquet, files.SplitBy("Key"), files.HiveLayout())

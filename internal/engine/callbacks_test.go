@@ -48,11 +48,15 @@ func (h hooked) NewWriter(context.Context, int) (pipeline.Writer[int, int], erro
 
 func (h hooked) pipeline(out string) pipeline.Pipeline {
 	own := pipeline.NewSource("own", func(context.Context) ([]pipeline.Split[int], error) {
-		return []pipeline.Split[int]{{Read: func(_ context.Context, emit func(int) error) error { return errors.Join(h("Read"), emit(1)) }}}, h("plan")
+		return []pipeline.Split[int]{
+			{Read: func(_ context.Context, emit func(int) error) error { return errors.Join(h("Read"), emit(1)) }},
+		}, h("plan")
 	})
 	iterated := pipeline.SeqErr(func(yield func(int, error) bool) { yield(1, h("iterate")) })
 	lookup := pipeline.NewLookup(pipeline.Slice([]int{1}), func(int) error { return h("key") })
-	pairs := pipeline.AddMapper(pipeline.Union(pipeline.From(own), pipeline.From(iterated)), func() stage.Mapper[int64, int, int, int] { return h }).
+	pairs := pipeline.AddMapper(pipeline.Union(pipeline.From(own), pipeline.From(iterated)), func() stage.Mapper[int64, int, int, int] {
+		return h
+	}).
 		Combine(func(a, _ int) int { return lo.T2(a, h("merge")).A }).AddReducer(stage.NewSumReducer)
 	sink := pipeline.NewSink("own", func(context.Context) (pipeline.Transaction[int, int], error) { return h, h("begin") })
 	return pipeline.Together(pairs.To(sink), pairs.To(files.WriteTSV(out))).Using(lookup)
@@ -60,7 +64,8 @@ func (h hooked) pipeline(out string) pipeline.Pipeline {
 
 func TestACallbackThatEndsItsGoroutineFailsTheJob(t *testing.T) {
 	noLeaks(t)
-	for method := range strings.FieldsSeq("plan iterate begin key Read Setup Map Cleanup Close merge NewWriter Write Prepare Commit Abort") {
+	for method := range strings.FieldsSeq(
+		"plan iterate begin key Read Setup Map Cleanup Close merge NewWriter Write Prepare Commit Abort") {
 		out := t.TempDir()
 		_, err := job.Run(t.Context(), hooked(func(called string) error {
 			if called == method {
@@ -79,7 +84,8 @@ func TestASinkThatHangsIsAbandoned(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		var aborted atomic.Bool
 		result, err := job.Run(ctx, hooked(func(called string) error {
-			if aborted.Store(called == "Abort"); called == method {
+			aborted.Store(called == "Abort")
+			if called == method {
 				cancel()
 				<-t.Context().Done()
 			}
@@ -87,7 +93,8 @@ func TestASinkThatHangsIsAbandoned(t *testing.T) {
 		}).pipeline(t.TempDir()), Configure(func(o *runmode.Options) { o.Grace = 50 * time.Millisecond }))
 		Fails(t, err, "abandoned", "hooked."+method)
 		committed := method == "Commit"
-		Equal(t, []bool{errors.Is(err, job.ErrCommitted), aborted.Load(), result.Status == job.StatusKilled}, []bool{committed, !committed, !committed})
+		Equal(t, []bool{errors.Is(err, job.ErrCommitted), aborted.Load(), result.Status == job.StatusKilled},
+			[]bool{committed, !committed, !committed})
 	}
 }
 
@@ -102,7 +109,8 @@ func TestAReducersErrorNamesItsKey(t *testing.T) {
 }
 
 func failAt[K any](t *testing.T, key K) error {
-	return lo.T2(job.Collect(t.Context(), ones(key).AddReducer(stage.ReduceFunc(func(*stage.Context[K, int], K, *stage.Values[K, int]) error { return io.EOF })))).B
+	return lo.T2(job.Collect(t.Context(), ones(key).
+		AddReducer(stage.ReduceFunc(func(*stage.Context[K, int], K, *stage.Values[K, int]) error { return io.EOF })))).B
 }
 
 // noLeaks fails the test if it ends with more goroutines or open files than it has now.

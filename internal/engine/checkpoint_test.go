@@ -31,20 +31,28 @@ type resumable struct {
 }
 
 func newResumable(t *testing.T) *resumable {
-	return &resumable{in: Folder(t, map[string]string{"a": "3\n9\n", "b": "5\n1\n", "c": "7\n2\n"}), out: t.TempDir(), checkpoint: t.TempDir()}
+	return &resumable{
+		in:         Folder(t, map[string]string{"a": "3\n9\n", "b": "5\n1\n", "c": "7\n2\n"}),
+		out:        t.TempDir(),
+		checkpoint: t.TempDir(),
+	}
 }
 
 func (r *resumable) pipeline(options ...files.Option) pipeline.Pipeline {
-	return pipeline.AddMapper(pipeline.From(files.ReadTSV[int](r.in, options...)), stage.MapFunc(func(c *stage.Context[int, stage.None], _ int64, n int) error {
-		r.mapped.Add(1)
-		c.Counter("numbers", "sum").Add(int64(n))
-		return c.Emit(n, stage.None{})
-	})).Named("map").Partition(partitioner.TotalOrder()).Reducers(3).AddReducer(stage.NewIdentityReducer).Named("reduce").To(files.WriteTSV(r.out))
+	return pipeline.AddMapper(pipeline.From(files.ReadTSV[int](r.in, options...)),
+		stage.MapFunc(func(c *stage.Context[int, stage.None], _ int64, n int) error {
+			r.mapped.Add(1)
+			c.Counter("numbers", "sum").Add(int64(n))
+			return c.Emit(n, stage.None{})
+		})).Named("map").Partition(partitioner.TotalOrder()).Reducers(3).AddReducer(stage.NewIdentityReducer).Named("reduce").
+		To(files.WriteTSV(r.out))
 }
 
 func (r *resumable) run(t *testing.T, p pipeline.Pipeline, options ...job.Option) (*job.Result, error) {
 	r.mapped.Store(0)
-	return job.Run(t.Context(), p, append([]job.Option{job.Checkpoint(r.checkpoint), job.Workers(1), job.ProgramVersion("1")}, options...)...)
+	return job.Run(t.Context(), p, append([]job.Option{
+		job.Checkpoint(r.checkpoint), job.Workers(1), job.ProgramVersion("1"),
+	}, options...)...)
 }
 
 func (r *resumable) rows(t *testing.T) string {
@@ -88,16 +96,20 @@ func TestOnlyWhatIsTheSameIsReusedAndTheSummarySaysWhy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newResumable(t)
 			_, err := r.run(t, r.pipeline(), pipelinetest.FailOnce("reduce", 2))
-			if Equal(t, []any{errors.Is(err, pipelinetest.ErrInjected), r.rows(t)}, []any{true, ""}); c.change != nil {
+			Equal(t, []any{errors.Is(err, pipelinetest.ErrInjected), r.rows(t)}, []any{true, ""})
+			if c.change != nil {
 				c.change(r)
 			}
 			result, err := r.run(t, lo.Ternary(c.setting, r.pipeline().Set("a", "b"), r.pipeline(c.reading)), c.option)
 			OK(t, err)
-			if Fails(t, errors.New(result.String()), c.explained); c.reused >= 0 {
+			Fails(t, errors.New(result.String()), c.explained)
+			if c.reused >= 0 {
 				Equal(t, []int{result.TasksReused, int(r.mapped.Load())}, []int{c.reused, c.mapped})
 			}
 			rows := cmp.Or(c.rows, "123579")
-			Equal(t, []any{r.rows(t), result.Counters["numbers"]["sum"], Tree(t, r.checkpoint)}, []any{rows, int64(lo.Sum([]byte(rows)) - '0'*byte(len(rows))), map[string]string{}})
+			Equal(t, []any{r.rows(t), result.Counters["numbers"]["sum"], Tree(t, r.checkpoint)}, []any{
+				rows, int64(lo.Sum([]byte(rows)) - '0'*byte(len(rows))), map[string]string{},
+			})
 		})
 	}
 }
@@ -109,10 +121,13 @@ func TestAnInputWithNoVersionIsNeverReused(t *testing.T) {
 				return emit(1)
 			}}}, nil
 		})
-		p, options := pipeline.From(source).AddReducer(stage.NewIdentityReducer).Named("r").To(pipeline.Discard()), []job.Option{job.Checkpoint(t.TempDir()), pipelinetest.FailOnce("r", 0)}
+		p, options := pipeline.From(source).AddReducer(stage.NewIdentityReducer).Named("r").To(pipeline.Discard()), []job.Option{
+			job.Checkpoint(t.TempDir()), pipelinetest.FailOnce("r", 0),
+		}
 		Fails(t, lo.T2(job.Run(t.Context(), p, options...)).B)
 		result := lo.Must(job.Run(t.Context(), p, options...))
-		Equal(t, []any{result.TasksReused, strings.Contains(fmt.Sprint(result.CheckpointNotes), "has no version")}, []any{reused, version == ""})
+		Equal(t, []any{result.TasksReused, strings.Contains(fmt.Sprint(result.CheckpointNotes), "has no version")},
+			[]any{reused, version == ""})
 	}
 }
 
@@ -138,7 +153,9 @@ func TestTwoRunsOnOneCheckpointLeaveEachOtherAlone(t *testing.T) {
 func TestProgressEndsWithAllBytesDone(t *testing.T) {
 	var last job.Progress
 	result := lo.Must(job.Run(t.Context(), newResumable(t).pipeline(), job.OnProgress(func(p job.Progress) { last = p })))
-	Equal(t, []any{last == result.Progress, last.Ended, last.Tasks, last.TasksDone, last.BytesDone, last.Bytes}, []any{true, true, 6, 6, last.Bytes, 12 + result.Stages[1].BytesOut})
+	Equal(t, []any{last == result.Progress, last.Ended, last.Tasks, last.TasksDone, last.BytesDone, last.Bytes}, []any{
+		true, true, 6, 6, last.Bytes, 12 + result.Stages[1].BytesOut,
+	})
 }
 
 func TestAResultThatAVariableHasChangedIsNotReused(t *testing.T) {

@@ -92,7 +92,8 @@ func (j *Job) commit() error {
 		} else if sinkErr != nil && first {
 			return fmt.Errorf("stage %q: committing: %w: %w", sink.stage.Name, commit.ErrInDoubt, sinkErr)
 		} else if sinkErr != nil {
-			return errors.Join(err, fmt.Errorf("stage %q: committing, after %w any files, tables and earlier sinks: %w", sink.stage.Name, commit.ErrCommitted, sinkErr))
+			return errors.Join(err, fmt.Errorf("stage %q: committing, after %w any files, tables and earlier sinks: %w",
+				sink.stage.Name, commit.ErrCommitted, sinkErr))
 		}
 	}
 	return err
@@ -111,10 +112,13 @@ func (j *Job) abortUsers() (err error) {
 	return err
 }
 
-// call runs a sink's method on a goroutine of its own, which it may end or keep. It is given up a grace period after the caller's context ends.
+// call runs a sink's method on a goroutine of its own, which it may end or keep. It is given up a grace period after the
+// caller's context ends.
 func (j *Job) call(ctx context.Context, sink userTransaction, method func(context.Context) error) error {
 	result := make(chan error, 1)
-	if stuck := newWatch(j.caller, j.Config, func(err error) { result <- err }).run(&activity{stage: sink.stage}, func() error { return method(ctx) }); stuck != nil {
+	if stuck := newWatch(j.caller, j.Config, func(err error) { result <- err }).run(&activity{stage: sink.stage}, func() error {
+		return method(ctx)
+	}); stuck != nil {
 		return stuck
 	}
 	return <-result

@@ -105,7 +105,8 @@ func (d *driver) runPhases() error {
 
 func (j *Job) openEach(kind plan.Kind, open func(*plan.Stage) error) error {
 	for _, s := range j.Plan.Stages {
-		if j.PrepareFor(s); s.Node.Kind != kind {
+		j.PrepareFor(s)
+		if s.Node.Kind != kind {
 			continue
 		}
 		if err := exec.Protect(func() error { return open(s) }); err != nil {
@@ -126,7 +127,8 @@ func (d *driver) openSource(s *plan.Stage) error {
 	}
 	d.inputs[s.ID] = input{splits: slices.Values(splits), Input: plan.Input{
 		Bytes: lo.SumBy(splits, func(split task.Split) int64 { return split.Size }), Tasks: len(splits),
-		IsRepeatable: !s.Node.Source.OneShot && lo.NoneBy(splits, func(split task.Split) bool { return split.OneShot || split.Release != nil }),
+		IsRepeatable: !s.Node.Source.OneShot &&
+			lo.NoneBy(splits, func(split task.Split) bool { return split.OneShot || split.Release != nil }),
 	}}
 	return err
 }

@@ -40,7 +40,9 @@ func (s scripted) Run(round engine.Round) (func(), error) {
 func run(t *testing.T, sink pipeline.Sink, firstErr error) (notes []string, _ engine.Snapshot) {
 	p := pipeline.From(pipeline.Slice([]int{1, 2})).Reducers(3).AddReducer(stage.NewIdentityReducer).To(sink).SplitSize(1)
 	r := lo.Must(engine.Start(t.Context(), opaque.Open(p), engine.Config{}, func(*plan.Plan) ([]engine.Choice, error) {
-		return []engine.Choice{{Runtime: scripted{"first", firstErr, &notes}, GiveWay: io.EOF}, {Runtime: scripted{"second", nil, &notes}}}, nil
+		return []engine.Choice{
+			{Runtime: scripted{"first", firstErr, &notes}, GiveWay: io.EOF}, {Runtime: scripted{"second", nil, &notes}},
+		}, nil
 	}))
 	<-r.Done()
 	return notes, r.Snapshot()

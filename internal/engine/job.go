@@ -66,7 +66,8 @@ func (r *Run) newJob(caller context.Context) *Job {
 	splitSize := cmp.Or(r.Plan.SplitSize, plan.DefaultSplitSize)
 	j := &Job{
 		Job:  &task.Job{Env: env, Context: ctx, ID: r.ID, Entry: entry, Unwritten: config.Unwritten, SplitSize: splitSize},
-		Plan: r.Plan, Config: config, record: r.record, caller: caller, cancel: cancel, destinations: make([]task.Destination, len(r.Plan.Stages)),
+		Plan: r.Plan, Config: config, record: r.record, caller: caller, cancel: cancel,
+		destinations: make([]task.Destination, len(r.Plan.Stages)),
 	}
 	j.Pins = config.Pool.NewPins()
 	j.watch = newWatch(ctx, config, j.fail)
@@ -146,7 +147,8 @@ func (j *Job) runIn(runtime Runtime) error {
 			offer(j)
 		}
 		session, err := runtime.Start(j)
-		if j.fail(err); err != nil {
+		j.fail(err)
+		if err != nil {
 			return nil
 		}
 		defer session.Close() // No task may still be writing when the staging folders go.
@@ -158,7 +160,8 @@ func (j *Job) noteSpill() {
 	dir, warning := j.Config.ScratchDir(), ""
 	j.Logger.Info("spilling", "folder", dir)
 	if local.IsInMemory(dir) {
-		warning = fmt.Sprintf("the scratch folder %s is in RAM, so spills take memory beyond the budget: name one on a disk with job.Scratch", dir)
+		warning = fmt.Sprintf("the scratch folder %s is in RAM, so spills take memory beyond the budget: "+
+			"name one on a disk with job.Scratch", dir)
 		j.Logger.Warn(warning)
 	}
 	j.record.noteSpill(dir, warning)
@@ -167,7 +170,8 @@ func (j *Job) noteSpill() {
 // wasStopped reports whether err came from outside the job.
 func (j *Job) wasStopped(err error) bool {
 	ctx := j.Context
-	return err != nil && ctx.Err() != nil && !errors.Is(err, commit.ErrCommitted) && errors.Is(err, ctx.Err()) && !errors.As(context.Cause(ctx), new(*failure))
+	return err != nil && ctx.Err() != nil && !errors.Is(err, commit.ErrCommitted) && errors.Is(err, ctx.Err()) &&
+		!errors.As(context.Cause(ctx), new(*failure))
 }
 
 // failure returns why the job was stopped, or nil.

@@ -34,7 +34,8 @@ type traced struct {
 }
 
 func (m traced) call(name string) error {
-	if *m.calls = append(*m.calls, name); m.failIn == name {
+	*m.calls = append(*m.calls, name)
+	if m.failIn == name {
 		return os.ErrInvalid
 	} else if m.failIn == "panic in "+name {
 		panic("boom")
@@ -65,7 +66,9 @@ func TestTheLifeCycleOfAStage(t *testing.T) {
 		{nil, "Close", "Setup Cleanup Close"},
 	} {
 		var calls []string
-		b := pipeline.AddMapper(pipeline.From(pipeline.Slice(c.rows)), func() stage.Mapper[int64, int, int, int] { return traced{&calls, c.failIn} })
+		b := pipeline.AddMapper(pipeline.From(pipeline.Slice(c.rows)), func() stage.Mapper[int64, int, int, int] {
+			return traced{&calls, c.failIn}
+		})
 		_, err := job.Collect(t.Context(), b.Named("Traced"))
 		Equal(t, strings.Join(calls, " "), "Close "+c.calls) // The plan has looked at one stage first.
 		switch c.failIn {
@@ -99,7 +102,8 @@ func TestASharedBuilderRunsOnce(t *testing.T) {
 }
 
 func spilling(out string) pipeline.Pipeline {
-	return generated(200_000, func(i int) (int, string) { return i * 7919 % 50_000, "some value" }).AddReducer(stage.NewIdentityReducer).To(files.WriteTSV(out))
+	return generated(200_000, func(i int) (int, string) { return i * 7919 % 50_000, "some value" }).AddReducer(stage.NewIdentityReducer).
+		To(files.WriteTSV(out))
 }
 
 func TestCancellingLeavesNothing(t *testing.T) {
@@ -114,7 +118,8 @@ func TestCancellingLeavesNothing(t *testing.T) {
 			return nil
 		}}
 		result, err := job.Run(ctx, spilling(filepath.Join(dir, "out")), job.Memory(1<<20), job.Scratch(dir), OnFS(fs))
-		if cancel(); !errors.Is(err, context.Canceled) || result.Status != job.StatusKilled {
+		cancel()
+		if !errors.Is(err, context.Canceled) || result.Status != job.StatusKilled {
 			t.Errorf("during %s: %v", during, err)
 		}
 		Equal(t, Tree(t, dir), nil)
@@ -124,7 +129,8 @@ func TestCancellingLeavesNothing(t *testing.T) {
 func TestScratchTroubleIsNamed(t *testing.T) {
 	dir := t.TempDir()
 	run := func(options ...job.Option) error {
-		_, err := job.Run(t.Context(), spilling(filepath.Join(dir, "out")), append([]job.Option{job.Memory(1 << 20), job.Scratch(dir)}, options...)...)
+		_, err := job.Run(t.Context(), spilling(filepath.Join(dir, "out")),
+			append([]job.Option{job.Memory(1 << 20), job.Scratch(dir)}, options...)...)
 		Equal(t, Tree(t, dir), nil)
 		return err
 	}
@@ -147,7 +153,8 @@ func TestSpillsHaveNoName(t *testing.T) {
 		return nil
 	}}
 	_, err := job.Run(t.Context(), spilling(t.TempDir()), job.Memory(1<<20), job.Scratch(scratch), OnFS(fs))
-	if OK(t, err); looks.Load() == 0 || seen.Load() != 0 {
+	OK(t, err)
+	if looks.Load() == 0 || seen.Load() != 0 {
 		t.Errorf("%d reads of spills, with %d names in the folder", looks.Load(), seen.Load())
 	}
 }
@@ -159,7 +166,8 @@ func TestOnePipelineRunsManyTimesAtOnce(t *testing.T) {
 	var group sync.WaitGroup
 	for range 12 {
 		group.Go(func() {
-			if pairs, err := job.Collect(t.Context(), b, job.InPool(pool), ForceSpills(true)); !slices.Equal(valuesOf(pairs), []int{6667, 6667, 6666}) {
+			if pairs, err := job.Collect(t.Context(), b, job.InPool(pool),
+				ForceSpills(true)); !slices.Equal(valuesOf(pairs), []int{6667, 6667, 6666}) {
 				t.Error(pairs, err)
 			}
 		})
@@ -195,10 +203,12 @@ func TestBreakingOutOfAStreamEndsTheJob(t *testing.T) {
 	noLeaks(t)
 	next := 0
 	for pair, err := range job.Stream(t.Context(), pipeline.From(pipeline.Seq(endless)), job.Memory(4<<20)) {
-		if OK(t, err); pair.Value != next || pair.Key != int64(next) {
+		OK(t, err)
+		if pair.Value != next || pair.Key != int64(next) {
 			t.Fatalf("row %d is %v", next, pair)
 		}
-		if next++; next == 300_000 {
+		next++
+		if next == 300_000 {
 			break
 		}
 	}
@@ -262,7 +272,11 @@ func queried(rows ...string) pipeline.Source[string] {
 }
 
 func TestUsersSinksPrepareBeforeFilesCommit(t *testing.T) {
-	for failIn, want := range map[string]string{"": "a b Close Prepare Commit", "a": "a Close Abort", "Prepare": "a b Close Prepare Abort"} {
+	for failIn, want := range map[string]string{
+		"":        "a b Close Prepare Commit",
+		"a":       "a Close Abort",
+		"Prepare": "a b Close Prepare Abort",
+	} {
 		l, out, rows := &ledger{failIn: failIn}, t.TempDir(), pipeline.From(queried("a", "b"))
 		_, err := job.Run(t.Context(), pipeline.Together(rows.To(l.sink()), rows.To(files.WriteTSV(out))))
 		Equal(t, strings.Join(l.calls, " "), want)

@@ -27,8 +27,10 @@ func isIncremental(p *plan.Plan) bool {
 // checkLedgers reports what keeps a job from remembering its key or its inputs.
 func (c Config) checkLedgers(p *plan.Plan) error {
 	var faults []error
-	if (c.Key != "" || isIncremental(p)) && !slices.ContainsFunc(p.Stages, func(s *plan.Stage) bool { return lo.FromPtr(s.Node.Sink).Ledger != nil }) {
-		faults = append(faults, errors.New("an idempotency key and OnlyNew are stored with the outputs, so the job must write files, a table or a database"))
+	if (c.Key != "" || isIncremental(p)) &&
+		!slices.ContainsFunc(p.Stages, func(s *plan.Stage) bool { return lo.FromPtr(s.Node.Sink).Ledger != nil }) {
+		faults = append(faults,
+			errors.New("an idempotency key and OnlyNew are stored with the outputs, so the job must write files, a table or a database"))
 	}
 	if isIncremental(p) && c.Name == "" {
 		faults = append(faults, errors.New("OnlyNew goes by the job's name: give it one with job.Name"))
@@ -72,7 +74,9 @@ func (j *Job) consultLedgers() (err error) {
 	if apart := lo.UniqBy(j.outputs, func(o output) any { return o.ledger.Commit() }); len(apart) > 1 {
 		return fmt.Errorf("OnlyNew needs outputs that commit together, which %q and %q do not", apart[0].Name, apart[1].Name)
 	}
-	j.Entry.Before, err = ledger.InputsOf(j.Context, lo.Map(j.outputs, func(o output, _ int) ledger.Store { return o.ledger }), j.Config.Name)
+	j.Entry.Before, err = ledger.InputsOf(j.Context, lo.Map(j.outputs, func(o output, _ int) ledger.Store {
+		return o.ledger
+	}), j.Config.Name)
 	return err
 }
 
@@ -90,9 +94,11 @@ func (j *Job) findKey() (map[*plan.Stage]bool, error) {
 			}
 		}
 	}
-	with, without := lo.FilterReject(lo.Filter(j.outputs, func(o output, _ int) bool { return o.isInFileCommit() }), func(o output, _ int) bool { return committed[o.Stage] })
+	with, without := lo.FilterReject(lo.Filter(j.outputs, func(o output, _ int) bool { return o.isInFileCommit() }),
+		func(o output, _ int) bool { return committed[o.Stage] })
 	if len(with) > 0 && len(without) > 0 {
-		return nil, fmt.Errorf("the idempotency key was committed to %v but not to %v: jobs that share an output need keys of their own", with[0].ledger, without[0].ledger)
+		return nil, fmt.Errorf("the idempotency key was committed to %v but not to %v: jobs that share an output need keys of their own",
+			with[0].ledger, without[0].ledger)
 	} else if len(committed) > 0 && len(committed) == len(j.outputs) {
 		j.record.noteEarlier(earlier)
 		return committed, ErrDuplicate
@@ -102,7 +108,8 @@ func (j *Job) findKey() (map[*plan.Stage]bool, error) {
 
 // excuse returns ErrDuplicate in place of an error if a twin has done the job meanwhile. It may have caused that error.
 func (j *Job) excuse(err error) error {
-	if err == nil || j.Config.Key == "" || j.outputs == nil || j.caller.Err() != nil || errors.Is(err, commit.ErrCommitted) || errors.Is(err, commit.ErrInDoubt) || j.record.hasEarlier() {
+	if err == nil || j.Config.Key == "" || j.outputs == nil || j.caller.Err() != nil || errors.Is(err, commit.ErrCommitted) ||
+		errors.Is(err, commit.ErrInDoubt) || j.record.hasEarlier() {
 		return err
 	}
 	for i, o := range j.outputs {
@@ -114,7 +121,8 @@ func (j *Job) excuse(err error) error {
 	if _, found := j.findKey(); errors.Is(found, ErrDuplicate) {
 		return found
 	} else if errors.Is(err, ErrDuplicate) {
-		return cmp.Or(found, fmt.Errorf("%w: a job with this idempotency key is committing, or died while it did: run it again", ledger.ErrConflict))
+		return cmp.Or(found, fmt.Errorf("%w: a job with this idempotency key is committing, or died while it did: run it again",
+			ledger.ErrConflict))
 	}
 	return err
 }

@@ -25,7 +25,9 @@ func copying(in string, sink pipeline.Sink, options ...files.Option) pipeline.Pi
 }
 
 func linesIn(t *testing.T, source pipeline.Source[string]) []string {
-	return lo.Map(lo.Must(job.Collect(t.Context(), pipeline.From(source))), func(p pipeline.Pair[int64, string], _ int) string { return p.Value })
+	return lo.Map(lo.Must(job.Collect(t.Context(), pipeline.From(source))), func(p pipeline.Pair[int64, string], _ int) string {
+		return p.Value
+	})
 }
 
 func TestOfTwinsWithOneKeyOneCommits(t *testing.T) {
@@ -47,11 +49,14 @@ func TestOfTwinsWithOneKeyOneCommits(t *testing.T) {
 		OK(t, twins.Wait())
 		results = append(results, lo.Must(job.Run(t.Context(), copying(in+"-gone", sink), job.IdempotencyKey("k"))))
 		committed := lo.Filter(results, func(r *job.Result, _ int) bool { return r.Skipped == "" })
-		Equal(t, []any{len(committed), linesIn(t, *source), results[4].Skipped, results[4].EarlierID}, []any{1, []string{"a"}, job.SkipDuplicate, committed[0].ID})
+		Equal(t, []any{len(committed), linesIn(t, *source), results[4].Skipped, results[4].EarlierID}, []any{
+			1, []string{"a"}, job.SkipDuplicate, committed[0].ID,
+		})
 	}
 	Script(t, w, "drop table t; create table t (s string)")
 	Equal(t, lo.Must(job.Run(t.Context(), copying(in, table.Write(w, "t")), job.IdempotencyKey("k"))).Skipped, "")
-	_, err := job.Run(t.Context(), pipeline.Together(copying(in, files.WriteLines(dir+"/new")), copying(in, files.WriteLines(dir+"/other"))), job.IdempotencyKey("k"))
+	_, err := job.Run(t.Context(),
+		pipeline.Together(copying(in, files.WriteLines(dir+"/new")), copying(in, files.WriteLines(dir+"/other"))), job.IdempotencyKey("k"))
 	Fails(t, err, "but not to", "other")
 	Fails(t, lo.T2(job.Run(t.Context(), copying(in, pipeline.Discard()), job.IdempotencyKey("k"))).B, "must write files")
 }
@@ -62,7 +67,8 @@ func TestOnlyNewFilesAreReadAndAChangedOneIsAnError(t *testing.T) {
 		if name != "" {
 			OK(t, os.WriteFile(filepath.Join(in, name), []byte(text), 0o666))
 		}
-		return job.Run(t.Context(), copying(in, files.WriteLines(out, files.Append()), append(options, files.OnlyNew())...), job.Name("nightly"))
+		return job.Run(t.Context(), copying(in, files.WriteLines(out, files.Append()), append(options, files.OnlyNew())...),
+			job.Name("nightly"))
 	}
 	Equal(t, lo.Must(run("", "")).Skipped, job.SkipNothingNew)
 	lo.Must(run("b", "1\n"))
@@ -102,16 +108,20 @@ func TestOnlyNewRowsOfATableAreRead(t *testing.T) {
 func TestStagesAndReadersShareALimitOfRejectedRows(t *testing.T) {
 	in, bad := Folder(t, map[string]string{"a": "1\nx\n-2\n", "b": "-3\n"}), stage.NewOutput[files.BadRow]("bad")
 	build := func(limit int64, sink pipeline.Sink) pipeline.Pipeline {
-		return pipeline.From(files.ReadTSV[int](in, files.Reject(bad, limit))).AddMapper(stage.MapFunc(func(c *stage.Context[int64, int], at int64, n int) error {
-			if n < 0 {
-				return files.RejectRow(c, bad, limit, files.BadRow{Reason: "negative"})
-			}
-			return c.Emit(at, n)
-		})).Named("check").To(pipeline.Discard()).Output(bad, sink)
+		return pipeline.From(files.ReadTSV[int](in, files.Reject(bad, limit))).
+			AddMapper(stage.MapFunc(func(c *stage.Context[int64, int], at int64, n int) error {
+				if n < 0 {
+					return files.RejectRow(c, bad, limit, files.BadRow{Reason: "negative"})
+				}
+				return c.Emit(at, n)
+			})).Named("check").To(pipeline.Discard()).Output(bad, sink)
 	}
 	var rows []files.BadRow
-	result := lo.Must(job.Run(t.Context(), build(3, pipeline.Into(&rows)), job.Retries(1), job.Workers(1), pipelinetest.FailOnce("check", 0)))
-	Equal(t, []any{result.RejectedRows, rows[1].File, rows[1].Line, rows[1].Reason}, []any{int64(3), filepath.Join(in, "a"), int64(3), "negative"})
+	result := lo.Must(job.Run(t.Context(), build(3, pipeline.Into(&rows)), job.Retries(1), job.Workers(1),
+		pipelinetest.FailOnce("check", 0)))
+	Equal(t, []any{result.RejectedRows, rows[1].File, rows[1].Line, rows[1].Reason}, []any{
+		int64(3), filepath.Join(in, "a"), int64(3), "negative",
+	})
 	p, checkpoint := build(2, files.WriteJSON(t.TempDir())), job.Checkpoint(t.TempDir())
 	for range 2 { // The second time, those of the first file are in a reused task.
 		Fails(t, lo.T2(job.Run(t.Context(), p, checkpoint, job.Workers(1))).B, "negative", "one more than the 2")

@@ -60,7 +60,8 @@ func (r *recorder) bytesInto(s *plan.Stage) (bytes int64, known bool) {
 		if in.Node.Kind == plan.Union {
 			sent, known = r.bytesInto(in)
 		}
-		if bytes += sent; !known {
+		bytes += sent
+		if !known {
 			return 0, false
 		}
 	}

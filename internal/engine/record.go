@@ -116,7 +116,13 @@ func (r *recorder) restart(engine, reason string) {
 	defer r.mu.Unlock()
 	stages := len(r.state.Progress)
 	r.phases, r.heads, r.timings = map[int]*plan.Phase{}, map[int]*Progress{}, map[int]*timing{}
-	r.state = Snapshot{State: r.state.State, Totals: task.NewTotals(stages), Progress: make([]Progress, stages), Engine: engine, Reason: reason}
+	r.state = Snapshot{
+		State:    r.state.State,
+		Totals:   task.NewTotals(stages),
+		Progress: make([]Progress, stages),
+		Engine:   engine,
+		Reason:   reason,
+	}
 }
 
 func (r *recorder) note(note Note) {

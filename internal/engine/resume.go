@@ -114,7 +114,8 @@ func (r *resumption) noteResource(resource *task.Resource, splits []task.Split) 
 		return
 	}
 	versions := lo.Map(splits, func(split task.Split, _ int) string { return versionOf(resource.Source, split) })
-	if r.resources = append(r.resources, checkpoint.Digest(versions...)); resource.Source.Stream != nil || slices.Contains(versions, "") {
+	r.resources = append(r.resources, checkpoint.Digest(versions...))
+	if resource.Source.Stream != nil || slices.Contains(versions, "") {
 		r.barrier = fmt.Sprintf("nothing is kept, since the resource %q has no version", resource.Name)
 	}
 }

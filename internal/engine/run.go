@@ -36,7 +36,10 @@ func Compile(ctx context.Context, graph *plan.Graph, config Config) (*plan.Plan,
 				return nil, err
 			}
 		}
-		return source.Describe(&task.Job{Context: ctx, Env: &task.Env{FS: storage.Mount(ctx, c.FS, c.Storage, c.ScratchDir()), Pool: c.Pool}})
+		return source.Describe(&task.Job{
+			Context: ctx,
+			Env:     &task.Env{FS: storage.Mount(ctx, c.FS, c.Storage, c.ScratchDir()), Pool: c.Pool},
+		})
 	}
 	options := plan.Options{Retries: config.Retries > 0, NoCombiners: config.NoCombiners, Shrink: config.Shrink, Describe: describe}
 	return plan.Compile(graph, options)
@@ -99,7 +102,8 @@ func (r *Run) supervise(ctx context.Context, choices []Choice) {
 	logger, err, stopped := r.Config.Logger, exec.ErrGoexit, false
 	defer func() {
 		r.kill(context.Canceled)
-		switch elapsed := r.record.finish(err, stopped); {
+		elapsed := r.record.finish(err, stopped)
+		switch {
 		case stopped:
 			logger.Info("job stopped", "cause", err, "elapsed", elapsed)
 		case err != nil:
@@ -138,7 +142,8 @@ func (r *Run) try(ctx context.Context, choice Choice, others []Choice) (stopped 
 	}
 	next := others[0]
 	if j.unrepeatable.Load() {
-		return false, fmt.Errorf("%w; the job cannot fall back to %s, since it has used a source or sink that is not replayable, or streamed rows", err, next.Name())
+		return false, fmt.Errorf("%w; the job cannot fall back to %s, since it has used a source or sink that is not replayable, "+
+			"or streamed rows", err, next.Name())
 	}
 	r.Config.Logger.Warn("falling back to the engine "+next.Name(), "cause", err)
 	next.Reason += fmt.Sprint(", and ", err)

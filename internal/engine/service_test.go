@@ -37,7 +37,8 @@ func sumsByParity(n int, before func(c *sumContext, i int) error) pipeline.Pipel
 func TestARunningJobShowsItsProgressUntilItIsKilled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		running, err := job.Submit(t.Context(), sumsByParity(30, func(c *sumContext, i int) error {
-			if c.Counter("g", "seen").Add(1); i == 14 {
+			c.Counter("g", "seen").Add(1)
+			if i == 14 {
 				<-c.Context().Done()
 			}
 			return nil
@@ -49,7 +50,8 @@ func TestARunningJobShowsItsProgressUntilItIsKilled(t *testing.T) {
 			[]any{job.StatusRunning, false, int64(15), 1, 3})
 		running.Kill()
 		_, err = running.Wait()
-		Equal(t, []any{errors.Is(err, job.ErrKilled), running.Status(), running.IsComplete(), running.IsSuccessful()}, []any{true, job.StatusKilled, true, false})
+		Equal(t, []any{errors.Is(err, job.ErrKilled), running.Status(), running.IsComplete(), running.IsSuccessful()},
+			[]any{true, job.StatusKilled, true, false})
 	})
 }
 
@@ -65,7 +67,8 @@ func TestTheSummaryHasEachStagesFigures(t *testing.T) {
 	OK(t, json.Unmarshal(lo.Must(json.Marshal(result)), &summary))
 	mapper, reducer := summary.Stages[1], summary.Stages[2]
 	Equal(t, []int64{mapper.RecordsIn, mapper.RecordsOut, mapper.Combined, mapper.Spills}, []int64{30, 30, 24, 0})
-	Equal(t, []int64{reducer.RecordsIn, reducer.RecordsOut, reducer.Groups, reducer.LargestGroup, reducer.LargestPartition, reducer.BytesIn}, []int64{6, 2, 2, 3, 6, mapper.BytesOut})
+	Equal(t, []int64{reducer.RecordsIn, reducer.RecordsOut, reducer.Groups, reducer.LargestGroup, reducer.LargestPartition,
+		reducer.BytesIn}, []int64{6, 2, 2, 3, 6, mapper.BytesOut})
 	Fails(t, errors.New(summary.String()), "job sums "+result.ID+": succeeded", "a=b", "parity → int by int", "3/3")
 	Fails(t, errors.New(log.String()), `msg="job submitted" job=`+result.ID, `msg="job succeeded"`)
 	Equal(t, labels, []string{result.ID, "slice"})

@@ -74,7 +74,8 @@ func (w *watch) spawn(a *activity, work func() error) {
 			w.fail(err)
 			w.mu.Lock()
 			defer w.mu.Unlock()
-			if delete(w.activities, a); len(w.activities) == 0 {
+			delete(w.activities, a)
+			if len(w.activities) == 0 {
 				close(w.idle)
 			}
 		}()
@@ -144,7 +145,8 @@ func (w *watch) poke(now time.Time) {
 		}
 		if !current.timedOut {
 			current.timedOut = true
-			current.cancel(a.blame(fmt.Errorf("%w: it has not read, emitted or called Progress for %s", ErrTimeout, config.TaskTimeout), allStacks()))
+			current.cancel(a.blame(fmt.Errorf("%w: it has not read, emitted or called Progress for %s",
+				ErrTimeout, config.TaskTimeout), allStacks()))
 		}
 		// With retries the task gets the grace period to return and start over.
 		if config.Retries == 0 || silence > config.TaskTimeout+config.Grace {

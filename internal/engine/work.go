@@ -34,7 +34,8 @@ func (j *Job) work(work func(*Job) error) error {
 func (j *Job) Assign(committed []int, work func(*Job) error) ([]Attempt, error) {
 	r := &Run{ID: j.ID, Plan: j.Plan, Config: *j.Config, record: newRecorder(j.Plan)}
 	part := r.newJob(j.Context)
-	part.Resources, part.committed = j.Resources, lo.Associate(committed, func(id int) (*plan.Stage, bool) { return j.Plan.Stages[id], true })
+	part.Resources = j.Resources
+	part.committed = lo.Associate(committed, func(id int) (*plan.Stage, bool) { return j.Plan.Stages[id], true })
 	err := part.work(work)
 	return r.Snapshot().Attempts, err
 }

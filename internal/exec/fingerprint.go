@@ -14,7 +14,8 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-// Fingerprint tells apart two runs of a task whose user code behaved differently. Unlike the task's blocks, it does not depend on the budget.
+// Fingerprint tells apart two runs of a task whose user code behaved differently. Unlike the task's blocks, it does not
+// depend on the budget.
 type Fingerprint struct {
 	// Rows counts all that left the task, and Hash is of a sample of them.
 	Rows int64

@@ -24,18 +24,21 @@ func unshuffled(s *plan.Stage) operator.Factory {
 		var stop func()
 		f.resume, stop = iter.Pull(func(yield func(struct{}) bool) {
 			f.yield = yield
-			_ = Guard(step, func() error { return reduce(shuffle.NewGroups(step, f.spec, f.spec.Group, f)) }) // An error sticks to the task.
+			// An error sticks to the task.
+			_ = Guard(step, func() error { return reduce(shuffle.NewGroups(step, f.spec, f.spec.Group, f)) })
 		})
 		op.Map, op.Reduce = f, nil
 		op.Cleanup = func() error {
 			f.handOver()
-			if f.handOver(); cleanup == nil || step.Task.Err() != nil { // An empty batch is the end.
+			f.handOver()
+			if cleanup == nil || step.Task.Err() != nil { // An empty batch is the end.
 				return step.Task.Err()
 			}
 			return cleanup()
 		}
 		op.Close = func() error {
-			if stop(); closeReducer == nil {
+			stop()
+			if closeReducer == nil {
 				return nil
 			}
 			return closeReducer()

@@ -33,7 +33,14 @@ func (s *Settings) Sink(dir, extension string, format Formatter) *task.Sink {
 		s.Dialect.Compression, fault = delimited.CompressorNamed(s.Compression)
 		faults = append(faults, fault)
 	}
-	sink := &task.Sink{Name: "write " + dir, Schema: s.Schema, Shared: true, PublishesWithFiles: true, Fault: errors.Join(faults...), Parameters: s.parameters()}
+	sink := &task.Sink{
+		Name:               "write " + dir,
+		Schema:             s.Schema,
+		Shared:             true,
+		PublishesWithFiles: true,
+		Fault:              errors.Join(faults...),
+		Parameters:         s.parameters(),
+	}
 	sink.Overwrites = s.Mode == commit.Replace || s.Mode == commit.ReplacePartitions
 	sink.Ledger = func(job *task.Job) (ledger.Store, error) {
 		resolved, err := job.FS.Resolve(dir)
@@ -61,7 +68,8 @@ func (s *Settings) layout(extension string, pairs task.Pairs, format Formatter) 
 		columns = dataset.Columns(layout.Key, layout.Value, func(s *schema.Shape) []schema.Field { return s.Fields })
 	}
 	if s.Schema != nil && (layout.Value.Schema == nil || len(layout.Key.Leaves) > 0 || layout.Value.Schema.String() != s.Schema.String()) {
-		return nil, fmt.Errorf("the option Schema asks for records of (%s) with no key, but the pairs are (%s) and (%s)", s.Schema, layout.Key, layout.Value)
+		return nil, fmt.Errorf("the option Schema asks for records of (%s) with no key, but the pairs are (%s) and (%s)",
+			s.Schema, layout.Key, layout.Value)
 	}
 	if layout.Levels, columns, err = s.bindLevels(pairs, columns); err != nil {
 		return nil, err
@@ -70,7 +78,8 @@ func (s *Settings) layout(extension string, pairs task.Pairs, format Formatter) 
 		columns[i].Field = columns[i].ByJSONName()
 	}
 	layout.Format, err = format(columns)
-	layout.Contents = dataset.Contents{Format: extension, Separator: s.Dialect.Separator, Named: s.Dialect.Header || s.use&(WriteJSON|TypedOutput) != 0}
+	layout.Contents = dataset.Contents{Format: extension, Separator: s.Dialect.Separator, Named: s.Dialect.Header ||
+		s.use&(WriteJSON|TypedOutput) != 0}
 	fields := dataset.FieldsOf(columns)
 	for i := 0; s.use == WriteJSON && i < len(fields); i++ {
 		fields[i].Name = cmp.Or(fields[i].JSONName, fields[i].Name)
@@ -107,7 +116,8 @@ func (s *Settings) bindLevels(pairs task.Pairs, columns []dataset.Column) (level
 			return nil, nil, err
 		}
 		if i >= 0 {
-			if bound = dataset.ColumnLevel(columns[i], s.Style); s.JSONNames {
+			bound = dataset.ColumnLevel(columns[i], s.Style)
+			if s.JSONNames {
 				bound.Name = columns[i].ByJSONName().Name
 			}
 		}

@@ -14,7 +14,14 @@ import (
 // Source reads the files at a path as rows of a type. describe may be nil.
 func (s *Settings) Source(row reflect.Type, path string, format dataset.Reader, describe Describer) *task.Source {
 	fault := s.fault
-	source := &task.Source{Name: "read " + path, Row: row, Schema: s.Schema, Versioned: true, OnlyNew: s.OnlyNew, Parameters: s.parameters()}
+	source := &task.Source{
+		Name:       "read " + path,
+		Row:        row,
+		Schema:     s.Schema,
+		Versioned:  true,
+		OnlyNew:    s.OnlyNew,
+		Parameters: s.parameters(),
+	}
 	if len(s.Paths) > 0 {
 		source.Name += fmt.Sprintf(" and %d more", len(s.Paths))
 	}

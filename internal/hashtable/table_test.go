@@ -25,7 +25,10 @@ func TestATableCountsAsAMapDoes(t *testing.T) {
 	}
 	encoding := lo.Must(codec.NewKey(lo.Must(schema.NewShape(reflect.TypeFor[key](), nil, "")), nil))
 	anyKey := rapid.Custom(func(t *rapid.T) key {
-		return key{rapid.Int32Range(-300, 300).Draw(t, "n"), strings.Repeat(rapid.SampledFrom([]string{"a", "\x01"}).Draw(t, "letter"), rapid.IntRange(0, 20).Draw(t, "length"))}
+		return key{
+			rapid.Int32Range(-300, 300).Draw(t, "n"),
+			strings.Repeat(rapid.SampledFrom([]string{"a", "\x01"}).Draw(t, "letter"), rapid.IntRange(0, 20).Draw(t, "length")),
+		}
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		table := rapid.SampledFrom([]*hashtable.Table{hashtable.New(1), hashtable.In(make([]byte, 1<<20), 1, 0)}).Draw(t, "table")

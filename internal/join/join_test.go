@@ -46,7 +46,8 @@ func TestJoinsMatchTheModel(t *testing.T) {
 				inner = append(inner, op.Joined[Sample, Sample]{Left: left, Right: right})
 			}
 			for _, right := range lo.CoalesceSliceOrEmpty(lo.ToSlicePtr(partners(left, rights)), []*Sample{nil}) {
-				outer, full = append(outer, op.Joined[Sample, *Sample]{Left: left, Right: right}), append(full, op.Joined[*Sample, *Sample]{Left: &left, Right: right})
+				outer, full = append(outer, op.Joined[Sample, *Sample]{Left: left, Right: right}),
+					append(full, op.Joined[*Sample, *Sample]{Left: &left, Right: right})
 			}
 		}
 		for _, right := range rights {
@@ -55,18 +56,27 @@ func TestJoinsMatchTheModel(t *testing.T) {
 			}
 		}
 		matched, alone := lo.FilterReject(lefts, func(left Sample, _ int) bool { return len(partners(left, rights)) > 0 })
-		Agrees(t, "Join", op.Join(l, r, TagOf, TagOf, options...), false, PairsBy(inner, func(j op.Joined[Sample, Sample]) *int64 { return j.Left.Tag }))
-		Agrees(t, "LeftJoin", op.LeftJoin(l, r, TagOf, TagOf, options...), false, PairsBy(outer, func(j op.Joined[Sample, *Sample]) *int64 { return j.Left.Tag }))
-		Agrees(t, "FullJoin", op.FullJoin(l, r, TagOf, TagOf, options...), false, PairsBy(full, func(j op.Joined[*Sample, *Sample]) *int64 { return cmp.Or(j.Left, j.Right).Tag }))
+		Agrees(t, "Join", op.Join(l, r, TagOf, TagOf, options...), false, PairsBy(inner, func(j op.Joined[Sample, Sample]) *int64 {
+			return j.Left.Tag
+		}))
+		Agrees(t, "LeftJoin", op.LeftJoin(l, r, TagOf, TagOf, options...), false,
+			PairsBy(outer, func(j op.Joined[Sample, *Sample]) *int64 { return j.Left.Tag }))
+		Agrees(t, "FullJoin", op.FullJoin(l, r, TagOf, TagOf, options...), false,
+			PairsBy(full, func(j op.Joined[*Sample, *Sample]) *int64 { return cmp.Or(j.Left, j.Right).Tag }))
 		Agrees(t, "SemiJoin", op.SemiJoin(l, r, TagOf, TagOf, options...), false, PairsBy(matched, TagOf))
 		Agrees(t, "AntiJoin", op.AntiJoin(l, r, TagOf, TagOf, options...), false, PairsBy(alone, TagOf))
 
 		a, b, c := op.NewInput(l, KeyOf), op.NewInput(r, KeyOf), op.NewInput(op.Map(l, KeyOf), func(key string) string { return key + "a" })
 		var groups []pipeline.Pair[string, string]
-		for _, key := range lo.Uniq(lo.FlatMap(slices.Concat(lefts, rights), func(r Sample, _ int) []string { return []string{r.Key, r.Key + "a"} })) {
+		for _, key := range lo.Uniq(lo.FlatMap(slices.Concat(lefts, rights), func(r Sample, _ int) []string {
+			return []string{r.Key, r.Key + "a"}
+		})) {
 			inA, inB := lo.GroupBy(lefts, KeyOf)[key], lo.GroupBy(rights, KeyOf)[key]
 			if inC := lo.CountBy(lefts, func(r Sample) bool { return r.Key+"a" == key }); len(inA)+len(inB)+inC > 0 {
-				groups = append(groups, pipeline.Pair[string, string]{Key: key, Value: fmt.Sprint(inC, IDsOf(slices.Values(inA)), IDsOf(slices.Values(inB)), len(inA))})
+				groups = append(groups, pipeline.Pair[string, string]{
+					Key:   key,
+					Value: fmt.Sprint(inC, IDsOf(slices.Values(inA)), IDsOf(slices.Values(inB)), len(inA)),
+				})
 			}
 		}
 		Agrees(t, "CoGroup", op.CoGroup(func(g *op.Group[string], emit func(string)) {
@@ -89,8 +99,11 @@ func TestTheSmallerSideIsSharedWhicheverWayRound(t *testing.T) {
 }
 
 func TestAFilterOfKeysDropsRowsBeforeTheShuffle(t *testing.T) {
-	join := StageNamed(MustRun(t, op.Join(From(lo.Range(5000)), From(lo.Range(500)), Itself, Itself).To(pipeline.Discard()), Shrink(16)), "join")
-	Equal(t, []any{join.Join.Way, join.Join.Dropped, join.Join.LeftRows, join.RecordsOut}, []any{"partitioned", int64(4500), int64(500), int64(500)})
+	join := StageNamed(MustRun(t, op.Join(From(lo.Range(5000)), From(lo.Range(500)), Itself, Itself).
+		To(pipeline.Discard()), Shrink(16)), "join")
+	Equal(t, []any{join.Join.Way, join.Join.Dropped, join.Join.LeftRows, join.RecordsOut}, []any{
+		"partitioned", int64(4500), int64(500), int64(500),
+	})
 }
 
 func TestAHotKeyIsSharedAmongTasks(t *testing.T) {
@@ -124,9 +137,10 @@ func TestRowsFromAStageMeetALargeTableInTheirOrder(t *testing.T) {
 		})()
 	}
 	byID := pipeline.AddMapper(names, stage.NewIdentityMapper)
-	joined := pipeline.Join(pipeline.AddMapper(sales, reused), byID, func(c *stage.Context[int, string], _ int64, sale []int, name string) error {
-		return c.Emit(sale[0], name)
-	})
+	joined := pipeline.Join(pipeline.AddMapper(sales, reused), byID,
+		func(c *stage.Context[int, string], _ int64, sale []int, name string) error {
+			return c.Emit(sale[0], name)
+		})
 	got := lo.Must(job.Collect(t.Context(), joined))
 	Equal(t, len(got), 4*rows)
 	for i, pair := range got {

@@ -19,9 +19,10 @@ import (
 
 // numbered emits each key with its position, padded to a width.
 func numbered(keys []int, width int) pipeline.Builder[int, []byte] {
-	return pipeline.AddMapper(pipeline.From(pipeline.Slice(keys)), stage.MapFunc(func(c *stage.Context[int, []byte], i int64, key int) error {
-		return c.Emit(key, fmt.Appendf(nil, "%*d", width, i))
-	}))
+	return pipeline.AddMapper(pipeline.From(pipeline.Slice(keys)),
+		stage.MapFunc(func(c *stage.Context[int, []byte], i int64, key int) error {
+			return c.Emit(key, fmt.Appendf(nil, "%*d", width, i))
+		}))
 }
 
 func TestJoinsMatchNestedLoops(t *testing.T) {
@@ -45,7 +46,8 @@ func TestJoinsMatchNestedLoops(t *testing.T) {
 			return c.Emit(stage.None{}, strings.Join(strings.Fields(fmt.Sprintf("%d %s %s", key, l, r)), " "))
 		}
 		// Wide right values overflow what a task holds of a group.
-		l, r := numbered(left, 1).Reducers(rapid.IntRange(1, 3).Draw(t, "reducers")), numbered(right, rapid.SampledFrom([]int{1, 9000}).Draw(t, "width"))
+		l, r := numbered(left, 1).Reducers(rapid.IntRange(1, 3).
+			Draw(t, "reducers")), numbered(right, rapid.SampledFrom([]int{1, 9000}).Draw(t, "width"))
 		joined := pipeline.Join(l, r, match)
 		if outer {
 			joined = pipeline.LeftJoin(l, r, func(c *stage.Context[stage.None, string], key int, l []byte, r *[]byte) error {

@@ -123,7 +123,9 @@ func (l benchLake) night(number int) (seconds, metadata float64) {
 func BenchmarkALongLife(b *testing.B) {
 	for b.Loop() {
 		l := newBenchLake(b)
-		seconds, metadata := lo.Unzip2(lo.Times(max(10, *benchNights), func(n int) lo.Tuple2[float64, float64] { return lo.T2(l.night(n)) }))
+		seconds, metadata := lo.Unzip2(lo.Times(max(10, *benchNights), func(n int) lo.Tuple2[float64, float64] {
+			return lo.T2(l.night(n))
+		}))
 		growth := func(nights []float64) float64 { return lo.Sum(nights[len(nights)-5:]) / lo.Sum(nights[5:10]) }
 		b.ReportMetric(growth(seconds), "time-growth")
 		b.ReportMetric(growth(metadata), "metadata-growth")

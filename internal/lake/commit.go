@@ -49,7 +49,8 @@ func (w *writer) dataFile(f task.StagedFile, current *table.Table, firstRow int6
 		return nil, fmt.Errorf("%w: its partitioning has changed since the job began", ledger.ErrConflict)
 	}
 	for i, value := range f.Partition {
-		if partition[types[i].ID] = nil; !value.IsNull {
+		partition[types[i].ID] = nil
+		if !value.IsNull {
 			literal, err := spec.LiteralFromBytes(types[i].Type, []byte(value.Value))
 			if err != nil {
 				return nil, err
@@ -57,7 +58,8 @@ func (w *writer) dataFile(f task.StagedFile, current *table.Table, firstRow int6
 			partition[types[i].ID] = literal.Any()
 		}
 	}
-	b, err := spec.NewDataFileBuilder(w.layout, spec.EntryContentData, w.location+"/"+f.Name, spec.ParquetFile, partition, nil, nil, f.Rows, f.Size)
+	b, err := spec.NewDataFileBuilder(w.layout, spec.EntryContentData, w.location+"/"+f.Name, spec.ParquetFile, partition, nil, nil,
+		f.Rows, f.Size)
 	if err != nil {
 		return nil, err
 	}
@@ -149,13 +151,17 @@ func (w *writer) Commit(ctx context.Context) error {
 		var c change
 		if c, err = w.changeOf(ctx, current); errors.Is(err, ledger.ErrDuplicate) || errors.Is(err, ledger.ErrConflict) {
 			break
-		} else if base = current; err == nil && failures <= maxFailures {
-			if err = w.try(ctx, current, c); err == nil {
-				return nil
+		} else {
+			base = current
+			if err == nil && failures <= maxFailures {
+				if err = w.try(ctx, current, c); err == nil {
+					return nil
+				}
 			}
 		}
 	}
-	if err = cmp.Or(err, w.lastFailure); !w.mayBeListed {
+	err = cmp.Or(err, w.lastFailure)
+	if !w.mayBeListed {
 		return fmt.Errorf("%w: %w", task.ErrRolledBack, err)
 	}
 	return err

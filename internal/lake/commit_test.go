@@ -179,7 +179,8 @@ func TestAPartitionColumnMayHaveAnyName(t *testing.T) {
 	}
 	Equal(t, read[row](l, iceberg.Where("my key", "=", "b")), []row{{"b", 2}})
 	Equal(t, l.table().Metadata().PartitionSpecs()[0].Field(0).Name, "my key")
-	Equal(t, l.python(`print(lake.load_table("default.t").scan('"my key" = \'a\'').to_arrow().to_pylist())`), "[{'my key': 'a', '1é': 1}]\n")
+	Equal(t, l.python(`print(lake.load_table("default.t").scan('"my key" = \'a\'').to_arrow().to_pylist())`),
+		"[{'my key': 'a', '1é': 1}]\n")
 }
 
 func TestManifestsTellOnlyWhatTheTableAllows(t *testing.T) {
@@ -190,7 +191,8 @@ func TestManifestsTellOnlyWhatTheTableAllows(t *testing.T) {
 		return spec.NestedField{ID: i + 1, Name: name, Type: spec.PrimitiveTypes.String}
 	})
 	l.create(spec.Properties{
-		prefix + "default": "none", prefix + "column.counted": "counts", prefix + "column.short": "truncate(2)", prefix + "column.full": "full",
+		prefix + "default": "none", prefix + "column.counted": "counts", prefix + "column.short": "truncate(2)",
+		prefix + "column.full": "full",
 	}, fields...)
 	OK(t, l.run(from(row{"secret", "secret", "aébc", "abc"}).To(l.sink())))
 	file := l.dataFiles()[0]

@@ -80,7 +80,11 @@ func TestModesSnapshotsAndPruning(t *testing.T) {
 		if os.Getenv("MR2_TEST_S3") == "" {
 			t.Skip("it needs an S3 server: run it under .ci/cluster")
 		}
-		testModes(t, lake{lo.Must(sqlitecatalog.Open("lake", t.TempDir()+"/catalog.db", fmt.Sprint(os.Getenv("MR2_TEST_S3"), "/lake", time.Now().UnixNano()))), t, ""})
+		testModes(t, lake{
+			lo.Must(sqlitecatalog.Open("lake", t.TempDir()+"/catalog.db", fmt.Sprint(os.Getenv("MR2_TEST_S3"), "/lake", time.Now().
+				UnixNano()))),
+			t, "",
+		})
 	})
 }
 
@@ -90,8 +94,12 @@ func testModes(t *testing.T, l lake) {
 	OK(t, l.run(from(onDay(1), onDay(11), onDay(21)).To(l.sink(iceberg.Create("day(at)")))))
 	first := l.table().CurrentSnapshot()
 	OK(t, l.run(from(onDay(2), onDay(12)).To(l.sink(iceberg.Create()))))
-	for want, option := range map[string]iceberg.Option{"3 of 5": iceberg.Where("at", "<", "1970-01-02"), "4 of 5": iceberg.Where("n", "=", 12, 13)} {
-		Fails(t, errors.New(lo.Must(job.Run(t.Context(), pipeline.From(iceberg.Read[sale](l, "default.t", option)).To(pipeline.Discard()), job.Storage(s3.Storage()))).Plan), "manifests: "+want)
+	for want, option := range map[string]iceberg.Option{
+		"3 of 5": iceberg.Where("at", "<", "1970-01-02"),
+		"4 of 5": iceberg.Where("n", "=", 12, 13),
+	} {
+		Fails(t, errors.New(lo.Must(job.Run(t.Context(), pipeline.From(iceberg.Read[sale](l, "default.t", option)).
+			To(pipeline.Discard()), job.Storage(s3.Storage()))).Plan), "manifests: "+want)
 	}
 	Equal(t, l.numbers(iceberg.Where("n", ">", 2), iceberg.Where("n", "!=", 12)), []int64{11, 21})
 	OK(t, l.run(from(onDay(13), onDay(33)).To(l.sink(iceberg.ReplacePartitions()))))
@@ -99,8 +107,10 @@ func testModes(t *testing.T, l lake) {
 	OK(t, l.run(from(onDay(4)).To(l.sink(iceberg.Replace()))))
 	Equal(t, l.numbers(), []int64{4})
 	OK(t, l.run(from[sale]().To(l.sink(iceberg.Replace()))))
-	Equal(t, [][]int64{l.numbers(), l.numbers(iceberg.AtSnapshot(first.SnapshotID)), l.numbers(iceberg.AtTime(time.UnixMilli(first.TimestampMs)))}, [][]int64{nil, {1, 11, 21}, {1, 11, 21}})
-	Fails(t, l.run(pipeline.From(iceberg.Read[sale](l, "default.t", iceberg.AtTime(time.Unix(0, 0)))).To(pipeline.Discard())), "no snapshot")
+	Equal(t, [][]int64{l.numbers(), l.numbers(iceberg.AtSnapshot(first.SnapshotID)),
+		l.numbers(iceberg.AtTime(time.UnixMilli(first.TimestampMs)))}, [][]int64{nil, {1, 11, 21}, {1, 11, 21}})
+	Fails(t, l.run(pipeline.From(iceberg.Read[sale](l, "default.t", iceberg.AtTime(time.Unix(0, 0)))).
+		To(pipeline.Discard())), "no snapshot")
 
 	storage := iceberg.JobOptions(job.Storage(s3.Storage()))
 	OK(t, l.run(from(onDay(1), onDay(2), onDay(3)).To(l.sink())))
@@ -154,7 +164,8 @@ func TestDeletedRowsAreNeverReturned(t *testing.T) {
 	l := newLake(t)
 	OK(t, l.run(from(onDay(1), onDay(2)).To(l.sink(iceberg.Create()))))
 	transaction := l.table().NewTransaction()
-	OK(t, errors.Join(transaction.SetProperties(spec.Properties{"write.delete.mode": "merge-on-read"}), transaction.Delete(t.Context(), spec.EqualTo(spec.Reference("N"), int64(1)), nil)))
+	OK(t, errors.Join(transaction.SetProperties(spec.Properties{"write.delete.mode": "merge-on-read"}),
+		transaction.Delete(t.Context(), spec.EqualTo(spec.Reference("N"), int64(1)), nil)))
 	lo.Must(transaction.Commit(t.Context()))
 	Equal(t, l.numbers(), []int64{2})
 }
@@ -169,8 +180,12 @@ func TestConcurrentCommitsLoseAndRepeatNothing(t *testing.T) {
 	}
 	OK(t, jobs.Wait())
 	Equal(t, []any{l.numbers(), len(Tree(t, l.dir+"/default.db/t/data"))}, []any{[]int64{0, 1, 2}, 3})
-	overtaken := op.Filter(op.Values(pipeline.From(iceberg.Read[sale](l, "default.t"))), func(s sale) bool { return s.N > 0 || l.run(from(onDay(3)).To(l.sink())) != nil })
-	Equal(t, []any{errors.Is(l.run(overtaken.To(l.sink(iceberg.Replace()))), job.ErrConflict), l.numbers()}, []any{true, []int64{0, 1, 2, 3}})
+	overtaken := op.Filter(op.Values(pipeline.From(iceberg.Read[sale](l, "default.t"))), func(s sale) bool {
+		return s.N > 0 ||
+			l.run(from(onDay(3)).To(l.sink())) != nil
+	})
+	Equal(t, []any{errors.Is(l.run(overtaken.To(l.sink(iceberg.Replace()))), job.ErrConflict), l.numbers()},
+		[]any{true, []int64{0, 1, 2, 3}})
 }
 
 // faultyCatalog asks before each call, and after each commit.
@@ -186,7 +201,9 @@ func (c faultyCatalog) LoadTable(ctx context.Context, id table.Identifier) (*tab
 	return c.Catalog.LoadTable(ctx, id)
 }
 
-func (c faultyCatalog) CommitTable(ctx context.Context, id table.Identifier, requirements []table.Requirement, updates []table.Update) (table.Metadata, string, error) {
+func (c faultyCatalog) CommitTable(
+	ctx context.Context, id table.Identifier, requirements []table.Requirement, updates []table.Update,
+) (table.Metadata, string, error) {
 	if err := c.fault(); err != nil {
 		return nil, "", err
 	}
@@ -208,20 +225,23 @@ func TestAFaultOrDeathAtAnyStepLeavesEachRowOnce(t *testing.T) {
 					}
 					return nil
 				}
-				err := l.run(from(onDay(1)).To(iceberg.Write(faultyCatalog{l, fault}, "default.t")), key, OnFS(&HookFS{Before: func(op, _ string) error {
-					if slices.Contains([]string{"stat", "readdir", "close", "open", "read"}, op) && steps.Load() < at {
-						return nil
-					}
-					return fault()
-				}}))
+				err := l.run(from(onDay(1)).To(iceberg.Write(faultyCatalog{l, fault}, "default.t")), key,
+					OnFS(&HookFS{Before: func(op, _ string) error {
+						if slices.Contains([]string{"stat", "readdir", "close", "open", "read"}, op) && steps.Load() < at {
+							return nil
+						}
+						return fault()
+					}}))
 				rows := len(l.numbers())
-				if outcomes[rows]++; !errors.Is(err, job.ErrInDoubt) {
+				outcomes[rows]++
+				if !errors.Is(err, job.ErrInDoubt) {
 					Equal(t, fmt.Sprint(at, err, rows), fmt.Sprint(at, err, lo.Ternary(err == nil, 2, 1)))
 				}
 				if err != nil {
 					OK(t, l.run(from(onDay(1)).To(l.sink()), key))
 				}
-				if Equal(t, []any{at, l.numbers()}, []any{at, []int64{0, 1}}); steps.Load() < at {
+				Equal(t, []any{at, l.numbers()}, []any{at, []int64{0, 1}})
+				if steps.Load() < at {
 					break
 				}
 			}

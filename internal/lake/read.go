@@ -172,7 +172,8 @@ func files(ctx context.Context, t *table.Table, snapshot *table.Snapshot, option
 // oldestFirst also makes one task of those that the library has cut a file into.
 func oldestFirst(tasks []table.FileScanTask) []table.FileScanTask {
 	slices.SortStableFunc(tasks, func(a, b table.FileScanTask) int {
-		return cmp.Or(cmp.Compare(lo.FromPtr(a.DataSequenceNumber), lo.FromPtr(b.DataSequenceNumber)), cmp.Compare(a.File.FilePath(), b.File.FilePath()))
+		return cmp.Or(cmp.Compare(lo.FromPtr(a.DataSequenceNumber), lo.FromPtr(b.DataSequenceNumber)),
+			cmp.Compare(a.File.FilePath(), b.File.FilePath()))
 	})
 	return lo.UniqBy(tasks, func(t table.FileScanTask) string { return t.File.FilePath() })
 }
@@ -322,14 +323,21 @@ func (v *view) predicate(column spec.NestedField, c *dataset.Condition) spec.Boo
 	for _, value := range c.Values() {
 		stored := schema.RefOf(new(schema.Cell))
 		// NaN is the greatest float here, and no bound there. Text has another order than what it stands for.
-		if cell.Elem.Kind == schema.Float || convert.IsStoredAsText(c.Type.NonNull()) && c.Operator != "=" || store(stored, value, new(schema.Arena)) != nil {
+		if cell.Elem.Kind == schema.Float || convert.IsStoredAsText(c.Type.NonNull()) && c.Operator != "=" ||
+			store(stored, value, new(schema.Arena)) != nil {
 			return spec.AlwaysTrue{}
 		}
 		literal, err := literalOf(column.Type, cell, stored)
 		if err != nil {
 			return spec.AlwaysTrue{}
 		}
-		operation := map[string]spec.Operation{"=": spec.OpEQ, "<": spec.OpLT, "<=": spec.OpLTEQ, ">": spec.OpGT, ">=": spec.OpGTEQ}[c.Operator]
+		operation := map[string]spec.Operation{
+			"=":  spec.OpEQ,
+			"<":  spec.OpLT,
+			"<=": spec.OpLTEQ,
+			">":  spec.OpGT,
+			">=": spec.OpGTEQ,
+		}[c.Operator]
 		either = spec.NewOr(either, v.comparison(column, operation, literal))
 	}
 	return either

@@ -53,7 +53,9 @@ func TestAPromotedColumnIsFiltered(t *testing.T) {
 		l := newLake(t)
 		OK(t, l.run(from(narrow{1}, narrow{7}).To(l.sink(iceberg.Create(partitions...)))))
 		l.alterSchema(func(u *table.UpdateSchema) {
-			u.UpdateColumn([]string{"N"}, table.ColumnUpdate{FieldType: spec.Optional[spec.Type]{Val: spec.PrimitiveTypes.Int64, Valid: true}})
+			u.UpdateColumn([]string{"N"}, table.ColumnUpdate{
+				FieldType: spec.Optional[spec.Type]{Val: spec.PrimitiveTypes.Int64, Valid: true},
+			})
 		})
 		OK(t, l.run(from(wide{1 << 40}).To(l.sink())))
 		Equal(t, read[wide](l, iceberg.Where("N", ">", 5)), []wide{{7}, {1 << 40}})

@@ -42,7 +42,8 @@ func declare(t spec.Type) (string, error) {
 	if name := t.Type(); slices.Contains([]string{"boolean", "int", "float", "double", "date", "time", "string", "uuid", "binary"}, name) {
 		return name, nil
 	} else if name = map[string]string{
-		"long": "bigint", "timestamp": "timestamp_ntz", "timestamptz": "timestamp", "timestamp_ns": "timestamp_ntz(9)", "timestamptz_ns": "timestamp(9)",
+		"long": "bigint", "timestamp": "timestamp_ntz", "timestamptz": "timestamp", "timestamp_ns": "timestamp_ntz(9)",
+		"timestamptz_ns": "timestamp(9)",
 	}[name]; name != "" {
 		return name, nil
 	}
@@ -53,7 +54,8 @@ func declareFields(fields []spec.NestedField) (string, error) {
 	declarations := make([]string, len(fields))
 	for i, f := range fields {
 		declared, err := declare(f.Type)
-		if declarations[i] = schema.Declare(f.Name, declared); err != nil {
+		declarations[i] = schema.Declare(f.Name, declared)
+		if err != nil {
 			return "", text.InColumn(f.Name, err)
 		}
 	}
@@ -101,11 +103,18 @@ func (y *typer) fields(fields []schema.Field) []spec.NestedField {
 
 func (y *typer) typeOf(t *schema.Type) spec.Type {
 	types, bits := spec.PrimitiveTypes, cmp.Or(t.NonNull().Bits, 8*int(t.NonNull().Size))
-	switch t = t.NonNull(); {
+	t = t.NonNull()
+	switch {
 	case !t.IsScalar() && t.Kind == schema.Struct:
 		return &spec.StructType{FieldList: y.fields(t.Fields)}
 	case !t.IsScalar() && t.Kind == schema.Map:
-		return &spec.MapType{KeyID: y.id(), KeyType: y.typeOf(t.Key), ValueID: y.id(), ValueType: y.typeOf(t.Elem), ValueRequired: !t.Elem.AllowsNull()}
+		return &spec.MapType{
+			KeyID:         y.id(),
+			KeyType:       y.typeOf(t.Key),
+			ValueID:       y.id(),
+			ValueType:     y.typeOf(t.Elem),
+			ValueRequired: !t.Elem.AllowsNull(),
+		}
 	case !t.IsScalar():
 		return &spec.ListType{ElementID: y.id(), Element: y.typeOf(t.Elem), ElementRequired: !t.Elem.AllowsNull()}
 	case t.Logical == schema.UUID:
@@ -181,7 +190,8 @@ func exactly(isExact bool) error {
 // boundOf turns a bound of Parquet's into a manifest's. Only decimals differ, which are in the fewest bytes, the greatest first.
 func boundOf(t spec.Type, bound []byte) []byte {
 	d, ok := t.(spec.DecimalType)
-	if bound = append([]byte{}, bound...); !ok {
+	bound = append([]byte{}, bound...)
+	if !ok {
 		return bound
 	} else if d.Precision() <= 18 {
 		slices.Reverse(bound)

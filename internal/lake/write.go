@@ -156,13 +156,17 @@ func (w *writer) openFiles(fields []spec.NestedField) error {
 	}
 	layout, cells := (&convert.Rows{To: columns}).Layout()
 	compression := w.table.Properties().Get("write.parquet.compression-codec", "zstd")
-	if layout.Format, err = parquet.NewFormat(parquet.Options{Compression: strings.Replace(compression, "uncompressed", "none", 1), Table: tableColumns(fields, nil)}, cells); err != nil {
+	if layout.Format, err = parquet.NewFormat(parquet.Options{
+		Compression: strings.Replace(compression, "uncompressed", "none", 1),
+		Table:       tableColumns(fields, nil),
+	}, cells); err != nil {
 		return err
 	}
 	w.layout = w.table.Spec()
 	for _, f := range w.layout.Fields() {
 		level, err := w.levelOf(f, fields, cells)
-		if layout.Levels = append(layout.Levels, level); err != nil {
+		layout.Levels = append(layout.Levels, level)
+		if err != nil {
 			return err
 		}
 	}
@@ -177,11 +181,16 @@ func (w *writer) openFiles(fields []spec.NestedField) error {
 		return err
 	}
 	output, err := w.job.Outputs.Add(w.job.Context, filepath.Clean(w.dir), commit.Beside{})
-	w.Destination.Destination = &dataset.Destination{Layout: &layout, Output: output, Context: w.job.Context, Record: func(index int, files []task.StagedFile) {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.files[index] = files
-	}}
+	w.Destination.Destination = &dataset.Destination{
+		Layout:  &layout,
+		Output:  output,
+		Context: w.job.Context,
+		Record: func(index int, files []task.StagedFile) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.files[index] = files
+		},
+	}
 	return err
 }
 
@@ -196,21 +205,25 @@ func (w *writer) levelOf(f spec.PartitionField, fields []spec.NestedField, cells
 	i := slices.IndexFunc(fields, func(column spec.NestedField) bool { return column.ID == f.SourceID() })
 	_, isVoid := f.Transform.(spec.VoidTransform)
 	if _, isUnknown := f.Transform.(spec.UnknownTransform); isUnknown || i < 0 && !isVoid {
-		return dataset.Level{}, fmt.Errorf("its partition %s needs a known transform of a column that the rows have, outside any struct", f.Name)
+		return dataset.Level{}, fmt.Errorf("its partition %s needs a known transform of a column that the rows have, outside any struct",
+			f.Name)
 	}
-	return dataset.Level{Name: fmt.Sprint(f.FieldID), Append: func(dst []byte, _, _ schema.Ref, bases *dataset.Bases) ([]byte, bool, error) {
-		if isVoid || cells[i].Type.IsNull(cells[i].In(bases)) {
-			return dst, false, nil
-		}
-		literal, err := literalOf(fields[i].Type, cells[i].Type, cells[i].In(bases))
-		if err != nil {
-			return dst, false, text.InColumn(fields[i].Name, err)
-		}
-		result := f.Transform.Apply(spec.Optional[spec.Literal]{Val: literal, Valid: true})
-		if !result.Valid || truncationWraps(f.Transform, literal) {
-			return dst, false, text.InColumn(fields[i].Name, fmt.Errorf("%s has no result for %s", f.Transform, literal))
-		}
-		encoded, err := result.Val.MarshalBinary()
-		return append(dst, encoded...), true, err
-	}}, nil
+	return dataset.Level{
+		Name: fmt.Sprint(f.FieldID),
+		Append: func(dst []byte, _, _ schema.Ref, bases *dataset.Bases) ([]byte, bool, error) {
+			if isVoid || cells[i].Type.IsNull(cells[i].In(bases)) {
+				return dst, false, nil
+			}
+			literal, err := literalOf(fields[i].Type, cells[i].Type, cells[i].In(bases))
+			if err != nil {
+				return dst, false, text.InColumn(fields[i].Name, err)
+			}
+			result := f.Transform.Apply(spec.Optional[spec.Literal]{Val: literal, Valid: true})
+			if !result.Valid || truncationWraps(f.Transform, literal) {
+				return dst, false, text.InColumn(fields[i].Name, fmt.Errorf("%s has no result for %s", f.Transform, literal))
+			}
+			encoded, err := result.Val.MarshalBinary()
+			return append(dst, encoded...), true, err
+		},
+	}, nil
 }

@@ -146,7 +146,9 @@ func (e *Entry) Pages(ctx context.Context, store Store) (map[string][]byte, erro
 		} else if now.Runs > e.Before.Runs {
 			return nil, fmt.Errorf("%w: another run of %q has committed since this one chose its inputs", ErrConflict, e.Name)
 		}
-		pages[inputsPage(e.Name)] = encode(Inputs{e.Before.Runs + 1, lo.Assign(e.Before.Versions, e.Read), lo.Assign(e.Before.Digests, e.Digests)})
+		pages[inputsPage(e.Name)] = encode(Inputs{
+			e.Before.Runs + 1, lo.Assign(e.Before.Versions, e.Read), lo.Assign(e.Before.Digests, e.Digests),
+		})
 	}
 	return pages, nil
 }

@@ -30,14 +30,16 @@ func (p pages) commit(t *testing.T, e Entry) error {
 }
 
 func check(t *testing.T, ok bool, what ...any) {
-	if t.Helper(); !ok {
+	t.Helper()
+	if !ok {
 		t.Fatal(what...)
 	}
 }
 
 func TestAKeyLastsForItsRetentionAndThenMakesRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store, neighbours := pages{}, lo.Filter(lo.Times(2000, strconv.Itoa), func(key string, _ int) bool { return keysPage(key) == keysPage("k") })
+		store := pages{}
+		neighbours := lo.Filter(lo.Times(2000, strconv.Itoa), func(key string, _ int) bool { return keysPage(key) == keysPage("k") })
 		check(t, store.commit(t, Entry{Job: "first", Key: "k"}) == nil)
 		time.Sleep(Retention - time.Hour)
 		check(t, store.commit(t, Entry{Job: "other", Key: neighbours[0]}) == nil)

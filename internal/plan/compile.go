@@ -215,7 +215,8 @@ func (c *compiler) uniqueName(node *Node) string {
 	if c.names[name] > 0 && node.Kind != Source && node.Kind != Sink && node.Original == nil { // Its line tells it from the first.
 		name += " at " + node.Site.String()
 	}
-	if c.names[name]++; c.names[name] > 1 {
+	c.names[name]++
+	if c.names[name] > 1 {
 		return fmt.Sprintf("%s #%d", name, c.names[name])
 	}
 	return name
@@ -232,7 +233,8 @@ func (c *compiler) resolveSchemas(s *Stage) {
 	if len(s.Inputs) > 0 {
 		inherited = s.Inputs[0].Stage
 	} else if node.Source != nil {
-		if inherited.ValueSchema = node.Source.Schema; node.Source.Describe != nil && node.Source.Fault == nil {
+		inherited.ValueSchema = node.Source.Schema
+		if node.Source.Describe != nil && node.Source.Fault == nil {
 			var err error
 			inherited.ValueSchema, err = c.Describe(node.Source)
 			c.fault(s, node.Site, err)
@@ -336,11 +338,13 @@ func (c *compiler) addRoutes() {
 		if seen[route.Label.Name] {
 			c.fault(s, route.Site, fmt.Errorf("the label %q has two sinks", route.Label.Name))
 		}
-		if seen[route.Label.Name] = true; len(seen) == MaxLabels+1 {
+		seen[route.Label.Name] = true
+		if len(seen) == MaxLabels+1 {
 			c.fault(s, route.Site, fmt.Errorf("a job may have at most %d labelled outputs", MaxLabels))
 		}
 		rows := &Stage{Node: &Node{Key: reflect.TypeFor[struct{}](), Value: route.Label.Row}}
-		if rows.Name = route.Label.Name; route.Sink != nil {
+		rows.Name = route.Label.Name
+		if route.Sink != nil {
 			rows.ValueSchema = route.Sink.Schema
 		}
 		if schema.IsRow(route.Label.Row) && route.Sink != nil && route.Sink.Fault == nil && rows.ValueSchema == nil {

@@ -30,7 +30,8 @@ func Declare[K, V any](node *Node) Edge {
 // Typed returns the edge or, unless it emits K and V, one whose node has that fault.
 func Typed[K, V any](e Edge) Edge {
 	key, value := reflect.TypeFor[K](), reflect.TypeFor[V]()
-	switch n := e.Node; {
+	n := e.Node
+	switch {
 	case n == nil:
 		e.Node = Declare[K, V](&Node{Kind: Source, Faults: FaultHere(errors.New("the builder is a zero value: start with From"))}).Node
 	case n.Key != key || n.Value != value:

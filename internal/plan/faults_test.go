@@ -47,9 +47,11 @@ func TestABadPlanNamesEachFaultWithItsStageAndLine(t *testing.T) {
 		"the builder is a zero value":       reduced(pipeline.Builder[int, int]{}),
 		"two names, labels or schemas":      pipeline.Together(reduced(pairs), reduced(pairs.Named("Other"))),
 		"with 2 faults":                     reduced(pairs.GroupBy("X").Reducers(-1)),
-		`the label "side" has two sinks`:    reduced(pairs).Output(stage.NewOutput[int]("side"), pipeline.Discard()).Output(stage.NewOutput[int]("side"), pipeline.Discard()),
-		"GroupBy does not apply to a join":  pipeline.Join(pairs.GroupBy("A"), pairs, func(*stage.Context[int, int], pair, int, int) error { return nil }).To(pipeline.Discard()),
-		"only a source takes a label":       reduced(pairs.Label("late")),
+		`the label "side" has two sinks`: reduced(pairs).Output(stage.NewOutput[int]("side"), pipeline.Discard()).
+			Output(stage.NewOutput[int]("side"), pipeline.Discard()),
+		"GroupBy does not apply to a join": pipeline.Join(pairs.GroupBy("A"), pairs,
+			func(*stage.Context[int, int], pair, int, int) error { return nil }).To(pipeline.Discard()),
+		"only a source takes a label": reduced(pairs.Label("late")),
 	} {
 		_, err := p.Explain()
 		Fails(t, err, want, `stage "`, "(plan_test.go:")

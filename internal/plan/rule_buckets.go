@@ -19,8 +19,9 @@ func sortIntoBuckets(sink *Node) *Node {
 		Key: row, Value: row, KeySchema: c.Key, ValueSchema: c.Row, Clusters: c, Bind: c.Bind,
 	}
 	sorted := &Node{
-		Kind: Reducer, Name: "sort buckets", Site: sink.Site, Inputs: []*Node{keyed}, Key: reflect.TypeFor[struct{}](), Value: row, Clusters: c,
-		New: operator.EmitRecords, Shuffle: Settings{Sort: c.Order, Reducers: c.Buckets, Partitioner: new(HashBy(c.By))},
+		Kind: Reducer, Name: "sort buckets", Site: sink.Site, Inputs: []*Node{keyed}, Key: reflect.TypeFor[struct{}](), Value: row,
+		Clusters: c,
+		New:      operator.EmitRecords, Shuffle: Settings{Sort: c.Order, Reducers: c.Buckets, Partitioner: new(HashBy(c.By))},
 	}
 	if c.Ranged {
 		sorted.Shuffle.Group, sorted.Shuffle.Partitioner = c.By, new(Sampled())

@@ -147,7 +147,8 @@ func (s *Schedule) joinSlices(j *Stage) (all []shuffle.Slice) {
 	for p := range partitions {
 		sizes := [2]int64{lo.NthOrEmpty(sides[0].Partitions, p), lo.NthOrEmpty(sides[1].Partitions, p)}
 		smaller := lo.Ternary(sizes[1-build] < sizes[build], 1-build, build)
-		switch parts := min(maxParts, sizes[1-smaller]/max(share, sizes[smaller])); {
+		parts := min(maxParts, sizes[1-smaller]/max(share, sizes[smaller]))
+		switch {
 		case choice.Way == Partitioned && parts > 1:
 			for part := range int(parts) {
 				all = append(all, shuffle.Slice{Task: len(all), From: p, To: p + 1, Build: smaller, Part: part, Parts: int(parts)})

@@ -187,7 +187,8 @@ func (s *Schedule) unblock(blocks []block) error {
 	joins := lo.Filter(blocks, func(b block, _ int) bool { return b.stage.Join != nil })
 	if len(joins) == 0 {
 		head := blocks[0].head
-		return head.Fault(head.Node.Site, errors.New("its rows both make a small side and need it: read them twice, with a From for each use"))
+		return head.Fault(head.Node.Site,
+			errors.New("its rows both make a small side and need it: read them twice, with a From for each use"))
 	}
 	if b, found := lo.Find(joins, func(b block) bool { return s.Choices[b.stage.ID].Way == Undecided }); found {
 		s.Choices[b.stage.ID] = Choice{Way: Measuring, First: b.input}
@@ -258,7 +259,8 @@ func (s *Schedule) Forecast() map[int]Input {
 	k, _ := s.survey()
 	forecast := map[int]Input{}
 	for _, head := range s.Stages {
-		switch id := head.ID; {
+		id := head.ID
+		switch {
 		case s.hasStarted[id] || !head.IsHead():
 		case head.Node.Kind == Source:
 			forecast[id] = s.sources[id]

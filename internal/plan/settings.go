@@ -39,7 +39,8 @@ func (c *compiler) applySettings() {
 		if name := task.AppendingSetting(own); name != "" && lo.FromPtr(s.Node.Sink).Overwrites {
 			c.fault(s, s.Node.Site, fmt.Errorf("an option tells it to replace rows, and the setting %s=%s to keep them", name, own[name]))
 		}
-		if numbers[s] = lo.Max(lo.Map(s.Inputs, func(input *Stage, _ int) int { return numbers[input] })); s.Shuffle != nil {
+		numbers[s] = lo.Max(lo.Map(s.Inputs, func(input *Stage, _ int) int { return numbers[input] }))
+		if s.Shuffle != nil {
 			numbers[s]++
 			effective = append(effective, c.setReducers(s, numbers[s]))
 		}

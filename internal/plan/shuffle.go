@@ -113,7 +113,8 @@ func (c *compiler) compileShuffle(s *Stage) *Shuffle {
 
 	partitioning, err := lo.FromPtrOr(settings.Partitioner, HashBy(nil)).Bind(&out.Spec, out.group)
 	fault("Partition", err)
-	if out.partitioning = partitioning.Description; partitioning.Warning != "" && settings.Reducers != 1 {
+	out.partitioning = partitioning.Description
+	if partitioning.Warning != "" && settings.Reducers != 1 {
 		c.warn(from, partitioning.Warning)
 	}
 	if partitioning.Partitions > 0 {

@@ -48,20 +48,25 @@ type item struct {
 	Name *string `mr2:"na\"me; --"`
 }
 
-const itemTable, allItems = `CREATE TABLE "i""s?" (id BIGINT PRIMARY KEY, "na""me; --" TEXT, kept INT DEFAULT 7)`, `SELECT * FROM "i""s?" ORDER BY id`
+const (
+	itemTable = `CREATE TABLE "i""s?" (id BIGINT PRIMARY KEY, "na""me; --" TEXT, kept INT DEFAULT 7)`
+	allItems  = `SELECT * FROM "i""s?" ORDER BY id`
+)
 
 func TestAppendReplaceAndUpsertPublishWholeOrNotAtAll(t *testing.T) {
 	inEach(t, func(t *testing.T, p place) {
 		p.exec(itemTable)
 		write := func(option database.Option, rows ...item) error {
-			return run(t, from(rows...).To(database.Write(p.DB, `i"s?`, option)).SplitSize(128), job.Retries(1), pipelinetest.FailOnce("values", 0))
+			return run(t, from(rows...).To(database.Write(p.DB, `i"s?`, option)).
+				SplitSize(128), job.Retries(1), pipelinetest.FailOnce("values", 0))
 		}
 		OK(t, write(database.Option{}, item{1, new("a")}, item{2, nil}, item{3, new("c")}))
 		Fails(t, write(database.Option{}, item{4, nil}, item{1, nil}))
 		Fails(t, write(database.Replace(), item{4, nil}, item{4, nil}))
 		Equal(t, p.rows(allItems), "1:a:7 2:<nil>:7 3:c:7")
 		p.exec(`UPDATE "i""s?" SET kept = 8`)
-		OK(t, write(database.Upsert("ID"), item{2, new("x")}, item{5, new("x")}, item{5, new("y")}, item{2, new("z")}, item{5, new("last")}))
+		OK(t,
+			write(database.Upsert("ID"), item{2, new("x")}, item{5, new("x")}, item{5, new("y")}, item{2, new("z")}, item{5, new("last")}))
 		Equal(t, p.rows(allItems), "1:a:8 2:z:8 3:c:8 5:last:7")
 		Fails(t, write(database.Upsert(`na"me; --`), item{}), "NULL in the key")
 		OK(t, write(database.Replace(), item{9, nil}))
@@ -73,20 +78,24 @@ func TestAppendReplaceAndUpsertPublishWholeOrNotAtAll(t *testing.T) {
 
 func TestRangesGiveEachRowOnce(t *testing.T) {
 	inSome(t, "sqlite postgres", func(t *testing.T, p place) {
-		p.exec("CREATE TABLE t (n BIGINT, word TEXT, id INT); INSERT INTO t VALUES (NULL, NULL, 0), (-9223372036854775808, 'it''s', 1), (9223372036854775807, 'a\\b', 2)")
+		p.exec("CREATE TABLE t (n BIGINT, word TEXT, id INT); INSERT INTO t VALUES (NULL, NULL, 0), (-9223372036854775808, 'it''s', " +
+			"1), (9223372036854775807, 'a\\b', 2)")
 		for i := 3; i < 40; i++ {
 			p.exec(fmt.Sprintf("INSERT INTO t VALUES (%d, 'w%d', %d)", i%5, i%7, i))
 		}
 		for _, key := range []string{"n", "word", "ID"} {
 			for _, n := range []int{1, 2, 7} {
-				ids := lo.Map(read(t, database.Read[struct{ ID int }](p.DB, "t", database.Ranges(key, n))), func(r struct{ ID int }, _ int) int { return r.ID })
+				ids := lo.Map(read(t, database.Read[struct{ ID int }](p.DB, "t", database.Ranges(key, n))),
+					func(r struct{ ID int }, _ int) int { return r.ID })
 				Equal(t, slices.Sorted(slices.Values(ids)), lo.Range(40))
 			}
 		}
 		query := "SELECT id FROM t WHERE id > " + lo.Ternary(strings.HasSuffix(t.Name(), "sqlite"), "?", "$1") + " -- the rest\n;"
 		Equal(t, read(t, database.Query[int](p.DB, query, database.Args(36), database.Ranges("id", 2))), []int{37, 38, 39})
-		Equal(t, fmt.Sprint(read(t, database.Query[record.Record](p.DB, "SELECT id, word FROM t WHERE id < 2 ORDER BY id"))), "[(0, NULL) (1, it's)]")
-		Fails(t, run(t, pipeline.From(database.Read[struct{ N int64 }](p.DB, "t")).To(pipeline.Discard())), "read table t", "row 1", `column "n"`, "NULL")
+		Equal(t, fmt.Sprint(read(t, database.Query[record.Record](p.DB, "SELECT id, word FROM t WHERE id < 2 ORDER BY id"))),
+			"[(0, NULL) (1, it's)]")
+		Fails(t, run(t, pipeline.From(database.Read[struct{ N int64 }](p.DB, "t")).
+			To(pipeline.Discard())), "read table t", "row 1", `column "n"`, "NULL")
 	})
 }
 
@@ -97,7 +106,8 @@ func TestAllRangesAndSourcesSeeOneSnapshot(t *testing.T) {
 		p.exec("DELETE FROM t")
 		return true
 	})
-	Equal(t, len(lo.Must(job.Collect(t.Context(), pipeline.Union(deleting, pipeline.From(database.Read[int](p.DB, "t"))), job.Workers(1)))), 16)
+	Equal(t,
+		len(lo.Must(job.Collect(t.Context(), pipeline.Union(deleting, pipeline.From(database.Read[int](p.DB, "t"))), job.Workers(1)))), 16)
 }
 
 type everything struct {
@@ -119,25 +129,31 @@ type everything struct {
 
 func TestEveryTypeComesBack(t *testing.T) {
 	inSome(t, "sqlite postgres", func(t *testing.T, p place) {
-		columns := `flag BOOLEAN, small SMALLINT, ratio DOUBLE PRECISION, words TEXT, raw BYTEA, price NUMERIC(38,4), at TIMESTAMPTZ, day DATE, id UUID,
+		columns := `flag BOOLEAN, small SMALLINT, ratio DOUBLE PRECISION, words TEXT, raw BYTEA, price NUMERIC(38,4),
+			at TIMESTAMPTZ, day DATE, id UUID,
 			doc JSONB, address JSONB, tags TEXT[], grid INT[][], times TIMESTAMPTZ[]`
 		if strings.HasSuffix(t.Name(), "sqlite") {
-			columns = "flag BOOLEAN, small INT, ratio REAL, words TEXT, raw BLOB, price TEXT, at TIMESTAMP, day DATE, id TEXT, doc TEXT, address TEXT, tags TEXT, grid TEXT, times TEXT"
+			columns = "flag BOOLEAN, small INT, ratio REAL, words TEXT, raw BLOB, price TEXT, at TIMESTAMP, day DATE, id TEXT, " +
+				"doc TEXT, address TEXT, tags TEXT, grid TEXT, times TEXT"
 		}
 		p.exec("CREATE TABLE t (" + columns + "); CREATE TABLE again (" + columns + ")")
 		rapid.Check(t, func(rt *rapid.T) {
 			words := rapid.Ptr(rapid.OneOf(rapid.StringMatching(`[\\N"{},\t\n\r é']{0,6}`), rapid.Just("NULL")), true)
 			instant := rapid.Map(rapid.Int64Range(-5e16, 2e17), func(micros int64) time.Time { return time.UnixMicro(micros).UTC() })
 			rows := []everything{{}, {
-				new(true), new(rapid.Int16().Draw(rt, "small")), new(rapid.OneOf(rapid.Float64(), rapid.Just(math.Inf(-1))).Draw(rt, "ratio")), words.Draw(rt, "words"),
-				rapid.SliceOf(rapid.Byte()).Draw(rt, "raw"), new(scalar.NewDecimal128(rapid.Int64Range(-1e17, 1e17).Draw(rt, "price"), 1, 4)), new(instant.Draw(rt, "at")),
-				new(scalar.DateOf(instant.Draw(rt, "day"))), new(uuid.UUID{1, 15: 2}), json.RawMessage(`{"a": [1, "\\\n"]}`), &struct{ City string }{"Oslo"},
+				new(true), new(rapid.Int16().Draw(rt, "small")),
+				new(rapid.OneOf(rapid.Float64(), rapid.Just(math.Inf(-1))).Draw(rt, "ratio")), words.Draw(rt, "words"),
+				rapid.SliceOf(rapid.Byte()).Draw(rt, "raw"),
+				new(scalar.NewDecimal128(rapid.Int64Range(-1e17, 1e17).Draw(rt, "price"), 1, 4)), new(instant.Draw(rt, "at")),
+				new(scalar.DateOf(instant.Draw(rt, "day"))), new(uuid.UUID{1, 15: 2}), json.RawMessage(`{"a": [1, "\\\n"]}`),
+				&struct{ City string }{"Oslo"},
 				rapid.SliceOf(words).Draw(rt, "tags"), [][]int32{{1, 2}, {3, 4}}, rapid.SliceOf(instant).Draw(rt, "times"),
 			}}
 			OK(rt, run(t, from(rows...).To(database.Write(p.DB, "t", database.Replace()))))
 			Equal(rt, read(t, database.Read[everything](p.DB, "t")), rows)
 			p.exec("UPDATE t SET grid = NULL") // A record's array has one dimension.
-			OK(rt, run(t, op.Values(pipeline.From(database.Read[record.Record](p.DB, "t"))).To(database.Write(p.DB, "again", database.Replace()))))
+			OK(rt, run(t, op.Values(pipeline.From(database.Read[record.Record](p.DB, "t"))).
+				To(database.Write(p.DB, "again", database.Replace()))))
 			Equal(rt, p.rows("SELECT * FROM again"), p.rows("SELECT * FROM t"))
 		})
 	})
@@ -146,7 +162,8 @@ func TestEveryTypeComesBack(t *testing.T) {
 // An upsert's rows travel as text.
 func TestPostgresTakesTheSameValuesInBinaryAsInText(t *testing.T) {
 	p := inPostgres(t)
-	const columns = `(id INT, flag BOOLEAN, small SMALLINT, big BIGINT, half REAL, ratio FLOAT8, words VARCHAR(6), raw BYTEA, price NUMERIC, exact NUMERIC(60,20),
+	const columns = `(id INT, flag BOOLEAN, small SMALLINT, big BIGINT, half REAL, ratio FLOAT8, words VARCHAR(6),
+		raw BYTEA, price NUMERIC, exact NUMERIC(60,20),
 		at TIMESTAMPTZ, wall TIMESTAMP, day DATE, midnight DATE, key UUID, doc JSONB, address JSON)`
 	p.exec("CREATE TABLE packed " + columns + "; CREATE TABLE textual " + columns)
 	type row struct {
@@ -171,14 +188,18 @@ func TestPostgresTakesTheSameValuesInBinaryAsInText(t *testing.T) {
 		rows := lo.Times(20, func(id int) row {
 			n, at := rapid.Int64().Draw(rt, "n"), time.UnixMicro(rapid.Int64Range(-6e16, 2e17).Draw(rt, "at")).In(time.FixedZone("", 3600))
 			return row{
-				id, rapid.Ptr(rapid.Bool(), true).Draw(rt, "flag"), sql.Null[int16]{V: int16(n), Valid: n%3 != 0}, n, rapid.Float32().Draw(rt, "half"), rapid.Float64().Draw(rt, "ratio"),
+				id, rapid.Ptr(rapid.Bool(), true).Draw(rt, "flag"), sql.Null[int16]{V: int16(n), Valid: n%3 != 0}, n,
+				rapid.Float32().Draw(rt, "half"), rapid.Float64().Draw(rt, "ratio"),
 				rapid.Ptr(rapid.StringMatching(`[\\N\t\né]{0,6}`), true).Draw(rt, "words"), rapid.SliceOf(rapid.Byte()).Draw(rt, "raw"),
-				scalar.NewDecimal128(n>>rapid.IntRange(3, 63).Draw(rt, "shift"), uint64(n), rapid.IntRange(0, 38).Draw(rt, "scale")), decimal.New(n, rapid.Int32Range(-20, 20).Draw(rt, "exponent")),
-				at, at, scalar.DateOf(at), scalar.DateOf(at).Time(), uuid.UUID{byte(n), 15: 1}, json.RawMessage(`["é\n"]`), struct{ City string }{"Oslo"},
+				scalar.NewDecimal128(n>>rapid.IntRange(3, 63).Draw(rt, "shift"), uint64(n), rapid.IntRange(0, 38).Draw(rt, "scale")),
+				decimal.New(n, rapid.Int32Range(-20, 20).Draw(rt, "exponent")),
+				at, at, scalar.DateOf(at), scalar.DateOf(at).Time(), uuid.UUID{byte(n), 15: 1}, json.RawMessage(`["é\n"]`),
+				struct{ City string }{"Oslo"},
 			}
 		})
 		p.exec("TRUNCATE packed, textual")
-		OK(rt, run(t, pipeline.Together(from(rows...).To(database.Write(p.DB, "packed")), from(rows...).To(database.Write(p.DB, "textual", database.Upsert("id"))))))
+		OK(rt, run(t, pipeline.Together(from(rows...).
+			To(database.Write(p.DB, "packed")), from(rows...).To(database.Write(p.DB, "textual", database.Upsert("id"))))))
 		Equal(rt, p.rows("SELECT t::text FROM packed t ORDER BY id"), p.rows("SELECT t::text FROM textual t ORDER BY id"))
 	})
 }
@@ -195,9 +216,11 @@ func TestAViewOfPostgresTakesRows(t *testing.T) {
 func TestWhatPostgresWouldRoundIsRefused(t *testing.T) {
 	p := inPostgres(t)
 	for column, rows := range map[string]func(pipeline.Sink) pipeline.Pipeline{
-		"NUMERIC(9,2)": from(scalar.NewDecimal(1005, 3)).To, "NUMERIC(9,-1)": from(15).To, "REAL": from(math.Pi).To, "INT": from(1.5).To, "VARCHAR(1)": from("ab").To,
-		"SMALLINT": from(1 << 15).To, "NUMERIC(3,1)": from(100).To, "TEXT": from("\x00").To, "UUID": from("ab").To,
-		"TIMESTAMPTZ": from(time.Unix(0, 1)).To, "TIMESTAMP(0)": from(time.UnixMilli(1)).To, "DATE": from(time.Unix(1, 0).UTC()).To, "INTERVAL": from(time.Nanosecond).To,
+		"NUMERIC(9,2)": from(scalar.NewDecimal(1005, 3)).To, "NUMERIC(9,-1)": from(15).To, "REAL": from(math.Pi).To, "INT": from(1.5).To,
+		"VARCHAR(1)": from("ab").To,
+		"SMALLINT":   from(1 << 15).To, "NUMERIC(3,1)": from(100).To, "TEXT": from("\x00").To, "UUID": from("ab").To,
+		"TIMESTAMPTZ": from(time.Unix(0, 1)).To, "TIMESTAMP(0)": from(time.UnixMilli(1)).To, "DATE": from(time.Unix(1, 0).UTC()).To,
+		"INTERVAL": from(time.Nanosecond).To,
 	} {
 		p.exec("DROP TABLE IF EXISTS t; CREATE TABLE t (value " + column + ")")
 		Fails(t, run(t, rows(database.Write(p.DB, "t"))), "column", "value")
@@ -238,12 +261,15 @@ func TestAKeyCoversTheDatabaseAndTheFilesEachByItself(t *testing.T) {
 		// As after a crash between the two commits.
 		OK(t, run(t, rows.To(files.WriteTSV(out)), job.IdempotencyKey("b")))
 		for _, want := range []job.Skip{"", job.SkipDuplicate} {
-			Equal(t, lo.Must(job.Run(t.Context(), pipeline.Together(tables, rows.To(files.WriteTSV(out))), job.IdempotencyKey("b"))).Skipped, want)
+			Equal(t, lo.Must(job.Run(t.Context(), pipeline.Together(tables, rows.To(files.WriteTSV(out))), job.IdempotencyKey("b"))).
+				Skipped, want)
 		}
-		Equal(t, []string{p.rows("SELECT * FROM t"), p.rows("SELECT * FROM u"), Tree(t, out)["part-00000.tsv"]}, []string{"1 1", "1 1", "1\n"})
+		Equal(t, []string{p.rows("SELECT * FROM t"), p.rows("SELECT * FROM u"), Tree(t, out)["part-00000.tsv"]},
+			[]string{"1 1", "1 1", "1\n"})
 
 		unread := op.Values(pipeline.From(files.ReadTSV[int](out, files.OnlyNew())))
-		OK(t, errors.Join(run(t, unread.To(database.Write(p.DB, "t")), job.Name("n")), run(t, unread.To(database.Write(p.DB, "t")), job.Name("n"))))
+		OK(t, errors.Join(run(t, unread.To(database.Write(p.DB, "t")), job.Name("n")),
+			run(t, unread.To(database.Write(p.DB, "t")), job.Name("n"))))
 		Equal(t, p.rows("SELECT * FROM t"), "1 1 1")
 		Fails(t, run(t, pipeline.Together(tables, unread.To(files.WriteTSV(t.TempDir()))), job.Name("n")), "commit together")
 	})

@@ -31,7 +31,8 @@ type faults struct {
 }
 
 func (f *faults) around(step func() error) error {
-	switch n := f.steps.Add(1); {
+	n := f.steps.Add(1)
+	switch {
 	case n == f.at && f.isAfter:
 		return errors.Join(step(), errFault)
 	case n == f.at || n > f.at && f.lasting:
@@ -114,10 +115,11 @@ func TestAFaultOrDeathAtAnyStepLeavesEachRowOnce(t *testing.T) {
 		dsn := sqliteFile(t)
 		db := lo.Must(sql.Open("sqlite", dsn))
 		defer func() { OK(t, db.Close()) }()
-		sweep(t, place{database.Use(db, database.Dialect{}), t, db}, 1, "SELECT name FROM sqlite_schema WHERE name LIKE 'mr2_staging_%'", func(f *faults) (database.DB, io.Closer) {
-			faulty := sql.OpenDB(connector{f, db.Driver(), dsn})
-			return database.Use(faulty, database.Dialect{}), faulty
-		})
+		sweep(t, place{database.Use(db, database.Dialect{}), t, db}, 1, "SELECT name FROM sqlite_schema WHERE name LIKE 'mr2_staging_%'",
+			func(f *faults) (database.DB, io.Closer) {
+				faulty := sql.OpenDB(connector{f, db.Driver(), dsn})
+				return database.Use(faulty, database.Dialect{}), faulty
+			})
 	})
 	t.Run("postgres", func(t *testing.T) {
 		dsn, db := postgresSchema(t)
@@ -131,7 +133,8 @@ func TestAFaultOrDeathAtAnyStepLeavesEachRowOnce(t *testing.T) {
 			inner := postgres.New(config)
 			return database.DB(opaque.Wrap(inner)), inner.SQL
 		}
-		sweep(t, place{lo.T2(open(new(faults))).A, t, db}, lo.Ternary[int64](testing.Short(), 5, 1), "SELECT tablename FROM pg_tables WHERE schemaname = current_schema AND tablename LIKE 'mr2_staging_%'", open)
+		sweep(t, place{lo.T2(open(new(faults))).A, t, db}, lo.Ternary[int64](testing.Short(), 5, 1),
+			"SELECT tablename FROM pg_tables WHERE schemaname = current_schema AND tablename LIKE 'mr2_staging_%'", open)
 	})
 }
 
@@ -146,7 +149,8 @@ func sweep(t *testing.T, p place, stride int64, stagingTables string, open func(
 			err := run(t, from(1, 2).To(database.Write(db, "t")).SplitSize(64), key, job.Workers(1))
 			OK(t, closer.Close())
 			rows := p.rows("SELECT * FROM t ORDER BY n")
-			if steps, outcomes[rows] = f.steps.Load()+lo.Ternary[int64](err == nil, 0, 1), outcomes[rows]+1; !errors.Is(err, job.ErrInDoubt) {
+			steps, outcomes[rows] = f.steps.Load()+lo.Ternary[int64](err == nil, 0, 1), outcomes[rows]+1
+			if !errors.Is(err, job.ErrInDoubt) {
 				Equal(t, fmt.Sprint(name, at, err, rows), fmt.Sprint(name, at, err, lo.Ternary(err == nil, "0 1 2", "0")))
 			}
 			_, _ = p.sql.Exec("UPDATE mr2_staging SET renewed = renewed - 301") // It may not be there yet.

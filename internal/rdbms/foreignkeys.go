@@ -27,7 +27,8 @@ func (k foreignKey) changesChild() bool {
 }
 
 func (s *staging) isParentOf(other *staging) bool {
-	return s.home != other.home && slices.ContainsFunc(s.referrers, func(k foreignKey) bool { return slices.Contains(other.stored, k.child) })
+	return s.home != other.home &&
+		slices.ContainsFunc(s.referrers, func(k foreignKey) bool { return slices.Contains(other.stored, k.child) })
 }
 
 // parentsFirst orders sinks so that each row finds those that it refers to. Otherwise, and in a cycle, they keep their order.

@@ -87,7 +87,8 @@ func (p mySQL) foreignKeysTo(ctx context.Context, table Table) ([]foreignKey, er
 }
 
 func (p mySQL) checkWritable(ctx context.Context, table Table) error {
-	engine, err := first[string](ctx, p.SQL, `SELECT t.engine FROM information_schema.tables t JOIN information_schema.engines e USING (engine)
+	engine, err := first[string](ctx, p.SQL,
+		`SELECT t.engine FROM information_schema.tables t JOIN information_schema.engines e USING (engine)
 		WHERE t.table_schema = ? AND t.table_name = ? AND e.transactions <> 'YES'`, table.Schema, table.Name)
 	if engine != "" {
 		return fmt.Errorf("its engine %s cannot roll back, so a failure would lose rows: run ALTER TABLE %s ENGINE=InnoDB",

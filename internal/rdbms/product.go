@@ -132,7 +132,8 @@ func (standard) checkingDeferred(_ context.Context, _ *sql.Tx, change func() err
 
 func (p standard) schemasOf(ctx context.Context, table Table) ([]string, error) {
 	return column[string](ctx, p.SQL, `SELECT table_schema FROM information_schema.tables WHERE table_catalog = current_database()
-		AND lower(table_schema) = lower(coalesce(nullif(?, ''), current_schema())) AND lower(table_name) = lower(?)`, table.Schema, table.Name)
+		AND lower(table_schema) = lower(coalesce(nullif(?, ''), current_schema())) AND lower(table_name) = lower(?)`, table.Schema,
+		table.Name)
 }
 
 func (p standard) declarations(ctx context.Context, table Table) ([]declaration, error) {

@@ -161,7 +161,9 @@ func (p *publication) change(ctx context.Context) error {
 	slices.Reverse(childrenFirst)
 	emptied := lo.Filter(childrenFirst, func(s *staging, _ int) bool { return s.Replaces })
 	err := p.product.checkingDeferred(ctx, p.tx, func() error {
-		if err := forEach(emptied, func(s *staging) error { return executeAll(ctx, p.tx, "DELETE FROM "+p.Qualified(s.home)) }); err != nil {
+		if err := forEach(emptied, func(s *staging) error {
+			return executeAll(ctx, p.tx, "DELETE FROM "+p.Qualified(s.home))
+		}); err != nil {
 			return err
 		}
 		if err := forEach(filled, func(s *staging) error { return s.publish(ctx, p.conn, p.tx) }); err != nil {

@@ -29,7 +29,8 @@ func (p *publication) add(ctx context.Context, s *staging) error {
 	p.mu.Lock()
 	p.tables = append(p.tables, s)
 	p.mu.Unlock()
-	if _, err := execute(ctx, p.SQL, p.own(register, "INSERT INTO $t VALUES (?, ?, 'loading')"), s.name.Name, time.Now().Unix()); err != nil {
+	if _, err := execute(ctx, p.SQL, p.own(register, "INSERT INTO $t VALUES (?, ?, 'loading')"), s.name.Name, time.Now().
+		Unix()); err != nil {
 		return err
 	}
 	return executeAll(ctx, p.SQL, s.creation()...)

@@ -40,7 +40,8 @@ func TestATableThatIsRewrittenIsNotReadAsEmpty(t *testing.T) {
 	p.exec("CREATE TABLE t AS SELECT 1 AS n; CREATE TABLE u AS SELECT 2 AS n")
 	const rewrite = "SET LOCAL lock_timeout = 50; TRUNCATE u; INSERT INTO u VALUES (3)"
 	both := func(first pipeline.Builder[int64, int]) (rows []int) {
-		OK(t, run(t, op.Values(pipeline.Union(first, pipeline.From(database.Read[int](p.DB, "u")))).To(pipeline.Into(&rows)), job.Workers(1)))
+		OK(t, run(t, op.Values(pipeline.Union(first, pipeline.From(database.Read[int](p.DB, "u")))).
+			To(pipeline.Into(&rows)), job.Workers(1)))
 		return rows
 	}
 	var refusal error

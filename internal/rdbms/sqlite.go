@@ -201,7 +201,8 @@ func (p sqlite) adoptOldTimes(s *staging, match keyMatch) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("UPDATE %s SET %s WHERE (%s) IN (SELECT %s FROM %s)",
-		p.Qualified(s.name), strings.Join(assignments, ", "), strings.Join(old, ", "), strings.Join(match.columns, ", "), p.Qualified(s.home))}
+		p.Qualified(s.name), strings.Join(assignments, ", "), strings.Join(old, ", "), strings.Join(match.columns, ", "),
+		p.Qualified(s.home))}
 }
 
 // digest is the values themselves, since SQLite has no hash. Groups keep the expression within the limit on its depth.

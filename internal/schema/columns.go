@@ -32,7 +32,9 @@ const (
 )
 
 func (t ColumnType) String() string {
-	if names := strings.Fields("bigint string double boolean datetime decimal date timestamp time binary ubigint array map struct"); t > 0 && int(t) <= len(names) {
+	if names := strings.Fields(
+		"bigint string double boolean datetime decimal date timestamp time binary ubigint array map struct"); t > 0 &&
+		int(t) <= len(names) {
 		return names[t-1]
 	}
 	return fmt.Sprintf("type(%d)", uint8(t))
@@ -83,7 +85,8 @@ func columnsOf(names []string, types []*Type) (*Columns, error) {
 
 func cellOf(elem *Type) *Type {
 	t := pointerTo(elem)
-	if t.Size, t.inline = CellSize, elem.Kind <= String; elem.Kind < String {
+	t.Size, t.inline = CellSize, elem.Kind <= String
+	if elem.Kind < String {
 		t.valueOffset = bitsOffset
 	}
 	t.Fast = map[Fast]Fast{FastInt64: FastInt64Cell, FastString: FastStringCell}[elem.Fast]
@@ -118,7 +121,8 @@ func (s *Columns) Index(name string) int {
 
 // Holds reports whether rows of other lie in memory as rows of s do.
 func (s *Columns) Holds(other *Columns) bool {
-	return s.Len() == other.Len() && (s.Len() == 0 || slices.Equal(s.Types, other.Types) && slices.EqualFunc(s.Cells, other.Cells, func(a, b *Type) bool { return a.Go == b.Go }))
+	return s.Len() == other.Len() && (s.Len() == 0 ||
+		slices.Equal(s.Types, other.Types) && slices.EqualFunc(s.Cells, other.Cells, func(a, b *Type) bool { return a.Go == b.Go }))
 }
 
 func (s *Columns) String() string {
@@ -131,7 +135,8 @@ func (s *Columns) String() string {
 
 // Declare formats one column of a schema string.
 func Declare(name, columnType string) string {
-	if strings.Contains(name, ",") || strings.TrimSpace(name) != name || strings.HasPrefix(name, "`") || strings.Contains(name, ":") && strings.ContainsAny(name, "(<>") {
+	if strings.Contains(name, ",") || strings.TrimSpace(name) != name || strings.HasPrefix(name, "`") ||
+		strings.Contains(name, ":") && strings.ContainsAny(name, "(<>") {
 		name = "`" + strings.ReplaceAll(name, "`", "``") + "`"
 	}
 	return name + ":" + columnType

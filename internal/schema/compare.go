@@ -44,7 +44,9 @@ func (t *Type) Compare(a, b Ref) (order int) {
 			order = f.Type.Compare(a.Add(f.Offset), b.Add(f.Offset))
 		}
 	case Map:
-		return slices.CompareFunc(t.Entries(a), t.Entries(b), func(x, y Entry) int { return cmp.Or(t.Key.Compare(x.Key, y.Key), t.Elem.Compare(x.Value, y.Value)) })
+		return slices.CompareFunc(t.Entries(a), t.Entries(b), func(x, y Entry) int {
+			return cmp.Or(t.Key.Compare(x.Key, y.Key), t.Elem.Compare(x.Value, y.Value))
+		})
 	case Array, Slice:
 		for i := 0; i < min(t.Len(a), t.Len(b)) && order == 0; i++ {
 			order = t.Elem.Compare(t.Index(a, i), t.Index(b, i))

@@ -29,7 +29,8 @@ func compile(t reflect.Type, outer []reflect.Type) (*Type, error) {
 	err := out.compileParts(append(outer, t))
 	if err != nil && out.Marshalers != 0 || t.Kind() == reflect.Interface && t.NumMethod() == 0 {
 		out = &Type{Kind: Marshaled, Size: out.Size, Go: t, Marshalers: out.Marshalers, PointerFree: out.PointerFree}
-		if out.Logical = Text; out.Marshalers&(MarshalsText|UnmarshalsText) == 0 {
+		out.Logical = Text
+		if out.Marshalers&(MarshalsText|UnmarshalsText) == 0 {
 			out.Logical = JSON
 		}
 		return out, nil
@@ -40,7 +41,8 @@ func compile(t reflect.Type, outer []reflect.Type) (*Type, error) {
 }
 
 func (t *Type) compileParts(outer []reflect.Type) (err error) {
-	switch kind := t.Go.Kind(); {
+	kind := t.Go.Kind()
+	switch {
 	case definedAs[time.Time](t.Go):
 		t.Kind = Time
 	case definedAs[scalar.Decimal](t.Go):
@@ -52,7 +54,8 @@ func (t *Type) compileParts(outer []reflect.Type) (err error) {
 	case kind == reflect.Bool:
 		t.Kind = Bool
 	case kind >= reflect.Int && kind <= reflect.Int64:
-		if t.Kind = Int; t.Size == 8 {
+		t.Kind = Int
+		if t.Size == 8 {
 			t.Fast = FastInt64
 		}
 	case kind >= reflect.Uint && kind <= reflect.Uintptr:
@@ -104,7 +107,12 @@ func (t *Type) interpreted(isRow bool) *Type {
 	parts.Marshalers = 0
 	switch {
 	case t.isNullWrapper():
-		t.Kind, t.Elem, t.inline, t.hasFlag, t.valueOffset, t.flagOffset = Nullable, t.Fields[0].Type, true, true, t.Fields[0].Offset, t.Fields[1].Offset
+		t.Kind = Nullable
+		t.Elem = t.Fields[0].Type
+		t.inline = true
+		t.hasFlag = true
+		t.valueOffset = t.Fields[0].Offset
+		t.flagOffset = t.Fields[1].Offset
 		t.Fields, t.Members = nil, nil
 	case t.isVeneer() && !isRow:
 		inner := *t.Fields[0].Type
@@ -127,13 +135,15 @@ func (t *Type) isSixteenBytes() bool {
 
 // isNullWrapper finds sql.Null, its named kin, and those that other libraries model on them.
 func (t *Type) isNullWrapper() bool {
-	return t.Kind == Struct && t.Go.NumField() == 2 && len(t.Fields) == 2 && t.Go.Field(1).Name == "Valid" && t.Fields[1].Type.Kind == Bool &&
+	return t.Kind == Struct && t.Go.NumField() == 2 && len(t.Fields) == 2 && t.Go.Field(1).Name == "Valid" &&
+		t.Fields[1].Type.Kind == Bool &&
 		reflect.PointerTo(t.Go).Implements(reflect.TypeFor[interface{ Scan(any) error }]())
 }
 
 // isVeneer finds a struct that only embeds one value, to give it methods.
 func (t *Type) isVeneer() bool {
-	return t.Kind == Struct && t.Go.NumField() == 1 && t.Go.Field(0).Anonymous && len(t.Fields) == 1 && t.Fields[0].Type.Go == t.Go.Field(0).Type &&
+	return t.Kind == Struct && t.Go.NumField() == 1 && t.Go.Field(0).Anonymous && len(t.Fields) == 1 &&
+		t.Fields[0].Type.Go == t.Go.Field(0).Type &&
 		t.Fields[0].Type.IsScalar() && !t.Fields[0].Type.IsPointer() && t.Fields[0].Type.Kind >= Time
 }
 
@@ -158,7 +168,8 @@ func IsPointerFree(t reflect.Type) bool {
 func (t *Type) compileFields(outer []reflect.Type) error {
 	lenders := map[int]string{}
 	for f := range t.Go.Fields() {
-		isEmbedded := f.Anonymous && (f.Type.Kind() == reflect.Struct || f.Type.Kind() == reflect.Pointer && f.Type.Elem().Kind() == reflect.Struct)
+		isEmbedded := f.Anonymous &&
+			(f.Type.Kind() == reflect.Struct || f.Type.Kind() == reflect.Pointer && f.Type.Elem().Kind() == reflect.Struct)
 		if f.Tag.Get("mr2") == "-" || f.Name == "_" {
 			continue
 		} else if !f.IsExported() && !isEmbedded {
@@ -175,7 +186,8 @@ func (t *Type) compileFields(outer []reflect.Type) error {
 			return fmt.Errorf("field %s: %w", f.Name, err)
 		}
 		field := Field{Name: cmp.Or(tag.name, f.Name), Offset: f.Offset, Type: fieldType, Optional: tag.optional}
-		if field.Alias = t.addMembers(f, field, tag.name != ""); tag.name == "" {
+		field.Alias = t.addMembers(f, field, tag.name != "")
+		if tag.name == "" {
 			field.JSONName = field.Alias
 		}
 		if !f.Anonymous || tag.name != "" || fieldType.Kind != Struct {

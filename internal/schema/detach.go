@@ -131,7 +131,8 @@ func (t *Type) detachElements(r Ref, inner Detach, arena *Arena) {
 	switch t.Kind {
 	case Nullable:
 		own, ok := t.Inner(r)
-		if shared := own; ok && t.IsPointer() {
+		shared := own
+		if ok && t.IsPointer() {
 			own = t.NewInner(r, arena)
 			t.Elem.Copy(own, shared)
 		}

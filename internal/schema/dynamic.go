@@ -51,7 +51,8 @@ func (t *Type) SetValue(r Ref, value any, arena *Arena) (err error) {
 		value, err = Big(given), given.Err()
 	}
 	t, r = t.Fill(r, arena)
-	switch v := reflect.ValueOf(value); {
+	v := reflect.ValueOf(value)
+	switch {
 	case v.IsValid() && v.Type() == t.Go && t.Kind == String:
 		r.SetText(v.String())
 	case v.IsValid() && v.Type() == t.Go && t.IsScalar():

@@ -38,7 +38,8 @@ func marshalersOf(t reflect.Type) (all Marshalers) {
 		func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("UnmarshalJSON") },
 	} {
 		contract := []reflect.Type{
-			reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.TextUnmarshaler](), reflect.TypeFor[json.Marshaler](), reflect.TypeFor[json.Unmarshaler](),
+			reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.TextUnmarshaler](), reflect.TypeFor[json.Marshaler](),
+			reflect.TypeFor[json.Unmarshaler](),
 		}[i]
 		if reflect.PointerTo(t).Implements(contract) && !isPromoted(t, method) {
 			all |= 1 << i
@@ -63,7 +64,10 @@ func isPromoted(t reflect.Type, method func(reflect.Type) (reflect.Method, bool)
 			return ok
 		})
 	}
-	return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return f.Anonymous && has(f.Type, false) }) && !has(t, true)
+	return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool {
+		return f.Anonymous &&
+			has(f.Type, false)
+	}) && !has(t, true)
 }
 
 func (t *Type) pointerTo(r Ref) any { return reflect.NewAt(t.Go, r.p).Interface() }
@@ -128,7 +132,8 @@ func withFloats(value any) any {
 	case json.Number:
 		const safeDigits = 15
 		f, err := value.Float64()
-		if exact, bad := scalar.ParseDecimal(value.String()); err == nil && (len(value) <= safeDigits || bad != nil && strings.ContainsAny(value.String(), "eE")) {
+		if exact, bad := scalar.ParseDecimal(value.String()); err == nil &&
+			(len(value) <= safeDigits || bad != nil && strings.ContainsAny(value.String(), "eE")) {
 			return f
 		} else if short, _ := scalar.ParseDecimal(strconv.FormatFloat(f, 'e', -1, 64)); bad == nil && short.Equal(exact) {
 			return f

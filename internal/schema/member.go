@@ -45,7 +45,8 @@ func (t *Type) addMembers(f reflect.StructField, field Field, named bool) (alias
 	}
 	if f.Anonymous && !named && alias == "" && inner.Kind == Struct {
 		for _, m := range inner.candidates {
-			switch m.depth, m.Optional, m.Via = m.depth+1, m.Optional || field.Optional, slices.Clone(m.Via); {
+			m.depth, m.Optional, m.Via = m.depth+1, m.Optional || field.Optional, slices.Clone(m.Via)
+			switch {
 			case field.Type.IsPointer():
 				m.Via, m.Optional = slices.Insert(m.Via, 0, field), true
 			case m.Via != nil:
@@ -58,7 +59,8 @@ func (t *Type) addMembers(f reflect.StructField, field Field, named bool) (alias
 		return ""
 	}
 	m := Member{Field: field, Tagged: alias != "" && !named, named: named || alias != ""}
-	if m.Alias = alias; m.Tagged {
+	m.Alias = alias
+	if m.Tagged {
 		m.Name, m.Alias = alias, ""
 	}
 	m.OmitEmpty, m.OmitZero = slices.Contains(options[1:], "omitempty"), slices.Contains(options[1:], "omitzero")
@@ -85,5 +87,11 @@ func visible(candidates []Member) []Member {
 
 // StructOf returns the struct of some fields, which JSON knows by their own names.
 func StructOf(goType reflect.Type, fields []Field) *Type {
-	return &Type{Kind: Struct, Go: goType, Size: goType.Size(), Fields: fields, Members: lo.Map(fields, func(f Field, _ int) Member { return Member{Field: f} })}
+	return &Type{
+		Kind:    Struct,
+		Go:      goType,
+		Size:    goType.Size(),
+		Fields:  fields,
+		Members: lo.Map(fields, func(f Field, _ int) Member { return Member{Field: f} }),
+	}
 }

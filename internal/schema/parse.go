@@ -77,9 +77,11 @@ func (p *parser) columnType(depth int) (t *Type, err error) {
 	}
 	match := typeName.FindStringSubmatch(p.rest)
 	name := strings.ToLower(match[1])
-	if p.rest = p.rest[len(match[0]):]; match[2] != "" || !p.take("<") {
+	p.rest = p.rest[len(match[0]):]
+	if match[2] != "" || !p.take("<") {
 		if t = scalarNamed(name); t == nil {
-			return nil, fmt.Errorf("type %q is not one of bigint, string, double, boolean, datetime, decimal, date, timestamp, binary, array<>, map<>, struct<> and their kin", strings.TrimSpace(match[0]))
+			return nil, fmt.Errorf("type %q is not one of bigint, string, double, boolean, datetime, decimal, date, timestamp, "+
+				"binary, array<>, map<>, struct<> and their kin", strings.TrimSpace(match[0]))
 		} else if match[2] != "" {
 			err = t.setSizes(lo.Map(strings.Split(match[2], ","), func(size string, _ int) int { return parseSize(size) }))
 		}
@@ -115,7 +117,14 @@ func (p *parser) array(depth int) (*Type, error) {
 		return nil, err
 	}
 	goType := reflect.SliceOf(nullable(elem).Go)
-	return &Type{Kind: Slice, Go: goType, Size: goType.Size(), Elem: nullable(elem), column: ArrayColumn, declared: "array<" + elem.declared + ">"}, nil
+	return &Type{
+		Kind:     Slice,
+		Go:       goType,
+		Size:     goType.Size(),
+		Elem:     nullable(elem),
+		column:   ArrayColumn,
+		declared: "array<" + elem.declared + ">",
+	}, nil
 }
 
 func (p *parser) mapping(depth int) (*Type, error) {
@@ -130,7 +139,15 @@ func (p *parser) mapping(depth int) (*Type, error) {
 		return nil, err
 	}
 	goType := reflect.MapOf(key.Go, nullable(elem).Go)
-	return &Type{Kind: Map, Go: goType, Size: goType.Size(), Key: key, Elem: nullable(elem), column: MapColumn, declared: "map<" + key.declared + "," + elem.declared + ">"}, nil
+	return &Type{
+		Kind:     Map,
+		Go:       goType,
+		Size:     goType.Size(),
+		Key:      key,
+		Elem:     nullable(elem),
+		column:   MapColumn,
+		declared: "map<" + key.declared + "," + elem.declared + ">",
+	}, nil
 }
 
 func (p *parser) structure(depth int) (*Type, error) {
@@ -152,12 +169,14 @@ func (p *parser) structure(depth int) (*Type, error) {
 func scalarNamed(name string) *Type {
 	of := func(column ColumnType, zero any, stored Stored) *Type {
 		t, _ := Compile(reflect.TypeOf(zero)) // Each is a scalar.
-		if t.column, t.declared = column, name; stored != (Stored{}) {
+		t.column, t.declared = column, name
+		if stored != (Stored{}) {
 			t.Stored, t.Fast = stored, NotFast
 		}
 		return t
 	}
-	switch bits := map[string]int{"tinyint": 8, "smallint": 16, "int": 32}[strings.TrimPrefix(name, "u")]; {
+	bits := map[string]int{"tinyint": 8, "smallint": 16, "int": 32}[strings.TrimPrefix(name, "u")]
+	switch {
 	case bits != 0:
 		return of(BigintColumn, int64(0), Stored{Bits: bits, Unsigned: name[0] == 'u'})
 	case name == "bigint":
@@ -191,7 +210,8 @@ func scalarNamed(name string) *Type {
 // setSizes applies the numbers in parentheses after a type's name.
 func (t *Type) setSizes(sizes []int) error {
 	const maxPrecision = 1000
-	switch first, second := sizes[0], lo.NthOrEmpty(sizes, 1); {
+	first, second := sizes[0], lo.NthOrEmpty(sizes, 1)
+	switch {
 	case t.column == DecimalColumn && len(sizes) <= 2 && first > 0 && first <= maxPrecision && second >= 0 && second <= first:
 		t.Precision, t.Scale, t.declared = first, second, fmt.Sprintf("decimal(%d,%d)", first, second)
 		return nil
@@ -202,7 +222,8 @@ func (t *Type) setSizes(sizes []int) error {
 	case len(sizes) == 1 && t.declared == "binary" && first > 0:
 		t.Length = first
 	default:
-		return errors.New("only decimal(precision,scale), varchar(length), binary(length), and timestamp and time with 3, 6 or 9 digits take numbers")
+		return errors.New("only decimal(precision,scale), varchar(length), binary(length), and timestamp and time with 3, " +
+			"6 or 9 digits take numbers")
 	}
 	t.declared += fmt.Sprintf("(%d)", sizes[0])
 	return nil

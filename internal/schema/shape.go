@@ -174,7 +174,8 @@ func (t *Type) edit(path string, change func(f *Field) error) (_ *Type, err erro
 		return &out, nil
 	}
 	for i, f := range t.Fields {
-		if first, rest, _ := strings.Cut(path, "."); strings.EqualFold(path, f.Name) || f.Alias != "" && strings.EqualFold(path, f.Alias) {
+		first, rest, _ := strings.Cut(path, ".")
+		if strings.EqualFold(path, f.Name) || f.Alias != "" && strings.EqualFold(path, f.Alias) {
 			err = change(&f)
 		} else if !strings.EqualFold(first, f.Name) && !strings.EqualFold(first, f.Alias) {
 			continue
@@ -187,7 +188,8 @@ func (t *Type) edit(path string, change func(f *Field) error) (_ *Type, err erro
 				m.Type, m.Optional = f.Type, m.Optional || f.Optional
 			}
 		}
-		if out.Fields[i] = f; err != nil {
+		out.Fields[i] = f
+		if err != nil {
 			return nil, err
 		}
 		return &out, nil
@@ -284,7 +286,8 @@ const maxDescribed = 200
 func (s *Shape) Describe(r Ref) string {
 	columns := make([]string, min(len(s.Leaves), maxDescribed))
 	for i, leaf := range s.Leaves[:len(columns)] {
-		switch t, value, present := leaf.Type.Deref(s.Base(r).Add(leaf.Offset)); {
+		t, value, present := leaf.Type.Deref(s.Base(r).Add(leaf.Offset))
+		switch {
 		case !present:
 			columns[i] = "NULL"
 		case t.Kind == String || t.Kind == Bytes:

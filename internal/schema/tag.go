@@ -37,7 +37,11 @@ func (t *tag) parseOptions(options string) bool {
 		}
 		option := match[1]
 		t.Logical = cmp.Or(map[string]Logical{"date": Date, "time": TimeOfDay, "uuid": UUID, "json": JSON, "text": Text}[option], t.Logical)
-		t.Unit = cmp.Or(map[string]time.Duration{"millis": time.Millisecond, "micros": time.Microsecond, "nanos": time.Nanosecond}[option], t.Unit)
+		t.Unit = cmp.Or(map[string]time.Duration{
+			"millis": time.Millisecond,
+			"micros": time.Microsecond,
+			"nanos":  time.Nanosecond,
+		}[option], t.Unit)
 		t.Local, t.optional, t.Layout = t.Local || option == "local", t.optional || option == "optional", match[4]
 		if match[2] != "" {
 			t.Precision, t.Scale = parseSize(match[2]), parseSize(match[3])
@@ -68,11 +72,15 @@ func (t *Type) With(s Stored) (_ *Type, err error) {
 		out.Elem, err = t.Elem.With(s)
 		return &out, err
 	}
-	out.Logical, out.Unit, out.Local, out.Layout = cmp.Or(s.Logical, t.Logical), cmp.Or(s.Unit, t.Unit), s.Local || t.Local, cmp.Or(s.Layout, t.Layout)
+	out.Logical = cmp.Or(s.Logical, t.Logical)
+	out.Unit = cmp.Or(s.Unit, t.Unit)
+	out.Local = s.Local || t.Local
+	out.Layout = cmp.Or(s.Layout, t.Layout)
 	if s.Precision != 0 {
 		out.Precision, out.Scale = s.Precision, s.Scale
 	}
-	if out.Local = out.Local || s.Logical == TimeOfDay; out.Kind == Array && out.Parts == nil {
+	out.Local = out.Local || s.Logical == TimeOfDay
+	if out.Kind == Array && out.Parts == nil {
 		out.Parts = t
 	}
 	isTime := t.Kind == Time && out.Logical == Plain

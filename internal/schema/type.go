@@ -125,7 +125,8 @@ type Field struct {
 
 // ByJSONName returns the field, and all within it, named as JSON names them.
 func (f Field) ByJSONName() Field {
-	if f.Type = f.Type.byJSONName(); f.JSONName != "" {
+	f.Type = f.Type.byJSONName()
+	if f.JSONName != "" {
 		f.Name = f.JSONName
 	}
 	return f

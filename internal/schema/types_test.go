@@ -68,7 +68,8 @@ func someAccounts() []account {
 
 func TestAServicesOwnTypesAreSpelledAsItWould(t *testing.T) {
 	rows := someAccounts()
-	Equal(t, OnlyFile(t, Write(t, rows[:1], files.WriteJSON)), `{"user_id":7,"ours":"b","Rating":"***","Shown":"**","ID":"`+accountID+`","Name":"a","Owed":"5 EUR"}`+"\n")
+	Equal(t, OnlyFile(t, Write(t, rows[:1], files.WriteJSON)),
+		`{"user_id":7,"ours":"b","Rating":"***","Shown":"**","ID":"`+accountID+`","Name":"a","Owed":"5 EUR"}`+"\n")
 	Equal(t, OnlyFile(t, Write(t, rows, files.WriteTSV, files.Header())), "Who\tHidden\tours\tRating\tShown\tID\tName\tOwed\n"+
 		"7\t\tb\t3\t**\t"+accountID+"\ta\t5 EUR\n7\t\tb\t3\t**\t"+accountID+"\t\\N\t5 EUR\n")
 	Equal(t, Read(t, files.ReadParquet[record.Record](Write(t, rows, files.WriteParquet)))[0].Schema().String(),
@@ -128,9 +129,15 @@ func TestEmbeddedTypesAndRowsThatSpellThemselves(t *testing.T) {
 		IP        net.IP
 		Extra     map[string]any
 	}
-	rows := []row{{typegen.Base{Made: 1, By: "hidden"}, "shown", uuid.MustParse(accountID), stamp{time.Unix(5, 0).UTC()}, net.IPv4(10, 0, 0, 1), map[string]any{"a": []any{1.5}}}}
+	rows := []row{
+		{
+			typegen.Base{Made: 1, By: "hidden"}, "shown", uuid.MustParse(accountID), stamp{time.Unix(5, 0).UTC()},
+			net.IPv4(10, 0, 0, 1), map[string]any{"a": []any{1.5}},
+		},
+	}
 	dir := Write(t, rows, files.WriteCSV, files.Header())
-	Equal(t, OnlyFile(t, dir), "Made,Base.By,By,UUID,At,IP,Extra\n1,hidden,shown,"+accountID+`,1970-01-01T00:00:05Z,10.0.0.1,"{""a"":[1.5]}"`+"\n")
+	Equal(t, OnlyFile(t, dir),
+		"Made,Base.By,By,UUID,At,IP,Extra\n1,hidden,shown,"+accountID+`,1970-01-01T00:00:05Z,10.0.0.1,"{""a"":[1.5]}"`+"\n")
 	Equal(t, Read(t, files.ReadCSV[row](dir, files.Header())), rows)
 	Equal(t, Read(t, files.ReadParquet[row](Write(t, rows, files.WriteParquet))), rows)
 	dir = Write(t, []envelope{{2}}, files.WriteJSON)
@@ -147,7 +154,8 @@ func TestNewTypesAreKeysInTheirOwnOrder(t *testing.T) {
 		return key{sql.NullInt64{Int64: lo.Ternary[int64](valid, -1, 0), Valid: valid}, netip.MustParseAddr(address), big.NewInt(count)}
 	}
 	want := []key{of(false, "::1", 0), of(true, "9.0.0.1", 9), of(true, "9.0.0.1", 10), of(true, "10.0.0.1", 0), of(true, "::1", 0)}
-	keys := pipeline.AddMapper(pipeline.From(pipeline.Slice([]int{3, 4, 2, 0, 1})), stage.MapFunc(func(c *stage.Context[key, stage.None], _ int64, i int) error { return c.Emit(want[i], stage.None{}) }))
+	keys := pipeline.AddMapper(pipeline.From(pipeline.Slice([]int{3, 4, 2, 0, 1})),
+		stage.MapFunc(func(c *stage.Context[key, stage.None], _ int64, i int) error { return c.Emit(want[i], stage.None{}) }))
 	got, err := job.Collect(t.Context(), keys.SortBy(sortorder.Asc("Name.Int64")).AddReducer(stage.NewIdentityReducer))
 	OK(t, err)
 	Equal(t, fmt.Sprint(lo.Map(got, func(p pipeline.Pair[key, stage.None], _ int) key { return p.Key })), fmt.Sprint(want))
@@ -162,13 +170,19 @@ func TestTagsStateTheStoredType(t *testing.T) {
 		Seen  []time.Time    `mr2:"seen,nanos"`
 	}
 	zone := time.FixedZone("", 3600)
-	rows := []row{{time.Date(2024, 1, 31, 0, 0, 0, 0, zone), time.Date(2024, 1, 31, 10, 0, 0, 0, zone), 45296 * time.Second, scalar.NewDecimal(15, 1), []time.Time{time.Unix(0, 1)}}}
+	rows := []row{
+		{
+			time.Date(2024, 1, 31, 0, 0, 0, 0, zone), time.Date(2024, 1, 31, 10, 0, 0, 0, zone), 45296 * time.Second,
+			scalar.NewDecimal(15, 1), []time.Time{time.Unix(0, 1)},
+		},
+	}
 	dir := Write(t, rows, files.WriteParquet, files.TimeZone(zone))
 	Equal(t, Read(t, files.ReadParquet[row](dir, files.TimeZone(zone))), rows)
 	records := Read(t, files.ReadParquet[record.Record](dir))
 	const columns = "day:date,wall:timestamp_ntz(3),opens:time(6),`price, in euros`:decimal(5,2),seen:array<timestamp(9)>"
 	Equal(t, records[0].Schema().String(), columns)
-	Equal(t, OnlyFile(t, Write(t, records, files.WriteCSV)), `2024-01-31,2024-01-31T10:00:00,12:34:56,1.50,"[""1970-01-01T00:00:00.000000001Z""]"`+"\n")
+	Equal(t, OnlyFile(t, Write(t, records, files.WriteCSV)),
+		`2024-01-31,2024-01-31T10:00:00,12:34:56,1.50,"[""1970-01-01T00:00:00.000000001Z""]"`+"\n")
 	again := Read(t, files.ReadParquet[record.Record](Write(t, records, files.WriteParquet)))
 	Equal(t, []any{again, again[0].Schema().String()}, []any{records, columns})
 	for want, bad := range map[string]row{
@@ -193,10 +207,12 @@ func TestNanosecondsAreStoredOrRoundedOnRequest(t *testing.T) {
 }
 
 func TestNestedRecordsComeBackFromEveryFormat(t *testing.T) {
-	columns := record.MustParse("d:date,b:binary,n:int,u:ubigint,f:float,list:array<struct<a:decimal(4,1),b:array<date>>>,m:map<int,string>,id:uuid,j:json")
+	columns := record.MustParse(
+		"d:date,b:binary,n:int,u:ubigint,f:float,list:array<struct<a:decimal(4,1),b:array<date>>>,m:map<int,string>,id:uuid,j:json")
 	day := scalar.NewDate(2024, 2, 29)
 	rows := []record.Record{
-		lo.Must(record.Of(columns, day, []byte("\xff"), 1, uint64(1<<63), 0.5, []any{map[string]any{"a": scalar.NewDecimal(15, 1), "b": []scalar.Date{day}}, nil}, map[int]any{1: nil, 2: ""}, accountID, `[1]`)),
+		lo.Must(record.Of(columns, day, []byte("\xff"), 1, uint64(1<<63), 0.5, []any{map[string]any{"a": scalar.NewDecimal(15,
+			1), "b": []scalar.Date{day}}, nil}, map[int]any{1: nil, 2: ""}, accountID, `[1]`)),
 		record.New(columns),
 	}
 	Equal(t, rows[0].Field("m").Value(), any(map[any]any{int64(1): nil, int64(2): ""}))
@@ -223,7 +239,8 @@ func TestColumnsCanHaveTheirJSONNames(t *testing.T) {
 	rows := op.Values(pipeline.From(pipeline.Slice(want)))
 	byDay := []files.Option{files.JSONNames(), files.SplitBy("Day"), files.HiveLayout()}
 	lo.Must(job.Run(t.Context(), pipeline.Together(
-		rows.To(files.WriteParquet(dir+"/p", byDay...)), rows.To(files.WriteJSON(dir+"/j", byDay...)), rows.To(files.WriteCSV(dir+"/c", append(byDay, files.Header())...)),
+		rows.To(files.WriteParquet(dir+"/p", byDay...)), rows.To(files.WriteJSON(dir+"/j", byDay...)),
+		rows.To(files.WriteCSV(dir+"/c", append(byDay, files.Header())...)),
 	)))
 	Equal(t, Tree(t, dir+"/c")["day=a/part-00000.csv"], "order_id,own,ship_to.n,lines\n1,2,3,\"[{\"\"n\"\":4}]\"\n")
 	Equal(t, Tree(t, dir+"/j")["day=a/part-00000.jsonl"], `{"order_id":1,"own":2,"ship_to":{"n":3},"lines":[{"n":4}]}`+"\n")

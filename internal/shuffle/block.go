@@ -106,7 +106,8 @@ func Repartition(step *task.Step, partitions int, boundaries [][]byte, blocks it
 	var outputs []Output
 	reclaim := t.Mark()
 	finish := func() error {
-		if reclaim(); w == nil {
+		reclaim()
+		if w == nil {
 			return nil
 		} else if err := w.Close(); err != nil {
 			return err

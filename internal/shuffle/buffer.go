@@ -127,7 +127,8 @@ func (s *sortedStream) Next() ([]Record, error) {
 	// past the record, as decoding does.
 	if s.entries = s.entries[len(entries):]; len(s.entries) > 0 {
 		const cacheLine, word = 64, 8
-		memory.Prefetch(bytes, &s.entries[0].key, entrySize, min(lookahead, len(s.entries)), min(s.buffer.used/s.buffer.count, 2*cacheLine)-shortHeader+word)
+		memory.Prefetch(bytes, &s.entries[0].key, entrySize, min(lookahead, len(s.entries)),
+			min(s.buffer.used/s.buffer.count, 2*cacheLine)-shortHeader+word)
 	}
 	return batch, nil
 }

@@ -54,7 +54,8 @@ func scatter(from, to memory.Span, partitions []uint32, next []int64) {
 		header, key, value := sizesAt(from, at)
 		size, offset := header+key+value, &next[partitions[i]]
 		source, target := from.From(at), to.From(int(*offset))
-		if *offset, at = *offset+int64(size), at+size; size < 8 {
+		*offset, at = *offset+int64(size), at+size
+		if size < 8 {
 			for j := range size {
 				target.PutByte(j, source.Byte(j))
 			}

@@ -92,7 +92,8 @@ func (g *Groups) NextGroup() bool {
 	}
 	g.start[0], g.start[1] = startOf(identity)
 	g.masks[0], g.masks[1] = memory.Masks(min(len(identity), startSize))
-	if g.rest = g.rest[:0]; len(identity) > startSize {
+	g.rest = g.rest[:0]
+	if len(identity) > startSize {
 		g.rest = append(g.rest, identity[startSize:]...)
 	}
 	g.latest, g.open, g.size = first, true, 0

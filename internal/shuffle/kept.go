@@ -55,7 +55,8 @@ func (in *Intake) Reopen(t *task.Task, k Kept, buffer []byte) (_ Output, err err
 	o := Output{Origin: k.Origin, Samples: k.Samples, Measure: k.Measure, intake: in, presorted: k.Presorted}
 	for _, kept := range k.Runs {
 		r := &run{segment: reopen(kept.Records), index: reopen(kept.Index), side: k.Origin.Side}
-		if o.runs = append(o.runs, r); kept.Index == nil {
+		o.runs = append(o.runs, r)
+		if kept.Index == nil {
 			r.directory, r.directoryAt = r.blob, r.end
 		}
 	}

@@ -177,7 +177,8 @@ func (m *merger) replay() {
 func (m *merger) Next() ([]Record, error) {
 	n := 0
 	for ; n < batchSize; n++ {
-		if c := &m.cursors[m.winner]; m.taken {
+		if m.taken {
+			c := &m.cursors[m.winner]
 			previous, previousPrefix := c.Key, c.prefix
 			switch {
 			case c.parse():
@@ -196,7 +197,8 @@ func (m *merger) Next() ([]Record, error) {
 			}
 		}
 		c := &m.cursors[m.winner]
-		if m.taken = !c.done; c.done {
+		m.taken = !c.done
+		if c.done {
 			break
 		}
 		m.batch[n] = c.Record

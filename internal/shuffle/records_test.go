@@ -74,7 +74,9 @@ func TestAStageMayReuseWhatItEmitsAndKeepWhatItGets(t *testing.T) {
 			kept := slices.Collect(values.All())
 			return c.Emit(string(key), string(bytes.Join(kept, nil)))
 		})
-		for _, b := range []pipeline.Builder[[]byte, []byte]{refilled, refilled.Combine(func(a, b []byte) []byte { return append(a, b...) })} {
+		for _, b := range []pipeline.Builder[[]byte, []byte]{
+			refilled, refilled.Combine(func(a, b []byte) []byte { return append(a, b...) }),
+		} {
 			Equal(t, collect(t, pipeline.AddReducer(b, keep), spills), []pipeline.Pair[string, string]{{Key: "key", Value: "abc"}})
 		}
 		Equal(t, valuesOf(collect(t, refilled.AddMapper(stage.NewIdentityMapper), spills)), [][]byte{{'a'}, {'b'}, {'c'}})
@@ -95,12 +97,14 @@ func TestAKeptKeyPinsLittle(t *testing.T) {
 	var kept []string
 	rows, seen := large(10_000_000), 0
 	keys := generated(rows, func(i int) (string, stage.None) { return fmt.Sprint("key-", i), stage.None{} }).Reducers(1)
-	collect(t, pipeline.AddReducer(keys, stage.ReduceFunc(func(_ *stage.Context[int, int], key string, _ *stage.Values[string, stage.None]) error {
-		if seen++; seen%10_000 == 0 {
-			kept = append(kept, key)
-		}
-		return nil
-	})))
+	collect(t,
+		pipeline.AddReducer(keys, stage.ReduceFunc(func(_ *stage.Context[int, int], key string, _ *stage.Values[string, stage.None]) error {
+			seen++
+			if seen%10_000 == 0 {
+				kept = append(kept, key)
+			}
+			return nil
+		})))
 	if heap := liveHeap(); heap > 20<<20 || len(lo.Uniq(kept)) != rows/10_000 {
 		t.Errorf("%d kept keys leave a live heap of %d bytes", len(kept), heap)
 	}
@@ -108,19 +112,21 @@ func TestAKeptKeyPinsLittle(t *testing.T) {
 
 func TestValuesHaveOnePass(t *testing.T) {
 	pairs := generated(6, func(i int) (int, int) { return i / 3, i%3 + 1 })
-	_, err := job.Collect(t.Context(), pairs.AddReducer(stage.ReduceFunc(func(c *stage.Context[int, int], key int, values *stage.Values[int, int]) error {
-		return c.Emit(len(slices.Collect(values.All())), len(slices.Collect(values.All())))
-	})))
+	_, err := job.Collect(t.Context(),
+		pairs.AddReducer(stage.ReduceFunc(func(c *stage.Context[int, int], key int, values *stage.Values[int, int]) error {
+			return c.Emit(len(slices.Collect(values.All())), len(slices.Collect(values.All())))
+		})))
 	Fails(t, err, "ranged over twice")
 
-	Equal(t, valuesOf(collect(t, pairs.AddReducer(stage.ReduceFunc(func(c *stage.Context[int, int], key int, values *stage.Values[int, int]) error {
-		for value := range values.All() {
-			if err := c.Emit(key, value); err != nil || key == 0 {
-				return err
+	Equal(t, valuesOf(collect(t,
+		pairs.AddReducer(stage.ReduceFunc(func(c *stage.Context[int, int], key int, values *stage.Values[int, int]) error {
+			for value := range values.All() {
+				if err := c.Emit(key, value); err != nil || key == 0 {
+					return err
+				}
 			}
-		}
-		return nil
-	})))), []int{1, 1, 2, 3})
+			return nil
+		})))), []int{1, 1, 2, 3})
 }
 
 func TestACombinerMergesOnlyWholeKeys(t *testing.T) {
@@ -128,10 +134,12 @@ func TestACombinerMergesOnlyWholeKeys(t *testing.T) {
 		User string
 		N    int
 	}
-	pairs := ones(key{"u", 1}, key{"u", 2}, key{"u", 1}).SortBy(sortorder.Asc("User"), sortorder.Asc("N")).GroupBy("User").Combine(stage.Sum[int])
-	got := collect(t, pipeline.AddReducer(pairs, stage.ReduceFunc(func(c *stage.Context[string, []int], k key, values *stage.Values[key, int]) error {
-		return c.Emit(k.User, slices.Collect(values.All()))
-	})))
+	pairs := ones(key{"u", 1}, key{"u", 2}, key{"u", 1}).SortBy(sortorder.Asc("User"), sortorder.Asc("N")).GroupBy("User").
+		Combine(stage.Sum[int])
+	got := collect(t,
+		pipeline.AddReducer(pairs, stage.ReduceFunc(func(c *stage.Context[string, []int], k key, values *stage.Values[key, int]) error {
+			return c.Emit(k.User, slices.Collect(values.All()))
+		})))
 	Equal(t, got, []pipeline.Pair[string, []int]{{Key: "u", Value: []int{2, 1}}})
 }
 
@@ -199,23 +207,27 @@ func TestAGroupMayBeFarLargerThanMemory(t *testing.T) {
 	value, rows := strings.Repeat("v", 100), large(2_000_000)
 	before, during := residentBytes(t), int64(0)
 	hot := generated(rows, func(int) (string, string) { return "hot", value })
-	got := collect(t, pipeline.AddReducer(hot, stage.ReduceFunc(func(c *stage.Context[string, int], key string, values *stage.Values[string, string]) error {
-		count := 0
-		for range values.All() {
-			if count++; count == rows-1 {
-				during = residentBytes(t)
+	got := collect(t, pipeline.AddReducer(hot,
+		stage.ReduceFunc(func(c *stage.Context[string, int], key string, values *stage.Values[string, string]) error {
+			count := 0
+			for range values.All() {
+				count++
+				if count == rows-1 {
+					during = residentBytes(t)
+				}
 			}
-		}
-		return c.Emit(key, count)
-	})), job.Memory(16<<20))
-	if Equal(t, valuesOf(got), []int{rows}); during-before > 32<<20 {
+			return c.Emit(key, count)
+		})), job.Memory(16<<20))
+	Equal(t, valuesOf(got), []int{rows})
+	if during-before > 32<<20 {
 		t.Errorf("the process has grown by %d bytes near the end of the group", during-before)
 	}
 }
 
 func TestAThousandRunsNeedFewFiles(t *testing.T) {
 	var want, got []pipeline.Pair[int, string]
-	b := generated(300_000, func(i int) (int, string) { return i * 7919 % 50_000, fmt.Sprintf("%060d", i) }).Reducers(8).AddReducer(stage.NewIdentityReducer)
+	b := generated(300_000, func(i int) (int, string) { return i * 7919 % 50_000, fmt.Sprintf("%060d", i) }).Reducers(8).
+		AddReducer(stage.NewIdentityReducer)
 	_, err := job.Run(t.Context(), b.To(pipeline.Into(&want)))
 	OK(t, err)
 	fs := &HookFS{}

@@ -56,5 +56,7 @@ func TestOutputsComeInInputOrderHereAndThroughBlocks(t *testing.T) {
 		}))
 	}
 	blocks[1][10] ^= 1
-	Fails(t, InTask(job, pool.Need{Buffers: 1}, func(step *task.Step) error { return lo.T2(shuffle.Import(step.Task, spec, 1, sent)).B }), "wrong checksum")
+	Fails(t, InTask(job, pool.Need{Buffers: 1}, func(step *task.Step) error {
+		return lo.T2(shuffle.Import(step.Task, spec, 1, sent)).B
+	}), "wrong checksum")
 }

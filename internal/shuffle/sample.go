@@ -121,7 +121,9 @@ func (s *sampler) boundaries(ranges int) [][]byte {
 
 // writeDirectory gives a sorted run its directory. For each boundary the index leads to
 // within indexStep bytes, and a short scan finds the place.
-func (r *run) writeDirectory(t *task.Task, boundaries [][]byte, partitions int, directory *spill.Writer, indexBuffer, scanBuffer []byte) error {
+func (r *run) writeDirectory(
+	t *task.Task, boundaries [][]byte, partitions int, directory *spill.Writer, indexBuffer, scanBuffer []byte,
+) error {
 	index := cursor{buffer: indexBuffer, rest: r.index}
 	err := index.advance(t.Pages)
 	offsets := make([]int64, 1, partitions+1)

@@ -72,7 +72,8 @@ func (s *Scanner) Next() (ok bool, err error) {
 		}
 		s.next++
 	}
-	if s.Record = c.Record; e.Sampled {
+	s.Record = c.Record
+	if e.Sampled {
 		s.Partition = rangeOf(s.boundaries, s.Key)
 	}
 	return true, nil

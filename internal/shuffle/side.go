@@ -55,7 +55,8 @@ func (s Side) Part(t *task.Task, buffer []byte, slice Slice, bytes *int64) Recor
 		var at int64
 		for i := 0; i < len(segments) && err == nil && at < to; i++ {
 			s := segments[i]
-			switch end := at + s.end - s.start; {
+			end := at + s.end - s.start
+			switch {
 			case end <= from:
 			case at >= from && end <= to:
 				err = s.scan(t, buffer, records, visit)

@@ -48,7 +48,8 @@ func TestTheSorterIsStableOnAnyKeys(t *testing.T) {
 	pick := func(choices ...int) int { return choices[random.IntN(len(choices))] }
 	for i := range 60 {
 		alphabet := []string{"ab", "0123456789", "\x00\x02\x80\xff", "abcdefghijklmnopqrstuvwxyz"}[i%4]
-		records := randomRecords(random, pick(0, 1, 25, 3000, 30_000), strings.Repeat("p", pick(0, 7, 8, 40, 300)), alphabet, pick(1, 4, 9, 30))
+		records := randomRecords(random, pick(0, 1, 25, 3000, 30_000), strings.Repeat("p", pick(0, 7, 8, 40, 300)), alphabet,
+			pick(1, 4, 9, 30))
 		byKey := func(a, b Record) int { return bytes.Compare(a.Key, b.Key) }
 		if i%5 == 0 {
 			slices.SortFunc(records, byKey)
@@ -77,7 +78,8 @@ func filledSorter(step *task.Step, pieces int) *Sorter {
 	sorter := NewSorter(step)
 	for range pieces {
 		lo.Must0(sorter.flush())
-		for _, r := range randomRecords(rand.New(rand.NewPCG(uint64(len(sorter.sorted)), 1)), benchmarkRecords/pieces, "acct-", "0123456789", 14) {
+		for _, r := range randomRecords(rand.New(rand.NewPCG(uint64(len(sorter.sorted)), 1)), benchmarkRecords/pieces, "acct-",
+			"0123456789", 14) {
 			lo.Must0(sorter.Add(r))
 		}
 	}

@@ -63,14 +63,22 @@ const (
 
 // NewWriter takes one share of the step's task. combiner may be nil.
 func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *Writer {
-	w := &Writer{Intake: in, step: step, origin: origin, value: lo.NthOrEmpty(in.Values, origin.Side), combiner: combiner, Tag: byte(origin.Side)}
+	w := &Writer{
+		Intake:   in,
+		step:     step,
+		origin:   origin,
+		value:    lo.NthOrEmpty(in.Values, origin.Side),
+		combiner: combiner,
+		Tag:      byte(origin.Side),
+	}
 	w.hashesKey = in.Hash != nil && in.Hash.IsKey()
 	var region []byte
 	w.staging, region = step.Task.Share()
 	if w.sampling = in.sampler != nil; w.sampling {
 		w.indexStaging, region = region[:indexStagingSize], region[indexStagingSize:]
 		w.position = uint64(origin.Port)<<54 + uint64(origin.Task)<<34
-		if w.sampler = in.sampler.forTask(); in.isKept {
+		w.sampler = in.sampler.forTask()
+		if in.isKept {
 			w.sampler.threshold = math.MaxUint64
 		}
 	}
@@ -94,7 +102,8 @@ func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *
 		region = region[:min(len(region), 2*max(minScatter, in.Partitions*segmentTarget))]
 		w.buffer = newBuffer(region, 2, partitionSize)
 	}
-	if w.offsets = make([]int64, in.Partitions+1); in.Sampled { // The ranges are not known yet.
+	w.offsets = make([]int64, in.Partitions+1)
+	if in.Sampled { // The ranges are not known yet.
 		w.offsets = w.offsets[:2]
 	}
 	w.partitions = memory.As[uint32](region)
@@ -106,7 +115,8 @@ func (w *Writer) Accept(key, value schema.Ref) error {
 	if w.measure.Keys == nil {
 		return w.write(key, value)
 	}
-	if w.sizes.wait--; w.sizes.wait < 0 {
+	w.sizes.wait--
+	if w.sizes.wait < 0 {
 		w.sampleSize(key, value)
 	}
 	if !w.folds() {
@@ -117,7 +127,8 @@ func (w *Writer) Accept(key, value schema.Ref) error {
 	return w.folder.accept(key, value)
 }
 
-// folds reports whether pairs go to the folder. One with no table is still needed to make totals, and to keep the order of what waits in it.
+// folds reports whether pairs go to the folder. One with no table is still needed to make totals, and to keep the order of
+// what waits in it.
 func (w *Writer) folds() bool {
 	f := w.folder
 	return f != nil && (f.table != nil || f.add != nil || f.keys.Len() > 0)
@@ -239,7 +250,8 @@ func (w *Writer) count(key []byte, size, partition int) {
 	m.Records++
 	m.Bytes += int64(size)
 	if w.Keys != nil {
-		if w.Keys.Wait--; w.Keys.Wait < 0 {
+		w.Keys.Wait--
+		if w.Keys.Wait < 0 {
 			w.Keys.Add(key, w.Key.Prefix(key, w.Group.Reach()))
 		}
 	}
@@ -306,5 +318,12 @@ func (w *Writer) Close() error {
 // Output returns what was written, after Close.
 func (w *Writer) Output() Output {
 	w.sampler.prune()
-	return Output{Origin: w.origin, Samples: w.sampler.samples, Measure: w.measured(), intake: w.Intake, runs: w.runs, presorted: w.presorted}
+	return Output{
+		Origin:    w.origin,
+		Samples:   w.sampler.samples,
+		Measure:   w.measured(),
+		intake:    w.Intake,
+		runs:      w.runs,
+		presorted: w.presorted,
+	}
 }

@@ -21,5 +21,7 @@ func TestWithoutAStoreAnObjectIsNoLocalFile(t *testing.T) {
 	mounted := storage.Mount(t.Context(), &HookFS{}, nil, "")
 	Fails(t, mounted.Mkdir("s3://bucket/a"), "s3.Storage()")
 	dir := t.TempDir()
-	Equal(t, lo.Must(storage.MkdirAll(mounted, filepath.Join(dir, "a", "b"))), []string{filepath.Join(dir, "a"), filepath.Join(dir, "a", "b")})
+	Equal(t, lo.Must(storage.MkdirAll(mounted, filepath.Join(dir, "a", "b"))), []string{
+		filepath.Join(dir, "a"), filepath.Join(dir, "a", "b"),
+	})
 }

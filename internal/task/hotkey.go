@@ -15,7 +15,8 @@ type HotKey struct {
 }
 
 func (h *HotKey) add(other HotKey) {
-	switch all := h.Of + other.Of; {
+	all := h.Of + other.Of
+	switch {
 	case h.Hash == other.Hash:
 		h.Rows, h.Of, h.Encoded = h.Rows+other.Rows, all, max(h.Encoded, other.Encoded)
 	case h.Rows < other.Rows:

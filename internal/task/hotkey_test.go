@@ -18,14 +18,16 @@ func TestATallyFindsAHotKeysShareAcrossTasks(t *testing.T) {
 				if r.Float64() >= share {
 					key = strconv.AppendInt(nil, int64(i), 10)
 				}
-				if tally.Wait--; tally.Wait < 0 {
+				tally.Wait--
+				if tally.Wait < 0 {
 					tally.Add(key, key)
 				}
 			}
 			total.Add(step.Figures)
 		}
 		hot := total.Hot
-		if got := float64(hot.Rows) / float64(hot.Of); math.Abs(got-share) > 0.04 || hot.Of < 598_000 || (hot.Encoded == "hot") != (share > 0) {
+		if got := float64(hot.Rows) / float64(hot.Of); math.Abs(got-share) > 0.04 || hot.Of < 598_000 ||
+			(hot.Encoded == "hot") != (share > 0) {
 			t.Errorf("for a share of %v it found %+v", share, hot)
 		}
 	}

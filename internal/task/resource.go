@@ -76,7 +76,8 @@ func Loaded[T any](step *Step, resource *Resource) (T, error) {
 
 // CheckHandle returns an error if a public value was made as one generic type and converted to another.
 func CheckHandle(value any, made reflect.Type) error {
-	if t := reflect.Indirect(reflect.ValueOf(value)).Type(); made != nil && t != made && t.PkgPath() == made.PkgPath() && t.ConvertibleTo(made) {
+	if t := reflect.Indirect(reflect.ValueOf(value)).Type(); made != nil && t != made && t.PkgPath() == made.PkgPath() &&
+		t.ConvertibleTo(made) {
 		return fmt.Errorf("a %s was converted to a %s", made, t)
 	}
 	return nil

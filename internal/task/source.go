@@ -44,7 +44,8 @@ type Source struct {
 // Typed returns the source or, if a conversion has given it another row type than its own, one with that fault.
 func Typed[T any](source *Source) *Source {
 	if row := reflect.TypeFor[T](); source != nil && source.Row != row {
-		return &Source{Name: source.Name, Row: row, Fault: fmt.Errorf("the source has rows of %s, and was converted to one of %s", source.Row, row)}
+		return &Source{Name: source.Name, Row: row, Fault: fmt.Errorf("the source has rows of %s, and was converted to one of %s",
+			source.Row, row)}
 	}
 	return source
 }

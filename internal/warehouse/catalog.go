@@ -220,13 +220,18 @@ func (c *Catalog) Resource(name string) (Resource, error) {
 func (w Warehouse) input(folder string, f File, input task.Input) dataset.File {
 	name := path.Join(folder, f.Name)
 	return dataset.File{
-		Path: filepath.Join(w.Dir, name), RetiredPath: filepath.Join(w.Dir, trashFolder, trashName(name)), Size: f.Size, Checksum: &f.Checksum, Input: input,
+		Path: filepath.Join(w.Dir, name), RetiredPath: filepath.Join(w.Dir, trashFolder, trashName(name)), Size: f.Size,
+		Checksum: &f.Checksum, Input: input,
 	}
 }
 
 // Input returns a file of one of a table's partitions.
 func (w Warehouse) Input(t *Table, partition string, f File) dataset.File {
-	return w.input(path.Join(t.Name, partition), f, task.Input{Project: filepath.Base(w.Dir), Name: t.Name, Partition: dataset.PartitionOf(partition)})
+	return w.input(path.Join(t.Name, partition), f, task.Input{
+		Project:   filepath.Base(w.Dir),
+		Name:      t.Name,
+		Partition: dataset.PartitionOf(partition),
+	})
 }
 
 // ResourceInput returns the file of a resource.

@@ -175,7 +175,8 @@ func (s *Session) Writing(target Target, layout dataset.Layout) (_ *dataset.Dest
 func (w *write) pathOf(levels []task.PartitionValue) (string, error) {
 	values := lo.Assign(w.Fixed)
 	for _, level := range levels {
-		if values[level.Column] = level.Value; level.IsNull {
+		values[level.Column] = level.Value
+		if level.IsNull {
 			return "", fmt.Errorf("the partition column %q is NULL", level.Column)
 		}
 	}

@@ -153,7 +153,8 @@ func (t *Table) AllColumns() []Column { return slices.Concat(t.Columns, t.Partit
 func (t *Table) validate() error {
 	for _, c := range t.AllColumns() {
 		if !columnName.MatchString(c.Name) {
-			return fmt.Errorf("%q cannot name a column: a name is up to 128 letters, digits and underscores, and starts with no digit", c.Name)
+			return fmt.Errorf("%q cannot name a column: a name is up to 128 letters, digits and underscores, and starts with no digit",
+				c.Name)
 		}
 	}
 	if len(t.Columns) == 0 {
@@ -165,7 +166,8 @@ func (t *Table) validate() error {
 	if _, err := SchemaOf(t.AllColumns()); err != nil {
 		return err
 	}
-	switch e := t.External; {
+	e := t.External
+	switch {
 	case slices.ContainsFunc(t.PartitionColumns, func(c Column) bool { return !c.Parsed().IsScalar() }):
 		return errors.New("a partition column cannot be an array, a map or a struct")
 	case t.IsVirtual() && (t.Clustering != nil || t.Compression != ""), t.Query != "" && (e != nil || len(t.PartitionColumns) > 0):
@@ -187,7 +189,8 @@ func (c *Clustering) validate(columns []Column) error {
 	}
 	for _, names := range [][]string{c.By, lo.Map(c.Sort, func(s SortColumn, _ int) string { return s.Name })} {
 		for i, name := range names {
-			if slices.Contains(names[:i], name) || !slices.ContainsFunc(columns, func(c Column) bool { return c.Name == name && c.Parsed().IsScalar() }) {
+			if slices.Contains(names[:i], name) ||
+				!slices.ContainsFunc(columns, func(c Column) bool { return c.Name == name && c.Parsed().IsScalar() }) {
 				return fmt.Errorf("the clustering names %q twice, or it is no column of plain values", name)
 			}
 		}
@@ -275,7 +278,8 @@ func (t *Table) PathOf(values map[string]string) (string, error) {
 		}
 		folder := dataset.HiveName(task.PartitionValue{Column: c.Name, Value: value})
 		if len(folder) > dataset.MaxNameLength {
-			return "", fmt.Errorf("the value of %q makes a folder's name of %d bytes, and the limit is %d", c.Name, len(folder), dataset.MaxNameLength)
+			return "", fmt.Errorf("the value of %q makes a folder's name of %d bytes, and the limit is %d",
+				c.Name, len(folder), dataset.MaxNameLength)
 		}
 		cell := lo.Must(schema.NewShape(reflect.TypeFor[schema.Row](), lo.Must(SchemaOf([]Column{c})), "")).Fields[0].Type
 		if _, err := new(text.Style).ParseCell(value, cell); err != nil {

@@ -49,7 +49,9 @@ func read[T any](t *testing.T, w *table.Warehouse, name string, options ...table
 }
 
 func dataFiles(t *testing.T) []string {
-	return lo.Reject(lo.Keys(Tree(t, os.Getenv("MR2_WAREHOUSE"))), func(name string, _ int) bool { return strings.HasPrefix(name, "_catalog/") })
+	return lo.Reject(lo.Keys(Tree(t, os.Getenv("MR2_WAREHOUSE"))), func(name string, _ int) bool {
+		return strings.HasPrefix(name, "_catalog/")
+	})
 }
 
 type sale struct {
@@ -82,12 +84,14 @@ func TestPartitionsAreChosenAndOverwrittenOneByOne(t *testing.T) {
 func TestPartitionValuesKeepTheirText(t *testing.T) {
 	w := Warehouse(t, sales)
 	days := []string{"x/y", "x%2Fy", "k=v", "09:30", "a b", "日本", "", "null", "_SUCCESS", "..", "\xff", "__HIVE_DEFAULT_PARTITION__"}
-	OK(t, run(t, rowsOf(lo.Map(days, func(day string, i int) sale { return sale{int64(i), day, "s"} })...).To(table.Write(w, "sales", table.Dynamic()))))
+	OK(t, run(t, rowsOf(lo.Map(days, func(day string, i int) sale { return sale{int64(i), day, "s"} })...).
+		To(table.Write(w, "sales", table.Dynamic()))))
 	seen := stage.MapFunc(func(c *stage.Context[int64, string], _, n int64) error {
 		return c.Emit(n, c.Input().Partition()["day"])
 	})
 	for i, day := range days {
-		got, err := job.Collect(t.Context(), pipeline.AddMapper(pipeline.From(table.Read[int64](w, "sales", table.In(table.Partition{"day": day}))), seen))
+		got, err := job.Collect(t.Context(),
+			pipeline.AddMapper(pipeline.From(table.Read[int64](w, "sales", table.In(table.Partition{"day": day}))), seen))
 		OK(t, err)
 		Equal(t, got, []pipeline.Pair[int64, string]{{Key: int64(i), Value: day}})
 	}
@@ -98,10 +102,11 @@ func TestPartitionValuesKeepTheirText(t *testing.T) {
 // paused reads t in one task for each file, and calls meanwhile from the first.
 func paused(w *table.Warehouse, meanwhile func()) pipeline.Builder[stage.None, int64] {
 	once := sync.OnceFunc(meanwhile)
-	return pipeline.AddMapper(pipeline.From(table.Read[int64](w, "t")), stage.MapFunc(func(c *stage.Context[stage.None, int64], _, n int64) error {
-		once()
-		return c.Emit(stage.None{}, 10*n)
-	}))
+	return pipeline.AddMapper(pipeline.From(table.Read[int64](w, "t")),
+		stage.MapFunc(func(c *stage.Context[stage.None, int64], _, n int64) error {
+			once()
+			return c.Emit(stage.None{}, 10*n)
+		}))
 }
 
 func TestAJobReadsOneSnapshot(t *testing.T) {
@@ -143,7 +148,8 @@ func TestConcurrentAppendsLoseNothing(t *testing.T) {
 }
 
 func TestATaskReadsOnlyDeclaredResources(t *testing.T) {
-	w := Warehouse(t, sales+Upload(t, "sales/day=1,shop=a", "1\n2")+Upload(t, "sales/day=2,shop=a", "3")+"add table sales partition (day='1') as first")
+	w := Warehouse(t,
+		sales+Upload(t, "sales/day=1,shop=a", "1\n2")+Upload(t, "sales/day=2,shop=a", "3")+"add table sales partition (day='1') as first")
 	text := strings.Repeat("a line\n", 30_000)
 	OK(t, w.PutFile(t.Context(), "Notes.txt", strings.NewReader(text)))
 	notes, first := table.NewFileResource(w, "notes.TXT"), table.NewRowsResource[int64](w, "first")
@@ -154,12 +160,14 @@ func TestATaskReadsOnlyDeclaredResources(t *testing.T) {
 			return err
 		}
 		data, err := io.ReadAll(file)
-		return errors.Join(err, c.Emit(stage.None{}, string(data)), c.Emit(stage.None{}, fmt.Sprint(slices.Collect(first.All(c)), slices.Collect(first.All(c)))))
+		return errors.Join(err, c.Emit(stage.None{}, string(data)),
+			c.Emit(stage.None{}, fmt.Sprint(slices.Collect(first.All(c)), slices.Collect(first.All(c)))))
 	})).To(pipeline.Into(&got))
 	OK(t, run(t, p.Using(notes, first)))
 	Equal(t, got, []string{text, "[1 2] [1 2]"})
 	Fails(t, run(t, p.Using(notes)), `"first" was not declared`)
-	Fails(t, run(t, p.Using(table.NewFileResource(w, "first"), table.NewRowsResource[int64](w, "none"))), "it is a table", `"none" does not exist`)
+	Fails(t, run(t, p.Using(table.NewFileResource(w, "first"), table.NewRowsResource[int64](w, "none"))), "it is a table",
+		`"none" does not exist`)
 }
 
 func TestAJobsSettingWinsOverTheWarehouses(t *testing.T) {

@@ -22,13 +22,16 @@ import (
 func sqlType(c Column) string { return typeInSQL(c.Parsed()) }
 
 func typeInSQL(t *schema.Type) string {
-	switch t = t.NonNull(); {
+	t = t.NonNull()
+	switch {
 	case t.Kind == schema.Slice:
 		return typeInSQL(t.Elem) + "[]"
 	case t.Kind == schema.Map:
 		return "MAP(" + typeInSQL(t.Key) + ", " + typeInSQL(t.Elem) + ")"
 	case t.Kind == schema.Struct:
-		return "STRUCT(" + listOf(t.Fields, func(f schema.Field) string { return sqltext.Identifier(f.Name) + " " + typeInSQL(f.Type) }) + ")"
+		return "STRUCT(" + listOf(t.Fields, func(f schema.Field) string {
+			return sqltext.Identifier(f.Name) + " " + typeInSQL(f.Type)
+		}) + ")"
 	case t.Kind == schema.BigDecimal:
 		return lo.Ternary(t.Precision == 0, "DECIMAL(38,18)", strings.ToUpper(t.String()))
 	case t.Kind == schema.Time:
@@ -75,7 +78,11 @@ func (t *Table) selecting(constants Spec, lacks int, from string) string {
 // View returns the table as a view with no rows, or a view as it is.
 func (t *Table) View() View {
 	nulls := "SELECT " + listOf(t.AllColumns(), func(c Column) string { return "NULL::" + sqlType(c) }) + " WHERE false"
-	return View{Name: t.Name, Columns: lo.Map(t.AllColumns(), func(c Column, _ int) string { return c.Name }), Query: cmp.Or(t.Query, nulls)}
+	return View{
+		Name:    t.Name,
+		Columns: lo.Map(t.AllColumns(), func(c Column, _ int) string { return c.Name }),
+		Query:   cmp.Or(t.Query, nulls),
+	}
 }
 
 func (t *Table) hiveOptions() string {
@@ -92,13 +99,17 @@ func (t *Table) externalView(job *task.Job) (View, error) {
 	if err != nil || len(files) == 0 {
 		return view, err
 	}
-	options := map[string]string{"json": "format = 'newline_delimited', columns = " + typesOf(t.Columns), "parquet": "union_by_name = true, " + keepNaN}[e.Format]
+	options := map[string]string{
+		"json":    "format = 'newline_delimited', columns = " + typesOf(t.Columns),
+		"parquet": "union_by_name = true, " + keepNaN,
+	}[e.Format]
 	if e.Format == "csv" {
 		types := "auto_detect = false, columns = "
 		if e.Header {
 			types = "union_by_name = true, types = "
 		}
-		options = fmt.Sprintf(`delim = %s, quote = '"', escape = '"', header = %t, skip = 0, comment = '', `, sqltext.Literal(cmp.Or(e.Separator, ",")), e.Header) + types + typesOf(t.Columns)
+		options = fmt.Sprintf(`delim = %s, quote = '"', escape = '"', header = %t, skip = 0, comment = '', `,
+			sqltext.Literal(cmp.Or(e.Separator, ",")), e.Header) + types + typesOf(t.Columns)
 	}
 	paths := listOf(files, func(f dataset.File) string { return fileLiteral(f.Path) })
 	view.Query = t.selecting(nil, 0, fmt.Sprintf("read_%s([%s], %s, %s)", e.Format, paths, options, t.hiveOptions()))
@@ -122,15 +133,18 @@ func (w Warehouse) storedView(t *Table) View {
 		spec := SpecOf(partition)
 		for _, f := range t.Partitions[partition] {
 			input := w.Input(t, partition, f)
-			if path := whereIs(w.FS, input); path == input.Path && (partition == "" || !strings.Contains(w.Dir, "=") && !slices.Contains(lo.Values(spec), "")) {
+			if path := whereIs(w.FS, input); path == input.Path &&
+				(partition == "" || !strings.Contains(w.Dir, "=") && !slices.Contains(lo.Values(spec), "")) {
 				inFolders[f.Lacks] = append(inFolders[f.Lacks], path)
 			} else {
-				branches = append(branches, t.selecting(spec, f.Lacks, fmt.Sprintf("read_parquet(%s, hive_partitioning = false, "+keepNaN+")", fileLiteral(path))))
+				branches = append(branches,
+					t.selecting(spec, f.Lacks, fmt.Sprintf("read_parquet(%s, hive_partitioning = false, "+keepNaN+")", fileLiteral(path))))
 			}
 		}
 	}
 	for _, lacks := range slices.Sorted(maps.Keys(inFolders)) {
-		branches = slices.Insert(branches, 0, t.selecting(nil, lacks, fmt.Sprintf("read_parquet([%s], %s, "+keepNaN+")", listOf(inFolders[lacks], fileLiteral), t.hiveOptions())))
+		branches = slices.Insert(branches, 0, t.selecting(nil, lacks,
+			fmt.Sprintf("read_parquet([%s], %s, "+keepNaN+")", listOf(inFolders[lacks], fileLiteral), t.hiveOptions())))
 	}
 	view.Query = cmp.Or(strings.Join(branches, " UNION ALL "), view.Query)
 	return view
@@ -138,7 +152,8 @@ func (w Warehouse) storedView(t *Table) View {
 
 // Select returns a query of a view or an external table, for rows that match any of the filters.
 func (t *Table) Select(shape *schema.Shape, filters []Spec) (query string, args []any) {
-	query = "SELECT " + listOf(shape.Fields, func(f schema.Field) string { return sqltext.Identifier(f.Name) }) + " FROM " + sqltext.Identifier(t.Name)
+	query = "SELECT " + listOf(shape.Fields,
+		func(f schema.Field) string { return sqltext.Identifier(f.Name) }) + " FROM " + sqltext.Identifier(t.Name)
 	if len(filters) == 0 || slices.ContainsFunc(filters, func(s Spec) bool { return len(s) == 0 }) {
 		return query, nil
 	}

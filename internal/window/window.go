@@ -79,7 +79,8 @@ func Bind(row reflect.Type, functions []Function) (*Spec, error) {
 	var faults []error
 	for _, f := range functions {
 		leaves, err := s.bind(f)
-		if named = append(named, leaves...); err != nil {
+		named = append(named, leaves...)
+		if err != nil {
 			faults = append(faults, fmt.Errorf("%s: %w", f.Name, err))
 		}
 	}
@@ -115,7 +116,8 @@ func (s *Spec) bind(f Function) (leaves []int, _ error) {
 
 func (s *Spec) bindFrame(f Function) ([]int, error) {
 	if whole, ok := lo.Find(lo.Compact(f.Accumulators), s.needsAllInputs); ok {
-		return nil, fmt.Errorf("%s needs all of its inputs at once, so a window cannot take it: use Aggregate, and Join its result", whole.Name)
+		return nil, fmt.Errorf("%s needs all of its inputs at once, so a window cannot take it: use Aggregate, and Join its result",
+			whole.Name)
 	}
 	totals, err := aggregate.Bind(s.Shape.Go, s.Shape, f.Accumulators)
 	if f.After < -f.Before {

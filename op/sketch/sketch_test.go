@@ -24,7 +24,8 @@ func TestSketchesKeepTheirStatedErrorAtAnyBudget(t *testing.T) {
 	for _, keys := range []int{1, 200} { // The second is more than a task holds at once.
 		const rows = 100_000
 		in := op.KeyBy(pipeline.From(pipeline.Slice(lo.Range(rows))), func(i int) int { return i / 100 % keys })
-		b := op.Aggregate(in, func(i int) result { return result{P90: float64(i % 100)} }, sketch.DistinctCount("Distinct", func(i int) int { return i / 2 }), sketch.Quantile("P90", 0.9))
+		b := op.Aggregate(in, func(i int) result { return result{P90: float64(i % 100)} },
+			sketch.DistinctCount("Distinct", func(i int) int { return i / 2 }), sketch.Quantile("P90", 0.9))
 		var got, spilled []pipeline.Pair[int, result]
 		lo.Must(job.Run(t.Context(), b.To(pipeline.Into(&got)).SplitSize(1<<20)))
 		lo.Must(job.Run(t.Context(), b.To(pipeline.Into(&spilled)).SplitSize(1<<20), ForceSpills(true)))
@@ -40,7 +41,9 @@ func TestSketchesKeepTheirStatedErrorAtAnyBudget(t *testing.T) {
 
 func ExampleDistinctCount() {
 	visitors := op.Values(pipeline.From(pipeline.Slice([]string{"a", "b", "a"})))
-	counted := op.Aggregate(visitors, func(string) int64 { return 0 }, sketch.DistinctCount("value", func(visitor string) string { return visitor }))
+	counted := op.Aggregate(visitors, func(string) int64 { return 0 }, sketch.DistinctCount("value", func(visitor string) string {
+		return visitor
+	}))
 	fmt.Println(job.Collect(context.Background(), counted))
 	// Output: [{{} 2}] <nil>
 }

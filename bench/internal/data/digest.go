@@ -31,7 +31,8 @@ func DigestOf(dir, workload string) (d Digest, err error) {
 		}
 		lines := bufio.NewScanner(file)
 		for lines.Buffer(buffer, len(buffer)); lines.Scan(); d.Rows++ {
-			if d.Sum += xxh3.Hash(lines.Bytes()); ordered {
+			d.Sum += xxh3.Hash(lines.Bytes())
+			if ordered {
 				key, _, _ := bytes.Cut(lines.Bytes(), []byte("\t"))
 				d.Order = 31*d.Order + xxh3.Hash(key)
 			}

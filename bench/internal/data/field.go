@@ -44,14 +44,17 @@ func (d draw) remark(words int) string {
 }
 
 // writeRows writes one file of n rows.
-func writeRows[T any](g *generator, name string, n int, row func(i int) T, sink func(string, ...files.Option) pipeline.Sink, options ...files.Option) error {
+func writeRows[T any](
+	g *generator, name string, n int, row func(i int) T, sink func(string, ...files.Option) pipeline.Sink, options ...files.Option,
+) error {
 	out := filepath.Join(g.dir, name+".parts")
-	rows := pipeline.AddMapper(pipeline.From(pipeline.Slice([]int{n})), stage.MapFunc(func(c *stage.Context[stage.None, T], _ int64, n int) (err error) {
-		for i := 0; i < n && err == nil; i++ {
-			err = c.Emit(stage.None{}, row(i))
-		}
-		return err
-	}))
+	rows := pipeline.AddMapper(pipeline.From(pipeline.Slice([]int{n})),
+		stage.MapFunc(func(c *stage.Context[stage.None, T], _ int64, n int) (err error) {
+			for i := 0; i < n && err == nil; i++ {
+				err = c.Emit(stage.None{}, row(i))
+			}
+			return err
+		}))
 	if _, err := job.Run(context.Background(), rows.To(sink(out, options...))); err != nil {
 		return err
 	}
@@ -67,9 +70,11 @@ func (g *generator) lineItem(i int) LineItem {
 	d, ordered := g.draw('l', i), g.orderDate(i/4)
 	shipped := ordered + 1 + scalar.Date(d.IntN(121))
 	return LineItem{
-		int64(i / 4), d.Int64N(200_000), d.Int64N(10_000), int32(1 + i%4), scalar.NewDecimal(1+d.Int64N(50), 0), d.money(10_000_000), d.money(11), d.money(9),
+		int64(i / 4), d.Int64N(200_000), d.Int64N(10_000), int32(1 + i%4), scalar.NewDecimal(1+d.Int64N(50), 0), d.money(10_000_000),
+		d.money(11), d.money(9),
 		d.oneOf("A", "N", "R"), d.oneOf("F", "O"), shipped, ordered + 30 + scalar.Date(d.IntN(61)), shipped + 1 + scalar.Date(d.IntN(30)),
-		d.oneOf("COLLECT COD", "DELIVER IN PERSON", "NONE", "TAKE BACK RETURN"), d.oneOf("AIR", "FOB", "MAIL", "RAIL", "REG AIR", "SHIP", "TRUCK"), d.remark(4),
+		d.oneOf("COLLECT COD", "DELIVER IN PERSON", "NONE", "TAKE BACK RETURN"),
+		d.oneOf("AIR", "FOB", "MAIL", "RAIL", "REG AIR", "SHIP", "TRUCK"), d.remark(4),
 	}
 }
 
@@ -122,7 +127,8 @@ func (g *generator) events() (err error) {
 	const parts = 4
 	for part := range parts {
 		err = errors.Join(err, writeRows(g, fmt.Sprintf("events-%d.jsonl.gz", part), g.scaled(3_000_000)/parts, func(i int) (e Event) {
-			if i = i*parts + part; g.IntN(20) == 0 {
+			i = i*parts + part
+			if g.IntN(20) == 0 {
 				i = max(0, i-g.IntN(100_000))
 			}
 			d := g.draw('e', i)

@@ -34,7 +34,8 @@ type prices struct {
 
 func pricing(in, out string) pipeline.Pipeline {
 	one := scalar.NewDecimal(100, 2)
-	items := pipeline.From(files.ReadParquet[pricedItem](filepath.Join(in, "lineitem.parquet"), files.Where("l_shipdate", "<=", "1998-09-02")))
+	items := pipeline.From(files.ReadParquet[pricedItem](filepath.Join(in, "lineitem.parquet"),
+		files.Where("l_shipdate", "<=", "1998-09-02")))
 	return op.Aggregate(op.KeyBy(items, func(item pricedItem) flags { return item.flags }), func(item pricedItem) prices {
 		net := item.Price.Mul(one.Sub(item.Discount))
 		return prices{Quantity: item.Quantity, Gross: item.Price, Net: net, Charged: net.Mul(one.Add(item.Tax))}
@@ -75,7 +76,8 @@ func shipping(in, out string) pipeline.Pipeline {
 	totals := op.Aggregate(unshipped, func(j op.Joined[shippedItem, placed]) revenue {
 		return revenue{j.Left.Order, j.Left.Price.Mul(one.Sub(j.Left.Discount))}
 	}, op.First("Order"), op.Sum("Total"))
-	return op.TopN(op.Values(totals), 10, func(r revenue) revenue { return r }, sortorder.Desc("Total"), sortorder.Asc("Order")).To(files.WriteTSV(out))
+	return op.TopN(op.Values(totals), 10, func(r revenue) revenue { return r }, sortorder.Desc("Total"), sortorder.Asc("Order")).
+		To(files.WriteTSV(out))
 }
 
 type measurement struct {
@@ -99,12 +101,13 @@ func stations(in, out string) pipeline.Pipeline {
 	})).Combine(func(a, b tenths) tenths {
 		return tenths{min(a.Min, b.Min), max(a.Max, b.Max), a.Sum + b.Sum, a.Count + b.Count}
 	})
-	return pipeline.AddReducer(readings, stage.ReduceFunc(func(c *stage.Context[string, climate], station string, all *stage.Values[string, tenths]) (err error) {
-		for t := range all.All() {
-			err = c.Emit(station, climate{scalar.NewDecimal(t.Min, 1), scalar.NewDecimal(t.Max, 1), t.Sum, t.Count})
-		}
-		return err
-	})).To(files.WriteTSV(out))
+	return pipeline.AddReducer(readings,
+		stage.ReduceFunc(func(c *stage.Context[string, climate], station string, all *stage.Values[string, tenths]) (err error) {
+			for t := range all.All() {
+				err = c.Emit(station, climate{scalar.NewDecimal(t.Min, 1), scalar.NewDecimal(t.Max, 1), t.Sum, t.Count})
+			}
+			return err
+		})).To(files.WriteTSV(out))
 }
 
 func convert(in, out string) pipeline.Pipeline {

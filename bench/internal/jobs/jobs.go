@@ -40,7 +40,8 @@ func New(name, in, out string) (pipeline.Pipeline, error) {
 		"wordcount-records": wordcountOnRecords, "aggregate-records": aggregateOnRecords, "sort-records": sortOnRecords,
 	})[name]
 	if !ok {
-		return pipeline.Pipeline{}, fmt.Errorf("there is no workload %q; they are %s", name, strings.Join(append(Names(), tpch.Names()...), ", "))
+		return pipeline.Pipeline{}, fmt.Errorf("there is no workload %q; they are %s",
+			name, strings.Join(append(Names(), tpch.Names()...), ", "))
 	}
 	return build(in, out), nil
 }

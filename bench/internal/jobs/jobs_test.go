@@ -51,7 +51,9 @@ func byHand(workload, in string) (lines []string) {
 	switch workload {
 	case "wordcount":
 		counts := lo.CountValues(slices.Concat(read("wordcount.txt")...))
-		for _, word := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) }) {
+		for _, word := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+			return cmp.Or(counts[b]-counts[a], strings.Compare(a, b))
+		}) {
 			add(word, counts[word])
 		}
 	case "aggregate":
@@ -61,7 +63,9 @@ func byHand(workload, in string) (lines []string) {
 	case "sessions":
 		for user, rows := range byFirst("sessions.tsv") {
 			slices.SortFunc(rows, func(a, b []string) int { return number(a[1]) - number(b[1]) })
-			add(user, 1+len(lo.Filter(rows[1:], func(row []string, i int) bool { return number(row[1])-number(rows[i][1]) > 1_800_000 })), rows[0][2])
+			add(user, 1+len(lo.Filter(rows[1:], func(row []string, i int) bool {
+				return number(row[1])-number(rows[i][1]) > 1_800_000
+			})), rows[0][2])
 		}
 	case "join":
 		customers := byFirst("customers.tsv")
@@ -105,7 +109,9 @@ func BenchmarkWorkloads(b *testing.B) {
 			b.SetBytes(lo.SumBy(lo.Must(os.ReadDir(in)), func(file os.DirEntry) int64 { return lo.Must(file.Info()).Size() }))
 			runtime.ReadMemStats(&before)
 			for b.ReportAllocs(); b.Loop(); {
-				records += lo.SumBy(run(b, name, in, b.TempDir()).Stages, func(s job.Stage) int64 { return lo.Ternary(s.Kind == "source", s.RecordsOut, 0) })
+				records += lo.SumBy(run(b, name, in, b.TempDir()).Stages, func(s job.Stage) int64 {
+					return lo.Ternary(s.Kind == "source", s.RecordsOut, 0)
+				})
 			}
 			runtime.ReadMemStats(&after)
 			b.ReportMetric(float64(after.Mallocs-before.Mallocs)/float64(records), "allocs/record")
@@ -116,7 +122,9 @@ func BenchmarkWorkloads(b *testing.B) {
 func BenchmarkTenRows(b *testing.B) {
 	for b.ReportAllocs(); b.Loop(); {
 		words := pipeline.From(pipeline.Slice(strings.Fields("a b c d a b c a b a")))
-		ones := pipeline.AddMapper(words, stage.MapFunc(func(c *stage.Context[string, int], _ int64, word string) error { return c.Emit(word, 1) }))
+		ones := pipeline.AddMapper(words, stage.MapFunc(func(c *stage.Context[string, int], _ int64, word string) error {
+			return c.Emit(word, 1)
+		}))
 		lo.Must(job.Collect(b.Context(), ones.Combine(stage.Sum[int]).AddReducer(stage.NewSumReducer)))
 	}
 }

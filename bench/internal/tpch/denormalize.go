@@ -49,7 +49,9 @@ func denormalize(in, out string) pipeline.Pipeline {
 	}
 	type located = op.Joined[customer, nation]
 	type branded = op.Joined[lineItem, part]
-	customers := op.Join(read[customer](in, "customer"), read[nation](in, "nation"), func(c customer) int64 { return c.CNationKey }, nation.key)
+	customers := op.Join(read[customer](in, "customer"), read[nation](in, "nation"), func(c customer) int64 {
+		return c.CNationKey
+	}, nation.key)
 	bought := op.Join(read[order](in, "orders"), customers, order.customer, func(l located) int64 { return l.Left.CCustKey })
 	orders := op.Map(bought, func(j op.Joined[order, located]) placed {
 		return placed{j.Left.OOrderKey, j.Left.OOrderDate, j.Right.Left.CName, j.Right.Right.NName}

@@ -56,9 +56,15 @@ func q2(in, out string) pipeline.Pipeline {
 		Mfgr, Address, Phone, Comment string
 	}
 	parts := op.Filter(read[part](in, "part"), func(p part) bool { return p.PSize == 15 && strings.HasSuffix(p.PType, "BRASS") })
-	suppliers := op.Join(read[supplier](in, "supplier"), nationsOf(in, "EUROPE"), func(s supplier) int64 { return s.SNationKey }, nation.key)
-	stocks := op.Join(read[stock](in, "partsupp"), parts, func(s stock) int64 { return s.PsPartKey }, func(p part) int64 { return p.PPartKey })
-	offers := op.Join(stocks, suppliers, func(s stocked) int64 { return s.Left.PsSuppKey }, func(l located) int64 { return l.Left.SSuppKey })
+	suppliers := op.Join(read[supplier](in, "supplier"), nationsOf(in, "EUROPE"), func(s supplier) int64 {
+		return s.SNationKey
+	}, nation.key)
+	stocks := op.Join(read[stock](in, "partsupp"), parts, func(s stock) int64 { return s.PsPartKey }, func(p part) int64 {
+		return p.PPartKey
+	})
+	offers := op.Join(stocks, suppliers, func(s stocked) int64 { return s.Left.PsSuppKey }, func(l located) int64 {
+		return l.Left.SSuppKey
+	})
 	priceOf := func(o offer) price { return price{Key: o.Left.Left.PsPartKey, Value: o.Left.Left.PsSupplyCost} }
 	least := op.Aggregate(op.KeyBy(op.Map(offers, priceOf), keyOf), valueOf, op.Min("value"))
 	rows := op.Map(op.SemiJoin(offers, withKeys(least), priceOf, itself), func(o offer) row {
@@ -126,8 +132,12 @@ func q5(in, out string) pipeline.Pipeline {
 	type sale = op.Joined[item, placed]
 	asia := nationsOf(in, "ASIA")
 	orders := op.Join(ordersIn(in, months(1994, time.January, 12)), customersIn(in, asia), order.customer, national.key)
-	sales := op.Join(read[item](in, "lineitem"), orders, func(i item) int64 { return i.LOrderKey }, func(p placed) int64 { return p.Left.key() })
-	local := op.SemiJoin(sales, suppliersIn(in, asia), func(s sale) national { return national{s.Left.LSuppKey, s.Right.Right.Nation} }, itself)
+	sales := op.Join(read[item](in, "lineitem"), orders, func(i item) int64 { return i.LOrderKey }, func(p placed) int64 {
+		return p.Left.key()
+	})
+	local := op.SemiJoin(sales, suppliersIn(in, asia), func(s sale) national {
+		return national{s.Left.LSuppKey, s.Right.Right.Nation}
+	}, itself)
 	byNation := op.KeyBy(local, func(s sale) string { return s.Right.Right.Nation })
 	revenue := op.Aggregate(byNation, func(s sale) money { return net(s.Left.LExtendedPrice, s.Left.LDiscount) }, op.Sum("value"))
 	return writeGreatestFirst(withKeys(revenue), out)

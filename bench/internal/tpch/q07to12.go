@@ -51,7 +51,9 @@ func q8(in, out string) pipeline.Pipeline {
 	}
 	type sale = op.Joined[item, order]
 	parts := op.Filter(read[part](in, "part"), func(p part) bool { return p.PType == "ECONOMY ANODIZED STEEL" })
-	items := op.SemiJoin(read[item](in, "lineitem"), parts, func(i item) int64 { return i.LPartKey }, func(p part) int64 { return p.PPartKey })
+	items := op.SemiJoin(read[item](in, "lineitem"), parts, func(i item) int64 { return i.LPartKey }, func(p part) int64 {
+		return p.PPartKey
+	})
 	buyers := customersIn(in, nationsOf(in, "AMERICA"))
 	orders := op.SemiJoin(ordersIn(in, months(1995, time.January, 24)), buyers, order.customer, national.key)
 	sales := op.Join(items, orders, func(i item) int64 { return i.LOrderKey }, order.key)
@@ -95,7 +97,9 @@ func q9(in, out string) pipeline.Pipeline {
 		i := j.Left
 		return profit{i.LOrderKey, i.LSuppKey, net(i.LExtendedPrice, i.LDiscount).Sub(j.Right.PsSupplyCost.Mul(i.LQuantity))}
 	})
-	orders := op.Join(profits, read[order](in, "orders"), func(p profit) int64 { return p.Order }, func(o order) int64 { return o.OOrderKey })
+	orders := op.Join(profits, read[order](in, "orders"), func(p profit) int64 { return p.Order }, func(o order) int64 {
+		return o.OOrderKey
+	})
 	supplied := op.Join(orders, suppliersIn(in, read[nation](in, "nation")), func(d dated) int64 { return d.Left.Supplier }, national.key)
 	amounts := op.MapPairs(supplied, func(_ int64, j op.Joined[dated, national]) (group, money) {
 		return group{j.Right.Nation, j.Left.Right.OOrderDate.Time().Year()}, j.Left.Left.Amount
@@ -173,7 +177,9 @@ func q12(in, out string) pipeline.Pipeline {
 		return year.has(i.LReceiptDate) && i.LCommitDate < i.LReceiptDate && i.LShipDate < i.LCommitDate &&
 			(i.LShipMode == "MAIL" || i.LShipMode == "SHIP")
 	})
-	joined := op.Join(late, read[order](in, "orders"), func(i item) int64 { return i.LOrderKey }, func(o order) int64 { return o.OOrderKey })
+	joined := op.Join(late, read[order](in, "orders"), func(i item) int64 { return i.LOrderKey }, func(o order) int64 {
+		return o.OOrderKey
+	})
 	byMode := op.MapPairs(joined, func(_ int64, j op.Joined[item, order]) (string, counts) {
 		isHigh := j.Right.OOrderPriority == "1-URGENT" || j.Right.OOrderPriority == "2-HIGH"
 		return j.Left.LShipMode, lo.Ternary(isHigh, counts{High: 1}, counts{Low: 1})

@@ -89,7 +89,9 @@ func q16(in, out string) pipeline.Pipeline {
 		return slices.Contains(sizes, p.PSize) && p.PBrand != "Brand#45" && !strings.HasPrefix(p.PType, "MEDIUM POLISHED")
 	})
 	bad := op.Filter(read[supplier](in, "supplier"), func(s supplier) bool { return hasInOrder(s.SComment, "Customer", "Complaints") })
-	stocks := op.Join(read[stock](in, "partsupp"), parts, func(s stock) int64 { return s.PsPartKey }, func(p part) int64 { return p.PPartKey })
+	stocks := op.Join(read[stock](in, "partsupp"), parts, func(s stock) int64 { return s.PsPartKey }, func(p part) int64 {
+		return p.PPartKey
+	})
 	supplierOf := func(s stocked) int64 { return s.Left.PsSuppKey }
 	good := op.AntiJoin(stocks, bad, supplierOf, func(s supplier) int64 { return s.SSuppKey })
 	byKind := op.KeyBy(good, func(s stocked) kind { return s.Right.kind })
@@ -110,7 +112,9 @@ func q17(in, out string) pipeline.Pipeline {
 	parts := op.Filter(read[part](in, "part"), func(p part) bool { return p.PBrand == "Brand#23" && p.PContainer == "MED BOX" })
 	items := op.SemiJoin(read[item](in, "lineitem"), parts, partOf, func(p part) int64 { return p.PPartKey })
 	means := withKeys(op.Aggregate(items, func(i item) money { return i.LQuantity }, op.Mean("value")))
-	small := op.Filter(op.Join(items, means, partOf, keyOf), func(c compared) bool { return c.Left.LQuantity.Cmp(c.Right.Value.Mul(fifth)) < 0 })
+	small := op.Filter(op.Join(items, means, partOf, keyOf), func(c compared) bool {
+		return c.Left.LQuantity.Cmp(c.Right.Value.Mul(fifth)) < 0
+	})
 	total := op.Aggregate(op.Values(small), func(c compared) money { return c.Left.LExtendedPrice }, op.Sum("value"))
 	return op.Map(total, func(total money) money { return total.Div(whole(7), 6) }).To(files.WriteTSV(out))
 }

@@ -126,8 +126,12 @@ func q22(in, out string) pipeline.Pipeline {
 	customers := op.Filter(read[customer](in, "customer"), func(c customer) bool { return slices.Contains(codes, c.CPhone[:2]) })
 	inCredit := op.Values(op.Filter(customers, func(c customer) bool { return c.CAcctBal.Sign() > 0 }))
 	mean := op.Aggregate(inCredit, func(c customer) money { return c.CAcctBal }, op.Mean("value"))
-	rich := op.Lookup(customers, mean, func(c customer, mean map[none]money) (customer, bool) { return c, c.CAcctBal.Cmp(mean[none{}]) > 0 })
-	idle := op.AntiJoin(rich, read[order](in, "orders"), func(c customer) int64 { return c.CCustKey }, func(o order) int64 { return o.OCustKey })
+	rich := op.Lookup(customers, mean, func(c customer, mean map[none]money) (customer, bool) {
+		return c, c.CAcctBal.Cmp(mean[none{}]) > 0
+	})
+	idle := op.AntiJoin(rich, read[order](in, "orders"), func(c customer) int64 { return c.CCustKey }, func(o order) int64 {
+		return o.OCustKey
+	})
 	byCode := op.KeyBy(idle, func(c customer) string { return c.CPhone[:2] })
 	return writeByKey(op.Aggregate(byCode, totalOf, op.Count("Customers"), op.Sum("Balance")), out)
 }

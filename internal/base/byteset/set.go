@@ -32,7 +32,8 @@ func (s *Set) Find(text []byte, places []uint16) []uint16 {
 
 // Count returns how many bytes of text, which is not empty, are members.
 func (s *Set) Count(text []byte) int {
-	if text = text[: len(text) : len(text)+Block]; hasVectors {
+	text = text[: len(text) : len(text)+Block]
+	if hasVectors {
 		return countInVectors(s, &text[0], len(text))
 	}
 	return s.countInWords(text)

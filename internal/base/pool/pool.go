@@ -163,7 +163,8 @@ func (p *Pool) Admit(ctx context.Context, files int) (leave func(), err error) {
 		p.jobFiles.Release(granted)
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.jobs--; p.jobs == 0 {
+		p.jobs--
+		if p.jobs == 0 {
 			p.dropIdle()
 			p.ballast = nil
 		}

@@ -84,7 +84,8 @@ func (p *Pool) Acquire(ctx context.Context, need Need, dense bool) (*Slot, error
 		return nil, err
 	}
 	p.busy.Add(1)
-	if p.busyBytes.Add(s.bytes); dense {
+	p.busyBytes.Add(s.bytes)
+	if dense {
 		p.fitBallast()
 	}
 	var err error

@@ -130,7 +130,8 @@ func (c *Console) create(ctx context.Context, s *statement.Create) (err error) {
 			return fmt.Errorf("the view names %d columns, and its query has %d", len(s.ViewColumns), s.Columns.Len())
 		}
 		renamed, err := opaque.Open(s.Columns).Rename(s.ViewColumns)
-		if s.Columns = record.Schema(opaque.Wrap(renamed)); err != nil {
+		s.Columns = record.Schema(opaque.Wrap(renamed))
+		if err != nil {
 			return err
 		}
 	}
@@ -177,7 +178,8 @@ func (c *Console) read(ctx context.Context, s *statement.Read) error {
 	if s.Columns == nil {
 		s.Columns = append(namesOf(d.Columns), namesOf(d.PartitionBy)...)
 	}
-	return c.printRows(ctx, table.Read[record.Record](c.Warehouse, s.Table, table.In(s.Partition), table.Columns(s.Columns...)), s.Limit, time.Local)
+	return c.printRows(ctx, table.Read[record.Record](c.Warehouse, s.Table, table.In(s.Partition), table.Columns(s.Columns...)), s.Limit,
+		time.Local)
 }
 
 func (c *Console) addResource(ctx context.Context, s *statement.AddResource) error {
@@ -208,7 +210,9 @@ func (c *Console) set(ctx context.Context, s *statement.Set) error {
 		if !s.Project {
 			settings = lo.Assign(settings, c.settings)
 		}
-		return c.printLines(lo.Map(slices.Sorted(maps.Keys(settings)), func(name string, _ int) string { return name + "=" + settings[name] }), err)
+		return c.printLines(lo.Map(slices.Sorted(maps.Keys(settings)), func(name string, _ int) string {
+			return name + "=" + settings[name]
+		}), err)
 	case s.Project:
 		return c.Warehouse.Set(ctx, s.Name, s.Value)
 	}

@@ -107,12 +107,15 @@ func (c *Console) downloadTargets(ctx context.Context, t *transfer) (map[string]
 	}), os.MkdirAll(dir, 0o777)
 }
 
-func (c *Console) writeRows(ctx context.Context, t *transfer, source pipeline.Source[record.Record], file io.Writer, limit int64) (written int64, _ error) {
+func (c *Console) writeRows(
+	ctx context.Context, t *transfer, source pipeline.Source[record.Record], file io.Writer, limit int64,
+) (written int64, _ error) {
 	if err := opaque.Open(source).Fault; err != nil {
 		return 0, err
 	}
 	shape := lo.Must(schema.NewShape(reflect.TypeFor[record.Record](), opaque.Open(source).Schema, ""))
-	encoder := delimited.NewEncoder(t.dialect, t.style, dataset.Columns(shape, &schema.Shape{}, (*schema.Shape).Flat), make([]byte, 256<<10), func(int) error { return nil })
+	encoder := delimited.NewEncoder(t.dialect, t.style, dataset.Columns(shape, &schema.Shape{}, (*schema.Shape).Flat),
+		make([]byte, 256<<10), func(int) error { return nil })
 	if err := encoder.Begin(file); err != nil {
 		return 0, err
 	}

@@ -45,10 +45,12 @@ func (c *Console) Import(ctx context.Context, project string) error {
 		}
 		for _, entry := range entries {
 			path := filepath.Join(project, kind.folder, entry.Name())
-			if _, err := os.Stat(filepath.Join(path, schemaFile)); strings.HasPrefix(entry.Name(), ".") || kind.folder == "." && err != nil {
+			if _, err := os.Stat(filepath.Join(path, schemaFile)); strings.HasPrefix(entry.Name(), ".") ||
+				kind.folder == "." && err != nil {
 				continue // The older layout has its tables among other things.
 			}
-			if err := kind.take(ctx, path); ctx.Err() != nil {
+			err := kind.take(ctx, path)
+			if ctx.Err() != nil {
 				return ctx.Err()
 			} else if err != nil {
 				refused++
@@ -100,7 +102,9 @@ func (c *Console) readDefinition(dir string) (d table.Definition, _ error) {
 }
 
 // walkPartitions lists the partitions below dir, which is at the given levels, and their files.
-func walkPartitions(dir string, columns []string, levels []task.PartitionValue) (partitions []table.Partition, files []dataset.File, _ error) {
+func walkPartitions(
+	dir string, columns []string, levels []task.PartitionValue,
+) (partitions []table.Partition, files []dataset.File, _ error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, nil, err
@@ -119,8 +123,10 @@ func walkPartitions(dir string, columns []string, levels []task.PartitionValue) 
 		case !info.IsDir() && len(columns) == 0:
 			files = append(files, dataset.File{Path: path, Size: info.Size(), Input: task.Input{Name: path, Partition: levels}})
 		case info.IsDir() && len(columns) > 0 && isLevel && strings.EqualFold(column, columns[0]):
-			below, inside, err := walkPartitions(path, columns[1:], append(slices.Clip(levels), task.PartitionValue{Column: columns[0], Value: value}))
-			if partitions, files = append(partitions, below...), append(files, inside...); err != nil {
+			below, inside, err := walkPartitions(path, columns[1:],
+				append(slices.Clip(levels), task.PartitionValue{Column: columns[0], Value: value}))
+			partitions, files = append(partitions, below...), append(files, inside...)
+			if err != nil {
 				return nil, nil, err
 			}
 		default:
@@ -152,12 +158,20 @@ func (c *Console) importTable(ctx context.Context, dir string) (err error) {
 	}
 	dialect := delimited.NewDialect(delimited.CSV)
 	dialect.Null, dialect.QuotedNull = `\N`, true
-	target := &dataset.Target{Style: text.Style{TimeLayout: time.DateTime + " ", Millis: true, Zone: time.Local, Base64: true}, FromFolders: true}
-	columns := record.MustParse(d.Columns.String() + strings.Join(lo.Map(namesOf(d.PartitionBy), func(name string, _ int) string { return "," + name + ":string" }), ""))
-	rows := textRows(dir, columns, dialect, target, func(*task.Job) ([]dataset.File, error) { return files, nil }).ValueSchema(columns.String())
+	target := &dataset.Target{
+		Style:       text.Style{TimeLayout: time.DateTime + " ", Millis: true, Zone: time.Local, Base64: true},
+		FromFolders: true,
+	}
+	columns := record.MustParse(d.Columns.String() + strings.Join(lo.Map(namesOf(d.PartitionBy), func(name string, _ int) string {
+		return "," + name + ":string"
+	}), ""))
+	rows := textRows(dir, columns, dialect, target, func(*task.Job) ([]dataset.File, error) { return files, nil }).
+		ValueSchema(columns.String())
 	for i, f := range target.Shape.Fields {
 		if f.Type.NonNull().Logical == schema.Date || columns.Columns()[i].Type == record.Timestamp { // Only a DATETIME has that layout.
-			target.Shape.Fields[i].Type = lo.Must(f.Type.With(schema.Stored{Layout: lo.Ternary(f.Type.NonNull().Kind == schema.Time, time.DateTime, time.DateOnly)}))
+			target.Shape.Fields[i].Type = lo.Must(f.Type.With(schema.Stored{
+				Layout: lo.Ternary(f.Type.NonNull().Kind == schema.Time, time.DateTime, time.DateOnly),
+			}))
 		}
 	}
 	_, err = c.run(ctx, rows.To(table.Write(c.Warehouse, d.Name, lo.Ternary(d.PartitionBy.Len() > 0, table.Dynamic(), table.Option{}))))

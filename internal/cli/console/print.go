@@ -91,7 +91,9 @@ func (c *Console) printRows(ctx context.Context, rows pipeline.Source[record.Rec
 		out, separator = tabwriter.NewWriter(c.Out, 0, 0, 1, ' ', tabwriter.Debug), "\t "
 		names := lo.Map(opaque.Open(rows).Schema.Names, func(name string, _ int) string { return c.escape(name) })
 		fmt.Fprintln(out, strings.Join(names, separator))
-		fmt.Fprintln(out, strings.Join(lo.Map(names, func(name string, _ int) string { return strings.Repeat("-", utf8.RuneCountInString(name)) }), separator))
+		fmt.Fprintln(out, strings.Join(lo.Map(names, func(name string, _ int) string {
+			return strings.Repeat("-", utf8.RuneCountInString(name))
+		}), separator))
 	}
 	printed := 0
 	for row, err := range job.Stream(ctx, pipeline.From(rows), c.Options...) {
@@ -100,8 +102,11 @@ func (c *Console) printRows(ctx context.Context, rows pipeline.Source[record.Rec
 		} else if printed == limit {
 			break
 		}
-		_, err = fmt.Fprintln(out, strings.Join(lo.Times(row.Value.Len(), func(i int) string { return c.formatField(row.Value, i, zone) }), separator))
-		if printed++; err == nil && printed%alignedRows == 0 {
+		_, err = fmt.Fprintln(out, strings.Join(lo.Times(row.Value.Len(), func(i int) string {
+			return c.formatField(row.Value, i, zone)
+		}), separator))
+		printed++
+		if err == nil && printed%alignedRows == 0 {
 			err = out.Flush()
 		}
 		if err != nil {

@@ -31,7 +31,11 @@ type transfer struct {
 }
 
 func (c *Console) tunnel(ctx context.Context, s *statement.Tunnel) error {
-	t := &transfer{flags: flag.NewFlagSet("tunnel", flag.ContinueOnError), dialect: delimited.NewDialect(delimited.CSV), style: text.Style{Zone: time.Local}}
+	t := &transfer{
+		flags:   flag.NewFlagSet("tunnel", flag.ContinueOnError),
+		dialect: delimited.NewDialect(delimited.CSV),
+		style:   text.Style{Zone: time.Local},
+	}
 	t.dialect.Syntax = delimited.Delimited
 	t.flags.SetOutput(io.Discard)
 	t.addFlags()
@@ -74,7 +78,8 @@ func (t *transfer) addFlags() {
 		return nil
 	})
 	t.flag("rd record-delimiter", func(text string) error {
-		if d.Terminator = unescape(text); text == "" {
+		d.Terminator = unescape(text)
+		if text == "" {
 			return errors.New("it is empty")
 		}
 		return nil
@@ -171,7 +176,8 @@ var patternToken = regexp.MustCompile(`'[^']*'|y+|M+|d+|H+|h+|m+|s+|S+|X+|E+|.`)
 func (t *transfer) setPattern(pattern string) error {
 	layouts := map[string]string{
 		"yyyy": "2006", "yy": "06", "MMMM": "January", "MMM": "Jan", "MM": "01", "M": "1", "dd": "02", "d": "2", "HH": "15", "H": "15",
-		"hh": "03", "h": "3", "mm": "04", "m": "4", "ss": "05", "s": "5", "a": "PM", "Z": "-0700", "XXX": "Z07:00", "EEE": "Mon", "'T'": "T", "'Z'": "Z",
+		"hh": "03", "h": "3", "mm": "04", "m": "4", "ss": "05", "s": "5", "a": "PM", "Z": "-0700", "XXX": "Z07:00", "EEE": "Mon",
+		"'T'": "T", "'Z'": "Z",
 		"SSS": "000",
 	}
 	if strings.Count(pattern, "SSS") > 1 {

@@ -56,7 +56,10 @@ func TestAQuerysTimesAreMarkedWhereUTCIsNotLocal(t *testing.T) {
 	local := time.Local
 	t.Cleanup(func() { time.Local = local })
 	instant := time.Date(2023, 12, 31, 15, 30, 0, 0, time.UTC)
-	for offset, want := range map[int][]string{0: {"2023-12-31 15:30:00", "2023-12-31 15:30:00"}, 9: {"2024-01-01 00:30:00", "2023-12-31 15:30:00Z"}} {
+	for offset, want := range map[int][]string{
+		0: {"2023-12-31 15:30:00", "2023-12-31 15:30:00"},
+		9: {"2024-01-01 00:30:00", "2023-12-31 15:30:00Z"},
+	} {
 		time.Local = time.FixedZone("", offset*3600)
 		if got := []string{formatTime(instant, time.Local), formatTime(instant, time.UTC)}; !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)

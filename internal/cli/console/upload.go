@@ -26,7 +26,10 @@ import (
 )
 
 // textRows reads the records of text files.
-func textRows(name string, columns record.Schema, dialect delimited.Dialect, target *dataset.Target, list func(*task.Job) ([]dataset.File, error)) pipeline.Builder[stage.None, record.Record] {
+func textRows(
+	name string, columns record.Schema, dialect delimited.Dialect, target *dataset.Target,
+	list func(*task.Job) ([]dataset.File, error),
+) pipeline.Builder[stage.None, record.Record] {
 	source := &task.Source{Name: "read " + name, Row: reflect.TypeFor[record.Record](), Schema: opaque.Open(columns)}
 	target.Shape = lo.Must(schema.NewShape(source.Row, source.Schema, ""))
 	source.Open = func(job *task.Job) ([]task.Split, error) {
@@ -80,7 +83,9 @@ func (c *Console) upload(ctx context.Context, t *transfer, arguments []string) e
 	if err := c.requirePartition(ctx, t); err != nil && !createPartition {
 		return err
 	}
-	rows := textRows(t.path, t.table.Columns, t.dialect, target, func(job *task.Job) ([]dataset.File, error) { return dataset.List(job, []string{t.path}) })
+	rows := textRows(t.path, t.table.Columns, t.dialect, target, func(job *task.Job) ([]dataset.File, error) {
+		return dataset.List(job, []string{t.path})
+	})
 	done := "uploaded to"
 	if scanOnly {
 		sink, done = pipeline.Discard(), "scanned for"

@@ -24,7 +24,9 @@ func (t *Table) GoStruct(name string) ([]byte, error) {
 		return nil, fmt.Errorf("%q cannot be the name of a Go type", name)
 	}
 	w := &structWriter{imports: map[string]bool{}, isJSON: t.Format == JSON}
-	body := w.structOf(lo.Map(t.Schema.Cells, func(cell *schema.Type, i int) schema.Field { return schema.Field{Name: t.Schema.Names[i], Type: cell} }), t.seen)
+	body := w.structOf(lo.Map(t.Schema.Cells, func(cell *schema.Type, i int) schema.Field {
+		return schema.Field{Name: t.Schema.Names[i], Type: cell}
+	}), t.seen)
 	var source strings.Builder
 	if paths := slices.Sorted(maps.Keys(w.imports)); len(paths) > 0 {
 		fmt.Fprintf(&source, "// It needs the imports %s.\n", strings.Join(paths, ", "))
@@ -41,7 +43,8 @@ func (t *Table) call(name string) string {
 		arguments = append(arguments, "files.FolderColumns()")
 	}
 	function := map[string]string{
-		CSV: "files.ReadCSV", TSV: "files.ReadTSV", JSON: "files.ReadJSON", Parquet: "files.ReadParquet", Excel: "excel.Read", Avro: "avro.Read",
+		CSV: "files.ReadCSV", TSV: "files.ReadTSV", JSON: "files.ReadJSON", Parquet: "files.ReadParquet", Excel: "excel.Read",
+		Avro: "avro.Read",
 	}[t.Format]
 	if t.Sheet != "" {
 		function, arguments = "excel.ReadSheet", slices.Insert(arguments, 1, strconv.Quote(t.Sheet))
@@ -63,7 +66,8 @@ func (w *structWriter) structOf(fields []schema.Field, seen *guess) string {
 		}
 		goType, options := w.typeOf(f.Type, seen.inner(f.Name))
 		tag := "mr2:" + strconv.Quote(strings.Join(append([]string{f.Name}, options...), ","))
-		if taken[name] = true; f.Name == "-" && options == nil {
+		taken[name] = true
+		if f.Name == "-" && options == nil {
 			tag = `mr2:"-,optional"`
 		} else if w.isJSON && options == nil && !strings.ContainsAny(f.Name, ",\\\"'`") {
 			tag = "json:" + strconv.Quote(f.Name)

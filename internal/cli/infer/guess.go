@@ -58,7 +58,8 @@ type guess struct {
 const maxMembers = 1000
 
 func (g *guess) see(shape byte) {
-	if g.values++; g.values == 1 {
+	g.values++
+	if g.values == 1 {
 		g.shape, g.fits = shape, ^class(0)
 	} else if g.shape != shape {
 		g.shape = '?'
@@ -109,7 +110,8 @@ func (g *guess) numberClasses(value string) class {
 		fits |= isDecimal
 	}
 	const floatDigits = 17 // The most that a program prints of a float.
-	if _, err := strconv.ParseFloat(value, 64); err == nil && len(strings.Trim(whole+fraction, "0")) <= floatDigits && (len(whole) < 16 || exponent != "") {
+	if _, err := strconv.ParseFloat(value, 64); err == nil && len(strings.Trim(whole+fraction, "0")) <= floatDigits &&
+		(len(whole) < 16 || exponent != "") {
 		fits |= isFloat
 	}
 	return fits
@@ -120,7 +122,8 @@ func (g *guess) timeClasses(value string) class {
 	if match == nil || !new(text.Style).IsTime(value) {
 		return 0
 	}
-	switch g.hasNanos = g.hasNanos || len(strings.TrimRight(match[2], "0")) > 6; {
+	g.hasNanos = g.hasNanos || len(strings.TrimRight(match[2], "0")) > 6
+	switch {
 	case match[1] == "":
 		return isDate | isLocalTime
 	case match[3] == "":
@@ -142,7 +145,8 @@ func (g *guess) member(name string) *guess {
 // addJSON takes the decoder's next value.
 func (g *guess) addJSON(d *jsontext.Decoder, depth int) error {
 	kind := byte(d.PeekKind())
-	if g.shape == '?' && kind != 'n' || depth >= schema.MaxDepth/3 && (kind == '{' || kind == '[') { // A Go type takes more levels than its JSON.
+	if g.shape == '?' && kind != 'n' || depth >= schema.MaxDepth/3 && (kind == '{' || kind == '[') {
+		// A Go type takes more levels than its JSON.
 		g.see('?')
 		return d.SkipValue()
 	}
@@ -153,11 +157,13 @@ func (g *guess) addJSON(d *jsontext.Decoder, depth int) error {
 	case kind == 'n':
 		g.hasNull = true
 	case kind == '"':
-		if g.addText(token.String(), isDate|isLocalTime|isInstant|isUUID); g.hasBare {
+		g.addText(token.String(), isDate|isLocalTime|isInstant|isUUID)
+		if g.hasBare {
 			g.shape = '?'
 		}
 	case kind != '{' && kind != '[':
-		if g.addText(token.String(), isBool|isInteger|isDecimal|isFloat); g.fits == 0 {
+		g.addText(token.String(), isBool|isInteger|isDecimal|isFloat)
+		if g.fits == 0 {
 			g.shape = '?'
 		}
 		g.hasBare = true
@@ -194,7 +200,8 @@ func (g *guess) addNested(d *jsontext.Decoder, kind byte, depth int) (err error)
 type rawRow struct{ Text stdjson.RawMessage }
 
 func (r *rawRow) UnmarshalJSON(text []byte) error {
-	if r.Text = text; text[0] != '{' {
+	r.Text = text
+	if text[0] != '{' {
 		return errors.New("a row must be an object")
 	}
 	return nil
@@ -218,13 +225,22 @@ func (g *guess) declared() string {
 	}
 	const moneyScale = 4
 	digits := map[bool]string{true: "(9)"}[g.hasNanos]
-	switch narrowest := g.fits & -g.fits; {
+	narrowest := g.fits & -g.fits
+	switch {
 	case narrowest == isDecimal && (g.fits&isFloat == 0 || !g.varies && g.scale > 1 && g.scale <= moneyScale):
 		return fmt.Sprintf("decimal(%d,%d)", map[bool]int{true: 18, false: scalar.MaxDigits}[g.whole+g.scale <= 18], g.scale)
 	case narrowest == isDecimal || narrowest == isFloat:
 		return "double"
 	default:
-		return map[class]string{0: "string", isBool: "boolean", isInteger: "bigint", isDate: "date", isLocalTime: "timestamp_ntz" + digits, isInstant: "timestamp" + digits, isUUID: "uuid"}[narrowest]
+		return map[class]string{
+			0:           "string",
+			isBool:      "boolean",
+			isInteger:   "bigint",
+			isDate:      "date",
+			isLocalTime: "timestamp_ntz" + digits,
+			isInstant:   "timestamp" + digits,
+			isUUID:      "uuid",
+		}[narrowest]
 	}
 }
 

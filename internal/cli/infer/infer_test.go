@@ -18,7 +18,9 @@ func TestEachColumnGetsTheNarrowestTypeOfAllItsValues(t *testing.T) {
 		{"a.tsv", "n\tlate\n1\t1\n2.5\tx\n", "n:double,late:string"},
 		{"a.jsonl", `{"a":[{"b":1}],"c":1}` + "\n" + `{"a":[{"d":true}],"c":{}}`, "a:array<struct<b:bigint,d:boolean>>,c:json"},
 	} {
-		table, err := infer.Inspect(infer.Input{Path: File(t, c.name, c.content)}, func(p pipeline.Pipeline) error { return lo.T2(job.Run(t.Context(), p, job.Workers(1))).B })
+		table, err := infer.Inspect(infer.Input{Path: File(t, c.name, c.content)}, func(p pipeline.Pipeline) error {
+			return lo.T2(job.Run(t.Context(), p, job.Workers(1))).B
+		})
 		OK(t, err)
 		Equal(t, table.Schema.String(), c.want)
 	}

@@ -113,8 +113,9 @@ func (in *Input) options() []files.Option {
 // Source returns the rows, as records.
 func (t *Table) Source() pipeline.Source[record.Record] {
 	read := map[string]func(string, ...files.Option) pipeline.Source[record.Record]{
-		CSV: files.ReadCSV[record.Record], TSV: files.ReadTSV[record.Record], JSON: files.ReadJSON[record.Record], Parquet: files.ReadParquet[record.Record],
-		Avro: avro.Read[record.Record],
+		CSV: files.ReadCSV[record.Record], TSV: files.ReadTSV[record.Record], JSON: files.ReadJSON[record.Record],
+		Parquet: files.ReadParquet[record.Record],
+		Avro:    avro.Read[record.Record],
 		Excel: func(path string, options ...files.Option) pipeline.Source[record.Record] {
 			return excel.ReadSheet[record.Record](path, t.Sheet, options...)
 		},
@@ -134,25 +135,31 @@ func Inspect(in Input, run Run) (*Table, error) {
 	t := &Table{Input: in}
 	t.Delimiter = strings.ReplaceAll(in.Delimiter, `\t`, "\t")
 	var names, folders []string
-	err := run(pipeline.From(pipeline.Source[stage.None](opaque.Wrap(&task.Source{Name: "inspect " + in.Path, Row: reflect.TypeFor[stage.None](), Open: func(job *task.Job) ([]task.Split, error) {
-		inputs, err := t.list(job)
-		for _, file := range inputs {
-			folders = lo.Union(folders, lo.Map(file.Input.Partition[min(len(file.Input.Partition), len(dataset.PartitionOf(t.root(file)))):], func(v task.PartitionValue, _ int) string { return v.Column }))
-		}
-		switch {
-		case err != nil || t.Columns != "" || t.Format == JSON:
-		case t.Format == Parquet:
-			t.Schema, err = parquet.DescribeAll(job, inputs, false)
-			names = lo.FromPtr(t.Schema).Names
-		case t.Format == Avro:
-			t.Schema, err = ocf.DescribeAll(job, inputs, false)
-			names = lo.FromPtr(t.Schema).Names
-		default:
-			names, err = t.headers(job, inputs)
-		}
-		return nil, err
-	}}))).To(pipeline.Discard()))
-	if t.hasFolders = len(folders) > 0; err != nil {
+	err := run(pipeline.From(pipeline.Source[stage.None](opaque.Wrap(&task.Source{
+		Name: "inspect " + in.Path,
+		Row:  reflect.TypeFor[stage.None](),
+		Open: func(job *task.Job) ([]task.Split, error) {
+			inputs, err := t.list(job)
+			for _, file := range inputs {
+				folders = lo.Union(folders, lo.Map(file.Input.Partition[min(len(file.Input.Partition),
+					len(dataset.PartitionOf(t.root(file)))):], func(v task.PartitionValue, _ int) string { return v.Column }))
+			}
+			switch {
+			case err != nil || t.Columns != "" || t.Format == JSON:
+			case t.Format == Parquet:
+				t.Schema, err = parquet.DescribeAll(job, inputs, false)
+				names = lo.FromPtr(t.Schema).Names
+			case t.Format == Avro:
+				t.Schema, err = ocf.DescribeAll(job, inputs, false)
+				names = lo.FromPtr(t.Schema).Names
+			default:
+				names, err = t.headers(job, inputs)
+			}
+			return nil, err
+		},
+	}))).To(pipeline.Discard()))
+	t.hasFolders = len(folders) > 0
+	if err != nil {
 		return nil, err
 	}
 	columns := t.Columns
@@ -165,7 +172,8 @@ func Inspect(in Input, run Run) (*Table, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if last := len(names) - 1; last > 0 && !t.NoHeader && names[last] == delimited.Named("", last) && t.seen.members[names[last]].values == 0 {
+		if last := len(names) - 1; last > 0 && !t.NoHeader && names[last] == delimited.Named("", last) &&
+			t.seen.members[names[last]].values == 0 {
 			t.seen.names = names[:last] // It comes of a closing separator.
 		}
 		columns, names = t.seen.columns(), t.seen.names
@@ -212,7 +220,8 @@ func (t *Table) list(job *task.Job) ([]dataset.File, error) {
 // headers returns every name that a header has or, without headers, one for each field of the first row.
 func (t *Table) headers(job *task.Job, inputs []dataset.File) (all []string, _ error) {
 	d := delimited.NewDialect(map[string]delimited.Syntax{CSV: delimited.CSV, TSV: delimited.Delimited}[t.Format])
-	d.Header, d.SkipLines, d.Backslashes, d.Separator, d.FixedSeparator = true, t.SkipLines, t.BackslashEscapes, cmp.Or(t.Delimiter, d.Separator), t.Delimiter != "" || t.NoHeader
+	d.Header, d.SkipLines, d.Backslashes, d.Separator, d.FixedSeparator = true, t.SkipLines, t.BackslashEscapes, cmp.Or(t.Delimiter,
+		d.Separator), t.Delimiter != "" || t.NoHeader
 	if t.Members != "" {
 		d.Members = []string{t.Members}
 	}
@@ -232,7 +241,8 @@ func (t *Table) headers(job *task.Job, inputs []dataset.File) (all []string, _ e
 		} else if 2*lo.Count(names, "") >= len(names) && lo.Count(names, "") > 0 && len(names) > 2 {
 			return nil, fmt.Errorf("%s: the header %q lacks names: skip a title with --skip-lines, or give --no-header", file.Path, names)
 		} else if delimited.LooksLikeRow(names) {
-			return nil, fmt.Errorf("%s: the first line %q looks like a row: give --no-header or, if it is the header, --schema", file.Path, names)
+			return nil, fmt.Errorf("%s: the first line %q looks like a row: give --no-header or, if it is the header, --schema",
+				file.Path, names)
 		}
 		all = lo.UniqBy(append(all, lo.Map(names, delimited.Named)...), strings.ToLower)
 	}
@@ -255,15 +265,16 @@ func (t *Table) scan(names []string, run Run) (err error) {
 	}
 	style, sample := text.Style{TimeLayout: t.TimeLayout, NumberLayout: t.NumberLayout}, lo.Must(schema.Parse("n:decimal,t:timestamp_ntz"))
 	asText.hasFolders = false
-	return run(pipeline.AddMapper(pipeline.From(asText.Source()), stage.MapFunc(func(_ *stage.Context[stage.None, stage.None], _ int64, row record.Record) error {
-		t.seen.values++
-		for i, g := range columns {
-			if value := strings.TrimSpace(row.At(i).Text()); value != "" {
-				g.addText(plainly(value, &style, sample), ^class(0))
+	return run(pipeline.AddMapper(pipeline.From(asText.Source()),
+		stage.MapFunc(func(_ *stage.Context[stage.None, stage.None], _ int64, row record.Record) error {
+			t.seen.values++
+			for i, g := range columns {
+				if value := strings.TrimSpace(row.At(i).Text()); value != "" {
+					g.addText(plainly(value, &style, sample), ^class(0))
+				}
 			}
-		}
-		return nil
-	})).To(pipeline.Discard()))
+			return nil
+		})).To(pipeline.Discard()))
 }
 
 // plainly formats a number or a time in the style's layouts in the usual way.

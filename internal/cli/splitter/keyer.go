@@ -82,13 +82,15 @@ func (k *keyer) begin(c *stage.Context[record.Record, string]) (err error) {
 	k.dialect = k.split.dialect
 	k.dialect.Separator = input.Separator
 	var names []string
-	if k.key = c.NewKey(); k.Header {
+	k.key = c.NewKey()
+	if k.Header {
 		err = k.dialect.EachField([]byte(line), func(name, _ []byte) { names = append(names, string(name)) })
 	}
 	if err == nil {
 		k.columns, err = k.findColumns(names)
 	}
-	if k.width = len(names); err != nil || !k.Header {
+	k.width = len(names)
+	if err != nil || !k.Header {
 		return err
 	}
 	k.mu.Lock()
@@ -123,7 +125,8 @@ func (k *keyer) cut(line string, arena *schema.Arena) (string, error) {
 	case hint != "":
 		return "", fmt.Errorf("found one field in %s%s: give it with --delimiter", text.Quote([]byte(line)), hint)
 	case k.width > 0 && n != k.width:
-		return "", fmt.Errorf("found %d fields in %s, and the header, which must be the first line, has %d", n, text.Quote([]byte(line)), k.width)
+		return "", fmt.Errorf("found %d fields in %s, and the header, which must be the first line, has %d",
+			n, text.Quote([]byte(line)), k.width)
 	case n <= slices.Max(k.columns):
 		return "", fmt.Errorf("%s has no column %d: they are 0 to %d", text.Quote([]byte(line)), slices.Max(k.columns), n-1)
 	case !k.DropKeys:

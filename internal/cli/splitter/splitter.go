@@ -80,25 +80,34 @@ func (s *split) chooseDialect(inputs []dataset.File) error {
 }
 
 func (s *split) sink(compression delimited.Compression) pipeline.Sink {
-	return pipeline.Sink(opaque.Wrap(&task.Sink{Name: "write " + s.Output, PublishesWithFiles: true, Bind: func(pairs task.Pairs) (_ task.Binding, err error) {
-		layout := &dataset.Layout{Name: dataset.Namer(false, "", compression.Extension)}
-		if layout.Key, layout.Value, err = pairs.Shapes(); err != nil {
-			return task.Binding{}, err
-		}
-		columns := dataset.Columns(layout.Key, layout.Value, (*schema.Shape).Flat)
-		layout.Levels = lo.Map(columns[:len(s.By)], func(c dataset.Column, _ int) dataset.Level { return dataset.ColumnLevel(c, text.Style{}) })
-		format := func(header string) dataset.Format {
-			line := columns[len(s.By)]
-			line.Name = header
-			dialect := delimited.Dialect{Syntax: delimited.Lines, Verbatim: true, Header: s.Header, Compression: compression}
-			return lo.Must(delimited.NewFormat(dialect, text.Style{}, []dataset.Column{line}))
-		}
-		// The header is known only once the inputs have been read.
-		layout.Format = dataset.Format{Need: format("").Need, NewEncoder: func(step *task.Step) dataset.Encoder { return format(s.header.written).NewEncoder(step) }}
-		return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
-			return layout.Open(job, s.Output, lo.Ternary(s.Overwrite, commit.Replace, commit.FailIfPresent))
-		}}, nil
-	}}))
+	return pipeline.Sink(opaque.Wrap(&task.Sink{
+		Name:               "write " + s.Output,
+		PublishesWithFiles: true,
+		Bind: func(pairs task.Pairs) (_ task.Binding, err error) {
+			layout := &dataset.Layout{Name: dataset.Namer(false, "", compression.Extension)}
+			if layout.Key, layout.Value, err = pairs.Shapes(); err != nil {
+				return task.Binding{}, err
+			}
+			columns := dataset.Columns(layout.Key, layout.Value, (*schema.Shape).Flat)
+			layout.Levels = lo.Map(columns[:len(s.By)], func(c dataset.Column, _ int) dataset.Level {
+				return dataset.ColumnLevel(c, text.Style{})
+			})
+			format := func(header string) dataset.Format {
+				line := columns[len(s.By)]
+				line.Name = header
+				dialect := delimited.Dialect{Syntax: delimited.Lines, Verbatim: true, Header: s.Header, Compression: compression}
+				return lo.Must(delimited.NewFormat(dialect, text.Style{}, []dataset.Column{line}))
+			}
+			// The header is known only once the inputs have been read.
+			layout.Format = dataset.Format{
+				Need:       format("").Need,
+				NewEncoder: func(step *task.Step) dataset.Encoder { return format(s.header.written).NewEncoder(step) },
+			}
+			return task.Binding{Need: layout.Need(), Open: func(job *task.Job) (task.Destination, error) {
+				return layout.Open(job, s.Output, lo.Ternary(s.Overwrite, commit.Replace, commit.FailIfPresent))
+			}}, nil
+		},
+	}))
 }
 
 func (s *split) newKeyer() stage.Mapper[int64, string, record.Record, string] {

@@ -25,7 +25,8 @@ func (s *scanner) create() Statement {
 		s.expected("TABLE, EXTERNAL TABLE or VIEW")
 	}
 	c.IfNotExists = s.accept("if not exists")
-	if c.Name, c.ColumnComments = s.table(), map[string]string{}; isView {
+	c.Name, c.ColumnComments = s.table(), map[string]string{}
+	if isView {
 		return s.view(c)
 	}
 	c.Columns = s.columns(c.ColumnComments)
@@ -35,13 +36,15 @@ func (s *scanner) create() Statement {
 		}
 	}
 	if e := c.External; e != nil && e.Format == "" {
-		e.Format = cmp.Or(map[string]string{".json": "json", ".jsonl": "json", ".parquet": "parquet"}[strings.ToLower(filepath.Ext(e.Location))], "csv")
+		e.Format = cmp.Or(map[string]string{".json": "json", ".jsonl": "json",
+			".parquet": "parquet"}[strings.ToLower(filepath.Ext(e.Location))], "csv")
 	}
 	return c
 }
 
 func (s *scanner) view(c *Create) Statement {
-	if s.skipSpace(); strings.HasPrefix(s.rest(), "(") {
+	s.skipSpace()
+	if strings.HasPrefix(s.rest(), "(") {
 		c.ViewColumns = s.columnNames()
 	}
 	if s.accept("comment") {
@@ -64,9 +67,11 @@ func (s *scanner) externalClause(e *table.External) bool {
 	case s.accept("with serdeproperties") || s.accept("tblproperties"):
 		var header string
 		s.properties(map[string]*string{
-			"odps.text.option.delimiter": &e.Separator, "separatorchar": &e.Separator, "odps.text.option.header.lines.count": &header, "skip.header.line.count": &header,
+			"odps.text.option.delimiter": &e.Separator, "separatorchar": &e.Separator, "odps.text.option.header.lines.count": &header,
+			"skip.header.line.count": &header,
 		})
-		if e.Header = e.Header || header == "1"; header != "" && header != "0" && header != "1" {
+		e.Header = e.Header || header == "1"
+		if header != "" && header != "0" && header != "1" {
 			s.fail("a header has 0 lines or 1, not %q", header)
 		}
 	case s.accept("location"):
@@ -105,7 +110,8 @@ func (s *scanner) columns(comments map[string]string) record.Schema {
 		if _, err := schema.ParseType(declared); err != nil {
 			s.fail("column %q: %w", name, err)
 		}
-		if declarations = append(declarations, schema.Declare(name, declared)); s.accept("comment") {
+		declarations = append(declarations, schema.Declare(name, declared))
+		if s.accept("comment") {
 			comments[name] = s.literal("a comment")
 		}
 	})
@@ -120,7 +126,8 @@ func (s *scanner) columns(comments map[string]string) record.Schema {
 func (s *scanner) columnType(depth int) string {
 	name := s.name("a type")
 	var parts []string
-	if s.skipSpace(); strings.HasPrefix(s.rest(), "(") {
+	s.skipSpace()
+	if strings.HasPrefix(s.rest(), "(") {
 		s.list(func() { parts = append(parts, strconv.Itoa(s.number("a size"))) })
 		return name + "(" + strings.Join(parts, ",") + ")"
 	} else if depth > schema.MaxDepth {

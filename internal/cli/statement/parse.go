@@ -48,7 +48,8 @@ func (s *scanner) statement() Statement {
 	case slices.Contains([]string{"select", "with", "from"}, strings.ToLower(s.peekWord())):
 		return &Select{SQL: s.query()}
 	}
-	s.expected("CREATE, DROP, ALTER TABLE, TRUNCATE TABLE, DESC, SHOW TABLES, SHOW PARTITIONS, READ, SELECT, ADD, SET, SETPROJECT, TUNNEL UPLOAD or TUNNEL DOWNLOAD")
+	s.expected("CREATE, DROP, ALTER TABLE, TRUNCATE TABLE, DESC, SHOW TABLES, SHOW PARTITIONS, READ, SELECT, ADD, SET, SETPROJECT, " +
+		"TUNNEL UPLOAD or TUNNEL DOWNLOAD")
 	return nil
 }
 
@@ -97,7 +98,8 @@ func (s *scanner) columnNames() (names []string) {
 
 func (s *scanner) read() Statement {
 	read := &Read{Table: s.table(), Limit: -1}
-	if s.skipSpace(); strings.HasPrefix(s.rest(), "(") {
+	s.skipSpace()
+	if strings.HasPrefix(s.rest(), "(") {
 		read.Columns = s.columnNames()
 	}
 	if s.accept("partition") {
@@ -117,7 +119,8 @@ func (s *scanner) addResource() Statement {
 		add.Name = filepath.Base(add.Path)
 	case s.accept("table"):
 		add.Table = s.table()
-		if add.Name = add.Table; s.accept("partition") {
+		add.Name = add.Table
+		if s.accept("partition") {
 			add.Partition = s.partition()
 		}
 	default:

@@ -121,7 +121,8 @@ func (s *scanner) quoted(escapes bool) string {
 	quote := s.script[s.at]
 	var text []byte
 	for i := s.at + 1; i < len(s.script); i++ {
-		switch c, hasNext := s.script[i], i+1 < len(s.script); {
+		c, hasNext := s.script[i], i+1 < len(s.script)
+		switch {
 		case c == '\\' && escapes && hasNext:
 			i++
 			text = append(text, cmp.Or(map[byte]byte{'n': '\n', 't': '\t', 'r': '\r'}[s.script[i]], s.script[i]))
@@ -145,12 +146,14 @@ func (s *scanner) atQuote() bool {
 
 // literal reads a quoted string, or a bare value such as 007 or 2024-01-31.
 func (s *scanner) literal(what string) string {
-	if s.skipSpace(); s.atQuote() {
+	s.skipSpace()
+	if s.atQuote() {
 		return s.quoted(true)
 	}
 	after := strings.TrimLeftFunc(s.rest(), func(r rune) bool { return isWordRune(r) || r == '.' || r == '-' })
 	bare := s.rest()[:len(s.rest())-len(after)]
-	if s.at += len(bare); bare == "" {
+	s.at += len(bare)
+	if bare == "" {
 		s.expected(what)
 	}
 	return bare

@@ -143,7 +143,8 @@ func All(script string) iter.Seq2[Statement, error] {
 			if s.err != nil {
 				break
 			}
-			if parsed.place().Line = line; !yield(parsed, nil) {
+			parsed.place().Line = line
+			if !yield(parsed, nil) {
 				return
 			}
 		}

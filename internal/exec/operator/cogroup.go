@@ -63,7 +63,8 @@ func (g *CoGroup) each(input int, slot schema.Ref, yield func() bool) {
 	case t.Poll() != nil:
 	case input < len(g.held):
 		if err := g.held[input].Each(func(value []byte) error {
-			if codec.DecodeValue(shape, value, slot, &t.Arena); !yield() || t.Poll() != nil {
+			codec.DecodeValue(shape, value, slot, &t.Arena)
+			if !yield() || t.Poll() != nil {
 				return errEnough
 			}
 			return nil
@@ -75,7 +76,8 @@ func (g *CoGroup) each(input int, slot schema.Ref, yield func() bool) {
 	default:
 		g.ranged = true
 		for value := g.next; value != nil; value, _ = g.groups.Next() {
-			if codec.DecodeValue(shape, value[1:], slot, &t.Arena); !yield() {
+			codec.DecodeValue(shape, value[1:], slot, &t.Arena)
+			if !yield() {
 				return
 			}
 		}

@@ -134,7 +134,11 @@ func FlatMap[K, V, Out any](fn func(V) []Out) Factory {
 				}
 				// The function's own slice is the vector, and one key serves for all of it.
 				for made := range slices.Chunk(fn(*batch.At[V](b.Values, row)), batch.Max) {
-					out = batch.Batch{Keys: batch.Vector{First: b.Keys.At(row)}, Values: batch.VectorOf(made), Rows: batch.Range(0, len(made))}
+					out = batch.Batch{
+						Keys:   batch.Vector{First: b.Keys.At(row)},
+						Values: batch.VectorOf(made),
+						Rows:   batch.Range(0, len(made)),
+					}
 					out.Places = places.Fit(len(made))
 					for i := range made {
 						out.Places[i] = b.Places[row]

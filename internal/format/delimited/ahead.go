@@ -41,7 +41,8 @@ func (a *ahead) run() {
 		for n := 0; size < len(buffer) && a.err == nil; size += n {
 			n, a.err = a.source.Read(buffer[size:])
 		}
-		if a.filled <- buffer[:size]; a.err != nil {
+		a.filled <- buffer[:size]
+		if a.err != nil {
 			return
 		}
 	}

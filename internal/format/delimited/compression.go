@@ -88,7 +88,8 @@ func CompressionNamed(name string) (Compression, error) {
 		}, nil
 	case "zst", "zstd":
 		return Compression{".zst", 1<<20 + aheadBuffers*aheadSize, 3500 << 10, newZstdReader, func() (compressor, error) {
-			w, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true))
+			w, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true),
+				zstd.WithZeroFrames(true))
 			return resettable[*zstd.Encoder]{w}, err
 		}, zstdWindow}, nil
 	case "xz":
@@ -151,7 +152,8 @@ func (c Compression) open(file io.Reader, maxWindow, size int64) (io.ReadCloser,
 	}
 	reader, err := c.newReader(io.MultiReader(bytes.NewReader(start), file), maxWindow)
 	if err != nil {
-		return nil, fmt.Errorf("the file is damaged, or not what %s says, in which case files.Decompress names its codec: %w", c.Extension, err)
+		return nil, fmt.Errorf("the file is damaged, or not what %s says, in which case files.Decompress names its codec: %w",
+			c.Extension, err)
 	} else if size >= minAhead {
 		return runAhead(reader), nil
 	}
@@ -200,7 +202,14 @@ func checkNotPacked(start []byte) error {
 	} else if bytes.HasPrefix(start, []byte("Obj\x01")) {
 		return errors.New("it is an Avro file, which avro.Read reads")
 	}
-	for name, magic := range map[string]string{"gzip": "\x1f\x8b\x08", "zstd": "\x28\xb5\x2f\xfd", "xz": "\xfd7zXZ\x00", "lz4": "\x04\x22\x4d\x18", "zip": "PK\x03\x04", "bzip2": "BZh"} {
+	for name, magic := range map[string]string{
+		"gzip":  "\x1f\x8b\x08",
+		"zstd":  "\x28\xb5\x2f\xfd",
+		"xz":    "\xfd7zXZ\x00",
+		"lz4":   "\x04\x22\x4d\x18",
+		"zip":   "PK\x03\x04",
+		"bzip2": "BZh",
+	} {
 		if bytes.HasPrefix(start, []byte(magic)) && (name != "bzip2" || bytes.Index(start, []byte("1AY&SY")) == len("BZh9")) {
 			return fmt.Errorf("it is %s data, which its name does not say: rename it, or give the option files.Decompress(%[1]q)", name)
 		}

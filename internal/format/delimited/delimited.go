@@ -58,7 +58,8 @@ func (f *fields) nextQuoted() ([]byte, error) {
 		}
 		if f.done = len(rest) == 0; !f.done {
 			if !bytes.HasPrefix(rest, schema.ViewBytes(f.Separator)) {
-				return nil, fmt.Errorf("found %s after a closing quote, expected %q%s", text.Quote(rest), f.Separator, f.backslashHint(f.rest))
+				return nil, fmt.Errorf("found %s after a closing quote, expected %q%s",
+					text.Quote(rest), f.Separator, f.backslashHint(f.rest))
 			}
 			f.rest = rest[len(f.Separator):]
 		}
@@ -147,7 +148,8 @@ func (p *delimitedParser) store(field []byte, quoted bool, c *schema.Field, r sc
 		r.SetText(p.arena.String(field))
 		return nil
 	}
-	if plain := t.NonNull(); plain.Logical == schema.Text && (quoted || t.Kind != schema.Nullable) && len(field) == 0 && p.style.Parse(field, t, r, p.arena) == nil {
+	if plain := t.NonNull(); plain.Logical == schema.Text && (quoted || t.Kind != schema.Nullable) && len(field) == 0 &&
+		p.style.Parse(field, t, r, p.arena) == nil {
 		return nil // That is how its zero value marshals itself.
 	}
 	if trimmed := bytes.TrimSpace(field); !t.IsString() && (len(trimmed) == 0 || string(trimmed) == p.Null) {
@@ -180,7 +182,8 @@ func checkEncoding(field []byte, decoded bool) error {
 		return fmt.Errorf("%s has bytes that are not in the file's character set", text.Quote(field))
 	}
 	if !utf8.Valid(field) {
-		return fmt.Errorf(`%s is not UTF-8; name the file's character set, such as "windows-1252", or "binary" to keep the bytes`, text.Quote(field))
+		return fmt.Errorf(`%s is not UTF-8; name the file's character set, such as "windows-1252", or "binary" to keep the bytes`,
+			text.Quote(field))
 	}
 	return nil
 }

@@ -26,8 +26,11 @@ func TestRandomTypesComeBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		row := typegen.Options{}.Struct(t, 3)
 		rows, want := typegen.Rows(t, row)
-		d := delimited.NewDialect(rapid.SampledFrom([]delimited.Syntax{delimited.CSV, delimited.Delimited, delimited.JSON}).Draw(t, "syntax"))
-		d.Header, d.Backslashes = d.Syntax != delimited.JSON && rapid.Bool().Draw(t, "header"), d.Syntax == delimited.CSV && rapid.Bool().Draw(t, "backslashes")
+		d := delimited.NewDialect(rapid.SampledFrom([]delimited.Syntax{
+			delimited.CSV, delimited.Delimited, delimited.JSON,
+		}).Draw(t, "syntax"))
+		d.Header = d.Syntax != delimited.JSON && rapid.Bool().Draw(t, "header")
+		d.Backslashes = d.Syntax == delimited.CSV && rapid.Bool().Draw(t, "backslashes")
 		d.Compression = lo.Must(delimited.CompressorNamed(rapid.SampledFrom([]string{"", "", "", "", "gz", "lz4"}).Draw(t, "compression")))
 		file, err := typegen.Write(job, rows, d.Syntax != delimited.JSON, func(columns []dataset.Column) (dataset.Format, error) {
 			return delimited.NewFormat(d, text.Style{}, columns)

@@ -22,7 +22,8 @@ type descriptor struct {
 }
 
 func (f *file) descriptor(i int) descriptor {
-	p := descriptor{File: f.File, Index: i, Window: f.window, SplitSize: f.splitSize, StartsQuoted: f.startsQuoted != nil && f.startsQuoted[i]}
+	p := descriptor{File: f.File, Index: i, Window: f.window, SplitSize: f.splitSize, StartsQuoted: f.startsQuoted != nil &&
+		f.startsQuoted[i]}
 	if f.head != nil {
 		p.Newline, p.Names, p.DataStart, p.Separator = f.head.newline, f.head.names, f.head.dataStart, f.Separator
 		p.First = f.head.first
@@ -42,8 +43,16 @@ func (d *Dialect) Restore(decode func(any) error, target *dataset.Target) (task.
 }
 
 func (p descriptor) file(d *Dialect, target *dataset.Target) *file {
-	f := &file{File: p.File, Dialect: new(*d), target: target, window: p.Window, splitSize: p.SplitSize, startsQuoted: make([]bool, p.Index+1)}
-	if f.startsQuoted[p.Index] = p.StartsQuoted; p.Newline != nil {
+	f := &file{
+		File:         p.File,
+		Dialect:      new(*d),
+		target:       target,
+		window:       p.Window,
+		splitSize:    p.SplitSize,
+		startsQuoted: make([]bool, p.Index+1),
+	}
+	f.startsQuoted[p.Index] = p.StartsQuoted
+	if p.Newline != nil {
 		f.head, f.Separator = &head{newline: p.Newline, names: p.Names, dataStart: p.DataStart, first: p.First}, p.Separator
 	}
 	return f

@@ -121,7 +121,8 @@ func (d *Dialect) endsInQuotes(line []byte, quoted bool) bool {
 		if i < 0 {
 			return quoted
 		}
-		switch at += i; {
+		at += i
+		switch {
 		case !quoted:
 			quoted = at == 0 || at >= len(separator) && string(line[at-len(separator):at]) == separator
 		case line[at] == '\\' || at+1 < len(line) && line[at+1] == '"':

@@ -26,10 +26,15 @@ func TestExportsAsOtherProgramsWriteThem(t *testing.T) {
 		{text: "id,name,\n1,a\n2,say \"hi\",\n"},
 		{text: "\ufeffsep=;\r\nid;name\r\n1;a\r\n2;say \"hi\"\r\n"},
 		{"id,name\n1,a\n2,\"say \\\"hi\\\"\"\n", "files.BackslashEscapes", files.BackslashEscapes()},
-		{gzipped("id,name\n1,a\n2,say \"hi\"\n"), `it is gzip data, which its name does not say: rename it, or give the option files.Decompress("gzip")`, files.Decompress("gzip")},
+		{
+			gzipped("id,name\n1,a\n2,say \"hi\"\n"),
+			`it is gzip data, which its name does not say: rename it, or give the option files.Decompress("gzip")`,
+			files.Decompress("gzip"),
+		},
 	} {
 		path := File(t, "in.csv", c.text)
-		if _, err := TryRead(t, files.ReadCSV[person](path, files.Header()), 1<<20); c.refusal != "" {
+		if c.refusal != "" {
+			_, err := TryRead(t, files.ReadCSV[person](path, files.Header()), 1<<20)
 			Fails(t, err, c.refusal)
 		}
 		got, err := TryRead(t, files.ReadCSV[person](path, files.Header(), c.option), 7)
@@ -42,7 +47,9 @@ func TestExportsAsOtherProgramsWriteThem(t *testing.T) {
 func TestOtherCompressionAndArchives(t *testing.T) {
 	var zipped, tarred bytes.Buffer
 	archive := zip.NewWriter(&zipped)
-	for _, member := range [][2]string{{"in/", ""}, {"in/1.csv", "id;name\n1;a\n"}, {"__MACOSX/in/._1.csv", "\x00"}, {"in/2.csv.gz", gzipped("name,id\nb,2\nc,x\n")}} {
+	for _, member := range [][2]string{
+		{"in/", ""}, {"in/1.csv", "id;name\n1;a\n"}, {"__MACOSX/in/._1.csv", "\x00"}, {"in/2.csv.gz", gzipped("name,id\nb,2\nc,x\n")},
+	} {
 		lo.Must(lo.Must(archive.Create(member[0])).Write([]byte(member[1])))
 	}
 	OK(t, archive.Close())
@@ -56,7 +63,11 @@ func TestOtherCompressionAndArchives(t *testing.T) {
 		Fails(t, err, "cut off")
 	}
 	OK(t, tar.NewWriter(&tarred).WriteHeader(&tar.Header{Name: "a"}))
-	for name, content := range map[string]string{"in.tar": tarred.String(), "in.TGZ": gzipped(tarred.String()), "in.gz": gzipped(tarred.String())} {
+	for name, content := range map[string]string{
+		"in.tar": tarred.String(),
+		"in.TGZ": gzipped(tarred.String()),
+		"in.gz":  gzipped(tarred.String()),
+	} {
 		_, err := TryRead(t, files.ReadLines(File(t, name, content)), 9)
 		Fails(t, err, name, "tar archive")
 	}

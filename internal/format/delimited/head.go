@@ -79,7 +79,8 @@ func (s *scanner) readHead(file io.Reader, columns wanted) (h head, _ error) {
 			return h, err
 		}
 	}
-	if err = nil; s.Header {
+	err = nil
+	if s.Header {
 		h.names, err = s.readHeader(columns)
 	} else if s.Syntax == JSON {
 		h.freeform, err = s.isFreeform()
@@ -129,7 +130,8 @@ func (s *scanner) readHeader(columns wanted) ([]string, error) {
 		}
 	}
 	firstRow, _, _ := bytes.Cut(bytes.TrimLeft(s.unread, "\r\n"), s.newline)
-	if s.followHeader(record, firstRow); s.Verbatim {
+	s.followHeader(record, firstRow)
+	if s.Verbatim {
 		return []string{string(record)}, nil
 	}
 	names, mismatch := s.matchNames(record, columns)

@@ -72,7 +72,8 @@ func (q *quickParser) convertIntegers(c *quickField, fields []span, rows []batch
 			low, lowBad := text.EightDigits(line.Word(int(f.end)-8), 8)
 			v, bad = v*1e8+low, bad|lowBad
 		}
-		if signed := int64(v) ^ -int64(negative) + int64(negative); bad != 0 || uint(n-1) >= 16 || q.isNumberNull && q.isNull(f) {
+		signed := int64(v) ^ -int64(negative) + int64(negative)
+		if bad != 0 || uint(n-1) >= 16 || q.isNumberNull && q.isNull(f) {
 			rows[i].unusual = true
 		} else if c.fast == schema.FastInt64 {
 			*schema.At[int64](rows[i].base.Add(offset)) = signed

@@ -69,7 +69,8 @@ type batchRow struct {
 
 // newQuickParser returns nil if the dialect does not suit one.
 func newQuickParser(p *delimitedParser, h *head, records bool) *quickParser {
-	if len(p.Separator) > 1 || len(p.Null) > 8 || h.decoded || p.Verbatim || p.QuotedNull || p.Backslashes || p.Terminator != "" || string(h.newline) != "\n" ||
+	if len(p.Separator) > 1 || len(p.Null) > 8 || h.decoded || p.Verbatim || p.QuotedNull || p.Backslashes || p.Terminator != "" ||
+		string(h.newline) != "\n" ||
 		p.MaxRecord < windowSize || len(p.columns) == 0 {
 		return nil
 	}
@@ -135,12 +136,15 @@ func (q *quickParser) cut(fields []span) bool {
 			}
 			start, end, after, next = start+1, int(marks[next+1]), int(marks[next+2]), next+2
 		}
-		if delimiter := line.Byte(after); i < len(fields)-1 {
-			if next++; delimiter != q.separator {
+		delimiter := line.Byte(after)
+		if i < len(fields)-1 {
+			next++
+			if delimiter != q.separator {
 				return false
 			}
 		} else if delimiter != '\n' {
-			if next++; delimiter != '\r' || line.Byte(after+1) != '\n' {
+			next++
+			if delimiter != '\r' || line.Byte(after+1) != '\n' {
 				return false
 			}
 		}
@@ -159,7 +163,8 @@ func (r *reader) readQuickly(q *quickParser, end int64) error {
 	for r.linesPassed = s.lines; more; {
 		n := 0
 		for ; n < len(q.rows) && more; n++ {
-			if q.rows[n].start, q.rows[n].unusual = q.at, false; q.at >= limit || !q.cut(q.fields[n*width:][:width]) {
+			q.rows[n].start, q.rows[n].unusual = q.at, false
+			if q.at >= limit || !q.cut(q.fields[n*width:][:width]) {
 				more, n = false, n-1
 			}
 		}

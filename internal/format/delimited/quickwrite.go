@@ -32,7 +32,8 @@ type quickColumn struct {
 
 // newQuickWriter returns nil if the dialect or a column does not suit one.
 func newQuickWriter(d *Dialect, columns []dataset.Column) *quickWriter {
-	if len(d.Separator) != 1 || d.Terminator != "" || d.Spreadsheet || d.Verbatim || d.Backslashes || strings.ContainsAny(d.Null, "0123456789") {
+	if len(d.Separator) != 1 || d.Terminator != "" || d.Spreadsheet || d.Verbatim || d.Backslashes ||
+		strings.ContainsAny(d.Null, "0123456789") {
 		return nil
 	}
 	q := &quickWriter{nullSize: len(d.Null), nullFirst: (d.Null + "\n")[0]}
@@ -62,7 +63,8 @@ func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
 		} else {
 			v := *schema.At[int64](r)
 			if c.fast == schema.FastInt64Cell {
-				if v = schema.Scalar[int64](schema.At[schema.Cell](r)); schema.At[schema.Cell](r).IsNull() {
+				v = schema.Scalar[int64](schema.At[schema.Cell](r))
+				if schema.At[schema.Cell](r).IsNull() {
 					return -1
 				}
 			}

@@ -69,7 +69,8 @@ func (f *file) read(step *task.Step, split int) (err error) {
 			r.firstLine()
 		}
 	}()
-	switch c := f.compression(); {
+	c := f.compression()
+	switch {
 	case f.head != nil:
 		err = r.readSplit(opened, split)
 	case c.Extension == zipExtension:
@@ -193,7 +194,8 @@ func (r *reader) newParser(h *head) (parser, error) {
 	if r.Verbatim {
 		r.step.Task.Input.Header, r.step.Task.Input.Separator = strings.Join(h.names, ""), r.Separator
 		return func(record []byte, base schema.Ref) error {
-			if base.SetText(arena.String(record)); r.isBlank(record) {
+			base.SetText(arena.String(record))
+			if r.isBlank(record) {
 				return errBlank
 			}
 			return nil
@@ -201,10 +203,15 @@ func (r *reader) newParser(h *head) (parser, error) {
 	}
 	switch r.Syntax {
 	case Lines:
-		r.quick = newQuickParser(&delimitedParser{fields: fields{Dialect: r.Dialect}, columns: shape.Leaves, style: r.filler.Style}, h, false)
+		r.quick = newQuickParser(&delimitedParser{
+			fields:  fields{Dialect: r.Dialect},
+			columns: shape.Leaves,
+			style:   r.filler.Style,
+		}, h, false)
 		check := h.decoded || !r.Binary
 		return func(record []byte, base schema.Ref) error {
-			if base.SetText(arena.String(record)); check {
+			base.SetText(arena.String(record))
+			if check {
 				return checkEncoding(record, h.decoded)
 			}
 			return nil
@@ -227,7 +234,13 @@ func (r *reader) newParser(h *head) (parser, error) {
 		}, nil
 	}
 	columns := wantedOf(shape, r.filler)
-	p := &delimitedParser{fields: fields{Dialect: r.Dialect}, columns: columns.whole, style: r.filler.Style, arena: arena, decoded: h.decoded}
+	p := &delimitedParser{
+		fields:  fields{Dialect: r.Dialect},
+		columns: columns.whole,
+		style:   r.filler.Style,
+		arena:   arena,
+		decoded: h.decoded,
+	}
 	p.values = json.NewDecoder(p.style, arena)
 	var err error
 	if h.first != nil && p.suitsParts(h.first, columns.byParts, shape) {

@@ -97,7 +97,8 @@ func TestTimesFollowTheirLayoutAndZone(t *testing.T) {
 	path, zone := File(t, "a.tsv", "01/02/2024\n"), time.FixedZone("", 3600)
 	_, err := TryRead(t, files.ReadTSV[time.Time](path), 100)
 	Fails(t, err, "needs a time layout")
-	Equal(t, Read(t, files.ReadTSV[time.Time](path, files.TimeLayout("02/01/2006"), files.TimeZone(zone))), []time.Time{time.Date(2024, 2, 1, 0, 0, 0, 0, zone)})
+	Equal(t, Read(t, files.ReadTSV[time.Time](path, files.TimeLayout("02/01/2006"), files.TimeZone(zone))),
+		[]time.Time{time.Date(2024, 2, 1, 0, 0, 0, 0, zone)})
 }
 
 func TestBadRowsCanBeRejectedUpToALimit(t *testing.T) {
@@ -111,7 +112,8 @@ func TestBadRowsCanBeRejectedUpToALimit(t *testing.T) {
 	result, err := run(2)
 	OK(t, err)
 	Equal(t, good, []person{{1, "a"}, {3, "c"}})
-	Equal(t, fmt.Sprintf("%d %s %q %d %d", bad[0].Line, bad[0].Column, bad[0].Text, bad[1].Line, result.Counters["files"]["rejected rows"]), `2 ID "x\tb" 4 2`)
+	Equal(t, fmt.Sprintf("%d %s %q %d %d", bad[0].Line, bad[0].Column, bad[0].Text, bad[1].Line,
+		result.Counters["files"]["rejected rows"]), `2 ID "x\tb" 4 2`)
 	_, err = run(1)
 	Fails(t, err, "one more than the 1 bad rows")
 }
@@ -139,7 +141,9 @@ func TestTheUsualCommandsAgreeOnCompression(t *testing.T) {
 			}
 			packed := pipe(text, "-c")
 			Equal(t, slices.Equal(Read(t, files.ReadLines(File(t, "a."+extension, packed+packed))), slices.Concat(lines, lines)), true)
-			for _, damaged := range []string{"", packed[:len(packed)/2], packed[:len(packed)-1], packed[:999] + "damage" + packed[1005:], text} {
+			for _, damaged := range []string{
+				"", packed[:len(packed)/2], packed[:len(packed)-1], packed[:999] + "damage" + packed[1005:], text,
+			} {
 				_, err := TryRead(t, files.ReadLines(File(t, "a."+extension, damaged)), 1<<20)
 				Fails(t, err, "a."+extension, "damaged")
 			}
@@ -163,7 +167,9 @@ func TestIntegersReadAsStrconvDoes(t *testing.T) {
 		want := rapid.SliceOfN(rapid.Int64(), 20, 50).Draw(r, "numbers")
 		path := File(t, "a", strings.Join(lo.Map(want, func(n int64, _ int) string { return fmt.Sprintln(n) }), ""))
 		Equal(r, Read(t, files.ReadTSV[int64](path)), want)
-		Equal(r, lo.Map(Read(t, files.ReadTSV[record.Record](path, files.Schema("n:bigint"))), func(r record.Record, _ int) int64 { return r.At(0).Bigint() }), want)
+		Equal(r, lo.Map(Read(t, files.ReadTSV[record.Record](path, files.Schema("n:bigint"))), func(r record.Record, _ int) int64 {
+			return r.At(0).Bigint()
+		}), want)
 		Equal(r, slices.Sorted(maps.Values(Tree(t, Write(t, want, files.WriteTSV))))[0], Tree(t, filepath.Dir(path))["a"])
 	})
 	for _, bad := range []string{"-", "1:", "1/2", "12345678x", "--1", "1-", "99999999999999999999"} {

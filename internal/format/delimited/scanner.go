@@ -76,7 +76,8 @@ func (s *scanner) skipLine(limit int64) error {
 			s.advance(i + len(s.newline))
 			return nil
 		}
-		if s.advance(len(s.unread)); s.eof {
+		s.advance(len(s.unread))
+		if s.eof {
 			return nil
 		}
 		if err := s.fill(); err != nil {
@@ -118,7 +119,8 @@ func (s *scanner) next(quotes bool) ([]byte, bool, error) {
 		}
 		s.lines++
 		if quoted = quotes && s.endsInQuotes(s.unread[lineStart:end], quoted); quoted {
-			if lineStart, searched = after, after; end == after {
+			lineStart, searched = after, after
+			if end == after {
 				return nil, false, errors.New("a quoted field is still open at the end of the file" + s.backslashHint(s.unread))
 			}
 			continue

@@ -36,7 +36,8 @@ func (d *Dialect) followHeader(header, firstRow []byte) {
 
 // SeparatorHint explains a record that came out as the wrong fields.
 func (d *Dialect) SeparatorHint(record []byte, found int) string {
-	switch other, n := d.likelierSeparator(record); {
+	other, n := d.likelierSeparator(record)
+	switch {
 	case bytes.HasPrefix(record, []byte("PAR1")):
 		return "; the file may be Parquet"
 	case bytes.IndexByte(record, 0) >= 0:
@@ -58,7 +59,8 @@ func (s *scanner) followSeparatorLine() (err error) {
 	}
 	match := separatorLine.FindSubmatch(s.unread[:min(len(s.unread), 16)])
 	if match != nil && (!s.FixedSeparator || s.Separator == string(match[1])) {
-		if s.Separator, s.FixedSeparator = string(match[1]), true; s.SkipLines == 0 {
+		s.Separator, s.FixedSeparator = string(match[1]), true
+		if s.SkipLines == 0 {
 			_, _, err = s.next(false)
 		}
 	}

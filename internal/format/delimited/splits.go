@@ -64,7 +64,12 @@ func (d *Dialect) Splits(job *task.Job, inputs []dataset.File, target *dataset.T
 }
 
 func (f *file) split(i int) task.Split {
-	split := task.Split{Size: f.Size, Input: f.Input, OneShot: f.Size < 0, Need: readNeed().Plus(pool.Need{Heap: f.compression().readHeap + f.window})}
+	split := task.Split{
+		Size:    f.Size,
+		Input:   f.Input,
+		OneShot: f.Size < 0,
+		Need:    readNeed().Plus(pool.Need{Heap: f.compression().readHeap + f.window}),
+	}
 	split.Read, split.Descriptor = func(step *task.Step) error { return f.read(step, i) }, f.descriptor(i)
 	switch {
 	case f.head != nil:
@@ -106,7 +111,8 @@ func (f *file) using(t *task.Task, work func(opened io.ReaderAt, s *scanner) err
 
 func (f *file) inspect(job *task.Job) error {
 	if c := f.compression(); c.window != nil {
-		if f.window = job.Pool.Workspace() / 2; f.Size <= 0 {
+		f.window = job.Pool.Workspace() / 2
+		if f.Size <= 0 {
 			return nil
 		}
 		opened, err := f.Open(job.FS)
@@ -122,7 +128,8 @@ func (f *file) inspect(job *task.Job) error {
 	if f.Parse != nil || f.Footer != nil {
 		return nil
 	}
-	if f.Size <= f.splitSize || f.compression().Extension != "" || f.Charset != nil || len(f.Terminator) > 1 || tarName.MatchString(f.Path) {
+	if f.Size <= f.splitSize || f.compression().Extension != "" || f.Charset != nil || len(f.Terminator) > 1 ||
+		tarName.MatchString(f.Path) {
 		return nil
 	}
 	return job.Parallel(1, readNeed(), func(t *task.Task, _ int) error {

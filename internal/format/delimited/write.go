@@ -47,7 +47,14 @@ func NewFormat(d Dialect, style text.Style, columns []dataset.Column) (dataset.F
 
 // NewEncoder returns an encoder that writes through buffer, and asks before it holds a row larger than that.
 func NewEncoder(d Dialect, style text.Style, columns []dataset.Column, buffer []byte, allowRecord func(size int) error) dataset.Encoder {
-	e := &encoder{Dialect: d, style: style, columns: columns, allowRecord: allowRecord, buffer: buffer, terminator: cmp.Or(d.Terminator, "\n")}
+	e := &encoder{
+		Dialect:     d,
+		style:       style,
+		columns:     columns,
+		allowRecord: allowRecord,
+		buffer:      buffer,
+		terminator:  cmp.Or(d.Terminator, "\n"),
+	}
 	for _, c := range columns {
 		e.isPlain = append(e.isPlain, isPlain(&d, &style, c.Type.NonNull()))
 	}
@@ -64,7 +71,8 @@ func NewEncoder(d Dialect, style text.Style, columns []dataset.Column, buffer []
 func isPlain(d *Dialect, style *text.Style, t *schema.Type) bool {
 	const digits = "0123456789"
 	usual := t.Layout == "" && (t.Logical == schema.Plain || t.Logical == schema.Date)
-	return usual && (t.IsNumber() || t.Kind == schema.Time) && style.NumberLayout == "" && (style.TimeLayout == "" || t.Kind != schema.Time && t.Logical != schema.Date) &&
+	return usual && (t.IsNumber() || t.Kind == schema.Time) && style.NumberLayout == "" &&
+		(style.TimeLayout == "" || t.Kind != schema.Time && t.Logical != schema.Date) &&
 		!strings.ContainsAny(d.Separator+d.Terminator, digits+"+-.:eTZNaInf") && !strings.ContainsAny(d.Null, digits+"aI")
 }
 
@@ -183,13 +191,15 @@ func (e *encoder) End() error {
 func (e *encoder) appendFields(line []byte, row *dataset.Bases) (_ []byte, err error) {
 	for i := range e.columns {
 		c := &e.columns[i]
-		switch r, fast := c.In(row), c.Type.Fast; {
+		r, fast := c.In(row), c.Type.Fast
+		switch {
 		case fast == schema.FastString:
 			line, err = e.appendText(line, schema.ViewBytes(r.Text()), false)
 		case fast == schema.FastInt64 && e.isPlain[i]:
 			line = strconv.AppendInt(line, *schema.At[int64](r), 10)
 		case c.Type.IsNull(r):
-			if line = append(line, e.Null...); e.Syntax == Lines {
+			line = append(line, e.Null...)
+			if e.Syntax == Lines {
 				err = errors.New("a line cannot hold NULL")
 			}
 		case fast == schema.FastStringCell:

@@ -49,7 +49,8 @@ func (d *Decoder) nodeOf(t *schema.Type) *node {
 	}
 	n := &node{Type: t, own: t.Marshalers.Has(schema.UnmarshalsJSON) || t.Kind == schema.Marshaled && t.Logical == schema.JSON}
 	n.own = n.own || t.Marshalers.Has(schema.UnmarshalsText) && t.Kind != schema.Nullable
-	if d.nodes[t] = n; t.Elem != nil {
+	d.nodes[t] = n
+	if t.Elem != nil {
 		n.elem = d.nodeOf(t.Elem)
 	} else if t.Kind == schema.Struct {
 		n.object = d.newObject(t)
@@ -72,8 +73,11 @@ func (d *Decoder) Decode(text []byte, t *schema.Type, r schema.Ref) error {
 	d.in, d.at = text, 0
 	if err := d.read(d.nodeOf(t), r); err != nil {
 		return err
-	} else if d.peek(); d.at < len(d.in) {
-		return errors.New("more text follows the JSON value")
+	} else {
+		d.peek()
+		if d.at < len(d.in) {
+			return errors.New("more text follows the JSON value")
+		}
 	}
 	return nil
 }
@@ -88,7 +92,8 @@ func (d *Decoder) ParseField(field []byte, t *schema.Type, r schema.Ref) error {
 		return nil
 	}
 	// An older file may write the value by its parts: as JSON, or as bytes that are no text.
-	switch plain := t.NonNull(); {
+	plain := t.NonNull()
+	switch {
 	case plain.Kind == schema.Bytes && (!utf8.Valid(field) || bytes.ContainsFunc(field, unicode.IsControl)):
 		_, r = t.Fill(r, d.arena)
 		*r.Bytes(), err = d.arena.Bytes(field), nil
@@ -117,8 +122,11 @@ func (d *Decoder) readUsual(n *node, r schema.Ref) bool {
 		end := d.plainUntil(start + 1)
 		if end >= len(d.in) || d.in[end] != '"' || n.quick != nil && !n.quick(d.in[start+1:end], r) {
 			return false
-		} else if d.at = end + 1; n.quick == nil {
-			r.SetText(d.arena.String(d.in[start+1 : end]))
+		} else {
+			d.at = end + 1
+			if n.quick == nil {
+				r.SetText(d.arena.String(d.in[start+1 : end]))
+			}
 		}
 		return true
 	}
@@ -126,7 +134,8 @@ func (d *Decoder) readUsual(n *node, r schema.Ref) bool {
 }
 
 func (d *Decoder) read(n *node, r schema.Ref) error {
-	switch c := d.peek(); {
+	c := d.peek()
+	switch {
 	case c == 'n' && (n.Logical != schema.JSON || n.Kind != schema.Bytes):
 		return d.readNull(n, r)
 	case n.own:
@@ -156,7 +165,8 @@ func (d *Decoder) hasFlag() bool {
 	start := d.at
 	value, _ := d.value() // Whoever reads it reports its faults.
 	d.at = start
-	return bytes.HasPrefix(value, []byte(`{"V":`)) && (bytes.HasSuffix(value, []byte(`,"Valid":true}`)) || bytes.HasSuffix(value, []byte(`,"Valid":false}`)))
+	return bytes.HasPrefix(value, []byte(`{"V":`)) &&
+		(bytes.HasSuffix(value, []byte(`,"Valid":true}`)) || bytes.HasSuffix(value, []byte(`,"Valid":false}`)))
 }
 
 func (d *Decoder) mismatch(n *node) error {
@@ -194,8 +204,10 @@ func (d *Decoder) readOwn(c byte, n *node, r schema.Ref) error {
 	}
 	// Only a token of another kind than the type writes is an older file's. Else its refusal stands.
 	class := func(c byte) int { return strings.IndexByte(`"{[n`, c) }
-	if end := d.at; n.parts != nil && c != 'n' && !slices.Contains([]byte{0, 'n'}, ownStart(n.Type)) && class(c) != class(ownStart(n.Type)) {
-		if d.at = start; d.read(n.parts, r) == nil {
+	end := d.at
+	if n.parts != nil && c != 'n' && !slices.Contains([]byte{0, 'n'}, ownStart(n.Type)) && class(c) != class(ownStart(n.Type)) {
+		d.at = start
+		if d.read(n.parts, r) == nil {
 			return nil
 		}
 		d.at = end
@@ -219,7 +231,8 @@ func (d *Decoder) readScalar(c byte, n *node, r schema.Ref) (err error) {
 	case c == '{' || c == '[' || n.Kind == schema.Bytes:
 		return d.mismatch(n)
 	default:
-		if plain, err = d.value(); n.Layout != "" && n.Logical == schema.Plain && n.IsNumber() {
+		plain, err = d.value()
+		if n.Layout != "" && n.Logical == schema.Plain && n.IsNumber() {
 			t = new(*t)
 			t.Layout = ""
 		}
@@ -232,7 +245,8 @@ func (d *Decoder) readScalar(c byte, n *node, r schema.Ref) (err error) {
 }
 
 func (d *Decoder) readList(n *node, r schema.Ref) error {
-	if d.at++; n.Kind == schema.Slice {
+	d.at++
+	if n.Kind == schema.Slice {
 		n.Make(r, 0, d.arena)
 	}
 	for i := 0; ; i++ {
@@ -267,8 +281,11 @@ func (d *Decoder) readMap(n *node, r schema.Ref) error {
 		}
 		if err != nil {
 			return err
-		} else if n.Put(r, entry); n.Reflect(r).Len() == i {
-			return fmt.Errorf("the key %v appears twice", n.Key.Reflect(entry.Key))
+		} else {
+			n.Put(r, entry)
+			if n.Reflect(r).Len() == i {
+				return fmt.Errorf("the key %v appears twice", n.Key.Reflect(entry.Key))
+			}
 		}
 	}
 }

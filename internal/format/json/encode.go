@@ -108,7 +108,8 @@ func quoteFrom(start int) func([]byte, error) ([]byte, error) {
 func appendMap(s *text.Style, dst []byte, t *schema.Type, r schema.Ref) (_ []byte, err error) {
 	dst = append(dst, '{')
 	for _, entry := range t.Entries(r) {
-		switch dst = separate(dst); {
+		dst = separate(dst)
+		switch {
 		case t.Key.IsNull(entry.Key):
 			err = errors.New("a map's key is NULL, which JSON cannot hold")
 		case t.Key.Marshalers.Has(schema.MarshalsText) && t.Key.Kind != schema.String:
@@ -140,7 +141,8 @@ func appendMembers(s *text.Style, dst []byte, members []schema.Member, base sche
 		}
 		if dst, err = appendQuoted(separate(dst), m.Name); err == nil {
 			start := len(dst) + 1
-			if dst, err = Append(s, append(dst, ':'), m.Type, r); m.Quoted && !m.Type.IsNull(r) && err == nil && (dst[start] != '"' || m.Type.IsString()) {
+			if dst, err = Append(s, append(dst, ':'), m.Type, r); m.Quoted && !m.Type.IsNull(r) && err == nil &&
+				(dst[start] != '"' || m.Type.IsString()) {
 				dst, err = quoteFrom(start)(dst, nil)
 			}
 		}

@@ -57,7 +57,10 @@ func (d *Decoder) newObject(t *schema.Type) *object {
 			return f.Offset == m.Start() || m.Via == nil && f.Offset-m.Offset < m.Type.Size
 		})
 	})
-	if !slices.EqualFunc(fields, t.Members, func(f schema.Field, m schema.Member) bool { return !m.Tagged && m.Via == nil && f.Name == m.Name }) {
+	if !slices.EqualFunc(fields, t.Members, func(f schema.Field, m schema.Member) bool {
+		return !m.Tagged && m.Via == nil &&
+			f.Name == m.Name
+	}) {
 		o.byFields = d.newObject(schema.StructOf(t.Go, lo.Map(fields, func(f schema.Field, _ int) schema.Field {
 			f.Alias = ""
 			return f
@@ -86,7 +89,8 @@ func (o *object) find(plain string) (*member, error) {
 
 // nextName takes the name after previous.
 func (d *Decoder) nextName(o *object, previous *name) (*name, error) {
-	if d.peek(); previous.next != nil && d.skipWord(previous.next.raw) {
+	d.peek()
+	if previous.next != nil && d.skipWord(previous.next.raw) {
 		return previous.next, nil
 	}
 	start := d.at
@@ -114,19 +118,22 @@ func (d *Decoder) readStruct(o *object, r schema.Ref) error {
 		return err
 	}
 	if hasFields {
-		if d.at = start; d.readStruct(o.byFields, r) == nil {
+		d.at = start
+		if d.readStruct(o.byFields, r) == nil {
 			return nil
 		}
 		d.at = start
 		_, _, _ = d.readMembers(o, r) // It has succeeded once.
 	}
 	for i := range o.members {
-		switch m := &o.members[i]; {
+		m := &o.members[i]
+		switch {
 		case m.seen == o.round || m.Via != nil:
 		case m.Optional || m.Type.AllowsNull():
 			m.Type.Clear(r.Add(m.Offset))
 		default:
-			return text.InColumn(m.Name, errors.New("it is missing; a column that may be absent must be a pointer, or be tagged omitempty or optional"))
+			return text.InColumn(m.Name,
+				errors.New("it is missing; a column that may be absent must be a pointer, or be tagged omitempty or optional"))
 		}
 	}
 	return nil
@@ -150,14 +157,16 @@ func (d *Decoder) readMembers(o *object, r schema.Ref) (seen int, hasFields bool
 		} else if current, err = d.nextName(o, current); err != nil {
 			return 0, false, err
 		}
-		switch m := current.member; {
+		m := current.member
+		switch {
 		case m == nil:
 			_, err = d.value()
 			hasFields = hasFields || current.isField
 		case m.seen == o.round:
 			err = text.InColumn(m.Name, errors.New("two members stand for it"))
 		default:
-			if m.seen, seen, renamed = o.round, seen+1, renamed || m.isRenamed; m.Via != nil || m.Quoted || !d.readUsual(m.node, r.Add(m.Offset)) {
+			m.seen, seen, renamed = o.round, seen+1, renamed || m.isRenamed
+			if m.Via != nil || m.Quoted || !d.readUsual(m.node, r.Add(m.Offset)) {
 				err = text.InColumn(m.Name, d.readMember(m, r))
 			}
 		}
@@ -175,7 +184,8 @@ func (d *Decoder) readMember(m *member, r schema.Ref) error {
 			r = via.Type.NewInner(r.Add(via.Offset), d.arena)
 		}
 	}
-	switch r = r.Add(m.Offset); {
+	r = r.Add(m.Offset)
+	switch {
 	case m.Optional && !m.Type.AllowsNull() && !m.node.own && d.peek() == 'n' && d.skipWord("null"):
 		m.Type.Clear(r)
 		return nil

@@ -47,7 +47,12 @@ func TestRowsAreFoundWhereverTheInputIsCut(t *testing.T) {
 }
 
 func TestBrokenFramingIsAnError(t *testing.T) {
-	for document, want := range map[string]string{"[{}": "inside a JSON array", `[{"a`: "inside a JSON value", "[{} {}]": "between rows", "[{},]": "between rows"} {
+	for document, want := range map[string]string{
+		"[{}":     "inside a JSON array",
+		`[{"a`:    "inside a JSON value",
+		"[{} {}]": "between rows",
+		"[{},]":   "between rows",
+	} {
 		_, err := cut(document, 2)
 		Fails(t, err, want)
 	}
@@ -55,7 +60,8 @@ func TestBrokenFramingIsAnError(t *testing.T) {
 
 func TestFramingIsToldFromTheStart(t *testing.T) {
 	for start, want := range map[string]json.Framing{
-		" [{}": json.Freeform, "{\"a\":\n1}": json.Freeform, "{}\n{": json.Lines, "{a\n{}": json.Lines, `{"a":`: json.Unknown, " {": json.Unknown,
+		" [{}": json.Freeform, "{\"a\":\n1}": json.Freeform, "{}\n{": json.Lines, "{a\n{}": json.Lines, `{"a":`: json.Unknown,
+		" {": json.Unknown,
 	} {
 		Equal(t, []any{start, json.FramingOf([]byte(start), []byte("\n"), false, false)}, []any{start, want})
 	}

@@ -45,7 +45,8 @@ func (s *scanner) unexpected(expected string) error {
 
 // more moves to element i of an object or an array that end closes, and reports whether there is one.
 func (s *scanner) more(i int, end byte) (bool, error) {
-	switch c := s.peek(); {
+	c := s.peek()
+	switch {
 	case c == end:
 		s.at++
 		return false, nil
@@ -85,7 +86,8 @@ func (s *scanner) text() (_ []byte, err error) {
 	for end < len(s.in) && s.in[end] == '\\' {
 		end = s.plainUntil(end + 2)
 	}
-	if s.at = end; end >= len(s.in) || s.in[end] != '"' {
+	s.at = end
+	if end >= len(s.in) || s.in[end] != '"' {
 		return nil, s.unexpected("no control character in a string")
 	}
 	s.at++

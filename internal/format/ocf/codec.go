@@ -76,7 +76,8 @@ func (u *unpacker) open(packed io.Reader) (_ io.Reader, err error) {
 	}
 	if u.zstd == nil {
 		const maxWindow = 128 << 20 // As the reference decoder allows.
-		u.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxWindow))
+		u.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true),
+			zstd.WithDecoderMaxWindow(maxWindow))
 		if err != nil {
 			return nil, err
 		}

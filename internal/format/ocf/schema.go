@@ -171,7 +171,8 @@ func (n *node) meaning() (meaning, time.Duration) {
 	units := map[string]time.Duration{"millis": time.Millisecond, "micros": time.Microsecond, "nanos": time.Nanosecond}
 	dash := strings.LastIndexByte(n.logical, '-')
 	class, unit := n.logical[:max(0, dash)], units[n.logical[dash+1:]]
-	switch isInteger := n.kind == "int" || n.kind == "long"; {
+	isInteger := n.kind == "int" || n.kind == "long"
+	switch {
 	case isInteger && n.logical == "date":
 		return isDate, 0
 	case isInteger && unit != 0:

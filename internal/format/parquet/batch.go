@@ -54,14 +54,16 @@ func (b *rowBatch) fillScalars(n *node, count int) {
 			}
 		}
 		var err error
-		if dst := b.row(row).Add(n.Offset); run == 0 {
+		dst := b.row(row).Add(n.Offset)
+		if run == 0 {
 			if l.at, err = l.at+1, n.setNull(dst); err == nil {
 				run = 1
 			}
 		} else {
 			run, err = b.fillRun(l, n.Type, dst, b.stride, run)
 		}
-		if row += run; err != nil {
+		row += run
+		if err != nil {
 			b.reject(row, n, err)
 			row++
 		}
@@ -89,7 +91,8 @@ func (b *rowBatch) fillRun(l *leaf, t *schema.Type, dst schema.Ref, stride uintp
 // fillNested fills a nested column of one row, and returns about the memory that it takes.
 func (b *rowBatch) fillNested(n *node, row int) int64 {
 	b.fault, b.spent = nil, 0
-	if b.read(n, b.row(row).Add(n.Offset)); b.fault != nil {
+	b.read(n, b.row(row).Add(n.Offset))
+	if b.fault != nil {
 		b.reject(row, n, b.fault)
 	}
 	return b.spent
@@ -115,10 +118,12 @@ func (b *rowBatch) read(n *node, r schema.Ref) {
 		n.skip()
 		return
 	}
-	switch t, r := n.Type.Fill(r, b.arena); {
+	t, r := n.Type.Fill(r, b.arena)
+	switch {
 	case n.children == nil:
 		_, err := first.take(r, 0, 1)
-		if b.note(err); err == nil && t.IsString() && !first.isConverted {
+		b.note(err)
+		if err == nil && t.IsString() && !first.isConverted {
 			b.spent += int64(len(r.Text()))
 		}
 	case n.repeated == nil:
@@ -130,7 +135,8 @@ func (b *rowBatch) read(n *node, r schema.Ref) {
 		}
 		for _, child := range n.children {
 			good := b.fault == nil
-			if b.read(child, r.Add(child.Offset)); good && b.fault != nil {
+			b.read(child, r.Add(child.Offset))
+			if good && b.fault != nil {
 				b.fault = text.InColumn(child.Name, b.fault)
 			}
 		}
@@ -160,7 +166,8 @@ func (b *rowBatch) readElements(n *node, t *schema.Type, r schema.Ref) (count in
 		} else {
 			b.read(n.children[0], entry.Key)
 			b.read(n.children[1], entry.Value)
-			if t.Put(r, entry); b.fault == nil && t.Reflect(r).Len() <= count {
+			t.Put(r, entry)
+			if b.fault == nil && t.Reflect(r).Len() <= count {
 				b.fault = fmt.Errorf("the key %v appears twice", t.Key.Reflect(entry.Key))
 			}
 		}

@@ -25,7 +25,8 @@ type chunkBounds struct {
 // addPage returns, for integers, the number of bits between the page's least and greatest.
 func (b *chunkBounds) addPage(c *chunkWriter, values int, nulls int64) (span int) {
 	least, greatest := []byte{}, []byte{}
-	if b.Nulls = thrift.New(b.Nulls.V + nulls); values > 0 {
+	b.Nulls = thrift.New(b.Nulls.V + nulls)
+	if values > 0 {
 		if c.isBytes() {
 			least, greatest = c.byteBounds()
 		} else {
@@ -97,7 +98,8 @@ func (c *chunkWriter) numberBounds() (least, greatest []byte, span int) {
 			high = 0
 		}
 	}
-	return appendPlain(nil, c.Column, []int64{c.ordered(low)}, nil), appendPlain(nil, c.Column, []int64{c.ordered(high)}, nil), bits.Len64(uint64(high - low))
+	return appendPlain(nil, c.Column, []int64{c.ordered(low)},
+		nil), appendPlain(nil, c.Column, []int64{c.ordered(high)}, nil), bits.Len64(uint64(high - low))
 }
 
 func (c *chunkWriter) byteBounds() (least, greatest []byte) {
@@ -108,7 +110,8 @@ func (c *chunkWriter) byteBounds() (least, greatest []byte) {
 	least, greatest = bytesOf(words[0], data), bytesOf(words[0], data)
 	for _, word := range words {
 		// Most values differ from both in their first byte.
-		if value := bytesOf(word, data); len(least) > 0 && len(value) > 0 && least[0] < value[0] && value[0] < greatest[0] && c.Meaning != decimalMeaning {
+		if value := bytesOf(word, data); len(least) > 0 && len(value) > 0 && least[0] < value[0] && value[0] < greatest[0] &&
+			c.Meaning != decimalMeaning {
 			continue
 		} else if c.compare(value, least) < 0 {
 			least = value

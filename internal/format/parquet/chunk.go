@@ -34,7 +34,8 @@ type chunkWriter struct {
 }
 
 func (c *chunkWriter) addLevels(definition, repeat int32) {
-	if c.shared.pending += 8; c.Definition > 0 {
+	c.shared.pending += 8
+	if c.Definition > 0 {
 		c.definitions = append(c.definitions, uint8(definition))
 	}
 	if c.Repeat > 0 {
@@ -65,7 +66,10 @@ func (c *chunkWriter) endPage(e *pageEncoder, firstRow int64) (header, body []by
 	e.appendLevels(c.definitions, c.Definition)
 	span := c.bounds.addPage(c, values, int64(entries-values))
 	encoding := c.appendValues(e, span)
-	header, body = c.seal(e, pageHeader{Type: format.DataPage, Data: thrift.New(dataHeader{int32(entries), encoding, format.RLE, format.RLE})}, encoding)
+	header, body = c.seal(e, pageHeader{
+		Type: format.DataPage,
+		Data: thrift.New(dataHeader{int32(entries), encoding, format.RLE, format.RLE}),
+	}, encoding)
 	c.metadata.Values += int64(entries)
 	c.locations = append(c.locations, format.PageLocation{CompressedPageSize: int32(len(header) + len(body)), FirstRowIndex: firstRow})
 	c.definitions, c.repetitions, c.words, c.data = emptied(c.definitions), emptied(c.repetitions), emptied(c.words), emptied(c.data)
@@ -140,7 +144,8 @@ func (c *chunkWriter) seal(e *pageEncoder, h pageHeader, encoding format.Encodin
 	body = e.compress(e.page)
 	h.Size, h.Compressed, h.Checksum = int32(len(e.page)), int32(len(body)), thrift.New(int32(crc32.ChecksumIEEE(body)))
 	header, m := encode(&h), &c.metadata
-	if m.Size, m.Compressed = m.Size+int64(len(header)+len(e.page)), m.Compressed+int64(len(header)+len(body)); !slices.Contains(m.Encodings, encoding) {
+	m.Size, m.Compressed = m.Size+int64(len(header)+len(e.page)), m.Compressed+int64(len(header)+len(body))
+	if !slices.Contains(m.Encodings, encoding) {
 		m.Encodings = append(m.Encodings, encoding)
 	}
 	return header, body
@@ -149,5 +154,8 @@ func (c *chunkWriter) seal(e *pageEncoder, h pageHeader, encoding format.Encodin
 func (c *chunkWriter) dictionaryPage(e *pageEncoder) (header, body []byte) {
 	d := &c.dictionary
 	e.page = appendPlain(e.page[:0], c.Column, d.words, d.data)
-	return c.seal(e, pageHeader{Type: format.DictionaryPage, Dictionary: thrift.New(format.DictionaryPageHeader{NumValues: int32(len(d.words))})}, format.Plain)
+	return c.seal(e, pageHeader{
+		Type:       format.DictionaryPage,
+		Dictionary: thrift.New(format.DictionaryPageHeader{NumValues: int32(len(d.words))}),
+	}, format.Plain)
 }

@@ -78,8 +78,10 @@ func (b *treeBuilder) next(parent *Column, depth int) (*Column, error) {
 		c.Repetition = e.RepetitionType.V
 		c.descendFrom(parent)
 	}
-	if c.annotate(e); e.Type.Valid && e.NumChildren.V == 0 && parent != nil {
-		if c.Leaf, b.leaves = b.leaves, b.leaves+1; c.Physical == format.FixedLenByteArray {
+	c.annotate(e)
+	if e.Type.Valid && e.NumChildren.V == 0 && parent != nil {
+		c.Leaf, b.leaves = b.leaves, b.leaves+1
+		if c.Physical == format.FixedLenByteArray {
 			c.Length = int(e.TypeLength.V)
 		}
 		if !c.isSound() {
@@ -97,7 +99,8 @@ func (b *treeBuilder) next(parent *Column, depth int) (*Column, error) {
 }
 
 func (c *Column) descendFrom(parent *Column) {
-	if c.Definition, c.Repeat = parent.Definition, parent.Repeat; c.Repetition != format.Required {
+	c.Definition, c.Repeat = parent.Definition, parent.Repeat
+	if c.Repetition != format.Required {
 		c.Definition++
 	}
 	if c.Repetition == format.Repeated {
@@ -165,7 +168,9 @@ var annotations = sync.OnceValue(func() []annotation {
 		{mapMeaning, new(format.MapType), deprecated.Map, none}, {mapMeaning, nil, deprecated.MapKeyValue, none},
 	}
 	for i := range deprecated.ConvertedType(4) {
-		all = append(all, annotation{noMeaning, nil, deprecated.Int8 + i, schema.Stored{Bits: 8 << i}}, annotation{noMeaning, nil, deprecated.Uint8 + i, schema.Stored{Bits: 8 << i, Unsigned: true}})
+		all = append(all, annotation{noMeaning, nil, deprecated.Int8 + i, schema.Stored{Bits: 8 << i}}, annotation{
+			noMeaning, nil, deprecated.Uint8 + i, schema.Stored{Bits: 8 << i, Unsigned: true},
+		})
 	}
 	return all
 })
@@ -177,7 +182,14 @@ func (c *Column) isBytes() bool { return c.Physical == format.Int96 || c.Physica
 
 // width returns the size of a plain value, or 0 if that varies or is a bit.
 func (c *Column) width() int {
-	return [...]int{format.Int32: 4, format.Int64: 8, format.Int96: 12, format.Float: 4, format.Double: 8, format.FixedLenByteArray: c.Length}[c.Physical]
+	return [...]int{
+		format.Int32:             4,
+		format.Int64:             8,
+		format.Int96:             12,
+		format.Float:             4,
+		format.Double:            8,
+		format.FixedLenByteArray: c.Length,
+	}[c.Physical]
 }
 
 func (c *Column) isSound() bool {
@@ -236,7 +248,9 @@ func (c *Column) declaredOnce() string {
 	case c.Meaning >= listMeaning && level != nil:
 		return "array<" + c.element().declaredOnce() + ">"
 	case c.Leaf < 0:
-		return "struct<" + strings.Join(lo.Map(c.Children, func(child *Column, _ int) string { return schema.Declare(child.Name, child.declared()) }), ",") + ">"
+		return "struct<" + strings.Join(lo.Map(c.Children, func(child *Column, _ int) string {
+			return schema.Declare(child.Name, child.declared())
+		}), ",") + ">"
 	}
 	digits := map[time.Duration]string{time.Millisecond: "(3)", time.Microsecond: "(6)", time.Nanosecond: "(9)"}[c.Unit]
 	switch c.Meaning {
@@ -249,11 +263,21 @@ func (c *Column) declaredOnce() string {
 	case timestampMeaning:
 		return map[bool]string{true: "timestamp_ntz", false: "timestamp"}[c.Local] + digits
 	case stringMeaning, jsonMeaning, uuidMeaning, dateMeaning, float16Meaning, intervalMeaning:
-		return [...]string{stringMeaning: "string", jsonMeaning: "json", uuidMeaning: "uuid", dateMeaning: "date", float16Meaning: "float16", intervalMeaning: "interval"}[c.Meaning]
+		return [...]string{
+			stringMeaning:   "string",
+			jsonMeaning:     "json",
+			uuidMeaning:     "uuid",
+			dateMeaning:     "date",
+			float16Meaning:  "float16",
+			intervalMeaning: "interval",
+		}[c.Meaning]
 	}
-	name := [...]string{"boolean", "int", "bigint", "timestamp", "float", "double", "binary", fmt.Sprintf("binary(%d)", c.Length)}[c.Physical]
+	name := [...]string{
+		"boolean", "int", "bigint", "timestamp", "float", "double", "binary", fmt.Sprintf("binary(%d)", c.Length),
+	}[c.Physical]
 	if c.isInteger() {
-		if name = cmp.Or(map[int]string{8: "tinyint", 16: "smallint"}[c.Bits], name); c.Unsigned {
+		name = cmp.Or(map[int]string{8: "tinyint", 16: "smallint"}[c.Bits], name)
+		if c.Unsigned {
 			name = "u" + name
 		}
 	}

@@ -63,7 +63,8 @@ func (c *compressor) compress(page []byte) []byte {
 		c.out = out.Bytes()
 	case format.Zstd:
 		if c.zstd == nil {
-			c.zstd = lo.Must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true)))
+			c.zstd = lo.Must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false),
+				zstd.WithZeroFrames(true)))
 		}
 		c.out = c.zstd.EncodeAll(page, c.out[:0])
 	default:

@@ -42,13 +42,16 @@ type converter struct {
 // conversion has a nil convert if the file's type does not convert to t.
 func (v converter) conversion(c *Column, t *schema.Type) (out conversion) {
 	plain := c.Meaning == noMeaning && !c.Unsigned && t.Bits == 0
-	isSame := plain && t.Logical != schema.Date && (c.isInteger() && t.Kind == schema.Int || (c.Physical == format.Float || c.Physical == format.Double) && t.Kind == schema.Float)
-	switch isSame = (isSame || c.Meaning == dateMeaning && t.Kind == schema.Int && t.Logical == schema.Date) && c.width() == int(t.Size); {
+	isSame := plain && t.Logical != schema.Date &&
+		(c.isInteger() && t.Kind == schema.Int || (c.Physical == format.Float || c.Physical == format.Double) && t.Kind == schema.Float)
+	isSame = (isSame || c.Meaning == dateMeaning && t.Kind == schema.Int && t.Logical == schema.Date) && c.width() == int(t.Size)
+	switch {
 	case isSame && t.Size == 8:
 		return conversion{copyWords[int64], true}
 	case isSame:
 		return conversion{copyWords[int32], true}
-	case c.Meaning == decimalMeaning && c.isInteger() && t.Kind == schema.Decimal && c.Scale <= scalar.MaxDigits && (t.Precision == 0 || t.Scale == c.Scale && t.Precision >= c.Precision):
+	case c.Meaning == decimalMeaning && c.isInteger() && t.Kind == schema.Decimal && c.Scale <= scalar.MaxDigits &&
+		(t.Precision == 0 || t.Scale == c.Scale && t.Precision >= c.Precision):
 		return conversion{func(words []int64, _ []byte, dst schema.Ref, stride uintptr) (int, error) {
 			for i, word := range words {
 				*dst.Add(uintptr(i) * stride).Decimal() = scalar.NewDecimal(word, c.Scale)
@@ -58,7 +61,8 @@ func (v converter) conversion(c *Column, t *schema.Type) (out conversion) {
 	}
 	one := v.store(c, t)
 	out.isPure = t.Kind != schema.Bytes && (t.Kind != schema.Array || t.Size == 16) && (v.style.Zone == nil || t.Kind != schema.Time)
-	if one == nil && (c.Meaning == stringMeaning || c.Meaning == jsonMeaning || c.Meaning == noMeaning && c.Physical == format.ByteArray) && isParsedFromText(t) {
+	if one == nil && (c.Meaning == stringMeaning || c.Meaning == jsonMeaning ||
+		c.Meaning == noMeaning && c.Physical == format.ByteArray) && isParsedFromText(t) {
 		values := json.NewDecoder(v.style, v.arena)
 		one, out.isPure = func(word int64, data []byte, r schema.Ref) error { return values.ParseField(bytesOf(word, data), t, r) }, false
 	}
@@ -96,7 +100,8 @@ func (v converter) store(c *Column, t *schema.Type) store {
 	switch {
 	case c.Meaning == nullMeaning:
 		return func(int64, []byte, schema.Ref) error { return errors.New("found a value in a column of only NULL") }
-	case c.Meaning == dateMeaning || c.Meaning == timestampMeaning || c.Physical == format.Int96 || c.Meaning == noMeaning && c.isInteger() && !isNumber:
+	case c.Meaning == dateMeaning || c.Meaning == timestampMeaning || c.Physical == format.Int96 ||
+		c.Meaning == noMeaning && c.isInteger() && !isNumber:
 		return v.calendarStore(c, t)
 	case (c.Meaning == timeMeaning || c.Meaning == intervalMeaning) && t.Go == reflect.TypeFor[time.Duration]():
 		return durationStore(c, t)
@@ -161,16 +166,21 @@ func (v converter) calendarStore(c *Column, t *schema.Type) store {
 			at = scalar.Date(word).Time()
 		case c.Physical == format.Int96:
 			value := bytesOf(word, data)
-			at = scalar.Date(binary.LittleEndian.Uint32(value[8:]) - unixJulianDay).Time().Add(time.Duration(binary.LittleEndian.Uint64(value)))
+			at = scalar.Date(binary.LittleEndian.Uint32(value[8:]) - unixJulianDay).Time().
+				Add(time.Duration(binary.LittleEndian.Uint64(value)))
 		default:
 			at = text.FromEpoch(word, unit)
 		}
 		if t.Kind != schema.Time {
-			if *schema.At[scalar.Date](r) = scalar.DateOf(at); !scalar.DateOf(at).Time().Equal(at) {
+			*schema.At[scalar.Date](r) = scalar.DateOf(at)
+			if !scalar.DateOf(at).Time().Equal(at) {
 				return misfit(at.Format(time.RFC3339Nano), t)
 			}
-		} else if *r.Time() = at; isLocal && v.style.Zone != nil {
-			*r.Time() = v.style.InZone(at)
+		} else {
+			*r.Time() = at
+			if isLocal && v.style.Zone != nil {
+				*r.Time() = v.style.InZone(at)
+			}
 		}
 		return nil
 	}
@@ -179,14 +189,18 @@ func (v converter) calendarStore(c *Column, t *schema.Type) store {
 func durationStore(c *Column, t *schema.Type) store {
 	return func(word int64, data []byte, r schema.Ref) error {
 		if c.Meaning == timeMeaning {
-			if *schema.At[time.Duration](r) = time.Duration(word) * c.Unit; word < 0 || word > int64(day/c.Unit) {
+			*schema.At[time.Duration](r) = time.Duration(word) * c.Unit
+			if word < 0 || word > int64(day/c.Unit) {
 				return misfit(fmt.Sprint(word, " times ", c.Unit), t)
 			}
 			return nil
 		}
 		value := bytesOf(word, data)
-		months, days, millis := binary.LittleEndian.Uint32(value), binary.LittleEndian.Uint32(value[4:]), binary.LittleEndian.Uint32(value[8:])
-		if *schema.At[time.Duration](r) = time.Duration(days)*day + time.Duration(millis)*time.Millisecond; months != 0 || days > 100_000 {
+		months := binary.LittleEndian.Uint32(value)
+		days := binary.LittleEndian.Uint32(value[4:])
+		millis := binary.LittleEndian.Uint32(value[8:])
+		*schema.At[time.Duration](r) = time.Duration(days)*day + time.Duration(millis)*time.Millisecond
+		if months != 0 || days > 100_000 {
 			return misfit(fmt.Sprintf("%d months and %d days", months, days), t)
 		}
 		return nil
@@ -258,7 +272,8 @@ func storeDecimal(d scalar.Decimal, t *schema.Type, r schema.Ref, nearest bool) 
 		t.SetFloat(r, d.Float64())
 		return nil
 	case d.Round(0).Equal(d):
-		if high, low := d.Round(0).Digits(); t.Kind == schema.Uint && high == 0 && t.SetUint(r, low) || high == int64(low)>>63 && storeInteger(int64(low), t, r) {
+		if high, low := d.Round(0).Digits(); t.Kind == schema.Uint && high == 0 && t.SetUint(r, low) ||
+			high == int64(low)>>63 && storeInteger(int64(low), t, r) {
 			return nil
 		}
 	}
@@ -305,7 +320,8 @@ func storeWideDecimal(value []byte, scale int, t *schema.Type, r schema.Ref) err
 	if len(value) > 0 && value[0] >= 0x80 {
 		digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(value))))
 	}
-	switch d := decimal.NewFromBigInt(digits, -int32(scale)); {
+	d := decimal.NewFromBigInt(digits, -int32(scale))
+	switch {
 	case t.Kind == schema.BigDecimal:
 		*r.BigDecimal() = d
 	case t.Kind == schema.Float:

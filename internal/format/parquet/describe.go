@@ -72,11 +72,13 @@ func (u *union) addFile(files storage.FS, file *dataset.File, budget *pool.Pool)
 		return fmt.Errorf("%s: %w", file.Path, err)
 	}
 	for _, c := range root.Children {
-		switch known, declared := u.column(c.Name), c.declared(); {
+		known, declared := u.column(c.Name), c.declared()
+		switch {
 		case known.declared == "" || known.declared == "void":
 			known.declared, known.file = declared, file.Path
 		case known.declared != declared && declared != "void":
-			return fmt.Errorf("column %q is %s in %s and %s in %s: choose one with the option Schema", c.Name, known.declared, known.file, declared, file.Path)
+			return fmt.Errorf("column %q is %s in %s and %s in %s: choose one with the option Schema",
+				c.Name, known.declared, known.file, declared, file.Path)
 		}
 	}
 	return nil
@@ -86,5 +88,7 @@ func (u *union) parse() (*schema.Columns, error) {
 	if len(u.columns) == 0 {
 		return nil, errors.New("there is no file to take the columns from: give the option Schema")
 	}
-	return schema.Parse(strings.Join(lo.Map(u.columns, func(c *declaration, _ int) string { return schema.Declare(c.name, cmp.Or(c.declared, "string")) }), ","))
+	return schema.Parse(strings.Join(lo.Map(u.columns, func(c *declaration, _ int) string {
+		return schema.Declare(c.name, cmp.Or(c.declared, "string"))
+	}), ","))
 }

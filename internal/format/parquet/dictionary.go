@@ -39,7 +39,8 @@ func (d *dictionaryBuilder) size() int { return len(d.data) + 8*len(d.words) }
 // isWorthwhile is asked after each new entry of size bytes. room is what all dictionaries may still take.
 func (d *dictionaryBuilder) isWorthwhile(size int, room *int) bool {
 	*room -= size
-	return *room >= 0 && d.size() <= maxDictionary && (d.kept > 0 || len(d.indexes) < dictionaryTrial || 32*len(d.words) <= 31*len(d.indexes))
+	return *room >= 0 && d.size() <= maxDictionary &&
+		(d.kept > 0 || len(d.indexes) < dictionaryTrial || 32*len(d.words) <= 31*len(d.indexes))
 }
 
 // close takes back the entries of the page.
@@ -52,7 +53,8 @@ func (d *dictionaryBuilder) close(room *int) {
 // Bytes are numbered as they come, so that one that repeats is neither copied nor checked again.
 func (c *chunkWriter) addBytes(value []byte) (repeated bool) {
 	d := &c.dictionary
-	if c.shared.pending += len(value) + 4; d.closed {
+	c.shared.pending += len(value) + 4
+	if d.closed {
 		c.words, c.data = c.appendBytes(c.words, c.data, value)
 		return false
 	} else if 2*len(d.words) >= len(d.slots) {
@@ -65,7 +67,8 @@ func (c *chunkWriter) addBytes(value []byte) (repeated bool) {
 	}
 	before := d.size()
 	d.words, d.data = c.appendBytes(d.words, d.data, value)
-	if *slot, d.indexes = int32(len(d.words)), append(d.indexes, int32(len(d.words)-1)); !d.isWorthwhile(d.size()-before, &c.shared.dictionaryRoom) {
+	*slot, d.indexes = int32(len(d.words)), append(d.indexes, int32(len(d.words)-1))
+	if !d.isWorthwhile(d.size()-before, &c.shared.dictionaryRoom) {
 		c.expandIndexes()
 	}
 	return false
@@ -111,7 +114,8 @@ func (c *chunkWriter) indexNumbers(most int) {
 func (c *chunkWriter) settle(span int) bool {
 	d, most := &c.dictionary, math.MaxInt
 	if d.kept == 0 {
-		if most = max(len(c.words), len(d.indexes)) * 3 / 4; c.isInteger() && span <= shortSpan {
+		most = max(len(c.words), len(d.indexes)) * 3 / 4
+		if c.isInteger() && span <= shortSpan {
 			most = len(c.words) / 8
 		}
 	}

@@ -25,7 +25,8 @@ type hybrid struct {
 }
 
 func (h *hybrid) reset(data []byte, width int) {
-	if *h = (hybrid{data: data, width: uint(width)}); width > 32 {
+	*h = (hybrid{data: data, width: uint(width)})
+	if width > 32 {
 		panic("values are wider than 32 bits")
 	}
 }
@@ -167,7 +168,8 @@ func (p *plainValues) read(c *Column, words []int64) {
 			words[i], at = int64(binary.LittleEndian.Uint64(data[at:at+8])), at+8
 		}
 	}
-	if p.at = at; at > len(data) && c.Physical != format.Boolean {
+	p.at = at
+	if at > len(data) && c.Physical != format.Boolean {
 		panic("a value runs past its page")
 	}
 }
@@ -193,6 +195,7 @@ func toHalf(f float64) (half uint16, exact bool) {
 	if math.IsNaN(f) {
 		return notANumber, true
 	}
-	half = uint16(sort.Search(infinity, func(bits int) bool { return fromHalf(uint16(bits)) >= math.Abs(f) })) | uint16(math.Float64bits(f)>>63)<<15
+	half = uint16(sort.Search(infinity,
+		func(bits int) bool { return fromHalf(uint16(bits)) >= math.Abs(f) })) | uint16(math.Float64bits(f)>>63)<<15
 	return half, fromHalf(half) == f
 }

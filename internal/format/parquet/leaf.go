@@ -78,7 +78,8 @@ func (l *leaf) close() {
 	*l = leaf{Column: l.Column, conversion: l.conversion, target: l.target, place: l.place, window: l.window}
 }
 
-// nextPage loads a page that has entries, unless the chunk ends. It passes over whole pages of up to unwanted rows, and returns how many that was.
+// nextPage loads a page that has entries, unless the chunk ends. It passes over whole pages of up to unwanted rows, and
+// returns how many that was.
 func (l *leaf) nextPage(unwanted int64) (passed int64) {
 	var header pageHeader
 	for l.left == 0 && l.nextHeader(&header) {
@@ -108,7 +109,8 @@ func (l *leaf) loadDictionary(page []byte, count int) {
 	words := l.expanded.takeWords(l.reading, count)
 	(&plainValues{data: page}).read(l.Column, words)
 	if l.entryCount, l.isConverted = count, l.isPure && count > 0; l.isConverted {
-		if size := int64(count) * int64(l.target.Size); l.target.PointerFree {
+		size := int64(count) * int64(l.target.Size)
+		if l.target.PointerFree {
 			l.entries = schema.RefOf(&l.converted.take(l.reading, size+1)[0])
 		} else {
 			l.allow(size)
@@ -121,7 +123,8 @@ func (l *leaf) loadDictionary(page []byte, count int) {
 		}
 	}
 	l.entryWords, l.entryData = l.converted.takeWords(l.reading, count), page
-	if copy(l.entryWords, words); l.isBytes() {
+	copy(l.entryWords, words)
+	if l.isBytes() {
 		l.longest = int(uint32(lo.MaxBy(words, func(a, b int64) bool { return uint32(a) > uint32(b) })))
 	}
 }
@@ -149,7 +152,8 @@ func (l *leaf) loadPage(header *pageHeader, page []byte) {
 	levels(&l.repetitions, l.Repeat, v2.RepetitionLevelsByteLength, v1.RepetitionEncoding)
 	levels(&l.definitions, l.Definition, v2.DefinitionLevelsByteLength, v1.DefinitionEncoding)
 	encoding := v1.Encoding
-	if l.left = int(v1.Values); header.Type == format.DataPageV2 {
+	l.left = int(v1.Values)
+	if header.Type == format.DataPageV2 {
 		l.left, encoding = int(v2.NumValues), v2.Encoding
 	}
 	if l.left < 0 {
@@ -163,7 +167,8 @@ func (l *leaf) loadPage(header *pageHeader, page []byte) {
 
 // expand prepares values that are not plain. Rare encodings are made plain at once.
 func (l *leaf) expand(encoding format.Encoding, page []byte) {
-	switch width := l.width(); {
+	width := l.width()
+	switch {
 	case encoding == format.PlainDictionary || encoding == format.RLEDictionary: //nolint:staticcheck // Old files have it.
 		l.isIndexed = true
 		l.indexed.reset(page[1:], int(page[0]))
@@ -197,7 +202,8 @@ func (l *leaf) joinDeltas(page []byte, hasPrefixes bool) []byte {
 	defer lengths.free()
 	words := lengths.takeWords(l.reading, 2*l.left)
 	prefixes := words[l.left:]
-	if clear(prefixes); hasPrefixes {
+	clear(prefixes)
+	if hasPrefixes {
 		prefixes, page = decodeDeltas(prefixes, page)
 	}
 	suffixes, page := decodeDeltas(words[:l.left], page)
@@ -220,7 +226,8 @@ func (l *leaf) joinDeltas(page []byte, hasPrefixes bool) []byte {
 // inPage returns how many entries can be decoded without another page, of which there must be some.
 func (l *leaf) inPage() int {
 	if l.left == 0 {
-		if l.nextPage(0); l.left == 0 {
+		l.nextPage(0)
+		if l.left == 0 {
 			panic("a column has fewer values than its row group has rows")
 		}
 	}
@@ -238,7 +245,8 @@ func (l *leaf) refill(n int) {
 	if l.dense = l.Definition == 0 || l.definitions.skipRun(l.Definition, n); !l.dense {
 		l.defined = slices.Grow(l.defined[:0], n)[:n]
 		l.definitions.read(l.defined)
-		if n = lo.Count(l.defined, l.Definition); slices.Max(l.defined) > l.Definition {
+		n = lo.Count(l.defined, l.Definition)
+		if slices.Max(l.defined) > l.Definition {
 			panic("a value is deeper than its column")
 		}
 	}
@@ -271,7 +279,8 @@ func (l *leaf) definition() int32 {
 // nextRepeat returns the level at which the next entry repeats, which is 0 for a new row and at the end.
 func (l *leaf) nextRepeat() int32 {
 	if l.at == l.size {
-		if l.nextPage(0); l.left == 0 {
+		l.nextPage(0)
+		if l.left == 0 {
 			return 0
 		}
 		l.refill(l.window)
@@ -286,9 +295,11 @@ func (l *leaf) skip() {
 	l.at++
 }
 
-// take stores the window's next n entries, none of them NULL, stride bytes apart. It stops after one that does not convert, and returns its place.
+// take stores the window's next n entries, none of them NULL, stride bytes apart. It stops after one that does not convert,
+// and returns its place.
 func (l *leaf) take(dst schema.Ref, stride uintptr, n int) (done int, err error) {
-	if done = n; l.isIndexed && l.isConverted {
+	done = n
+	if l.isIndexed && l.isConverted {
 		l.gather(l.indexes[l.taken:][:n], dst, stride)
 	} else if done, err = l.convert(l.words[l.taken:][:n], l.data, dst, stride); err != nil {
 		n = done + 1
@@ -298,7 +309,8 @@ func (l *leaf) take(dst schema.Ref, stride uintptr, n int) (done int, err error)
 }
 
 func (l *leaf) gather(indexes []int32, dst schema.Ref, stride uintptr) {
-	switch t := l.target; {
+	t := l.target
+	switch {
 	case t.Kind == schema.String:
 		gather[string](&l.dictionary, indexes, dst, stride)
 	case t.Kind == schema.Time:

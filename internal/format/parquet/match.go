@@ -62,7 +62,8 @@ func (v converter) matchFields(parent *node, fields []schema.Field, group *Colum
 		} else if err == nil && i >= 0 {
 			err = v.match(parent, f, group.Children[i], false)
 		} else if err == nil && !f.Optional {
-			err = fmt.Errorf("it is not among the file's columns %q; files.FolderColumns reads one from k=v folders; %s", lo.Slice(names, 0, 100), text.MarkOptional)
+			err = fmt.Errorf("it is not among the file's columns %q; files.FolderColumns reads one from k=v folders; %s",
+				lo.Slice(names, 0, 100), text.MarkOptional)
 		}
 		if err != nil {
 			return text.InColumn(f.Name, err)
@@ -74,7 +75,8 @@ func (v converter) matchFields(parent *node, fields []schema.Field, group *Colum
 // byParts returns t as the group that an older file has in place of one value, if the column is that.
 func byParts(t *schema.Type, column *Column) *schema.Type {
 	isParts := func(parts *schema.Type) bool {
-		return parts.Kind != schema.Struct || slices.EqualFunc(parts.Fields, column.Children, func(f schema.Field, c *Column) bool { return f.Name == c.Name })
+		return parts.Kind != schema.Struct ||
+			slices.EqualFunc(parts.Fields, column.Children, func(f schema.Field, c *Column) bool { return f.Name == c.Name })
 	}
 	if column.Leaf < 0 && t.Parts != nil && (t.IsScalar() || isParts(t.Parts)) {
 		return t.Parts

@@ -121,7 +121,8 @@ func (w *walker) walk(t thrift.Type, depth int) (err error) {
 	case t == thrift.LIST || t == thrift.SET:
 		var list thrift.List
 		list, err = w.reader.ReadList()
-		if w.memory += elementSize * int64(list.Size); list.Type == thrift.STRUCT {
+		w.memory += elementSize * int64(list.Size)
+		if list.Type == thrift.STRUCT {
 			w.memory += structSize * int64(list.Size)
 		}
 		for i := int32(0); i < list.Size && err == nil; i++ {

@@ -60,7 +60,8 @@ const minMapped = 256 << 10
 
 // take returns size bytes, aligned for words, with padding behind them. What it held is gone.
 func (b *buffer) take(r *reading, size int64) []byte {
-	if r.allow(size); size+padding > int64(len(b.bytes)) {
+	r.allow(size)
+	if size+padding > int64(len(b.bytes)) {
 		b.free()
 		if room := int(size+size/8+padding+7) &^ 7; room < minMapped {
 			b.bytes = make([]byte, room)
@@ -115,7 +116,8 @@ func (p *pages) nextHeader(header *pageHeader) bool {
 		p.Start, p.ahead, p.Resume = p.Resume, p.ahead[:0], 0
 	}
 	for want := int64(headerGuess); len(p.ahead) > 0 || p.Start < p.End; want *= 8 {
-		if p.allow(want); int64(len(p.ahead)) < want {
+		p.allow(want)
+		if int64(len(p.ahead)) < want {
 			p.ahead = p.readOn(slices.Grow(p.ahead, int(min(want, p.End-p.Start))), want-int64(len(p.ahead)))
 		}
 		*header = pageHeader{}
@@ -149,8 +151,10 @@ func (p *pages) readBody(header *pageHeader, into *buffer) []byte {
 		panic("a page has the wrong checksum")
 	}
 	page, levels, codec := into.take(p.reading, int64(header.Size)), 0, p.Codec
-	if v2 := &header.DataV2.V; header.Type == format.DataPageV2 {
-		if levels = copy(page, stored[:v2.RepetitionLevelsByteLength+v2.DefinitionLevelsByteLength]); v2.IsCompressed == thrift.New(false) {
+	v2 := &header.DataV2.V
+	if header.Type == format.DataPageV2 {
+		levels = copy(page, stored[:v2.RepetitionLevelsByteLength+v2.DefinitionLevelsByteLength])
+		if v2.IsCompressed == thrift.New(false) {
 			codec = format.Uncompressed
 		}
 	}

@@ -63,7 +63,8 @@ type mixed struct {
 // manyRows has several pages, and a dictionary that fills up.
 func manyRows(n int) []mixed {
 	return lo.Times(n, func(i int) (m mixed) {
-		if m.N, m.Wide, m.Tags = int64(i), math.Sqrt(float64(i)), make([]int16, i%4); i%3 > 0 {
+		m.N, m.Wide, m.Tags = int64(i), math.Sqrt(float64(i)), make([]int16, i%4)
+		if i%3 > 0 {
 			m.Rare = new(fmt.Sprintf("%030d", i*(i/30_000)))
 		}
 		return m
@@ -109,14 +110,16 @@ func TestOlderLayoutsOfLists(t *testing.T) {
 		path := edited(t, job, file, func(f *footer) { // Two levels, or one, have the same levels as three.
 			s := f.Schema
 			s[3].RepetitionType, s[5].Name = s[2].RepetitionType, cmp.Or(wrapper, "Points")
-			if f.Schema = []format.SchemaElement{s[0], s[1], s[3], s[4], s[5], s[7]}; wrapper == "" {
+			f.Schema = []format.SchemaElement{s[0], s[1], s[3], s[4], s[5], s[7]}
+			if wrapper == "" {
 				s[3].Name = "Numbers"
 				f.Schema = []format.SchemaElement{s[0], s[3], s[5], s[7]}
 			}
 		})
 		got, err := typegen.Read(job, path, reflect.TypeFor[row](), Reader{})
 		Equal(t, []any{got, err}, []any{lo.ToAnySlice(want), nil})
-		Equal(t, lo.Must(DescribeAll(job, lo.Must(dataset.List(job, []string{path})), false)).String(), "Numbers:array<int>,Points:array<struct<X:int>>")
+		Equal(t, lo.Must(DescribeAll(job, lo.Must(dataset.List(job, []string{path})), false)).
+			String(), "Numbers:array<int>,Points:array<struct<X:int>>")
 	}
 }
 
@@ -126,7 +129,10 @@ func page(t *testing.T, c Column, codec format.CompressionCodec, h pageHeader, b
 	h.Size = cmp.Or(h.Size, h.Compressed)
 	rows, data := int64(max(h.Data.V.Values, h.DataV2.V.NumValues)), append(encode(&h), body...)
 	chunk := columnChunk{Metadata: chunkMetadata{Codec: codec, Values: rows, Compressed: int64(len(data)), DataAt: 4}}
-	f := encode(&footer{Schema: []format.SchemaElement{elementOf(new(Column), 1), elementOf(&c, 0)}, RowGroups: []rowGroup{{Columns: []columnChunk{chunk}, Rows: rows}}})
+	f := encode(&footer{
+		Schema:    []format.SchemaElement{elementOf(new(Column), 1), elementOf(&c, 0)},
+		RowGroups: []rowGroup{{Columns: []columnChunk{chunk}, Rows: rows}},
+	})
 	return File(t, "page", magic+string(data)+string(f)+string(binary.LittleEndian.AppendUint32(nil, uint32(len(f))))+magic)
 }
 
@@ -139,17 +145,21 @@ func TestRareTypesEncodingsAndCodecs(t *testing.T) {
 	halves := []byte(twoValues + "\x00\x3C\x01\x80")
 	block := append([]byte{byte(len(halves)) << 4}, halves...) // LZ4's literals.
 	prefixed := lo.Must(new(delta.ByteArrayEncoding).EncodeByteArray(nil, []byte("abcabd"), []uint32{0, 3, 6}))
-	half, empty := Column{Physical: format.FixedLenByteArray, Stored: schema.Stored{Length: 2}, Meaning: float16Meaning}, format.DataPageHeaderV2{NumValues: 1, NumNulls: 1, NumRows: 1, DefinitionLevelsByteLength: 2}
+	half := Column{Physical: format.FixedLenByteArray, Stored: schema.Stored{Length: 2}, Meaning: float16Meaning}
+	empty := format.DataPageHeaderV2{NumValues: 1, NumNulls: 1, NumRows: 1, DefinitionLevelsByteLength: 2}
 	check := func(path string, want ...any) {
 		t.Helper()
 		got, err := typegen.Read(job, path, reflect.TypeOf(want[0]), Reader{})
 		Equal(t, []any{got, err}, []any{want, nil})
 	}
 	check(page(t, half, format.Lz4, v1(format.Plain, len(halves)), block), 1.0, -0x1p-24)
-	check(page(t, half, format.Lz4, v1(format.Plain, len(halves)), append([]byte{0, 0, 0, byte(len(halves)), 0, 0, 0, byte(len(block))}, block...)), 1.0, -0x1p-24)
-	check(page(t, Column{Physical: format.ByteArray}, 0, v1(format.DeltaByteArray, 0), append([]byte(twoValues), prefixed...)), "abc", "abd")
+	check(page(t, half, format.Lz4, v1(format.Plain, len(halves)),
+		append([]byte{0, 0, 0, byte(len(halves)), 0, 0, 0, byte(len(block))}, block...)), 1.0, -0x1p-24)
+	check(page(t, Column{Physical: format.ByteArray}, 0, v1(format.DeltaByteArray, 0), append([]byte(twoValues), prefixed...)), "abc",
+		"abd")
 	check(page(t, Column{Physical: format.Boolean}, 0, v1(format.RLE, 0), []byte(twoValues+"\x02\x00\x00\x00\x03\x01")), true, false)
-	check(page(t, Column{Physical: format.Int32, Meaning: nullMeaning}, format.Snappy, pageHeader{Type: format.DataPageV2, DataV2: thrift.New(empty)}, []byte{2, 0}), map[string]int(nil))
+	check(page(t, Column{Physical: format.Int32, Meaning: nullMeaning}, format.Snappy,
+		pageHeader{Type: format.DataPageV2, DataV2: thrift.New(empty)}, []byte{2, 0}), map[string]int(nil))
 	_, err := typegen.Read(job, page(t, half, format.LZO, v1(format.Plain, 0), halves), reflect.TypeFor[float64](), Reader{})
 	Fails(t, err, "LZO, which is not supported")
 	Equal(t, strings.Contains(err.Error(), "damaged"), false)

@@ -23,7 +23,8 @@ func (p *pruning) add(other pruning) {
 }
 
 func (p *pruning) String() string {
-	return fmt.Sprintf("pruned by statistics: %d of %d row groups and, with pages, %d of %d rows", p.groupsPruned, p.groups, p.rowsPruned, p.rows)
+	return fmt.Sprintf("pruned by statistics: %d of %d row groups and, with pages, %d of %d rows",
+		p.groupsPruned, p.groups, p.rowsPruned, p.rows)
 }
 
 // wantedRows returns the rows that the filter cannot rule out, in order.
@@ -35,14 +36,17 @@ func (c *cutter) wantedRows(group *rowGroup) []rowRange {
 			if !condition.InRow || n == nil || n.Type != condition.Type || len(ranges) == 0 {
 				continue
 			}
-			if chunk := &group.Columns[n.leaves[0].Leaf]; byPage {
+			chunk := &group.Columns[n.leaves[0].Leaf]
+			if byPage {
 				ranges = intersect(ranges, c.wantedPages(condition, n, chunk, group.Rows))
 			} else if !mayHold(condition, n, chunk.Metadata.Statistics, group.Rows) {
 				ranges = nil
 			}
 		}
 	}
-	c.add(pruning{1, 1 - int64(min(1, len(ranges))), group.Rows, group.Rows - lo.SumBy(ranges, func(r rowRange) int64 { return r.to - r.from })})
+	c.add(pruning{
+		1, 1 - int64(min(1, len(ranges))), group.Rows, group.Rows - lo.SumBy(ranges, func(r rowRange) int64 { return r.to - r.from }),
+	})
 	return ranges
 }
 
@@ -60,13 +64,17 @@ func (c *cutter) wantedPages(condition *dataset.Condition, n *node, chunk *colum
 		return []rowRange{{0, rows}}
 	}
 	for i, allNull := range index.NullPages {
-		page, s := rowRange{pages[i].FirstRowIndex, pages[i+1].FirstRowIndex}, statistics{Least: index.MinValues[i], Greatest: index.MaxValues[i]}
+		page, s := rowRange{pages[i].FirstRowIndex, pages[i+1].FirstRowIndex}, statistics{
+			Least:    index.MinValues[i],
+			Greatest: index.MaxValues[i],
+		}
 		if allNull {
 			s = statistics{Nulls: thrift.New(page.to - page.from)}
 		} else if i < len(index.NullCounts) && index.NullCounts[i] >= 0 {
 			s.Nulls = thrift.New(index.NullCounts[i])
 		}
-		if last := len(ranges) - 1; !mayHold(condition, n, s, page.to-page.from) {
+		last := len(ranges) - 1
+		if !mayHold(condition, n, s, page.to-page.from) {
 			continue
 		} else if last >= 0 && ranges[last].to == page.from {
 			ranges[last].to = page.to
@@ -124,7 +132,8 @@ func mayHold(condition *dataset.Condition, n *node, s statistics, rows int64) bo
 	least, greatest := schema.New(l.target.Go), schema.New(l.target.Go)
 	if !l.convertBound(s.Least, least) || !l.convertBound(s.Greatest, greatest) {
 		return true
-	} else if l.target.Kind == schema.Float && l.Meaning != decimalMeaning && !l.isInteger() { // Bounds leave out NaN, which is our greatest.
+	} else if l.target.Kind == schema.Float && l.Meaning != decimalMeaning && !l.isInteger() {
+		// Bounds leave out NaN, which is our greatest.
 		isReversed := l.target.Compare(least, greatest) > 0
 		l.target.SetFloat(greatest, math.NaN())
 		return math.IsNaN(l.target.Float(least)) || isReversed || condition.MayHold(least, greatest)

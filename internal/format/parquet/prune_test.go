@@ -10,7 +10,9 @@ import (
 )
 
 func TestAnIndexThatContradictsItsFileIsNotBelieved(t *testing.T) {
-	pages, required, optional := []format.PageLocation{{}, {FirstRowIndex: 10}}, &leaf{Column: &Column{}}, &leaf{Column: &Column{Definition: 1}}
+	pages := []format.PageLocation{{}, {FirstRowIndex: 10}}
+	required := &leaf{Column: &Column{}}
+	optional := &leaf{Column: &Column{Definition: 1}}
 	allNull := &format.ColumnIndex{NullPages: []bool{true}}
 	Equal(t, []bool{
 		isCredible(allNull, pages, optional, statistics{}),

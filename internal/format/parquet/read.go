@@ -42,13 +42,19 @@ type Span struct {
 
 // Split returns the split that reads the rows.
 func (p RowGroups) Split(target *dataset.Target) task.Split {
-	return task.Split{Size: p.Size, Input: p.File.Input, Need: pool.Need{Files: 1, Heap: p.Heap}, Descriptor: p, Read: func(step *task.Step) error {
-		r := &reader{RowGroups: &p, target: target, step: step, position: p.FirstRow}
-		step.Task.Expect(lo.SumBy(p.Spans, func(s Span) int64 { return s.Rows }), p.Size)
-		step.Task.Locate = func() string { return fmt.Sprintf("%s, row %d", p.File.Path, r.rowNumber()) }
-		step.Task.Line = func() (string, int64) { return p.File.Path, r.rowNumber() }
-		return r.read()
-	}}
+	return task.Split{
+		Size:       p.Size,
+		Input:      p.File.Input,
+		Need:       pool.Need{Files: 1, Heap: p.Heap},
+		Descriptor: p,
+		Read: func(step *task.Step) error {
+			r := &reader{RowGroups: &p, target: target, step: step, position: p.FirstRow}
+			step.Task.Expect(lo.SumBy(p.Spans, func(s Span) int64 { return s.Rows }), p.Size)
+			step.Task.Locate = func() string { return fmt.Sprintf("%s, row %d", p.File.Path, r.rowNumber()) }
+			step.Task.Line = func() (string, int64) { return p.File.Path, r.rowNumber() }
+			return r.read()
+		},
+	}
 }
 
 // Restore implements dataset.Reader.
@@ -113,7 +119,8 @@ func (r *reader) prepare(row *node) {
 	if r.Staged > 0 {
 		r.capacity = int(r.Staged) / (int(r.stride) + 2*r.rowSize)
 	}
-	if r.capacity = int(max(1, min(int64(r.capacity), rows))); shape.Schema != nil {
+	r.capacity = int(max(1, min(int64(r.capacity), rows)))
+	if shape.Schema != nil {
 		r.rows = schema.NewVector(reflect.TypeFor[schema.Cell](), r.capacity*shape.Schema.Len())
 	} else {
 		r.rows = schema.NewVector(shape.Go, r.capacity)

@@ -48,7 +48,8 @@ func (o *Options) describe(c *Column, t *schema.Type) put {
 				return nil
 			}
 			id, err := uuid.Parse(r.Text())
-			if c.addBytes(id[:]); err != nil {
+			c.addBytes(id[:])
+			if err != nil {
 				return fmt.Errorf("%s is not a UUID", text.Quote(schema.ViewBytes(r.Text())))
 			}
 			return nil
@@ -80,15 +81,19 @@ func describeInteger(c *Column, t *schema.Type) put {
 	return func(c *chunkWriter, r schema.Ref) error {
 		if t.Kind == schema.Uint {
 			c.addWord(int64(t.Uint(r)))
-		} else if c.addWord(t.Int(r)); !text.FitsBits(t.Int(r), t) {
-			return fmt.Errorf("%d does not fit %s", t.Int(r), t)
+		} else {
+			c.addWord(t.Int(r))
+			if !text.FitsBits(t.Int(r), t) {
+				return fmt.Errorf("%d does not fit %s", t.Int(r), t)
+			}
 		}
 		return nil
 	}
 }
 
 func describeFloat(c *Column, t *schema.Type) put {
-	if c.Physical = format.Double; t.Bits == 16 {
+	c.Physical = format.Double
+	if t.Bits == 16 {
 		c.Physical, c.Length, c.Meaning = format.FixedLenByteArray, 2, float16Meaning
 	} else if t.Size == 4 || t.Bits == 32 {
 		c.Physical = format.Float
@@ -114,13 +119,15 @@ func describeFloat(c *Column, t *schema.Type) put {
 }
 
 func describeBytes(c *Column, t *schema.Type) put {
-	switch c.Physical, c.Length = format.ByteArray, t.Length; {
+	c.Physical, c.Length = format.ByteArray, t.Length
+	switch {
 	case t.Logical == schema.JSON:
 		c.Meaning = jsonMeaning
 	case t.Logical == schema.Text || t.Kind == schema.String:
 		c.Meaning = stringMeaning
 	case t.Length > 0:
-		if c.Physical = format.FixedLenByteArray; t.Logical == schema.Interval {
+		c.Physical = format.FixedLenByteArray
+		if t.Logical == schema.Interval {
 			c.Meaning = intervalMeaning
 		}
 	}
@@ -132,7 +139,8 @@ func describeBytes(c *Column, t *schema.Type) put {
 		} else if value, err = t.AppendOwn(nil, r); err != nil {
 			return err
 		}
-		switch repeated := c.addBytes(value); {
+		repeated := c.addBytes(value)
+		switch {
 		case repeated:
 		case c.Meaning == stringMeaning || c.Meaning == jsonMeaning:
 			if !utf8.Valid(value) {
@@ -150,13 +158,19 @@ func describeBytes(c *Column, t *schema.Type) put {
 func (o *Options) describeTime(c *Column, t *schema.Type) put {
 	unit := cmp.Or(t.Unit, o.TimeUnit, time.Microsecond)
 	tooFine := func(value string) error {
-		name := map[time.Duration]string{time.Millisecond: "milliseconds", time.Microsecond: "microseconds", time.Nanosecond: "nanoseconds"}[unit]
+		name := map[time.Duration]string{
+			time.Millisecond: "milliseconds",
+			time.Microsecond: "microseconds",
+			time.Nanosecond:  "nanoseconds",
+		}[unit]
 		if unit == time.Nanosecond {
 			return fmt.Errorf("%s does not fit a timestamp in %s, which has the years 1678 to 2261", value, name)
 		}
-		return fmt.Errorf("%s does not fit a timestamp in %s; files.TimeUnit(time.Nanosecond) stores it whole, and files.RoundTimes or its own Truncate rounds it", value, name)
+		return fmt.Errorf("%s does not fit a timestamp in %s; files.TimeUnit(time.Nanosecond) stores it whole, "+
+			"and files.RoundTimes or its own Truncate rounds it", value, name)
 	}
-	if c.Physical, c.Meaning, c.Unit, c.Local = format.Int64, timestampMeaning, unit, t.Local; t.Kind == schema.Time {
+	c.Physical, c.Meaning, c.Unit, c.Local = format.Int64, timestampMeaning, unit, t.Local
+	if t.Kind == schema.Time {
 		return func(c *chunkWriter, r schema.Ref) error {
 			at := *r.Time()
 			if t.Local {
@@ -166,18 +180,21 @@ func (o *Options) describeTime(c *Column, t *schema.Type) put {
 				at = at.Round(unit)
 			}
 			n, exact := text.ToEpoch(at, unit)
-			if c.addWord(n); !exact {
+			c.addWord(n)
+			if !exact {
 				return tooFine(r.Time().Format(time.RFC3339Nano))
 			}
 			return nil
 		}
 	}
-	if c.Meaning = timeMeaning; unit == time.Millisecond {
+	c.Meaning = timeMeaning
+	if unit == time.Millisecond {
 		c.Physical = format.Int32
 	}
 	return func(c *chunkWriter, r schema.Ref) error {
 		d := *schema.At[time.Duration](r)
-		if c.addWord(int64(d.Round(unit) / unit)); d%unit != 0 && !o.RoundTimes {
+		c.addWord(int64(d.Round(unit) / unit))
+		if d%unit != 0 && !o.RoundTimes {
 			return tooFine(d.String())
 		}
 		return text.CheckTimeOfDay(d)
@@ -185,7 +202,8 @@ func (o *Options) describeTime(c *Column, t *schema.Type) put {
 }
 
 func (o *Options) describeDecimal(c *Column, t *schema.Type) put {
-	if c.Meaning, c.Precision, c.Scale = decimalMeaning, t.Precision, t.Scale; t.Precision == 0 {
+	c.Meaning, c.Precision, c.Scale = decimalMeaning, t.Precision, t.Scale
+	if t.Precision == 0 {
 		c.Precision, c.Scale = scalar.MaxDigits, o.DecimalScale
 	}
 	switch {
@@ -208,7 +226,8 @@ func (o *Options) describeDecimal(c *Column, t *schema.Type) put {
 			}
 		}
 		d, err := text.FitAt(t, r, c.Precision, c.Scale)
-		if high, low := d.Digits(); c.Length == 0 {
+		high, low := d.Digits()
+		if c.Length == 0 {
 			c.addWord(int64(low))
 		} else {
 			c.addBytes(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 16), uint64(high)), low))

@@ -37,7 +37,9 @@ type layout struct {
 	paths    [][]string
 }
 
-func (l *layout) addGroup(parent *Column, path []string, fields []schema.Field, table []dataset.TableColumn) (children []*shredder, _ error) {
+func (l *layout) addGroup(
+	parent *Column, path []string, fields []schema.Field, table []dataset.TableColumn,
+) (children []*shredder, _ error) {
 	if len(fields) == 0 {
 		return nil, errors.New("there are no columns to write")
 	}
@@ -70,8 +72,11 @@ func (l *layout) add(parent *Column, path []string, f schema.Field, column datas
 		err = fmt.Errorf("the keys of %s could be NULL, which Parquet does not allow", t)
 	default:
 		level, fields := &Column{Name: "list", Repetition: format.Repeated}, []schema.Field{{Name: "element", Type: t.Elem}}
-		if c.Meaning = listMeaning; t.Kind == schema.Map {
-			c.Meaning, level.Name, fields = mapMeaning, "key_value", []schema.Field{{Name: "key", Type: t.Key}, {Name: "value", Type: t.Elem}}
+		c.Meaning = listMeaning
+		if t.Kind == schema.Map {
+			c.Meaning = mapMeaning
+			level.Name = "key_value"
+			fields = []schema.Field{{Name: "key", Type: t.Key}, {Name: "value", Type: t.Elem}}
 		}
 		level.descendFrom(c)
 		l.elements = append(l.elements, elementOf(c, 1), elementOf(level, len(fields)))
@@ -85,12 +90,16 @@ func elementOf(c *Column, children int) format.SchemaElement {
 	e := format.SchemaElement{Name: c.Name, FieldID: int32(c.ID), RepetitionType: thrift.New(c.Repetition)}
 	if children > 0 {
 		e.NumChildren = thrift.New(int32(children))
-	} else if e.Type = thrift.New(c.Physical); c.Length > 0 {
-		e.TypeLength = thrift.New(int32(c.Length))
+	} else {
+		e.Type = thrift.New(c.Physical)
+		if c.Length > 0 {
+			e.TypeLength = thrift.New(int32(c.Length))
+		}
 	}
 	sizes := schema.Stored{Bits: c.Bits, Unsigned: c.Unsigned, Unit: c.Unit}
 	if a, ok := lo.Find(annotations(), func(a annotation) bool { return a.meaning == c.Meaning && a.stored == sizes }); ok {
-		e.LogicalType.Value, e.ConvertedType = a.logical, thrift.Null[deprecated.ConvertedType]{V: a.converted, Valid: a.converted != notConverted}
+		e.LogicalType.Value = a.logical
+		e.ConvertedType = thrift.Null[deprecated.ConvertedType]{V: a.converted, Valid: a.converted != notConverted}
 	}
 	unit := format.TimeUnit{Value: map[time.Duration]format.TimeUnitValue{
 		time.Millisecond: new(format.MilliSeconds), time.Microsecond: new(format.MicroSeconds), time.Nanosecond: new(format.NanoSeconds),
@@ -152,7 +161,8 @@ func (s *shredder) shred(chunks []chunkWriter, r schema.Ref, repeat int32) error
 		} else {
 			err = cmp.Or(s.children[0].shred(chunks, entries[i].Key, repeat), s.children[1].shred(chunks, entries[i].Value, repeat))
 		}
-		if repeat = s.Repeat + 1; err != nil {
+		repeat = s.Repeat + 1
+		if err != nil {
 			return text.InElement(i, err)
 		}
 	}

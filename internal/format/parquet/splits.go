@@ -45,7 +45,8 @@ func (Reader) Splits(job *task.Job, inputs []dataset.File, target *dataset.Targe
 		err := c.cutFile(t)
 		mu.Lock()
 		defer mu.Unlock()
-		if total.add(c.pruning); !reflect.DeepEqual(latest, c.root) { // Many files share one copy of their schema.
+		total.add(c.pruning)
+		if !reflect.DeepEqual(latest, c.root) { // Many files share one copy of their schema.
 			latest = c.root
 		}
 		for _, piece := range c.pieces {
@@ -131,7 +132,9 @@ func (c *cutter) cutGroup(group *rowGroup, start int64) {
 			span := Span{GroupStart: start, Skip: from, Rows: min(step, wanted.to-from), Chunks: slices.Clone(chunks)}
 			for i, pages := range offsets {
 				if at := sort.Search(len(pages), func(j int) bool { return pages[j].FirstRowIndex > from }) - 1; at > 0 {
-					span.Chunks[i].Data, span.Chunks[i].Resume, span.Chunks[i].Passed = pages[0].Offset, pages[at].Offset, pages[at].FirstRowIndex
+					span.Chunks[i].Data = pages[0].Offset
+					span.Chunks[i].Resume = pages[at].Offset
+					span.Chunks[i].Passed = pages[at].FirstRowIndex
 				}
 			}
 			c.addSpan(span, int64(float64(size)*float64(span.Rows)/float64(group.Rows)), heap, widest, cuts > 1)
@@ -151,10 +154,13 @@ func (c *cutter) measure(group *rowGroup) (chunks []Chunk, size, heap, widest in
 		}
 		if column.OtherFile != "" || column.Encrypted != nil {
 			must(fmt.Errorf("its column %q is encrypted or lies in another file, which is not supported", l.Name))
-		} else if chunk.End = chunk.Start + m.Compressed; chunk.Start < 0 || m.Compressed < 0 || m.Size < 0 || m.Compressed > c.file.Size-chunk.Start {
-			panic("a column lies outside it")
-		} else if m.Values < group.Rows || l.Repeat == 0 && m.Values > group.Rows {
-			panic("a column has another number of values than its row group has rows")
+		} else {
+			chunk.End = chunk.Start + m.Compressed
+			if chunk.Start < 0 || m.Compressed < 0 || m.Size < 0 || m.Compressed > c.file.Size-chunk.Start {
+				panic("a column lies outside it")
+			} else if m.Values < group.Rows || l.Repeat == 0 && m.Values > group.Rows {
+				panic("a column has another number of values than its row group has rows")
+			}
 		}
 		must(checkCodec(m.Codec))
 		page := min(m.Size, assumedPage)
@@ -175,7 +181,8 @@ func (c *cutter) addSpan(span Span, size, heap, widest int64, alone bool) {
 	}
 	p := &c.pieces[len(c.pieces)-1]
 	if most := c.budget.Working() / 2; heap > most {
-		if heap = most; len(c.row.children) > 1 && widest < most {
+		heap = most
+		if len(c.row.children) > 1 && widest < most {
 			p.Staged = min(maxStagedBatch, (most-widest)/2) // Garbage takes as much again.
 			heap = widest + 2*p.Staged
 		}
@@ -190,7 +197,8 @@ func (c *cutter) pageLocations(chunk *columnChunk) []format.PageLocation {
 		must(c.readStructure(chunk.OffsetIndexAt, int64(chunk.OffsetIndexSize), &index))
 	}
 	for i, page := range index.PageLocations {
-		if i == 0 && page.FirstRowIndex != 0 || i > 0 && (page.FirstRowIndex < index.PageLocations[i-1].FirstRowIndex || page.Offset <= index.PageLocations[i-1].Offset) {
+		if i == 0 && page.FirstRowIndex != 0 ||
+			i > 0 && (page.FirstRowIndex < index.PageLocations[i-1].FirstRowIndex || page.Offset <= index.PageLocations[i-1].Offset) {
 			panic("its index of pages is out of order")
 		}
 	}

@@ -87,7 +87,8 @@ func (s *staging) fill(count int) int {
 				continue
 			}
 			var fault [2]string
-			if rest = codec.DecodeValue(faultShape(), rest[1:], schema.RefOf(&fault), s.arena); s.faults[row] == nil {
+			rest = codec.DecodeValue(faultShape(), rest[1:], schema.RefOf(&fault), s.arena)
+			if s.faults[row] == nil {
 				s.faults[row] = text.InColumn(fault[0], errors.New(fault[1]))
 			}
 		}

@@ -23,7 +23,8 @@ func (c *Column) adopt(columns []dataset.TableColumn, implied []dataset.ColumnVa
 			column.Default, column.HasDefault = value.Text, true
 		}
 		if !found && !column.HasDefault && (column.IsImplied || column.IsRequired) {
-			return text.InColumn(column.Name, errors.New("the file lacks it, and it is required or has a default that cannot be read exactly"))
+			return text.InColumn(column.Name,
+				errors.New("the file lacks it, and it is required or has a default that cannot be read exactly"))
 		} else if !found && !hasIDs && !slices.ContainsFunc(columns, func(c dataset.TableColumn) bool { return c.FileNames != nil }) {
 			return errors.New("the file has no field IDs, and its table has no mapping of names")
 		} else if !found {
@@ -38,7 +39,8 @@ func (c *Column) adopt(columns []dataset.TableColumn, implied []dataset.ColumnVa
 }
 
 func (c *Column) adoptParts(parts []dataset.TableColumn, implied []dataset.ColumnValue) error {
-	switch level := c.repeated(); {
+	level := c.repeated()
+	switch {
 	case parts == nil || c.Leaf >= 0:
 		return nil
 	case c.Meaning < listMeaning || level == nil:
@@ -69,7 +71,8 @@ func (e *encoder) Statistics() (all []task.ColumnStatistics) {
 			} else if !s.HasBounds {
 				s.Least, s.Greatest, s.HasBounds = least, greatest, true
 			} else {
-				s.Least, s.Greatest = slices.MinFunc([][]byte{s.Least, least}, leaf.compare), slices.MaxFunc([][]byte{s.Greatest, greatest}, leaf.compare)
+				s.Least, s.Greatest = slices.MinFunc([][]byte{s.Least, least}, leaf.compare),
+					slices.MaxFunc([][]byte{s.Greatest, greatest}, leaf.compare)
 			}
 		}
 		s.HasBounds = s.HasBounds && isBounded

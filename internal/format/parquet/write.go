@@ -61,7 +61,14 @@ func NewFormat(options Options, columns []dataset.Column) (dataset.Format, error
 	}
 	heap += 2*pagesBytes - 512<<10 + min(int64(len(l.leaves))*128<<10, 2*dictionaryBytes)
 	return dataset.Format{Need: pool.Need{Buffers: 1, Heap: heap}, Inspect: Describe, NewEncoder: func(step *task.Step) dataset.Encoder {
-		e := &encoder{layout: l, step: step, columns: columns, shredders: shredders, buffer: step.Task.Buffer(), store: step.Task.NewStore()}
+		e := &encoder{
+			layout:    l,
+			step:      step,
+			columns:   columns,
+			shredders: shredders,
+			buffer:    step.Task.Buffer(),
+			store:     step.Task.NewStore(),
+		}
 		e.codec, e.out = codec, bufio.NewWriterSize(nil, 64<<10)
 		for _, leaf := range l.leaves {
 			e.chunks = append(e.chunks, chunkWriter{Column: leaf, shared: &e.pageEncoder})
@@ -115,7 +122,8 @@ func (e *encoder) Write(row *dataset.Bases) error {
 	}
 	for i, s := range e.shredders {
 		var err error
-		if r := e.columns[i].In(row); s.put != nil && s.Definition == 0 && !s.allowsNull {
+		r := e.columns[i].In(row)
+		if s.put != nil && s.Definition == 0 && !s.allowsNull {
 			e.pending += 8
 			err = s.put(&e.chunks[s.first], r)
 		} else {
@@ -125,7 +133,8 @@ func (e *encoder) Write(row *dataset.Bases) error {
 			return text.InColumn(s.Field.Name, err)
 		}
 	}
-	if e.rows++; e.pending > math.MaxInt32/2 {
+	e.rows++
+	if e.pending > math.MaxInt32/2 {
 		return fmt.Errorf("a row of %s is more than a Parquet page can hold", pool.Size(int64(e.pending)))
 	} else if e.pending > 2*pagesBytes {
 		return e.step.Task.AllowRecord(e.pending - pagesBytes)
@@ -163,7 +172,8 @@ func (e *encoder) endGroup() error {
 		}
 		chunk := columnChunk{Metadata: c.metadata}
 		m := &chunk.Metadata
-		m.Physical, m.Path, m.Codec, m.Statistics, m.Encodings = c.Physical, e.paths[i], e.codec, c.bounds.statistics, append(m.Encodings, format.RLE)
+		m.Physical, m.Path, m.Codec, m.Statistics, m.Encodings = c.Physical, e.paths[i], e.codec, c.bounds.statistics, append(m.Encodings,
+			format.RLE)
 		if hasIndex {
 			chunk.OffsetIndexAt, chunk.OffsetIndexSize = e.addIndex(&format.OffsetIndex{PageLocations: c.locations})
 		}
@@ -171,7 +181,14 @@ func (e *encoder) endGroup() error {
 			chunk.ColumnIndexAt, chunk.ColumnIndexSize = e.addIndex(&c.bounds.index)
 		}
 		group.Columns, group.Size, group.Compressed = append(group.Columns, chunk), group.Size+m.Size, group.Compressed+m.Compressed
-		*c = chunkWriter{Column: c.Column, shared: c.shared, definitions: c.definitions, repetitions: c.repetitions, words: c.words, data: c.data}
+		*c = chunkWriter{
+			Column:      c.Column,
+			shared:      c.shared,
+			definitions: c.definitions,
+			repetitions: c.repetitions,
+			words:       c.words,
+			data:        c.data,
+		}
 	}
 	e.store.Free()
 	e.footer.RowGroups, e.footer.Rows = append(e.footer.RowGroups, group), e.footer.Rows+group.Rows
@@ -216,7 +233,8 @@ func (e *encoder) End() error {
 	for _, group := range e.footer.RowGroups {
 		for i := range group.Columns {
 			if chunk := &group.Columns[i]; chunk.OffsetIndexSize > 0 {
-				if chunk.OffsetIndexAt += e.offset; chunk.ColumnIndexSize > 0 {
+				chunk.OffsetIndexAt += e.offset
+				if chunk.ColumnIndexSize > 0 {
 					chunk.ColumnIndexAt += e.offset
 				}
 			}

@@ -34,7 +34,8 @@ func bareAmount(text, layout string) string {
 		}
 	}
 	text = strings.ReplaceAll(text, minusSign, "-")
-	switch last := len(text) - 1; {
+	last := len(text) - 1
+	switch {
 	case last < 1:
 	case text[0] == '(' && text[last] == ')':
 		return "-" + strings.TrimSpace(text[1:last])

@@ -61,7 +61,8 @@ func parsePlainNumber(text string, t *schema.Type, r schema.Ref) (expected strin
 			size = 32
 		}
 		v, err := strconv.ParseFloat(text, size)
-		if t.SetFloat(r, v); err != nil {
+		t.SetFloat(r, v)
+		if err != nil {
 			return "a number such as -1234.5"
 		}
 	default:
@@ -122,7 +123,8 @@ func StoreDecimal(d scalar.Decimal, t *schema.Type, r schema.Ref) (ok bool) {
 
 // Fit returns d at a scale, and reports whether that is exact and within a precision.
 func Fit(d scalar.Decimal, precision, scale int) (scalar.Decimal, bool) {
-	if exact := d; d.Scale() != scale {
+	exact := d
+	if d.Scale() != scale {
 		if d = d.Round(scale); d.Err() != nil || exact.Scale() > scale && !d.Equal(exact) {
 			return exact, false
 		}
@@ -214,7 +216,8 @@ func localize(dst []byte, number, layout string) []byte {
 	dst = append(dst, before...)
 	whole, fraction, hasPoint := strings.Cut(number, ".")
 	for i, digit := range []byte(whole) {
-		if dst = append(dst, digit); digit-'0' <= 9 && i < len(whole)-1 && (len(whole)-1-i)%3 == 0 {
+		dst = append(dst, digit)
+		if digit-'0' <= 9 && i < len(whole)-1 && (len(whole)-1-i)%3 == 0 {
 			dst = append(dst, group...)
 		}
 	}
@@ -234,7 +237,8 @@ func delocalize(number, layout string) (plain string, ok bool) {
 	if group != "" && strings.Contains(whole, group) {
 		groups := strings.Split(whole, group)
 		first, middle, last := strings.TrimLeft(groups[0], "+-"), groups[1:len(groups)-1], groups[len(groups)-1]
-		if first == "" || first[0] == '0' || len(first) > 3 || len(last) != 3 || slices.ContainsFunc(middle, func(g string) bool { return len(g) != 2 && len(g) != 3 }) {
+		if first == "" || first[0] == '0' || len(first) > 3 || len(last) != 3 ||
+			slices.ContainsFunc(middle, func(g string) bool { return len(g) != 2 && len(g) != 3 }) {
 			return "", false
 		}
 		whole = strings.Join(groups, "")

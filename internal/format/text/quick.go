@@ -131,7 +131,8 @@ func quickDate(text []byte) (scalar.Date, bool) {
 	if len(text) < dateSize || text[4] != '-' || text[7] != '-' {
 		return 0, false
 	}
-	v, bad := EightDigits(uint64(binary.LittleEndian.Uint32(text))|uint64(binary.LittleEndian.Uint16(text[5:]))<<32|uint64(binary.LittleEndian.Uint16(text[8:]))<<48, 8)
+	v, bad := EightDigits(uint64(binary.LittleEndian.Uint32(text))|uint64(binary.LittleEndian.Uint16(text[5:]))<<32|uint64(
+		binary.LittleEndian.Uint16(text[8:]))<<48, 8)
 	year, month, day := uint32(v)/10000, uint32(v)/100%100, uint32(v)%100
 	const lengths = "\x1f\x1c\x1f\x1e\x1f\x1e\x1f\x1f\x1e\x1f\x1e\x1f" // February 29 is left to Parse.
 	if bad != 0 || year == 0 || month-1 >= 12 || day-1 >= uint32(lengths[month-1]) {
@@ -153,7 +154,8 @@ func cutOffset(clock []byte) (rest []byte, seconds int, found bool) {
 				digits[2], digits[3] = clock[at+4]-'0', clock[at+5]-'0'
 			}
 			hours, minutes := 10*int(digits[0])+int(digits[1]), 10*int(digits[2])+int(digits[3])
-			if max(digits[0], digits[1], digits[2], digits[3]) > 9 || hours > 23 || minutes > 59 || size > 3 && clock[at+3] != ':' || size == 3 && clock[0] != ' ' {
+			if max(digits[0], digits[1], digits[2], digits[3]) > 9 || hours > 23 || minutes > 59 || size > 3 && clock[at+3] != ':' ||
+				size == 3 && clock[0] != ' ' {
 				break
 			}
 			return clock[:at], (60*hours + minutes) * 60 * lo.Ternary(clock[at] == '-', -1, 1), true
@@ -191,7 +193,8 @@ func (s *Style) quickTime(text []byte, t *time.Time) bool {
 	if !ok || bad != 0 || hour > 23 || minute > 59 || second > 59 {
 		return false
 	}
-	if *t = time.Unix(((int64(date)*24+hour)*60+minute)*60+second-int64(offset), nanos).UTC(); offset != 0 {
+	*t = time.Unix(((int64(date)*24+hour)*60+minute)*60+second-int64(offset), nanos).UTC()
+	if offset != 0 {
 		*t = t.In(time.FixedZone("", offset))
 	} else if !zoned && !hasOffset {
 		*t = s.InZone(*t)

@@ -101,7 +101,8 @@ func parseBool(text string, value *bool) (expected string) {
 
 // Append writes a scalar that is not NULL.
 func (s *Style) Append(dst []byte, t *schema.Type, r schema.Ref) ([]byte, error) {
-	switch t, r, _ = t.Deref(r); {
+	t, r, _ = t.Deref(r)
+	switch {
 	case t.Logical == schema.Text || t.Kind == schema.Marshaled:
 		return t.AppendOwn(dst, r)
 	case t.Kind == schema.String || t.Kind == schema.Bytes:

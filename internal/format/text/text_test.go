@@ -26,7 +26,8 @@ func parse[T any](s text.Style, input string) (value T, err error) {
 func quickAgrees[T any](t *rapid.T, pattern string) {
 	input, style := rapid.StringMatching(pattern).Draw(t, "text"), text.Style{}
 	var got T
-	if style.Quick(lo.Must(schema.Compile(reflect.TypeFor[T]())), new(schema.Arena))(append(make([]byte, 0, 64), input...), schema.RefOf(&got)) {
+	if style.Quick(lo.Must(schema.Compile(reflect.TypeFor[T]())), new(schema.Arena))(append(make([]byte, 0, 64), input...),
+		schema.RefOf(&got)) {
 		want, err := parse[T](style, input)
 		OK(t, err)
 		Equal(t, fmt.Sprint(got), fmt.Sprint(want))
@@ -47,7 +48,8 @@ func TestTheQuickParsersAgreeWithTheGeneralOne(t *testing.T) {
 
 func TestNumbersInALayout(t *testing.T) {
 	for _, c := range [][3]string{
-		{"1.234,5", "1.234,50", "1234.50"}, {"1,234.5", "-12,34,567.5", "-1234567.5"}, {"1 234,5", "1\u00a0234", "1234"}, {"1234,5", "0,25", "0.25"},
+		{"1.234,5", "1.234,50", "1234.50"}, {"1,234.5", "-12,34,567.5", "-1234567.5"}, {"1 234,5", "1\u00a0234", "1234"},
+		{"1234,5", "0,25", "0.25"},
 		{"1.234,5", "1.5", ""}, {"1.234,5", "0.123", ""}, {"1,234.5", "1234,5", ""}, {"1234,5", "1.234", ""}, {"1.234,5", "1,2.3", ""},
 	} {
 		got, err := parse[scalar.Decimal](text.Style{NumberLayout: c[0]}, c[1])
@@ -70,7 +72,12 @@ func TestZoneNamesAreNotGuessed(t *testing.T) {
 }
 
 func TestDurationsAndEpochs(t *testing.T) {
-	for input, want := range map[string]time.Duration{"90": 90, "1h30m": 90 * time.Minute, "12:34:56.5": 45296500 * time.Millisecond, "-01:30": -90 * time.Minute} {
+	for input, want := range map[string]time.Duration{
+		"90":         90,
+		"1h30m":      90 * time.Minute,
+		"12:34:56.5": 45296500 * time.Millisecond,
+		"-01:30":     -90 * time.Minute,
+	} {
 		Equal(t, lo.Must(parse[time.Duration](text.Style{}, input)), want)
 	}
 	Equal(t, lo.Must(parse[time.Time](text.Style{TimeLayout: "unix"}, "-1.75")), time.UnixMilli(-1750))

@@ -53,7 +53,8 @@ func FromEpoch(n int64, unit time.Duration) time.Time {
 
 // ToEpoch reverses FromEpoch, and reports whether that is exact.
 func ToEpoch(t time.Time, unit time.Duration) (n int64, exact bool) {
-	switch n = t.Unix(); unit {
+	n = t.Unix()
+	switch unit {
 	case time.Millisecond:
 		n = t.UnixMilli()
 	case time.Microsecond:
@@ -114,7 +115,8 @@ func (s *Style) parseCalendar(text string, t *schema.Type, r schema.Ref) (expect
 			parsed, expected = iso.Time(), ""
 		}
 	}
-	switch hour, minute, second := parsed.Clock(); {
+	hour, minute, second := parsed.Clock()
+	switch {
 	case expected != "":
 	case t.Logical == schema.Date && hour+minute+second+parsed.Nanosecond() != 0:
 		return "a date with no time of day"
@@ -135,14 +137,16 @@ func parseTime(text, layout string, endsInMillis bool, zone *time.Location) (t t
 	}
 	var millis uint64
 	var err error
-	if cut := max(0, len(text)-3); endsInMillis {
+	cut := max(0, len(text)-3)
+	if endsInMillis {
 		if millis, err = strconv.ParseUint(text[cut:], 10, 10); err != nil {
 			return t, false, "a time that ends in three digits of milliseconds"
 		}
 		text = text[:cut]
 	}
 	layouts := isoLayouts
-	if text = strings.Clone(text); layout != "" { // A parsed zone keeps a piece of the text.
+	text = strings.Clone(text)
+	if layout != "" { // A parsed zone keeps a piece of the text.
 		layouts = []string{layout}
 	}
 	for _, layout := range layouts {
@@ -157,9 +161,11 @@ func parseTime(text, layout string, endsInMillis bool, zone *time.Location) (t t
 			return t, false, "a time with one fraction of a second"
 		}
 		// Go makes up a zone for a name that it does not know, and takes the clock for UTC's.
-		if name, offset := t.Zone(); zoned && !hasOffset && t.Location() != in && t.Location() != time.UTC {
+		name, offset := t.Zone()
+		if zoned && !hasOffset && t.Location() != in && t.Location() != time.UTC {
 			if !strings.HasPrefix(name, "GMT") {
-				return t, false, fmt.Sprintf("an offset in place of %s, which the zone %s does not know; files.TimeZone gives one that does", name, in)
+				return t, false, fmt.Sprintf("an offset in place of %s, which the zone %s does not know; "+
+					"files.TimeZone gives one that does", name, in)
 			}
 			t = t.Add(-time.Duration(offset) * time.Second)
 		}
@@ -170,7 +176,8 @@ func parseTime(text, layout string, endsInMillis bool, zone *time.Location) (t t
 	} else if layout != "" {
 		return t, false, "a time in the layout " + layout
 	}
-	return t, false, "a date such as 2024-01-31 or 2024-01-31T09:30:00Z; any other spelling needs a time layout, since day and month could be swapped"
+	return t, false, "a date such as 2024-01-31 or 2024-01-31T09:30:00Z; any other spelling needs a time layout, " +
+		"since day and month could be swapped"
 }
 
 func parseEpoch(text string, unit time.Duration) (t time.Time, zoned bool, expected string) {
@@ -201,7 +208,8 @@ func (s *Style) appendTime(dst []byte, column *schema.Type, t time.Time) ([]byte
 	if s.Zone != nil || column.Local {
 		t = t.In(cmp.Or(s.Zone, time.UTC))
 	}
-	switch unit := EpochUnit(layout); {
+	unit := EpochUnit(layout)
+	switch {
 	case unit != 0:
 		n, exact := ToEpoch(t, unit)
 		if !exact {
@@ -227,7 +235,8 @@ var clock = regexp.MustCompile(`^(-?\d+):([0-5]\d)(?::([0-5]\d(?:\.\d{1,9})?))?$
 
 func parseDuration(text string, d *time.Duration) (expected string) {
 	nanos, err := strconv.ParseInt(wholePart(text), 10, 64)
-	if *d = time.Duration(nanos); err != nil {
+	*d = time.Duration(nanos)
+	if err != nil {
 		*d, err = time.ParseDuration(clock.ReplaceAllString(text, "${1}h${2}m0${3}s"))
 	}
 	if err != nil {

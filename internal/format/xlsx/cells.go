@@ -116,7 +116,8 @@ func (w *workbook) readCell(p *part, element xml.StartElement, r *row, column in
 		return err
 	}
 	c := cell{column: column, value: r.values[start:]}
-	switch kind := attribute(element, "t"); {
+	kind := attribute(element, "t")
+	switch {
 	case len(c.value) == 0 && hasFormula && (kind != "str" || !hasValue):
 		c.kind = formulaCell
 	case len(c.value) == 0, kind == "inlineStr":

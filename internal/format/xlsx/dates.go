@@ -67,7 +67,8 @@ func showsOf(code string) shows {
 	if elapsed.MatchString(code) {
 		return showsElapsed
 	}
-	switch code = bracket.ReplaceAllString(code, ""); {
+	code = bracket.ReplaceAllString(code, "")
+	switch {
 	case strings.ContainsAny(code, "#?"):
 		return showsNumber
 	case strings.ContainsAny(code, "yd"):

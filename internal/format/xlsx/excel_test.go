@@ -42,7 +42,8 @@ func TestCellsAreReadAsStoredInBothEpochs(t *testing.T) {
 		Note        string
 	}
 	want := row{time.Date(2024, 1, 31, 9, 30, 1, 0, time.UTC), 570 * time.Minute, 36 * time.Hour, 0.256, true, nil, "a & é"}
-	rows, err := collect(t, excel.Read[row](testdata+"190?.xlsx", files.Header(), files.NumberLayout("1.234,5"), files.TimeLayout("2.1.06")))
+	rows, err := collect(t,
+		excel.Read[row](testdata+"190?.xlsx", files.Header(), files.NumberLayout("1.234,5"), files.TimeLayout("2.1.06")))
 	OK(t, err)
 	Equal(t, rows, []row{want, want})
 }

@@ -127,7 +127,8 @@ func (p *part) appendString(dst []byte) ([]byte, error) {
 	var visit func(element xml.StartElement) error
 	inRun := false
 	visit = func(element xml.StartElement) (err error) {
-		switch start := len(dst); {
+		start := len(dst)
+		switch {
 		case element.Name.Local == "t":
 			dst, err = p.appendText(dst)
 			dst = append(dst[:start], unescape(dst[start:])...)

@@ -208,7 +208,8 @@ func (r *reader) store(c cell, column *schema.Field, at schema.Ref) (err error) 
 	}
 	if c.kind == numberCell && c.shows == showsNumber && (t.Kind == schema.Time || t.Logical == schema.Date) {
 		if t.Layout == "" && r.filler.Style.TimeLayout == "" {
-			return fmt.Errorf("found the number %s, expected a cell that is formatted as a date, or a time layout such as 20060102", r.formatted)
+			return fmt.Errorf("found the number %s, expected a cell that is formatted as a date, or a time layout such as 20060102",
+				r.formatted)
 		}
 		return r.fields.ParseField(r.formatted, t, at)
 	} else if t.Layout != "" {

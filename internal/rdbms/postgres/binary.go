@@ -29,7 +29,8 @@ const (
 func binaryFormatterOf(column columnType, t *schema.Type) formatter {
 	plain, asText := t.NonNull(), formatterOf(column, t.NonNull())
 	var format formatter
-	switch oid := column.oid; {
+	oid := column.oid
+	switch {
 	case column.isArray:
 	case oid == pgtype.TextOID || oid == pgtype.VarcharOID || oid == pgtype.BPCharOID || oid == pgtype.JSONOID:
 		format = asText
@@ -41,7 +42,8 @@ func binaryFormatterOf(column columnType, t *schema.Type) formatter {
 			date, err := style.DateAt(plain, r)
 			return binary.BigEndian.AppendUint32(dst, uint32(date-epochDay)), cmp.Or(err, checkYear(date.Time()))
 		}
-	case oid == pgtype.UUIDOID && plain.Logical == schema.UUID && plain.Kind != schema.String, oid == pgtype.BoolOID && plain.Logical == schema.Plain && plain.Kind == schema.Bool:
+	case oid == pgtype.UUIDOID && plain.Logical == schema.UUID && plain.Kind != schema.String,
+		oid == pgtype.BoolOID && plain.Logical == schema.Plain && plain.Kind == schema.Bool:
 		format = func(dst []byte, r schema.Ref) ([]byte, error) { return append(dst, plain.Memory(r)...), nil }
 	case plain.Logical != schema.Plain:
 	case oid == pgtype.ByteaOID && plain.IsString():

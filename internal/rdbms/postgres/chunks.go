@@ -42,7 +42,8 @@ func (d *driver) ChunkTable(
 // Creation turns the server's compression off, since chunks have a faster one.
 func (t *chunkTable) Creation() []string {
 	return []string{
-		"CREATE UNLOGGED TABLE " + t.staged + " (" + rdbms.BatchColumn + " bigint, last_row bigint, row_count bigint, origin bytea, lines bytea)",
+		"CREATE UNLOGGED TABLE " + t.staged + " (" + rdbms.BatchColumn +
+			" bigint, last_row bigint, row_count bigint, origin bytea, lines bytea)",
 		"ALTER TABLE " + t.staged + " ALTER lines SET STORAGE EXTERNAL",
 	}
 }
@@ -109,7 +110,9 @@ func (p *packer) Flush() error {
 		origin := (&task.Error{Stage: p.step.Stage.Name, Task: p.step.Index, Input: p.input, Err: errors.New("its row")}).Error()
 		p.packed = s2.Encode(p.packed[:cap(p.packed)], p.lines)
 		values := [][]byte{fmt.Append(nil, p.batch), fmt.Append(nil, p.lastRow), fmt.Append(nil, p.rows), []byte(origin), p.packed}
-		formats := []int16{pgtype.TextFormatCode, pgtype.TextFormatCode, pgtype.TextFormatCode, pgtype.BinaryFormatCode, pgtype.BinaryFormatCode}
+		formats := []int16{
+			pgtype.TextFormatCode, pgtype.TextFormatCode, pgtype.TextFormatCode, pgtype.BinaryFormatCode, pgtype.BinaryFormatCode,
+		}
 		p.rows = 0
 		return p.conn.PgConn().ExecParams(ctx, "INSERT INTO "+p.table+" VALUES ($1, $2, $3, $4, $5)", values, nil, formats, nil).Read().Err
 	})

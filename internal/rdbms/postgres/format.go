@@ -53,7 +53,8 @@ func formatterOf(column columnType, t *schema.Type) formatter {
 			date, err := style.DateAt(plain, r)
 			return append(dst, date.String()...), err
 		})
-	case plain.Kind == schema.Time && plain.Logical == schema.Plain && (column.oid == pgtype.TimestampOID || column.oid == pgtype.TimestamptzOID):
+	case plain.Kind == schema.Time && plain.Logical == schema.Plain &&
+		(column.oid == pgtype.TimestampOID || column.oid == pgtype.TimestamptzOID):
 		unit := column.unit()
 		return present(func(dst []byte, r schema.Ref) ([]byte, error) {
 			return r.Time().UTC().AppendFormat(dst, time.RFC3339Nano), checkTime(*r.Time(), unit)
@@ -79,7 +80,8 @@ func checkOf(column columnType, t *schema.Type) func(value string) error {
 	if precision, scale, ok := column.sizes(); ok {
 		return func(value string) error { return convert.CheckDecimal(value, precision, scale) }
 	}
-	switch oid := column.oid; {
+	oid := column.oid
+	switch {
 	case oid == moneyOID:
 		plain := strings.NewReplacer("$", "", ",", "")
 		return func(value string) error {
@@ -168,17 +170,20 @@ func arrayFormatter(column columnType, t *schema.Type) formatter {
 			}
 			if t.Elem.IsNull(t.Index(r, i)) {
 				dst = append(dst, "NULL"...)
-			} else if formatted, err = element(formatted[:0], t.Index(r, i)); isNested {
-				dst = append(dst, formatted...)
 			} else {
-				dst = append(dst, '"')
-				for _, b := range formatted {
-					if b == '"' || b == '\\' {
-						dst = append(dst, '\\')
+				formatted, err = element(formatted[:0], t.Index(r, i))
+				if isNested {
+					dst = append(dst, formatted...)
+				} else {
+					dst = append(dst, '"')
+					for _, b := range formatted {
+						if b == '"' || b == '\\' {
+							dst = append(dst, '\\')
+						}
+						dst = append(dst, b)
 					}
-					dst = append(dst, b)
+					dst = append(dst, '"')
 				}
-				dst = append(dst, '"')
 			}
 			err = text.InElement(i, err)
 		}

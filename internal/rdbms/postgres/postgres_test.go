@@ -16,7 +16,9 @@ import (
 )
 
 func TestATimeIsReadInAnyZoneThatTheServerSpells(t *testing.T) {
-	for _, input := range []string{"1900-01-01 00:00:00.5+00", "1899-12-31 19:00:00.5-05", "1900-01-01 05:30:00.5+05:30", "1900-01-01 00:53:28.5+00:53:28"} {
+	for _, input := range []string{
+		"1900-01-01 00:00:00.5+00", "1899-12-31 19:00:00.5-05", "1900-01-01 05:30:00.5+05:30", "1900-01-01 00:53:28.5+00:53:28",
+	} {
 		Equal(t, lo.Must(parseInstant(input)), time.Date(1900, 1, 1, 0, 0, 0, 5e8, time.UTC))
 	}
 	for _, input := range []string{"infinity", "-infinity", "0044-03-15 00:00:00+00 BC"} {
@@ -25,7 +27,12 @@ func TestATimeIsReadInAnyZoneThatTheServerSpells(t *testing.T) {
 }
 
 func TestARecordHoldsAnyNumeric(t *testing.T) {
-	for modifier, want := range map[int32]string{-1: "decimal", 15<<16 | 2 + 4: "decimal(15,2)", 3<<16 | 0x7FE + 4: "decimal(5,0)", 2<<16 | 5 + 4: "decimal(5,5)"} {
+	for modifier, want := range map[int32]string{
+		-1:                "decimal",
+		15<<16 | 2 + 4:    "decimal(15,2)",
+		3<<16 | 0x7FE + 4: "decimal(5,0)",
+		2<<16 | 5 + 4:     "decimal(5,5)",
+	} {
 		Equal(t, columnType{oid: pgtype.NumericOID, modifier: modifier}.recordType(), want)
 	}
 }
@@ -39,7 +46,10 @@ func FuzzCopy(f *testing.F) {
 		Names []string
 	}
 	shape, job := lo.Must(schema.NewShape(reflect.TypeFor[row](), nil, "")), NewJob(f, 16<<20)
-	columns := lo.Map([]columnType{{oid: pgtype.ByteaOID}, {oid: pgtype.TimestamptzOID}, {oid: pgtype.Int8OID, isArray: true}, {oid: pgtype.TextOID, isArray: true}},
+	columns := lo.Map([]columnType{
+		{oid: pgtype.ByteaOID}, {oid: pgtype.TimestamptzOID}, {oid: pgtype.Int8OID, isArray: true},
+		{oid: pgtype.TextOID, isArray: true},
+	},
 		func(t columnType, _ int) rdbms.Column { return rdbms.Column{Detail: t.pack()} })
 	f.Add([]byte("\\\\x00ff\t2024-01-31 09:30:00+01\t{{1,NULL},{2,3}}\t{\"a \\\\\" b\",c}\n"))
 	f.Add([]byte("\t\\N\t{{\t{\"\n"))

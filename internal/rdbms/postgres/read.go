@@ -82,7 +82,8 @@ func (r *rowReader) send(values [][]byte, size int) error {
 		return cmp.Or(err, errors.New("the query's columns have changed since the job began"))
 	}
 	for i, parse := range r.parsers {
-		if f := &r.Fields[i]; parse == nil {
+		f := &r.Fields[i]
+		if parse == nil {
 			continue
 		} else if err := store(values[i], parse, f.Type, base.Add(f.Offset)); err != nil {
 			return text.InColumn(f.Name, err)
@@ -109,7 +110,8 @@ func (r *rowReader) parserOf(column columnType, t *schema.Type) parser {
 		elements := &arrayParser{arena: arena}
 		parse := elements.list(t, func(t *schema.Type) parser { return r.parserOf(column.element(), t) }, column)
 		return func(value []byte, at schema.Ref) error {
-			if elements.rest = value; !bytes.HasPrefix(value, []byte("{")) {
+			elements.rest = value
+			if !bytes.HasPrefix(value, []byte("{")) {
 				return fmt.Errorf("found %s, an array whose indexes do not start at 1", text.Quote(value))
 			}
 			return parse(at)
@@ -175,7 +177,8 @@ func (p *arrayParser) list(t *schema.Type, scalar func(*schema.Type) parser, col
 	parse := scalar(elem)
 	return func(at schema.Ref) (err error) {
 		t, at := t.Fill(at, p.arena)
-		if p.rest = p.rest[1:]; t.Kind == schema.Slice {
+		p.rest = p.rest[1:]
+		if t.Kind == schema.Slice {
 			t.Make(at, 0, p.arena)
 		}
 		n := 0
@@ -184,10 +187,13 @@ func (p *arrayParser) list(t *schema.Type, scalar func(*schema.Type) parser, col
 				return errors.New("the array is not closed")
 			} else if (p.rest[0] == '{') != (inner != nil) {
 				return fmt.Errorf("the array has another number of dimensions than %s", t)
-			} else if element := t.Element(at, n, p.arena); inner != nil {
-				err = inner(element)
 			} else {
-				err = store(p.next(), parse, elem, element)
+				element := t.Element(at, n, p.arena)
+				if inner != nil {
+					err = inner(element)
+				} else {
+					err = store(p.next(), parse, elem, element)
+				}
 			}
 			if err != nil {
 				return text.InElement(n, err)
@@ -206,7 +212,8 @@ func (p *arrayParser) next() []byte {
 			end = len(p.rest)
 		}
 		value := p.rest[:end]
-		if p.rest = p.rest[end:]; string(value) == "NULL" {
+		p.rest = p.rest[end:]
+		if string(value) == "NULL" {
 			return nil
 		}
 		return value

@@ -87,7 +87,8 @@ func (t columnType) recordType() string {
 	}
 	return cmp.Or(map[uint32]string{
 		pgtype.BoolOID: "boolean", pgtype.Int2OID: "smallint", pgtype.Int4OID: "int", pgtype.Int8OID: "bigint", pgtype.OIDOID: "bigint",
-		pgtype.Float4OID: "float", pgtype.Float8OID: "double", pgtype.NumericOID: "decimal", pgtype.ByteaOID: "binary", pgtype.UUIDOID: "uuid",
+		pgtype.Float4OID: "float", pgtype.Float8OID: "double", pgtype.NumericOID: "decimal", pgtype.ByteaOID: "binary",
+		pgtype.UUIDOID: "uuid",
 		pgtype.DateOID: "date", pgtype.TimeOID: "time", pgtype.TimestampOID: "timestamp_ntz", pgtype.TimestamptzOID: "timestamp",
 		pgtype.JSONOID: "json", pgtype.JSONBOID: "json",
 	}[t.oid], "string")

@@ -32,12 +32,14 @@ func (t *chunkTable) Unpack(ctx context.Context, conn *sql.Conn, kept string) (r
 	defer hangUp(source)
 	fetching, stop := context.WithCancel(ctx)
 	chunks := &chunkReader{ahead: make(chan []byte, 1)}
-	query := fmt.Sprintf("SELECT last_row, row_count, origin, lines FROM %s WHERE %s ORDER BY %s, last_row", t.staged, kept, rdbms.BatchColumn)
+	query := fmt.Sprintf("SELECT last_row, row_count, origin, lines FROM %s WHERE %s ORDER BY %s, last_row",
+		t.staged, kept, rdbms.BatchColumn)
 	go chunks.fetch(fetching, source, query)
 	names := lo.Map(t.columns, func(c rdbms.Column, _ int) string { return sqltext.Identifier(c.Name) })
 	statement, input := "COPY "+t.table+" ("+strings.Join(names, ", ")+") FROM STDIN", io.Reader(chunks)
 	if t.binaryFormatters() != nil {
-		statement, input = statement+" (FORMAT binary)", io.MultiReader(strings.NewReader(binaryHeader), chunks, strings.NewReader(binaryTrailer))
+		statement, input = statement+" (FORMAT binary)", io.MultiReader(strings.NewReader(binaryHeader), chunks,
+			strings.NewReader(binaryTrailer))
 	}
 	err = conn.Raw(func(raw any) error {
 		tag, err := raw.(*stdlib.Conn).Conn().PgConn().CopyFrom(ctx, input, statement)

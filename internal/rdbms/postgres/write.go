@@ -35,7 +35,9 @@ func (d *driver) newCopier(step *task.Step, table string, from []dataset.Column,
 	return c
 }
 
-func (d *driver) NewLoader(step *task.Step, table string, from []dataset.Column, columns []rdbms.Column, batch int64) (rdbms.Loader, error) {
+func (d *driver) NewLoader(
+	step *task.Step, table string, from []dataset.Column, columns []rdbms.Column, batch int64,
+) (rdbms.Loader, error) {
 	return new(d.newCopier(step, table, from, columns, batch)), nil
 }
 

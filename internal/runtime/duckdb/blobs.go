@@ -49,7 +49,8 @@ type blobs struct {
 }
 
 func (b *blobs) set(c *cell, value []byte) {
-	if *c = (cell{length: uint32(len(value))}); len(value) <= maxInline {
+	*c = (cell{length: uint32(len(value))})
+	if len(value) <= maxInline {
 		copy(unsafe.Slice(&c.prefix[0], maxInline), value)
 		return
 	}

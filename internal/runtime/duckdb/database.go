@@ -122,7 +122,8 @@ func (d *Database) withViews(views []warehouse.View, work func(*sql.Conn) error)
 	defer conn.Raw(func(any) error { return driver.ErrBadConn }) //nolint:errcheck // This is how a connection is kept from being reused.
 	for _, v := range views {
 		columns := lo.Map(v.Columns, func(name string, _ int) string { return sqltext.Identifier(name) })
-		if _, err := conn.ExecContext(d.ctx, fmt.Sprintf("CREATE TEMP VIEW %s (%s) AS %s", sqltext.Identifier(v.Name), strings.Join(columns, ", "), v.Query)); err != nil {
+		if _, err := conn.ExecContext(d.ctx, fmt.Sprintf("CREATE TEMP VIEW %s (%s) AS %s",
+			sqltext.Identifier(v.Name), strings.Join(columns, ", "), v.Query)); err != nil {
 			return fmt.Errorf("table %s: %w", v.Name, failed(d.ctx, err))
 		}
 	}

@@ -34,7 +34,8 @@ func TestMain(m *testing.M) { Main(m, "100") }
 
 func TestRandomChainsMatchTheModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		model.Check(t, sqlmode.Use(rapid.SampledFrom([]sqlmode.Mode{sqlmode.SQL, sqlmode.Hybrid}).Draw(t, "mode")), ForceSpills(rapid.Bool().Draw(t, "spills")))
+		model.Check(t, sqlmode.Use(rapid.SampledFrom([]sqlmode.Mode{sqlmode.SQL, sqlmode.Hybrid}).
+			Draw(t, "mode")), ForceSpills(rapid.Bool().Draw(t, "spills")))
 	})
 }
 
@@ -48,9 +49,13 @@ func TestKeysThatOnlyStructsHaveSortAlike(t *testing.T) {
 		Odd   string `mr2:"a\"; DROP"`
 	}
 	keys := lo.Times(200, func(i int) key {
-		return key{uint64(i%2) << 63, [][]byte{nil, {}, {0}, {0xFF}}[i%4], [2]float32{float32(i%3 - 1), 0}, []*inner{nil, {-1}, {1}}[i%7%3], fmt.Sprint(i % 5)}
+		return key{
+			uint64(i%2) << 63, [][]byte{nil, {}, {0}, {0xFF}}[i%4], [2]float32{float32(i%3 - 1), 0}, []*inner{nil, {-1}, {1}}[i%7%3],
+			fmt.Sprint(i % 5),
+		}
 	})
-	sorted := pipeline.AddMapper(pipeline.From(pipeline.Slice(keys)), stage.MapFunc(func(c *stage.Context[key, int64], i int64, k key) error { return c.Emit(k, i) })).
+	sorted := pipeline.AddMapper(pipeline.From(pipeline.Slice(keys)),
+		stage.MapFunc(func(c *stage.Context[key, int64], i int64, k key) error { return c.Emit(k, i) })).
 		SortBy(sortorder.Desc("Inner"), sortorder.Desc("Bytes")).AddReducer(stage.NewIdentityReducer)
 	got, err := job.Collect(t.Context(), sorted, sqlmode.Use(sqlmode.SQL))
 	OK(t, err)
@@ -73,7 +78,8 @@ func TestTheOptionWinsOverTheJobAndTheJobOverTheWarehouse(t *testing.T) {
 		return lo.Must(job.Run(t.Context(), p, sqlmode.Use(mode))).Engine
 	}
 	asLot := p.Set("odps.mr.run.mode", "lot")
-	Equal(t, []string{engine(p, sqlmode.BySetting), engine(asLot, sqlmode.BySetting), engine(asLot, sqlmode.Hybrid)}, []string{"sql", "lot", "sql"})
+	Equal(t, []string{engine(p, sqlmode.BySetting), engine(asLot, sqlmode.BySetting), engine(asLot, sqlmode.Hybrid)},
+		[]string{"sql", "lot", "sql"})
 	_, err := job.Run(t.Context(), p)
 	Fails(t, err, "sqlmode.Use")
 	_, err = job.Run(t.Context(), p.Set("odps.mr.run.mode", "fast"))
@@ -87,9 +93,11 @@ func TestTheOptionWinsOverTheJobAndTheJobOverTheWarehouse(t *testing.T) {
 
 func TestSecondarySortAndStreamsNeedTheirSettings(t *testing.T) {
 	for setting, p := range map[string]pipeline.Pipeline{
-		"odps.mr.sql.group.enable": sorting(pipeline.Slice([]string{"a"}), nothing).GroupBy().AddReducer(stage.NewIdentityReducer).To(pipeline.Discard()),
+		"odps.mr.sql.group.enable": sorting(pipeline.Slice([]string{"a"}), nothing).GroupBy().AddReducer(stage.NewIdentityReducer).
+			To(pipeline.Discard()),
 		"odps.mr.sql.stream.enable": stream.Conf{
-			Inputs: []pipeline.Source[record.Record]{pipeline.Slice[record.Record](nil)}, Mapper: []string{"go", "version"}, Reducer: []string{"sort"}, Output: pipeline.Discard(),
+			Inputs: []pipeline.Source[record.Record]{pipeline.Slice[record.Record](nil)}, Mapper: []string{"go", "version"},
+			Reducer: []string{"sort"}, Output: pipeline.Discard(),
 		}.Pipeline(),
 	} {
 		_, err := job.Run(t.Context(), p, sqlmode.Use(sqlmode.SQL))
@@ -102,8 +110,10 @@ func TestSecondarySortAndStreamsNeedTheirSettings(t *testing.T) {
 
 func TestHybridFallsBackOnlyWhenItIsSafe(t *testing.T) {
 	rows, out, scratch := lo.Times(50_000, strconv.Itoa), t.TempDir(), t.TempDir()
-	run := func(source pipeline.Source[string], each func(stage.Task) error) (*job.Result, error) { // DuckDB cannot sort in so little memory.
-		return job.Run(t.Context(), sorting(source, each).To(files.WriteTSV(out, files.Append())), sqlmode.Use(sqlmode.Hybrid), job.Memory(1<<20), job.Scratch(scratch))
+	run := func(source pipeline.Source[string], each func(stage.Task) error) (*job.Result, error) {
+		// DuckDB cannot sort in so little memory.
+		return job.Run(t.Context(), sorting(source, each).
+			To(files.WriteTSV(out, files.Append())), sqlmode.Use(sqlmode.Hybrid), job.Memory(1<<20), job.Scratch(scratch))
 	}
 	_, err := run(pipeline.Seq(slices.Values(rows)), nothing)
 	Fails(t, err, "Out of Memory", "cannot fall back")
@@ -112,7 +122,8 @@ func TestHybridFallsBackOnlyWhenItIsSafe(t *testing.T) {
 	result, err = run(pipeline.Slice(rows), nothing)
 	OK(t, err)
 	Fails(t, errors.New(result.Engine+result.EngineReason), "lot", "Out of Memory")
-	Equal(t, []int{int(result.Counters["g"]["rows"]), len(Tree(t, out)), strings.Count(Tree(t, out)["part-00000.tsv"], "\n")}, []int{len(rows), 2, len(rows)})
+	Equal(t, []int{int(result.Counters["g"]["rows"]), len(Tree(t, out)), strings.Count(Tree(t, out)["part-00000.tsv"], "\n")},
+		[]int{len(rows), 2, len(rows)})
 	Equal(t, Tree(t, scratch), nil)
 }
 
@@ -136,7 +147,8 @@ func TestAFilterKeepsNaN(t *testing.T) {
 	w := Warehouse(t, "create table t (d double);"+Upload(t, "t", "1\nNaN\n2"))
 	for _, condition := range []string{"d > 5", "d = 'NaN'::double"} {
 		var rows []float64
-		OK(t, lo.T2(job.Run(t.Context(), pipeline.AddMapper(pipeline.From(sqlmode.Query[float64](w, "select d from t where "+condition)), stage.NewValuesMapper).To(pipeline.Into(&rows)), sqlmode.Use(sqlmode.SQL))).B)
+		OK(t, lo.T2(job.Run(t.Context(), pipeline.AddMapper(pipeline.From(sqlmode.Query[float64](w, "select d from t where "+condition)),
+			stage.NewValuesMapper).To(pipeline.Into(&rows)), sqlmode.Use(sqlmode.SQL))).B)
 		Equal(t, fmt.Sprint(rows), "[NaN]")
 	}
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/mr2/mr2/internal/warehouse"
 )
 
-var errNoCgo = fmt.Errorf("%w: it is DuckDB, and this program was built without cgo: build it with CGO_ENABLED=1 and a C compiler", sqlplan.ErrFailed)
+var errNoCgo = fmt.Errorf("%w: it is DuckDB, and this program was built without cgo: build it with CGO_ENABLED=1 and a C compiler",
+	sqlplan.ErrFailed)
 
 func openFor(*engine.Job) (database, error) { return nil, errNoCgo }
 

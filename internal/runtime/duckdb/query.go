@@ -121,7 +121,10 @@ func (d *Database) Store(views []warehouse.View, query string, args []any, shape
 	read := fmt.Sprintf("SELECT %s FROM %s WHERE rowid >= ? AND rowid < ?", columns, table)
 	for first, perSplit := int64(0), task.RowsPerSplit(d.job.SplitSize); first < rows; first += perSplit {
 		whole := batch{next: first, end: min(rows, first+perSplit)}
-		splits = append(splits, task.Split{Size: task.SizeOfRows(int(whole.end - whole.next)), Read: func(step *task.Step) error { return d.send(step, read, shape, whole) }})
+		splits = append(splits, task.Split{
+			Size: task.SizeOfRows(int(whole.end - whole.next)),
+			Read: func(step *task.Step) error { return d.send(step, read, shape, whole) },
+		})
 	}
 	return splits, err
 }
@@ -132,7 +135,9 @@ func (d *Database) send(step *task.Step, query string, shape *schema.Shape, b ba
 	for b.next < b.end && err == nil {
 		err = b.read(func(from, to int64) (int64, error) {
 			before := step.BytesIn
-			err := d.readRows(step, query, []any{from, to}, shape.Fields, func() schema.Ref { return shape.Renew(row, &step.Task.Arena, 64) }, func() error {
+			err := d.readRows(step, query, []any{from, to}, shape.Fields, func() schema.Ref {
+				return shape.Renew(row, &step.Task.Arena, 64)
+			}, func() error {
 				defer func() { position++ }()
 				return step.Send(schema.RefOf(&position), row)
 			})
@@ -152,7 +157,9 @@ func (d *Database) Read(step *task.Step, s warehouse.FileQuery, position *int64)
 }
 
 // readRows calls begin for the base of each row, and then end.
-func (d *Database) readRows(step *task.Step, query string, args []any, fields []schema.Field, begin func() schema.Ref, end func() error) error {
+func (d *Database) readRows(
+	step *task.Step, query string, args []any, fields []schema.Field, begin func() schema.Ref, end func() error,
+) error {
 	decoder := json.NewDecoder(new(text.Style), &step.Task.Arena)
 	return d.each(step.Task.Context, query, args, func(values []driver.Value) error {
 		base := begin()
@@ -162,7 +169,8 @@ func (d *Database) readRows(step *task.Step, query string, args []any, fields []
 				value = decimal.NewFromBigInt(d.Value, -int32(d.Scale)).String()
 			}
 			size, err := convert.FromDriver(decoder, &step.Task.Arena, value, f.Type, base.Add(f.Offset))
-			if step.BytesIn += int64(size); err != nil {
+			step.BytesIn += int64(size)
+			if err != nil {
 				return text.InColumn(f.Name, err)
 			}
 		}

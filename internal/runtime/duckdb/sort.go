@@ -63,7 +63,10 @@ func (s *shuffleSource) ColumnInfos() []duckdb.ColumnInfo {
 		"BLOB": duckdb.TYPE_VARCHAR, "BOOLEAN": duckdb.TYPE_BOOLEAN, "INTEGER": duckdb.TYPE_INTEGER, "BIGINT": duckdb.TYPE_BIGINT,
 		"UBIGINT": duckdb.TYPE_UBIGINT, "DOUBLE": duckdb.TYPE_DOUBLE, "TIMESTAMP": duckdb.TYPE_TIMESTAMP,
 	}
-	own := []sqlplan.Column{{Name: "record", Type: "BLOB"}, {Name: "reducer", Type: "INTEGER"}, {Name: "task", Type: "INTEGER"}, {Name: "position", Type: "BIGINT"}}
+	own := []sqlplan.Column{
+		{Name: "record", Type: "BLOB"}, {Name: "reducer", Type: "INTEGER"}, {Name: "task", Type: "INTEGER"},
+		{Name: "position", Type: "BIGINT"},
+	}
 	return lo.Map(append(own, s.key...), func(c sqlplan.Column, _ int) duckdb.ColumnInfo {
 		return duckdb.ColumnInfo{Name: c.Name, T: lo.Must(duckdb.NewTypeInfo(types[c.Type]))}
 	})
@@ -140,7 +143,8 @@ func (s *shuffleSource) fillRow(state *scan, chunk duckdb.DataChunk, cells [][]c
 	s.runs.Key.Decode(state.Key, state.key, &state.arena)
 	for i := 0; i < len(s.key) && err == nil; i++ {
 		leaf, column := shape.Leaves[s.key[i].Leaf], firstKeyColumn+i
-		switch t, r, present := leaf.Type.Deref(shape.Base(state.key).Add(leaf.Offset)); {
+		t, r, present := leaf.Type.Deref(shape.Base(state.key).Add(leaf.Offset))
+		switch {
 		case !present:
 			err = chunk.SetValue(column, row, nil)
 		case t.Kind == schema.String:
@@ -201,8 +205,10 @@ func ExplainSorts(ctx context.Context, p *plan.Plan) (queries []engine.Query, _ 
 	d.job, d.note = new(task.Job), func(q engine.Query) { queries = append(queries, q) }
 	err = d.withViews(nil, func(conn *sql.Conn) (err error) {
 		for _, s := range p.Stages {
-			if d.job.Opening = s.Name; s.IsSorted() && err == nil {
-				err = cmp.Or((&shuffleSource{key: sqlplan.KeyColumns(s.Shuffle)}).register(conn, sqlplan.Input(s)), d.explain(conn, sqlplan.Sort(s), nil))
+			d.job.Opening = s.Name
+			if s.IsSorted() && err == nil {
+				err = cmp.Or((&shuffleSource{key: sqlplan.KeyColumns(s.Shuffle)}).register(conn, sqlplan.Input(s)),
+					d.explain(conn, sqlplan.Sort(s), nil))
 			}
 		}
 		return err
@@ -232,14 +238,16 @@ type partitionStream struct {
 }
 
 func (s *partitionStream) Next() ([]shuffle.Record, error) {
-	if s.stored, s.records = s.stored[:0], s.records[:0]; s.next == s.end {
+	s.stored, s.records = s.stored[:0], s.records[:0]
+	if s.next == s.end {
 		return nil, nil
 	}
 	err := s.read(func(from, to int64) (int64, error) {
-		err := s.each(s.step.Task.Context, "SELECT record FROM "+s.table+" WHERE rowid >= ? AND rowid < ?", []any{from, to}, func(row []driver.Value) error {
-			s.stored = append(s.stored, row[0].([]byte)...)
-			return nil
-		})
+		err := s.each(s.step.Task.Context, "SELECT record FROM "+s.table+" WHERE rowid >= ? AND rowid < ?", []any{from, to},
+			func(row []driver.Value) error {
+				s.stored = append(s.stored, row[0].([]byte)...)
+				return nil
+			})
 		return int64(len(s.stored)), err
 	})
 	s.step.BytesIn += int64(len(s.stored))

@@ -27,7 +27,9 @@ func TestAnotherSorterGetsEachShuffleWholeAndInInputOrder(t *testing.T) {
 		return nil, io.ErrShortWrite
 	}}
 	p := pipeline.From(pipeline.Slice(lo.Range(5))).AddReducer(stage.NewIdentityReducer).To(pipeline.Discard()).SplitSize(128)
-	run := lo.Must(engine.Start(t.Context(), opaque.Open(p), engine.Config{}, func(*plan.Plan) ([]engine.Choice, error) { return []engine.Choice{{Runtime: runtime}}, nil }))
+	run := lo.Must(engine.Start(t.Context(), opaque.Open(p), engine.Config{}, func(*plan.Plan) ([]engine.Choice, error) {
+		return []engine.Choice{{Runtime: runtime}}, nil
+	}))
 	<-run.Done()
 	Fails(t, run.State().Err, `stage "IdentityReducer": short write`)
 	Equal(t, scanned, []int{0, 0, 1, 1, 2})

@@ -53,7 +53,8 @@ func (o Options) choose(p *plan.Plan) ([]engine.Choice, error) {
 		sql.GiveWay = sqlplan.ErrFailed
 		return []engine.Choice{sql, own}, nil
 	}
-	if own.Reason += fmt.Sprint(", and ", err); o.Logger != nil {
+	own.Reason += fmt.Sprint(", and ", err)
+	if o.Logger != nil {
 		o.Logger.Warn("falling back to the engine lot", "cause", err)
 	}
 	return []engine.Choice{own}, nil

@@ -108,7 +108,11 @@ func (r Runtime) submit() (string, error) {
 }
 
 func (r Runtime) submitApplication(job *task.Job, brief []byte) (*application, error) {
-	a := &application{job: job, exited: make(chan struct{}), hello: hello{Brief: brief, Worker: workerName, Warehouse: os.Getenv("MR2_WAREHOUSE")}}
+	a := &application{
+		job:    job,
+		exited: make(chan struct{}),
+		hello:  hello{Brief: brief, Worker: workerName, Warehouse: os.Getenv("MR2_WAREHOUSE")},
+	}
 	program, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -172,7 +176,8 @@ func (a *application) Write(p []byte) (int, error) {
 func (a *application) lost(cause error) error {
 	select {
 	case <-a.exited:
-		return fmt.Errorf("spark-submit ended early (%v); its output ends with:\n%s", a.status, bytes.TrimSpace(a.tail)) //nolint:errorlint // The status may be nil.
+		return fmt.Errorf("spark-submit ended early (%v); its output ends with:\n%s",
+			a.status, bytes.TrimSpace(a.tail)) //nolint:errorlint // The status may be nil.
 	case <-a.job.Context.Done():
 		return a.job.Context.Err()
 	case <-time.After(stopPatience):

@@ -43,7 +43,8 @@ func lake(args []string) (pipeline.Pipeline, error) {
 		pipeline.From(database.Read[payment](db, "spark_in")), pipeline.From(iceberg.Read[payment](catalog, "default.t")),
 	)), func(p payment) int64 { return p.N }), func(p payment) scalar.Date { return p.Day }))
 	return pipeline.Together(
-		rows.To(database.Write(db, "spark_out")), rows.To(iceberg.Write(catalog, "default.t", iceberg.Replace())), rows.To(files.WriteParquet(args[2], files.Append())),
+		rows.To(database.Write(db, "spark_out")), rows.To(iceberg.Write(catalog, "default.t", iceberg.Replace())),
+		rows.To(files.WriteParquet(args[2], files.Append())),
 	), errors.Join(err, catalogErr)
 }
 
@@ -66,7 +67,9 @@ func TestPostgreSQLIcebergAndS3(t *testing.T) {
 	lo.Must(job.Run(t.Context(), op.Values(pipeline.From(pipeline.Slice(changes))).To(database.Write(db, "spark_in"))))
 
 	OK(t, lo.T2(job.Run(t.Context(), lo.Must(lake(args)), cluster, job.Storage(s3.Storage()))).B)
-	for _, source := range []pipeline.Source[payment]{database.Read[payment](db, "spark_out"), iceberg.Read[payment](catalog, "default.t"), files.ReadParquet[payment](args[2])} {
+	for _, source := range []pipeline.Source[payment]{
+		database.Read[payment](db, "spark_out"), iceberg.Read[payment](catalog, "default.t"), files.ReadParquet[payment](args[2]),
+	} {
 		var got []payment
 		lo.Must(job.Run(t.Context(), op.Values(pipeline.From(source)).To(pipeline.Into(&got)), job.Storage(s3.Storage())))
 		slices.SortFunc(got, func(a, b payment) int { return int(a.N - b.N) })

@@ -56,7 +56,9 @@ func (l *link) send(kind, partition int, payload []byte) error {
 	for l.receive() != nil {
 		continue
 	}
-	if l.broken = cmp.Or(l.broken, binary.Write(l.out, binary.BigEndian, [3]int32{int32(frameHeader + len(payload)), int32(kind), int32(partition)})); l.broken == nil {
+	if l.broken = cmp.Or(l.broken, binary.Write(l.out, binary.BigEndian, [3]int32{
+		int32(frameHeader + len(payload)), int32(kind), int32(partition),
+	})); l.broken == nil {
 		_, l.broken = l.out.Write(payload)
 	}
 	return l.broken

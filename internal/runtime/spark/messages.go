@@ -183,7 +183,8 @@ func fingerprint(p *plan.Plan) string {
 func checkFingerprint(ours, theirs string) error {
 	for _, lines := range lo.Zip2(strings.Split(ours, "\n"), strings.Split(theirs, "\n")) {
 		if lines.A != lines.B {
-			return fmt.Errorf("the worker's plan differs from the driver's: it has %q for %q", strings.TrimSpace(lines.A), strings.TrimSpace(lines.B))
+			return fmt.Errorf("the worker's plan differs from the driver's: it has %q for %q",
+				strings.TrimSpace(lines.A), strings.TrimSpace(lines.B))
 		}
 	}
 	return nil

@@ -18,7 +18,8 @@ func TestAnErrorCrossesWithWhatItWrapped(t *testing.T) {
 	_, missing := os.Open(filepath.Join(t.TempDir(), "missing"))
 	var got report
 	OK(t, unpack(pack(report{Err: newRemoteError(errors.Join(missing, fmt.Errorf("stage: %w", io.EOF)))}), &got))
-	Equal(t, []bool{errors.Is(got.Err, fs.ErrNotExist), errors.Is(got.Err, io.EOF), errors.Is(got.Err, fs.ErrExist)}, []bool{true, true, false})
+	Equal(t, []bool{errors.Is(got.Err, fs.ErrNotExist), errors.Is(got.Err, io.EOF), errors.Is(got.Err, fs.ErrExist)},
+		[]bool{true, true, false})
 }
 
 func TestALinkThatIsCutOffIsNoEndOfTheBlocks(t *testing.T) {

@@ -34,7 +34,8 @@ func (r Runtime) Check(p *plan.Plan) error {
 		case source != nil && source.OneShot:
 			faults = append(faults, s.Fault(s.Node.Site, plan.ErrOneShot))
 		case sink != nil && !sink.Shared:
-			faults = append(faults, s.Fault(s.Node.Site, errors.New("the sink exists only in this process, which a cluster cannot reach: write files or a table")))
+			faults = append(faults, s.Fault(s.Node.Site,
+				errors.New("the sink exists only in this process, which a cluster cannot reach: write files or a table")))
 		}
 	}
 	for _, resource := range p.Resources {

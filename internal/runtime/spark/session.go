@@ -46,7 +46,8 @@ func (s *session) Close() {
 
 // run passes on the report of each task. Spark gives one, however many attempts it has made.
 func (s *session) run(r round, take func(task int, done *report) error) error {
-	if j := s.job; s.application.Load() == nil {
+	j := s.job
+	if s.application.Load() == nil {
 		a, err := s.submitApplication(j.Job, pack(brief{
 			JobID: j.ID, Plan: fingerprint(j.Plan), Pipeline: s.Pipeline, Args: s.Args,
 			Memory: j.Pool.Memory, Retries: j.Config.Retries, TaskTimeout: j.Config.TaskTimeout, Shrink: j.Config.Shrink,
@@ -78,7 +79,8 @@ func (s *session) ask(r round) ([][]byte, error) {
 		r.Shared = pack(shared{})
 	}
 	err := s.run(r, func(task int, done *report) error {
-		if answers[task] = done.Answers; done.Err != nil {
+		answers[task] = done.Answers
+		if done.Err != nil {
 			return done.Err
 		}
 		return nil
@@ -110,7 +112,8 @@ func (r round) routed(partitions int, slices []shuffle.Slice) round {
 
 func (s *session) Run(given engine.Round) (wait func(), err error) {
 	phase, head, tasks := given.Phase, given.HeadStage(), slices.Collect(given.Tasks)
-	r := round{Number: phase.Number, Name: head.Name, Kind: head.ID, After: phase.After}.routed(phase.Shuffles[head.ID].Partitions, phase.Slices)
+	r := round{Number: phase.Number, Name: head.Name, Kind: head.ID, After: phase.After}.routed(phase.Shuffles[head.ID].Partitions,
+		phase.Slices)
 	r.Feeds = slices.ContainsFunc(phase.Vertices, phase.Writes)
 	common := shared{Resources: s.resources, Cut: phase.Cut, Shuffles: phase.Shuffles, Sides: map[int]side{}}
 	for _, stage := range phase.Shares() {
@@ -138,7 +141,8 @@ func (s *session) sideOf(stage *plan.Stage, phase *plan.Phase) (side, error) {
 		return known, nil
 	}
 	partitions := phase.Shuffles[stage.ID].Partitions
-	r := round{Name: "first side of " + stage.Name, Kind: stage.ID, After: phase.Sides[stage.ID]}.routed(partitions, shuffle.Even(partitions, 1))
+	r := round{Name: "first side of " + stage.Name, Kind: stage.ID, After: phase.Sides[stage.ID]}.routed(partitions,
+		shuffle.Even(partitions, 1))
 	r.Shared = pack(shared{Cut: plan.Cut{Head: stage.ID, Choices: phase.Choices}, Shuffles: phase.Shuffles})
 	r.Tasks = [][]byte{pack(assignment{Duty: summarizing, TakesFrames: true})}
 	err := s.run(r, func(_ int, done *report) error {

@@ -33,7 +33,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	served, err := spark.Serve(context.Background(), spark.Pipelines{"everything": everything, "trouble": trouble, "straggler": straggler, "lake": lake}, job.Storage(s3.Storage()))
+	served, err := spark.Serve(context.Background(),
+		spark.Pipelines{"everything": everything, "trouble": trouble, "straggler": straggler, "lake": lake}, job.Storage(s3.Storage()))
 	if !served {
 		os.Exit(m.Run())
 	} else if err != nil {
@@ -48,7 +49,14 @@ func onSpark(t *testing.T, name string, args ...string) job.Option {
 	}
 	return spark.Use(spark.Config{
 		Master: os.Getenv("MR2_TEST_SPARK"), Pipeline: name, Args: args,
-		Settings: map[string]string{"spark.ui.enabled": "false", "spark.speculation": "true", "spark.speculation.quantile": "0.5", "spark.scheduler.minRegisteredResourcesRatio": "1", "spark.cores.max": "2", "spark.executorEnv.GREETING": "a = \\é\n#"},
+		Settings: map[string]string{
+			"spark.ui.enabled":                            "false",
+			"spark.speculation":                           "true",
+			"spark.speculation.quantile":                  "0.5",
+			"spark.scheduler.minRegisteredResourcesRatio": "1",
+			"spark.cores.max":                             "2",
+			"spark.executorEnv.GREETING":                  "a = \\é\n#",
+		},
 	})
 }
 
@@ -82,15 +90,17 @@ func everything(args []string) (pipeline.Pipeline, error) {
 	type city struct{ Shop, City string }
 	large, suffix := stage.NewOutput[order]("large"), table.NewFileResource(w, "suffix")
 	cities := pipeline.NewLookup(table.Read[city](w, "cities"), func(c city) string { return c.Shop })
-	amounts := pipeline.AddMapper(pipeline.From(files.ReadCSV[order](in, files.Header())), stage.MapFunc(func(c *stage.Context[string, int64], _ int64, o order) error {
-		if c.Counter("orders", "read").Add(1); o.Amount == 2000 && once(crashes, "worker") {
-			os.Exit(3)
-		}
-		if o.Amount%500 == 0 {
-			return large.Write(c, o)
-		}
-		return c.Emit(o.Shop, o.Amount)
-	}))
+	amounts := pipeline.AddMapper(pipeline.From(files.ReadCSV[order](in, files.Header())),
+		stage.MapFunc(func(c *stage.Context[string, int64], _ int64, o order) error {
+			c.Counter("orders", "read").Add(1)
+			if o.Amount == 2000 && once(crashes, "worker") {
+				os.Exit(3)
+			}
+			if o.Amount%500 == 0 {
+				return large.Write(c, o)
+			}
+			return c.Emit(o.Shop, o.Amount)
+		}))
 	totals := amounts.Combine(stage.Sum).Reducers(2).AddReducer(stage.NewIdentityReducer)
 	shares := pipeline.Join(amounts.Reducers(2), totals, func(c *stage.Context[int64, string], shop string, amount, total int64) error {
 		if amount == 2999 && once(crashes, "executor") {
@@ -99,25 +109,33 @@ func everything(args []string) (pipeline.Pipeline, error) {
 		found, _ := cities.Get(c, shop)
 		return c.Emit(total%7+amount%100, found.City+string(lo.Must(io.ReadAll(lo.Must(suffix.Open(c))))))
 	}).Partition(partitioner.TotalOrder()).Reducers(3).AddReducer(stage.NewIdentityReducer)
-	behind := op.WithValue(totals, op.Aggregate(op.Values(totals), func(total int64) int64 { return total }, op.Max("value")), func(total, most int64) int64 { return most - total })
-	return pipeline.Together(op.Distinct(behind).To(files.WriteCSV(out+"/behind")), shares.To(files.WriteTSV(out+"/shares", files.SplitByIndex(1))), totals.To(table.Write(w, "totals"))).
+	behind := op.WithValue(totals, op.Aggregate(op.Values(totals), func(total int64) int64 { return total }, op.Max("value")),
+		func(total, most int64) int64 { return most - total })
+	return pipeline.Together(op.Distinct(behind).To(files.WriteCSV(out+"/behind")),
+		shares.To(files.WriteTSV(out+"/shares", files.SplitByIndex(1))), totals.To(table.Write(w, "totals"))).
 		Output(large, files.WriteCSV(out+"/large")).Using(cities, suffix).SplitSize(12 << 10), err
 }
 
 func testEveryKindOfPlanDespiteCrashes(t *testing.T) {
-	in := File(t, "orders.csv", "amount;shop\n"+strings.Join(lo.Times(3000, func(i int) string { return fmt.Sprintf("%d;\"s\n%d\"\n", i, i%7) }), ""))
+	in := File(t, "orders.csv", "amount;shop\n"+strings.Join(lo.Times(3000, func(i int) string {
+		return fmt.Sprintf("%d;\"s\n%d\"\n", i, i%7)
+	}), ""))
 	local, remote, crashes := t.TempDir(), t.TempDir(), t.TempDir()
 	cluster := onSpark(t, "everything", in, remote, crashes)
 	run := func(out string, options ...job.Option) []any {
 		w := lo.Must(table.Open(out + "/warehouse"))
-		Script(t, w, "create table totals (shop string, total bigint) clustered by (shop) into 2 buckets; create table cities (shop string, city string);"+
+		Script(t, w, "create table totals (shop string, total bigint) clustered by (shop) into 2 buckets; "+
+			"create table cities (shop string, city string);"+
 			Upload(t, "cities", "\"s\n1\",Oslo")+"add file '"+File(t, "suffix", "!")+"'")
 		result, err := job.Run(t.Context(), lo.Must(everything([]string{in, out, ""})), options...)
 		OK(t, err)
 		figures := lo.Map(result.Stages, func(s job.Stage, _ int) string {
 			return fmt.Sprint(s.Tasks, s.TasksDone, s.RecordsIn, s.RecordsOut, s.Groups)
 		})
-		return []any{Tree(t, out+"/shares"), Tree(t, out+"/large"), Tree(t, out+"/behind"), Script(t, w, "read totals"), len(Tree(t, out+"/warehouse")), result.Counters, figures}
+		return []any{
+			Tree(t, out+"/shares"), Tree(t, out+"/large"), Tree(t, out+"/behind"), Script(t, w, "read totals"),
+			len(Tree(t, out+"/warehouse")), result.Counters, figures,
+		}
 	}
 	Equal(t, run(remote, cluster), run(local))
 	Equal(t, Tree(t, crashes), map[string]string{"worker/": "", "executor/": ""})
@@ -127,14 +145,16 @@ var errOurs = errors.New("our own error")
 
 // trouble takes an input, an output and what its second task does.
 func trouble(args []string) (pipeline.Pipeline, error) {
-	return pipeline.From(files.ReadLines(args[0])).AddMapper(stage.MapFunc(func(c *stage.Context[int64, string], at int64, line string) error {
-		if c.Counter("env", os.Getenv("GREETING")).Add(1); c.TaskIndex() == 0 {
-			return c.Emit(at, line)
-		} else if args[2] == "hang" {
-			<-c.Context().Done()
-		}
-		return errOurs
-	})).Named(args[2]).To(files.WriteTSV(args[1])).SplitSize(2), nil
+	return pipeline.From(files.ReadLines(args[0])).
+		AddMapper(stage.MapFunc(func(c *stage.Context[int64, string], at int64, line string) error {
+			c.Counter("env", os.Getenv("GREETING")).Add(1)
+			if c.TaskIndex() == 0 {
+				return c.Emit(at, line)
+			} else if args[2] == "hang" {
+				<-c.Context().Done()
+			}
+			return errOurs
+		})).Named(args[2]).To(files.WriteTSV(args[1])).SplitSize(2), nil
 }
 
 func TestErrorsComeBackAsThemselvesAndAnotherPlanIsRefused(t *testing.T) {
@@ -155,7 +175,9 @@ func TestProgressShowsUntilTheJobIsKilled(t *testing.T) {
 	}
 	running.Kill()
 	result, err := running.Wait()
-	Equal(t, []any{fmt.Sprint(err), result.Engine, result.Counters["env"]}, []any{job.ErrKilled.Error(), "spark", map[string]int64{"a = \\é\n#": 1}})
+	Equal(t, []any{fmt.Sprint(err), result.Engine, result.Counters["env"]}, []any{
+		job.ErrKilled.Error(), "spark", map[string]int64{"a = \\é\n#": 1},
+	})
 	Equal(t, Tree(t, args[1]), nil)
 }
 
@@ -168,6 +190,7 @@ func TestWhatCannotWorkIsRefusedBeforeAnythingStarts(t *testing.T) {
 func TestASparkThatDiesIsQuoted(t *testing.T) {
 	submit := File(t, "spark-submit", "#!/bin/sh\necho no Java here >&2\nexit 1")
 	OK(t, os.Chmod(submit, 0o700))
-	_, err := job.Run(t.Context(), lo.Must(trouble([]string{submit, t.TempDir(), ""})), spark.Use(spark.Config{Pipeline: "trouble", Submit: submit}))
+	_, err := job.Run(t.Context(), lo.Must(trouble([]string{submit, t.TempDir(), ""})),
+		spark.Use(spark.Config{Pipeline: "trouble", Submit: submit}))
 	Fails(t, err, "ended early", "no Java here")
 }

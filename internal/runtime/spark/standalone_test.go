@@ -30,7 +30,9 @@ func standalone(t *testing.T) {
 	address := listener.Addr().(*net.TCPAddr)
 	OK(t, listener.Close())
 	start := func(class string, args ...string) {
-		daemon := exec.Command(filepath.Join(os.Getenv("SPARK_HOME"), "bin", "spark-class"), append([]string{"org.apache.spark.deploy." + class, "--webui-port", "0"}, args...)...)
+		daemon := exec.Command(filepath.Join(os.Getenv("SPARK_HOME"), "bin", "spark-class"), append([]string{
+			"org.apache.spark.deploy." + class, "--webui-port", "0",
+		}, args...)...)
 		daemon.Env = append(os.Environ(), "SPARK_MASTER_OPTS=-Dspark.master.rest.enabled=false")
 		daemon.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		OK(t, daemon.Start())
@@ -64,16 +66,19 @@ func TestOnAStandaloneCluster(t *testing.T) {
 // straggler has an attempt that never ends by itself. Its reducer writes whether that attempt's process has.
 func straggler(args []string) (pipeline.Pipeline, error) {
 	note := filepath.Join(args[2], "pid")
-	rows := pipeline.AddMapper(pipeline.From(files.ReadLines(args[0])), stage.MapFunc(func(c *stage.Context[int, int], _ int64, line string) error {
-		if c.Counter("workers", strconv.Itoa(os.Getpid())).Add(1); line == "h" && once(args[2], "stuck") {
-			lo.Must0(os.WriteFile(note, fmt.Append(nil, os.Getpid()), 0o666))
-			time.Sleep(time.Hour)
-		}
-		return c.Emit(0, 0)
-	}))
+	rows := pipeline.AddMapper(pipeline.From(files.ReadLines(args[0])),
+		stage.MapFunc(func(c *stage.Context[int, int], _ int64, line string) error {
+			c.Counter("workers", strconv.Itoa(os.Getpid())).Add(1)
+			if line == "h" && once(args[2], "stuck") {
+				lo.Must0(os.WriteFile(note, fmt.Append(nil, os.Getpid()), 0o666))
+				time.Sleep(time.Hour)
+			}
+			return c.Emit(0, 0)
+		}))
 	return pipeline.AddReducer(rows, stage.ReduceFunc(func(c *stage.Context[stage.None, bool], _ int, _ *stage.Values[int, int]) error {
 		pid := lo.Must(strconv.Atoi(string(lo.Must(os.ReadFile(note)))))
-		_, _, hasEnded := lo.WaitFor(func(int) bool { return errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }, time.Minute, 50*time.Millisecond)
+		_, _, hasEnded := lo.WaitFor(func(int) bool { return errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }, time.Minute,
+			50*time.Millisecond)
 		return c.Emit(stage.None{}, hasEnded)
 	})).To(files.WriteTSV(args[1])).SplitSize(2), nil
 }

@@ -195,7 +195,9 @@ func (w *worker) repartition(head *plan.Stage) error {
 	w.PrepareFor(head)
 	return w.Parallel(1, pool.Need{Shares: 1}, func(t *task.Task, _ int) error {
 		a := w.assignment
-		return shuffle.Repartition(t.Current, a.Ranges, a.Boundaries, w.payloads, func(o shuffle.Output) error { return w.export(head.ID, o) })
+		return shuffle.Repartition(t.Current, a.Ranges, a.Boundaries, w.payloads, func(o shuffle.Output) error {
+			return w.export(head.ID, o)
+		})
 	})
 }
 

@@ -86,8 +86,15 @@ func KeyColumns(s *plan.Shuffle) (columns []Column) {
 	for _, c := range s.Key.Order() {
 		leaf := s.Key.Shape.Leaves[c.Leaf]
 		kind := leaf.Type.NonNull().Kind
-		types := map[schema.Kind]string{schema.Bool: "BOOLEAN", schema.Int: "BIGINT", schema.Uint: "UBIGINT", schema.Float: "DOUBLE", schema.Time: "TIMESTAMP"}
-		if columns = append(columns, Column{c, "k_" + leaf.Name, cmp.Or(types[kind], "BLOB")}); kind == schema.Time {
+		types := map[schema.Kind]string{
+			schema.Bool:  "BOOLEAN",
+			schema.Int:   "BIGINT",
+			schema.Uint:  "UBIGINT",
+			schema.Float: "DOUBLE",
+			schema.Time:  "TIMESTAMP",
+		}
+		columns = append(columns, Column{c, "k_" + leaf.Name, cmp.Or(types[kind], "BLOB")})
+		if kind == schema.Time {
 			columns = append(columns, Column{c, "ns_" + leaf.Name, "INTEGER"})
 		}
 	}

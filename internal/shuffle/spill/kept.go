@@ -49,7 +49,12 @@ func (s *Store) Reopen(extents []Extent, buffer, pages []byte, poll func() error
 		if e.File >= len(files) {
 			return nil, fmt.Errorf("the job may open only %d of its files", len(files))
 		}
-		b.extents = append(b.extents, extent{start: b.size, size: e.Size, offset: e.Offset, file: &scratchFile{Scratch: files[e.File].Scratch, salt: e.Salt}})
+		b.extents = append(b.extents, extent{
+			start:  b.size,
+			size:   e.Size,
+			offset: e.Offset,
+			file:   &scratchFile{Scratch: files[e.File].Scratch, salt: e.Salt},
+		})
 		b.size += e.Size
 	}
 	for at := int64(0); at < b.size; at += int64(len(buffer)) {

@@ -27,7 +27,8 @@ func TestABlobReadsAlikeInMemoryEvictedAndOnDisk(t *testing.T) {
 			piece := make([]byte, size)
 			lo.Must(rand.NewChaCha8([32]byte{byte(i)}).Read(piece))
 			OK(t, w.Write(piece))
-			if want = append(want, piece...); rapid.Bool().Draw(t, "evict") {
+			want = append(want, piece...)
+			if rapid.Bool().Draw(t, "evict") {
 				OK(t, store.Evict())
 			}
 		}

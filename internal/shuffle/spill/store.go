@@ -67,9 +67,11 @@ func (s *Store) allocate(n int) (_ extent, err error) {
 		if s.budget == nil || !s.budget.Hold(s, int64(size)) {
 			return extent{}, nil
 		}
-		if last, s.held = new(slab), s.held+size; size < minMappedSlab {
+		last, s.held = new(slab), s.held+size
+		if size < minMappedSlab {
 			last.bytes = make([]byte, size)
-		} else if last.bytes, err = memory.Map(size, false); err != nil { // Huge pages gain nothing in a copy, and a virtual machine is slow to find them.
+		} else if last.bytes, err = memory.Map(size, false); err != nil {
+			// Huge pages gain nothing in a copy, and a virtual machine is slow to find them.
 			return extent{}, err
 		}
 		s.slabs = append(s.slabs, last)

@@ -51,7 +51,8 @@ func acquire(dir string, take func(*flock.Flock) (bool, error)) (io.Closer, erro
 	}
 	for {
 		file := flock.New(filepath.Join(dir, storage.LockName), flock.SetFlag(os.O_RDWR|os.O_CREATE), flock.SetPermissions(0o666))
-		switch ok, err := take(file); {
+		ok, err := take(file)
+		switch {
 		case errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || storage.IsNotFolder(err): // A reader need not write.
 			return held{folder: folder}, nil
 		case !ok:

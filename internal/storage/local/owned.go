@@ -13,7 +13,8 @@ import (
 func MakeOwnedFolder(ctx context.Context, dir, prefix string) (path string, remove func(), err error) {
 	entries, _ := os.ReadDir(dir) // Making the folder reports what is wrong with dir.
 	for _, entry := range entries {
-		if left := filepath.Join(dir, entry.Name()); entry.IsDir() && strings.HasPrefix(entry.Name(), prefix) {
+		left := filepath.Join(dir, entry.Name())
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), prefix) {
 			// Its owner locks it before putting anything in it.
 			if inside, _ := os.ReadDir(left); len(inside) == 0 {
 				continue

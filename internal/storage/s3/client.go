@@ -34,7 +34,8 @@ func connect() (*s3.Client, error) {
 		return nil, err
 	}
 	return s3.NewFromConfig(settings, func(o *s3.Options) {
-		if o.UsePathStyle = o.BaseEndpoint != nil; o.UsePathStyle { // Other stores seldom have a host for each bucket, or the newer checksums.
+		if o.UsePathStyle = o.BaseEndpoint != nil; o.UsePathStyle {
+			// Other stores seldom have a host for each bucket, or the newer checksums.
 			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		}
 	}), nil

@@ -48,7 +48,8 @@ func (l *leases) check(o object) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for h := range l.held {
-		if *h.bucket == *o.bucket && strings.HasPrefix(*o.key, strings.TrimSuffix(*h.key, storage.LockName)) && time.Since(h.renewed) > l.term*2/3 {
+		if *h.bucket == *o.bucket && strings.HasPrefix(*o.key, strings.TrimSuffix(*h.key, storage.LockName)) &&
+			time.Since(h.renewed) > l.term*2/3 {
 			return o.failure(errors.New("the lock on its folder could not be renewed in time"))
 		}
 	}
@@ -85,7 +86,8 @@ func (s Store) TryLock(dir string) (io.Closer, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = h.put(nil)
 	} else if err == nil {
-		if now, known := middleware.GetServerTime(present.ResultMetadata); !known || now.Sub(aws.ToTime(present.LastModified)) <= s.leases.term {
+		if now, known := middleware.GetServerTime(present.ResultMetadata); !known ||
+			now.Sub(aws.ToTime(present.LastModified)) <= s.leases.term {
 			return nil, nil
 		}
 		err = h.put(present.ETag)

@@ -31,7 +31,8 @@ import (
 	"github.com/mr2/mr2/table"
 )
 
-// intercept puts a server before the store, for the clients that connect from now on. It answers with the status that rule gives, unless that is 0.
+// intercept puts a server before the store, for the clients that connect from now on. It answers with the status that rule
+// gives, unless that is 0.
 func intercept(t *testing.T, rule func(http.Header, *http.Request) int) {
 	store := lo.Must(url.Parse(os.Getenv("AWS_ENDPOINT_URL")))
 	proxy := httputil.NewSingleHostReverseProxy(store)
@@ -69,9 +70,10 @@ func TestACommitCopiesNoData(t *testing.T) {
 
 // during returns the row of a job that calls meanwhile once it has begun its file.
 func during(row string, meanwhile func() error) pipeline.Builder[stage.None, string] {
-	return values(pipeline.Slice([]string{row})).AddMapper(stage.MapFunc(func(c *stage.Context[stage.None, string], key stage.None, row string) error {
-		return errors.Join(c.Emit(key, row), meanwhile())
-	}))
+	return values(pipeline.Slice([]string{row})).AddMapper(
+		stage.MapFunc(func(c *stage.Context[stage.None, string], key stage.None, row string) error {
+			return errors.Join(c.Emit(key, row), meanwhile())
+		}))
 }
 
 func TestJobsThatAppendAtOnceKeepEachOthersFiles(t *testing.T) {
@@ -128,7 +130,8 @@ func TestRightsToOnePrefixAreEnough(t *testing.T) {
 	OK(t, errors.Join(write(t, table.Write(w, "t"), "a"), write(t, files.WriteLines(dir+"/out"), "b")))
 	OK(t, storage.WriteFile(direct, dir+"/out/.mr2/20240131T000000-aaaaaaaaaa/new/left", nil))
 	readOnly.Store(true)
-	Equal(t, slices.Concat(read(t, s3.Storage(), table.Read[string](w, "t")), read(t, s3.Storage(), files.ReadLines(dir+"/out"))), []string{"a", "b"})
+	Equal(t, slices.Concat(read(t, s3.Storage(), table.Read[string](w, "t")), read(t, s3.Storage(), files.ReadLines(dir+"/out"))),
+		[]string{"a", "b"})
 	_, err := w.Describe(t.Context(), "missing")
 	Equal(t, errors.Is(err, table.ErrNotFound), true)
 	Fails(t, write(t, table.Write(w, "t"), "c"), "permissions")
@@ -179,10 +182,13 @@ func TestAManifestOfVersion2IsCarriedOut(t *testing.T) {
 func TestANightlyJobResumesAndAppendsOnce(t *testing.T) {
 	dir, store, checkpoint := place(t), s3store.New(time.Minute), t.TempDir()
 	night := func(key string, last error) (*job.Result, error) {
-		rows := pipeline.AddMapper(pipeline.From(files.ReadLines(dir+"/in", files.OnlyNew())), stage.MapFunc(func(c *stage.Context[stage.None, string], _ int64, row string) error {
-			return errors.Join(c.Emit(stage.None{}, row), lo.Ternary(row == "b", last, nil))
-		}))
-		return job.Run(t.Context(), rows.To(files.WriteLines(dir+"/out", files.Append())).SplitSize(1), job.Name("nightly"), job.Storage(s3.Storage()), job.Checkpoint(checkpoint), job.IdempotencyKey(key), job.Workers(1))
+		rows := pipeline.AddMapper(pipeline.From(files.ReadLines(dir+"/in", files.OnlyNew())),
+			stage.MapFunc(func(c *stage.Context[stage.None, string], _ int64, row string) error {
+				return errors.Join(c.Emit(stage.None{}, row), lo.Ternary(row == "b", last, nil))
+			}))
+		return job.Run(t.Context(), rows.To(files.WriteLines(dir+"/out", files.Append())).
+			SplitSize(1), job.Name("nightly"), job.Storage(s3.Storage()), job.Checkpoint(checkpoint), job.IdempotencyKey(key),
+			job.Workers(1))
 	}
 	OK(t, errors.Join(storage.WriteFile(store, dir+"/in/1", []byte("a")), storage.WriteFile(store, dir+"/in/2", []byte("b"))))
 	Fails(t, lo.T2(night("monday", os.ErrClosed)).B, "closed")

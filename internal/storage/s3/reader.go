@@ -74,7 +74,8 @@ func (r *reader) take(offset, wanted int64) (*stream, error) {
 	size := max(firstRange, wanted)
 	if i := slices.IndexFunc(r.streams, func(s *stream) bool { return s.at == offset }); i >= 0 {
 		s := r.streams[i]
-		if r.streams = slices.Delete(r.streams, i, i+1); s.at < s.end {
+		r.streams = slices.Delete(r.streams, i, i+1)
+		if s.at < s.end {
 			return s, nil
 		}
 		s.close()
@@ -83,7 +84,12 @@ func (r *reader) take(offset, wanted int64) (*stream, error) {
 	client, _ := r.client() // It has answered the head.
 	ctx, cancel := r.requestContext()
 	end := min(r.info.size, offset+size)
-	out, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: r.bucket, Key: r.key, IfMatch: r.info.tag, Range: new(fmt.Sprintf("bytes=%d-%d", offset, end-1))})
+	out, err := client.GetObject(ctx, &s3.GetObjectInput{
+		Bucket:  r.bucket,
+		Key:     r.key,
+		IfMatch: r.info.tag,
+		Range:   new(fmt.Sprintf("bytes=%d-%d", offset, end-1)),
+	})
 	if err != nil {
 		cancel()
 		return nil, r.failure(err)
@@ -103,9 +109,12 @@ func (r *reader) ReadAt(p []byte, offset int64) (n int, _ error) {
 			return n, err
 		}
 		read, err := io.ReadFull(s, p[n:min(int64(len(p)), s.end-offset)])
-		if n, s.at = n+read, at+int64(read); err != nil {
-			if s.close(); broken == attempts {
-				return n, r.failure(fmt.Errorf("the download keeps breaking off: %v", err)) //nolint:errorlint // It must not pass for the end.
+		n, s.at = n+read, at+int64(read)
+		if err != nil {
+			s.close()
+			if broken == attempts {
+				return n, r.failure(fmt.Errorf("the download keeps breaking off: %v",
+					err)) //nolint:errorlint // It must not pass for the end.
 			}
 			broken++
 		} else if r.streams = append(r.streams, s); len(r.streams) > maxStreams {

@@ -43,10 +43,12 @@ func place(t *testing.T) string {
 func leftovers(t *testing.T, dir string) (names []string) {
 	client := awss3.NewFromConfig(lo.Must(config.LoadDefaultConfig(t.Context())), func(o *awss3.Options) { o.UsePathStyle = true })
 	bucket, key := storage.SplitObject(dir)
-	for _, o := range lo.Must(client.ListObjectsV2(t.Context(), &awss3.ListObjectsV2Input{Bucket: &bucket, Prefix: new(key + "/")})).Contents {
+	for _, o := range lo.Must(client.ListObjectsV2(t.Context(), &awss3.ListObjectsV2Input{Bucket: &bucket, Prefix: new(key + "/")})).
+		Contents {
 		names = append(names, (*o.Key)[len(key)+1:])
 	}
-	for _, u := range lo.Must(client.ListMultipartUploads(t.Context(), &awss3.ListMultipartUploadsInput{Bucket: &bucket, Prefix: new(key + "/")})).Uploads {
+	for _, u := range lo.Must(client.ListMultipartUploads(t.Context(),
+		&awss3.ListMultipartUploadsInput{Bucket: &bucket, Prefix: new(key + "/")})).Uploads {
 		names = append(names, "upload of "+*u.Key)
 	}
 	slices.Sort(names)
@@ -117,9 +119,10 @@ func TestAWarehouseKeepsItsSnapshotsAndLosesNoAppend(t *testing.T) {
 	jobs.Wait()
 	OK(t, errors.Join(errs...))
 	replace := sync.OnceValue(func() error { return write(t, table.Write(w, "t", first), "new") })
-	seen, err := job.Collect(t.Context(), pipeline.AddMapper(pipeline.From(table.Read[string](w, "t")), stage.MapFunc(func(c *stage.Context[string, int], _ int64, s string) error {
-		return errors.Join(replace(), c.Emit(s, 0))
-	})), job.Workers(1))
+	seen, err := job.Collect(t.Context(), pipeline.AddMapper(pipeline.From(table.Read[string](w, "t")),
+		stage.MapFunc(func(c *stage.Context[string, int], _ int64, s string) error {
+			return errors.Join(replace(), c.Emit(s, 0))
+		})), job.Workers(1))
 	OK(t, err)
 	Equal(t, len(seen), 4)
 	Equal(t, Script(t, w, "read t; drop table t"), "new,a/b\n")
@@ -191,7 +194,8 @@ func TestDyingAtEveryChangeLeavesAllOldOrAllNew(t *testing.T) {
 	run := func(store pipeline.Storage, version string) error {
 		rows := values(pipeline.Slice([]string{version}))
 		return lo.T2(job.Run(t.Context(), pipeline.Together(
-			rows.To(files.WriteLines(local, files.Overwrite())), rows.To(files.WriteLines(dir+"/out", files.Overwrite())), rows.To(table.Write(w, "t")),
+			rows.To(files.WriteLines(local, files.Overwrite())), rows.To(files.WriteLines(dir+"/out", files.Overwrite())),
+			rows.To(table.Write(w, "t")),
 		), job.Storage(store))).B
 	}
 	OK(t, run(living, "0"))
@@ -209,7 +213,9 @@ func TestDyingAtEveryChangeLeavesAllOldOrAllNew(t *testing.T) {
 	t.Logf("%d deaths left the old outputs and %d the new", outcomes[false], outcomes[true])
 	Equal(t, min(outcomes[false], outcomes[true]) > 3, true)
 	// One death fell between the beginning of an upload and its note. That upload has no bytes.
-	Equal(t, leftovers(t, dir+"/out"), []string{"_SUCCESS", "part-00000.txt", "upload of " + lo.T2(storage.SplitObject(dir)).B + "/out/part-00000.txt"})
+	Equal(t, leftovers(t, dir+"/out"), []string{
+		"_SUCCESS", "part-00000.txt", "upload of " + lo.T2(storage.SplitObject(dir)).B + "/out/part-00000.txt",
+	})
 }
 
 func TestADeadJobsLockLapsesAndItsUploadIsAborted(t *testing.T) {
@@ -243,13 +249,14 @@ func TestAManifestOfVersion1IsCarriedOut(t *testing.T) {
 func TestARetriedTaskWritesEachRowOnce(t *testing.T) {
 	for _, options := range [][]files.Option{nil, {files.SplitByIndex(0)}} {
 		out, failed := place(t), false
-		rows := values(pipeline.Slice([]string{"a", "b"})).AddMapper(stage.MapFunc(func(c *stage.Context[stage.None, string], _ stage.None, row string) error {
-			if row == "b" && !failed {
-				failed = true
-				return io.EOF
-			}
-			return c.Emit(stage.None{}, row)
-		}))
+		rows := values(pipeline.Slice([]string{"a", "b"})).
+			AddMapper(stage.MapFunc(func(c *stage.Context[stage.None, string], _ stage.None, row string) error {
+				if row == "b" && !failed {
+					failed = true
+					return io.EOF
+				}
+				return c.Emit(stage.None{}, row)
+			}))
 		OK(t, lo.T2(job.Run(t.Context(), rows.To(files.WriteLines(out, options...)), job.Storage(s3.Storage()), job.Retries(1))).B)
 		Equal(t, read(t, s3.Storage(), files.ReadLines(out)), []string{"a", "b"})
 	}

@@ -39,7 +39,11 @@ type Store struct {
 
 // New returns a store whose locks lapse this long after their holder was last heard of.
 func New(lease time.Duration) Store {
-	return Store{clients: newClients(), leases: &leases{term: lease, held: map[*held]bool{}}, scope: newScope(context.Background(), os.TempDir())}
+	return Store{
+		clients: newClients(),
+		leases:  &leases{term: lease, held: map[*held]bool{}},
+		scope:   newScope(context.Background(), os.TempDir()),
+	}
 }
 
 // object is a place in the store.
@@ -66,7 +70,8 @@ func (o object) failure(err error) error {
 	if err == nil {
 		return nil
 	} else if errors.As(err, &response) && errors.As(err, &answer) {
-		switch status := response.HTTPStatusCode(); {
+		status := response.HTTPStatusCode()
+		switch {
 		case answer.ErrorCode() == "NoSuchBucket":
 			err = errors.New("there is no such bucket")
 		case status == http.StatusNotFound:
@@ -83,7 +88,9 @@ func (o object) failure(err error) error {
 }
 
 // call makes one request.
-func call[In, Out any](o object, operation func(*s3.Client, context.Context, In, ...func(*s3.Options)) (Out, error), in In, options ...func(*s3.Options)) (out Out, _ error) {
+func call[In, Out any](
+	o object, operation func(*s3.Client, context.Context, In, ...func(*s3.Options)) (Out, error), in In, options ...func(*s3.Options),
+) (out Out, _ error) {
 	client, err := o.client()
 	if err == nil {
 		ctx, cancel := o.requestContext()
@@ -228,7 +235,10 @@ func (o object) deleteAll(keys []string) error {
 	const mostAtOnce = 1000
 	for some := range slices.Chunk(keys, mostAtOnce) {
 		objects := lo.Map(some, func(key string, _ int) types.ObjectIdentifier { return types.ObjectIdentifier{Key: &key} })
-		out, err := call(o, (*s3.Client).DeleteObjects, &s3.DeleteObjectsInput{Bucket: o.bucket, Delete: &types.Delete{Objects: objects, Quiet: new(true)}}, withMD5)
+		out, err := call(o, (*s3.Client).DeleteObjects, &s3.DeleteObjectsInput{
+			Bucket: o.bucket,
+			Delete: &types.Delete{Objects: objects, Quiet: new(true)},
+		}, withMD5)
 		if err != nil {
 			return err
 		} else if refused, ok := lo.Find(out.Errors, func(e types.Error) bool { return !strings.HasSuffix(*e.Key, "/") }); ok {
@@ -248,7 +258,12 @@ func (s Store) Swap(name string, before, after []byte) error {
 		}
 	}
 	if err == nil {
-		_, err = call(file.object, (*s3.Client).PutObject, &s3.PutObjectInput{Bucket: file.bucket, Key: file.key, Body: bytes.NewReader(after), IfMatch: file.info.tag})
+		_, err = call(file.object, (*s3.Client).PutObject, &s3.PutObjectInput{
+			Bucket:  file.bucket,
+			Key:     file.key,
+			Body:    bytes.NewReader(after),
+			IfMatch: file.info.tag,
+		})
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return s.object(name).failure(storage.ErrChanged)

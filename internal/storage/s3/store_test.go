@@ -21,7 +21,12 @@ func TestARequestEndsWithItsContext(t *testing.T) {
 		close(ended)
 	}))
 	defer server.Close()
-	for name, value := range map[string]string{"AWS_ENDPOINT_URL": server.URL, "AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "secret", "AWS_EC2_METADATA_DISABLED": "true"} {
+	for name, value := range map[string]string{
+		"AWS_ENDPOINT_URL":          server.URL,
+		"AWS_ACCESS_KEY_ID":         "id",
+		"AWS_SECRET_ACCESS_KEY":     "secret",
+		"AWS_EC2_METADATA_DISABLED": "true",
+	} {
 		t.Setenv(name, value)
 	}
 	_, err := s3.New(time.Minute).For(ctx, t.TempDir()).Stat("s3://bucket/slow")

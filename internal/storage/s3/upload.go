@@ -36,7 +36,11 @@ const markName = "mr2-upload"
 
 func (m *multipart) begin() error {
 	m.Mark = rand.Text()
-	out, err := call(m.object, (*s3.Client).CreateMultipartUpload, &s3.CreateMultipartUploadInput{Bucket: m.bucket, Key: m.key, Metadata: map[string]string{markName: m.Mark}})
+	out, err := call(m.object, (*s3.Client).CreateMultipartUpload, &s3.CreateMultipartUploadInput{
+		Bucket:   m.bucket,
+		Key:      m.key,
+		Metadata: map[string]string{markName: m.Mark},
+	})
 	if err == nil {
 		m.ID = aws.ToString(out.UploadId)
 	}
@@ -78,8 +82,13 @@ func (m *multipart) complete() error {
 
 // abort does nothing after complete.
 func (m *multipart) abort() (err error) {
-	if m.lasting = true; m.ID != "" {
-		_, err = call(m.object, (*s3.Client).AbortMultipartUpload, &s3.AbortMultipartUploadInput{Bucket: m.bucket, Key: m.key, UploadId: &m.ID})
+	m.lasting = true
+	if m.ID != "" {
+		_, err = call(m.object, (*s3.Client).AbortMultipartUpload, &s3.AbortMultipartUploadInput{
+			Bucket:   m.bucket,
+			Key:      m.key,
+			UploadId: &m.ID,
+		})
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -149,7 +158,13 @@ func (w *writer) sendPart() error {
 	w.size = 0
 	return w.add(func(number *int32) (*string, error) {
 		// An upload that began with no checksum algorithm takes none in its parts.
-		out, err := call(w.object, (*s3.Client).UploadPart, &s3.UploadPartInput{Bucket: w.bucket, Key: w.key, UploadId: &w.ID, PartNumber: number, Body: body},
+		out, err := call(w.object, (*s3.Client).UploadPart, &s3.UploadPartInput{
+			Bucket:     w.bucket,
+			Key:        w.key,
+			UploadId:   &w.ID,
+			PartNumber: number,
+			Body:       body,
+		},
 			func(o *s3.Options) { o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired })
 		return lo.FromPtr(out).ETag, err
 	})
@@ -157,7 +172,11 @@ func (w *writer) sendPart() error {
 
 func (w *writer) Sync() (err error) {
 	if w.ID == "" {
-		_, err = call(w.object, (*s3.Client).PutObject, &s3.PutObjectInput{Bucket: w.bucket, Key: w.key, Body: io.NewSectionReader(w.part, 0, w.size)})
+		_, err = call(w.object, (*s3.Client).PutObject, &s3.PutObjectInput{
+			Bucket: w.bucket,
+			Key:    w.key,
+			Body:   io.NewSectionReader(w.part, 0, w.size),
+		})
 		return err
 	} else if w.size > 0 {
 		err = w.sendPart()
@@ -205,7 +224,11 @@ func (s Store) Copy(from, to string) error {
 	}
 	origin := new(strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(*source.bucket + "/" + *source.key)))
 	if found.size <= copyPartSize {
-		_, err := call(target.object, (*s3.Client).CopyObject, &s3.CopyObjectInput{Bucket: target.bucket, Key: target.key, CopySource: origin})
+		_, err := call(target.object, (*s3.Client).CopyObject, &s3.CopyObjectInput{
+			Bucket:     target.bucket,
+			Key:        target.key,
+			CopySource: origin,
+		})
 		return err
 	}
 	err = target.abortUploads(target.key) // An interrupted copy leaves one.

@@ -84,15 +84,16 @@ func (c *chain[V]) start(t *rapid.T) {
 		return lo.Must(record.Of(c.schema, lo.Map(choices, func(cells []any, _ int) any { return cells[random.IntN(len(cells))] })...))
 	})
 	cut := random.IntN(len(keys) + 1)
-	c.builder = pipeline.Union(lo.Map([][]record.Record{keys[:cut], keys[cut:]}, func(keys []record.Record, _ int) pipeline.Builder[record.Record, V] {
-		for i, key := range keys {
-			c.pairs = append(c.pairs, pipeline.Pair[record.Record, V]{Key: key, Value: c.of(i)})
-		}
-		number := func(out *stage.Context[record.Record, V], i int64, key record.Record) error {
-			return out.Emit(key, c.of(int(i)))
-		}
-		return pipeline.AddMapper(pipeline.From(pipeline.Slice(keys)), stage.MapFunc(number)).KeySchema(c.schema.String())
-	})...)
+	c.builder = pipeline.Union(lo.Map([][]record.Record{keys[:cut], keys[cut:]},
+		func(keys []record.Record, _ int) pipeline.Builder[record.Record, V] {
+			for i, key := range keys {
+				c.pairs = append(c.pairs, pipeline.Pair[record.Record, V]{Key: key, Value: c.of(i)})
+			}
+			number := func(out *stage.Context[record.Record, V], i int64, key record.Record) error {
+				return out.Emit(key, c.of(int(i)))
+			}
+			return pipeline.AddMapper(pipeline.From(pipeline.Slice(keys)), stage.MapFunc(number)).KeySchema(c.schema.String())
+		})...)
 }
 
 // addMapper reorders or drops key columns, and emits some pairs twice and some never.
@@ -114,7 +115,9 @@ func (c *chain[V]) addMapper(t *rapid.T) {
 // addReducer marks each value with its place in its group.
 func (c *chain[V]) addReducer(t *rapid.T) {
 	o := drawOrdering(t, c.schema)
-	p := drawPartitioning[V](t, c.schema, o, lo.Map(c.pairs, func(pair pipeline.Pair[record.Record, V], _ int) record.Record { return pair.Key }))
+	p := drawPartitioning[V](t, c.schema, o, lo.Map(c.pairs, func(pair pipeline.Pair[record.Record, V], _ int) record.Record {
+		return pair.Key
+	}))
 	b := c.builder.SortBy(o.named...).Partition(p.partitioner).Reducers(p.tasks)
 	if len(o.group) < len(o.order) {
 		b = b.GroupBy(o.group...)
@@ -139,21 +142,22 @@ func (c *chain[V]) addReducer(t *rapid.T) {
 }
 
 func (c *chain[V]) reducer(merges, marks bool) func() stage.Reducer[record.Record, V, record.Record, V] {
-	return stage.ReduceFunc(func(out *stage.Context[record.Record, V], _ record.Record, values *stage.Values[record.Record, V]) (err error) {
-		var group []pipeline.Pair[record.Record, V]
-		for value := range values.All() {
-			if last := len(group) - 1; merges && last >= 0 && group[last].Key.Equal(values.Key()) {
-				group[last].Value = c.merge(group[last].Value, value)
-			} else {
-				group = append(group, pipeline.Pair[record.Record, V]{Key: values.Key(), Value: value})
+	return stage.ReduceFunc(
+		func(out *stage.Context[record.Record, V], _ record.Record, values *stage.Values[record.Record, V]) (err error) {
+			var group []pipeline.Pair[record.Record, V]
+			for value := range values.All() {
+				if last := len(group) - 1; merges && last >= 0 && group[last].Key.Equal(values.Key()) {
+					group[last].Value = c.merge(group[last].Value, value)
+				} else {
+					group = append(group, pipeline.Pair[record.Record, V]{Key: values.Key(), Value: value})
+				}
 			}
-		}
-		for i, pair := range group {
-			if marks {
-				pair.Value = c.merge(pair.Value, c.of(i))
+			for i, pair := range group {
+				if marks {
+					pair.Value = c.merge(pair.Value, c.of(i))
+				}
+				err = out.Emit(pair.Key, pair.Value)
 			}
-			err = out.Emit(pair.Key, pair.Value)
-		}
-		return err
-	})
+			return err
+		})
 }

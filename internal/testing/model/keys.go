@@ -21,21 +21,26 @@ func cells(t record.Type) []any {
 	noon := time.Date(2024, 1, 31, 12, 0, 0, 0, time.UTC)
 	long := strings.Repeat("shared prefix ", 22)
 	return map[record.Type][]any{
-		record.Bigint:  {nil, 0, 1, -1, 255, 256, -256, -257, int64(math.MinInt64), int64(math.MaxInt64)},
-		record.String:  {nil, "", "a", "a\x00", "a\x01", "a\x02b", "ab", "\xff", "0123456789abcde", "0123456789abcdef", long + "x", long + "y"},
+		record.Bigint: {nil, 0, 1, -1, 255, 256, -256, -257, int64(math.MinInt64), int64(math.MaxInt64)},
+		record.String: {
+			nil, "", "a", "a\x00", "a\x01", "a\x02b", "ab", "\xff", "0123456789abcde", "0123456789abcdef", long + "x", long + "y",
+		},
 		record.Double:  {nil, 0.0, math.Copysign(0, -1), 1.5, -1.5, math.Inf(1), math.Inf(-1), math.NaN(), -math.NaN(), 5e-324},
 		record.Boolean: {nil, false, true},
 		record.Datetime: {
-			nil, noon, noon.In(time.FixedZone("", 3600)), noon.Add(1), time.Time{}, time.Unix(-1, 5), time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC),
+			nil, noon, noon.In(time.FixedZone("", 3600)), noon.Add(1), time.Time{}, time.Unix(-1, 5),
+			time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC),
 		},
-		record.Decimal: append(lo.Map([]string{"0", "0.00", "1.5", "1.50", "15", "-1.5", "-1.55", "-0.0001", "1e30"}, func(s string, _ int) any {
-			return decimal.RequireFromString(s)
-		}), nil),
+		record.Decimal: append(lo.Map([]string{"0", "0.00", "1.5", "1.50", "15", "-1.5", "-1.55", "-0.0001", "1e30"},
+			func(s string, _ int) any {
+				return decimal.RequireFromString(s)
+			}), nil),
 	}[t]
 }
 
 func drawSchema(t *rapid.T) record.Schema {
-	types := rapid.SliceOfN(rapid.SampledFrom([]string{"bigint", "string", "double", "boolean", "datetime", "decimal"}), 1, 4).Draw(t, "types")
+	types := rapid.SliceOfN(rapid.SampledFrom([]string{"bigint", "string", "double", "boolean", "datetime", "decimal"}), 1, 4).
+		Draw(t, "types")
 	return record.MustParse(strings.Join(lo.Map(types, func(name string, i int) string { return fmt.Sprintf("c%d:%s", i, name) }), ","))
 }
 
@@ -75,5 +80,7 @@ func pick(from record.Record, to record.Schema) record.Record {
 }
 
 func schemaOf(columns []record.Column) record.Schema {
-	return record.MustParse(strings.Join(lo.Map(columns, func(c record.Column, _ int) string { return c.Name + ":" + c.Type.String() }), ","))
+	return record.MustParse(strings.Join(lo.Map(columns, func(c record.Column, _ int) string {
+		return c.Name + ":" + c.Type.String()
+	}), ","))
 }

@@ -37,8 +37,11 @@ func drawOrdering(t *rapid.T, schema record.Schema) (o ordering) {
 	for _, name := range sorted {
 		o.named = append(o.named, lo.Ternary(rapid.Bool().Draw(t, "descending"), sortorder.Desc, sortorder.Asc)(name))
 	}
-	o.order = slices.Concat(o.named, lo.Map(lo.Without(all, sorted...), func(name string, _ int) sortorder.Column { return sortorder.Asc(name) }))
-	if o.group = columnNames(o.order); len(sorted) > 0 && rapid.Bool().Draw(t, "grouped") {
+	o.order = slices.Concat(o.named, lo.Map(lo.Without(all, sorted...), func(name string, _ int) sortorder.Column {
+		return sortorder.Asc(name)
+	}))
+	o.group = columnNames(o.order)
+	if len(sorted) > 0 && rapid.Bool().Draw(t, "grouped") {
 		o.group = lo.Filter(sorted, func(string, int) bool { return rapid.IntRange(0, 3).Draw(t, "in group") < 3 })
 	}
 	o.groupsLead = slices.Equal(o.group, columnNames(o.order)[:len(o.group)])
@@ -63,7 +66,8 @@ type partitioning struct {
 
 func drawPartitioning[V any](t *rapid.T, columns record.Schema, o ordering, keys []record.Record) partitioning {
 	n := rapid.SampledFrom([]int{1, 2, 3, 7}).Draw(t, "reducers")
-	switch kind := rapid.SampledFrom([]string{"hash", "total", "ranges", "func"}).Draw(t, "partitioner"); {
+	kind := rapid.SampledFrom([]string{"hash", "total", "ranges", "func"}).Draw(t, "partitioner")
+	switch {
 	case kind == "total" && o.groupsLead: // The tasks' outputs, end to end, are those of one task.
 		return partitioning{partitioner.TotalOrder(), n, func(record.Record) int { return 0 }}
 	case kind == "ranges" && o.groupsLead && len(o.group) > 0:
@@ -85,7 +89,9 @@ func drawPartitioning[V any](t *rapid.T, columns record.Schema, o ordering, keys
 }
 
 // groups is the model of a shuffle: partition, sort stably, merge equal keys and cut into runs.
-func groups[V any](pairs []pipeline.Pair[record.Record, V], o ordering, p partitioning, merge func(a, b V) V) (all [][]pipeline.Pair[record.Record, V]) {
+func groups[V any](
+	pairs []pipeline.Pair[record.Record, V], o ordering, p partitioning, merge func(a, b V) V,
+) (all [][]pipeline.Pair[record.Record, V]) {
 	type pair = pipeline.Pair[record.Record, V]
 	tasks := lo.GroupBy(pairs, func(in pair) int { return p.of(in.Key) })
 	for task := range p.tasks {

@@ -52,7 +52,11 @@ func IDsOf(rows iter.Seq[Sample]) []int64 {
 // DrawSamples returns random rows.
 func DrawSamples(t *rapid.T, label string) []Sample {
 	rows := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Sample {
-		return Sample{N: rapid.Int64Range(-9, 9).Draw(t, "n"), Key: rapid.StringMatching(`[ab\x00]{0,2}`).Draw(t, "key"), Tag: rapid.Ptr(rapid.Int64Range(0, 5), true).Draw(t, "tag")}
+		return Sample{
+			N:   rapid.Int64Range(-9, 9).Draw(t, "n"),
+			Key: rapid.StringMatching(`[ab\x00]{0,2}`).Draw(t, "key"),
+			Tag: rapid.Ptr(rapid.Int64Range(0, 5), true).Draw(t, "tag"),
+		}
 	}), rapid.SampledFrom([]int{0, 40}).Draw(t, "least"), 60).Draw(t, label)
 	for i := range rows {
 		rows[i].ID = int64(i)

@@ -120,7 +120,8 @@ func TestKillingRealProcessesLeavesAllOldOrAllNew(t *testing.T) {
 		}
 		OK(t, readers.Wait())
 		version := lo.Must(strconv.Atoi(strings.TrimSpace(string(printed[0]))))
-		Equal(t, []any{printed[0], version == acknowledged || version == acknowledged+1, s.leftovers(t)}, []any{printed[1], true, []string{}})
+		Equal(t, []any{printed[0], version == acknowledged ||
+			version == acknowledged+1, s.leftovers(t)}, []any{printed[1], true, []string{}})
 	}
 	t.Logf("%d of %d kills fell inside a commit", inCommit, *kills)
 	Equal(t, inCommit > 0, true)

@@ -30,7 +30,8 @@ func TestAFaultInAnyOperationLosesNothing(t *testing.T) {
 		for target := int64(1); ; target += int64(stride()) {
 			var count atomic.Int64
 			s, faulty := base.clone(t, dir), &HookFS{Before: func(op, _ string) error {
-				if fault == syscall.EIO && count.Add(1) == target || fault == syscall.ENOSPC && slices.Contains(needsSpace, op) && count.Add(1) >= target { //nolint:errorlint
+				if fault == syscall.EIO && count.Add(1) == target ||
+					fault == syscall.ENOSPC && slices.Contains(needsSpace, op) && count.Add(1) >= target { //nolint:errorlint
 					return fault
 				}
 				return nil
@@ -44,7 +45,8 @@ func TestAFaultInAnyOperationLosesNothing(t *testing.T) {
 			}
 			version, err := s.version(int(target))
 			OK(t, err)
-			if Equal(t, []any{target, version, s.leftovers(t)}, []any{target, int64(2), []string{}}); count.Load() < target {
+			Equal(t, []any{target, version, s.leftovers(t)}, []any{target, int64(2), []string{}})
+			if count.Load() < target {
 				break
 			}
 			survived++
@@ -60,7 +62,8 @@ func TestAFlippedBitInASpillIsNamed(t *testing.T) {
 	for target := 1; ; target, flips = target+stride(), flips+1 {
 		reads := 0
 		err := base.clone(t, dir).on(&HookFS{Garble: func(read []byte) {
-			if reads++; reads == target {
+			reads++
+			if reads == target {
 				read[random.IntN(len(read))] ^= 1 << random.IntN(8)
 			}
 		}}).write(2)
@@ -89,7 +92,8 @@ func TestAFlippedBitInAWarehouseIsNamed(t *testing.T) {
 			} else if at%97 == 1 && HasCgo {
 				mode = sqlmode.SQL
 			}
-			_, err := job.Run(t.Context(), pipeline.From(source).To(pipeline.Discard()).Using(table.NewFileResource(w, "f")), sqlmode.Use(mode), OnFS(&HookFS{}))
+			_, err := job.Run(t.Context(), pipeline.From(source).To(pipeline.Discard()).
+				Using(table.NewFileResource(w, "f")), sqlmode.Use(mode), OnFS(&HookFS{}))
 			Fails(t, err, filepath.Base(name))
 			if !errors.Is(err, job.ErrCorrupt) {
 				Fails(t, err, "format version")

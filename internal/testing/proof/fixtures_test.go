@@ -61,15 +61,18 @@ func TestAWarehouseOfVersion1Opens(t *testing.T) {
 	OK(t, err)
 	Equal(t, fmt.Sprint(got), "[{0 (1, é, 0.5, true, 2024-01-31T09:30:00.000001Z, -1.25)} {1 (NULL, NULL, NULL, NULL, NULL, NULL)}]")
 	var seen []string
-	OK(t, lo.T2(job.Run(t.Context(), pipeline.AddMapper(pipeline.From(pipeline.Slice([]int{0})), stage.MapFunc(func(c *stage.Context[stage.None, string], _ int64, _ int) error {
-		return c.Emit(stage.None{}, fmt.Sprint(string(lo.Must(io.ReadAll(lo.Must(notes.Open(c))))), len(slices.Collect(first.All(c)))))
-	})).To(pipeline.Into(&seen)).Using(notes, first))).B)
+	OK(t, lo.T2(job.Run(t.Context(), pipeline.AddMapper(pipeline.From(pipeline.Slice([]int{0})),
+		stage.MapFunc(func(c *stage.Context[stage.None, string], _ int64, _ int) error {
+			return c.Emit(stage.None{}, fmt.Sprint(string(lo.Must(io.ReadAll(lo.Must(notes.Open(c))))), len(slices.Collect(first.All(c)))))
+		})).To(pipeline.Into(&seen)).Using(notes, first))).B)
 	Equal(t, seen, []string{"a note\n2"})
 
 	// Rows written now must land in the buckets where the old ones are.
 	for name, clustering := range map[string]string{"hashed": "clustered", "ranged": "range clustered"} {
-		Script(t, w, "drop table if exists new; create table new (s string, n bigint) "+clustering+" by (s, n) into 3 buckets;"+Upload(t, "new", "a,1\nb,-2\nc,300\nd,\ne,5\nf,6"))
-		matches, err := job.Collect(t.Context(), table.Join(table.Read[record.Record](w, name), table.Read[record.Record](w, "new"), (*stage.Context[record.Record, record.Record]).Emit, pipeline.NullsMatch()))
+		Script(t, w, "drop table if exists new; create table new (s string, n bigint) "+clustering+" by (s, n) into 3 buckets;"+Upload(t,
+			"new", "a,1\nb,-2\nc,300\nd,\ne,5\nf,6"))
+		matches, err := job.Collect(t.Context(), table.Join(table.Read[record.Record](w, name), table.Read[record.Record](w, "new"),
+			(*stage.Context[record.Record, record.Record]).Emit, pipeline.NullsMatch()))
 		OK(t, err)
 		Equal(t, len(matches), 6)
 	}
@@ -79,7 +82,10 @@ func TestAWarehouseOfVersion1Opens(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
-	dir := Folder(t, map[string]string{"a/_catalog/tables/t": "mr2 catalog 2 ?", "b/.mr2/20240131T000000-aaaaaaaaaa/intent.json": `{"version":2}`})
+	dir := Folder(t, map[string]string{
+		"a/_catalog/tables/t":                           "mr2 catalog 2 ?",
+		"b/.mr2/20240131T000000-aaaaaaaaaa/intent.json": `{"version":2}`,
+	})
 	for _, name := range []string{"a", "b"} {
 		_, err := lo.Must(table.Open(filepath.Join(dir, name))).Describe(t.Context(), "t")
 		Fails(t, err, "format version 2 and needs a newer mr2")

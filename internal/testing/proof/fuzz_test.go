@@ -39,7 +39,8 @@ type mixed struct {
 
 // reading returns the rows of a source, or that it refused them with the file's name and without a panic.
 func reading[T any](t *testing.T, source pipeline.Source[T], splitSize int64) (rows []pipeline.Pair[int64, T], refused bool) {
-	_, err := job.Run(context.Background(), pipeline.From(source).To(pipeline.Into(&rows)).SplitSize(splitSize), job.Memory(16<<20), job.Workers(1))
+	_, err := job.Run(context.Background(), pipeline.From(source).To(pipeline.Into(&rows)).
+		SplitSize(splitSize), job.Memory(16<<20), job.Workers(1))
 	if err != nil && (strings.Contains(err.Error(), "\ngoroutine ") || !strings.Contains(err.Error(), "/in")) {
 		t.Fatal(err)
 	}
@@ -82,7 +83,8 @@ func FuzzDelimitedText(f *testing.F) {
 }
 
 func FuzzJSONLines(f *testing.F) {
-	f.Add([]byte(`{"n":1,"S":"\u00e9","when":"2024-01-31T09:30:00+01:00","price":1e3,"tags":["a"],"pairs":{"k":null},"x":[{}]}` + "\n" + `{"s":""}`))
+	f.Add([]byte(`{"n":1,"S":"\u00e9","when":"2024-01-31T09:30:00+01:00","price":1e3,"tags":["a"],"pairs":{"k":null},"x":[{}]}` + "\n" +
+		`{"s":""}`))
 	file := rewritten(f, "in")
 	f.Fuzz(func(t *testing.T, data []byte) {
 		sameAtAnySplit(t, files.ReadJSON[mixed](file(data)), int64(len(data)/3+1))
@@ -106,7 +108,8 @@ func FuzzOtherText(f *testing.F) {
 	f.Add([]byte("title\nsep=;\nS; When; Price\n\"a\\\"\";31.01.2024;1.234,5\n"), uint8(7))
 	paths := lo.Map(endings, func(ending string, _ int) func([]byte) string { return rewritten(f, "in."+ending) })
 	f.Fuzz(func(t *testing.T, data []byte, kind uint8) {
-		if path := paths[kind%8](data); kind%8 < 7 {
+		path := paths[kind%8](data)
+		if kind%8 < 7 {
 			reading(t, files.ReadJSON[mixed](path), 1<<20)
 		} else {
 			reading(t, files.ReadCSV[mixed](path, files.SkipLines(1), files.Header(), files.BackslashEscapes(), files.Charset("gbk"),
@@ -116,7 +119,9 @@ func FuzzOtherText(f *testing.F) {
 }
 
 func FuzzParquet(f *testing.F) {
-	rows := []mixed{{new(int64(1)), "a", new(time.Unix(1, 0)), new(decimal.New(15, -1)), []string{"x", "y"}, map[string]*float64{"k": nil}}, {}}
+	rows := []mixed{
+		{new(int64(1)), "a", new(time.Unix(1, 0)), new(decimal.New(15, -1)), []string{"x", "y"}, map[string]*float64{"k": nil}}, {},
+	}
 	for _, compression := range []string{"none", "snappy"} {
 		dir := f.TempDir()
 		OK(f, lo.T2(job.Run(f.Context(), pipeline.From(pipeline.Slice(rows)).To(files.WriteParquet(dir, files.Compress(compression))))).B)
@@ -130,13 +135,17 @@ func FuzzParquet(f *testing.F) {
 }
 
 func FuzzStatements(f *testing.F) {
-	f.Add("create external table if not exists p.`t` (a bigint comment 'it''s') partitioned by (b string) range clustered by (a) sorted by (a desc) into 2 buckets location \"x\\n\";")
-	f.Add("/* c */ alter table t add partition (a=1), partition (a='2');\nread t (a) 3; add file a as b -f; set a=b; tunnel u -fd ';' a t; create view v as select ';' -- c")
+	f.Add("create external table if not exists p.`t` (a bigint comment 'it''s') partitioned by (b string) range clustered by (a) " +
+		"sorted by (a desc) into 2 buckets location \"x\\n\";")
+	f.Add("/* c */ alter table t add partition (a=1), partition (a='2');\nread t (a) 3; add file a as b -f; set a=b; " +
+		"tunnel u -fd ';' a t; create view v as select ';' -- c")
 	f.Fuzz(func(t *testing.T, script string) {
 		count := 0
 		for parsed, err := range statement.All(script) {
 			var at *statement.Error
-			if count++; count > len(script) || (parsed == nil) != errors.As(err, &at) || at != nil && (at.Line < 1 || at.Line > 1+strings.Count(script, "\n")) {
+			count++
+			if count > len(script) || (parsed == nil) != errors.As(err, &at) ||
+				at != nil && (at.Line < 1 || at.Line > 1+strings.Count(script, "\n")) {
 				t.Fatalf("statement %d is %v, with the error %v", count, parsed, err)
 			}
 		}
@@ -163,7 +172,8 @@ func FuzzNamesAndSchemas(f *testing.F) {
 
 // Whatever the stored files hold, reading them ends, and recovery changes nothing outside its output.
 func FuzzJournalsAndCatalogs(f *testing.F) {
-	f.Add([]byte(`{"version":1,"record":"Y29tbWl0dGVkLmpzb24=","retire":[{"from":"YQ==","to":"Yg=="}],"install":[{"from":"Li4vYQ==","to":"Yg=="}]}`))
+	f.Add([]byte(
+		`{"version":1,"record":"Y29tbWl0dGVkLmpzb24=","retire":[{"from":"YQ==","to":"Yg=="}],"install":[{"from":"Li4vYQ==","to":"Yg=="}]}`))
 	f.Add([]byte(`{"version":1,"intents":["aW50ZW50Lmpzb24="],"state":"pending"}`))
 	f.Add([]byte("mr2 catalog 1 2e1472b57af294d1\n{}"))
 	dir := Folder(f, map[string]string{"outside": "kept"})
@@ -172,7 +182,8 @@ func FuzzJournalsAndCatalogs(f *testing.F) {
 		for _, name := range []string{"intent.json", "committed.json"} {
 			work := filepath.Join(out, commit.ControlName, "20240131T000000-aaaaaaaaaa")
 			OK(t, errors.Join(os.RemoveAll(out), os.MkdirAll(work, 0o777), os.MkdirAll(out+"/_catalog/tables", 0o777)))
-			OK(t, errors.Join(os.WriteFile(out+"/b", nil, 0o666), os.WriteFile(filepath.Join(work, name), data, 0o666), os.WriteFile(out+"/_catalog/tables/t", data, 0o666)))
+			OK(t, errors.Join(os.WriteFile(out+"/b", nil, 0o666), os.WriteFile(filepath.Join(work, name), data, 0o666),
+				os.WriteFile(out+"/_catalog/tables/t", data, 0o666)))
 			_, _ = site{fs: &HookFS{}}.warehouseAt(out).Describe(t.Context(), "t")
 			Equal(t, []any{len(lo.Must(os.ReadDir(dir))), string(lo.Must(os.ReadFile(dir + "/outside")))}, []any{2, "kept"})
 		}

@@ -109,35 +109,37 @@ func graphSteps() map[string]step {
 		}
 	}
 	plus := func(i item, n int64) item { return item{i.Key, i.N + n, i.Text} }
-	return lo.Assign(joinSteps("pointer", itemKey, asSQL), joinSteps("text", wideKey, asSQL), joinSteps("integer", denseKey, isEqual), map[string]step{
-		"union": {func(a, b items) items { return pipeline.Union(a, b) }, func(a, b []item) []item { return slices.Concat(a, b) }},
-		"filter": {
-			func(a, _ items) items { return op.Filter(a, isOdd) },
-			func(a, _ []item) []item { return lo.Filter(a, func(i item, _ int) bool { return isOdd(i) }) },
-		},
-		"distinct": {func(a, _ items) items { return op.Distinct(a) }, func(a, _ []item) []item { return lo.UniqBy(a, rank) }},
-		"latest": {
-			func(a, _ items) items { return op.Values(op.Latest(op.KeyBy(a, wideKey), rank)) },
-			eachGroup(func(g []item) []item { return byRank(g)[:1] }),
-		},
-		"top": {
-			func(a, _ items) items { return op.Values(op.TopN(op.KeyBy(a, itemKey), 2, rank)) },
-			eachGroup(func(g []item) []item { return lo.Subset(byRank(g), 0, 2) }),
-		},
-		"aggregate": {func(a, _ items) items {
-			return op.Values(op.Aggregate(op.KeyBy(a, denseKey), func(i item) item { return i }, op.Min("Key"), op.Sum("N"), op.Max("Text")))
-		}, eachGroup(func(g []item) []item {
-			return []item{{g[0].Key, lo.SumBy(g, itemN), lo.Max(lo.Map(g, func(i item, _ int) string { return i.Text }))}}
-		})},
-		"first of a sort": {
-			func(a, _ items) items { return op.Limit(op.Sort(a, rank, sortorder.Desc("key")), 90) },
-			func(a, _ []item) []item { return lo.Subset(byRank(a), 0, 90) },
-		},
-		"with a count": {
-			func(a, b items) items { return op.WithValue(a, op.CountByKey(b), plus) },
-			func(a, b []item) []item { return lo.Map(a, func(i item, _ int) item { return plus(i, int64(len(b))) }) },
-		},
-	})
+	return lo.Assign(joinSteps("pointer", itemKey, asSQL), joinSteps("text", wideKey, asSQL), joinSteps("integer", denseKey, isEqual),
+		map[string]step{
+			"union": {func(a, b items) items { return pipeline.Union(a, b) }, func(a, b []item) []item { return slices.Concat(a, b) }},
+			"filter": {
+				func(a, _ items) items { return op.Filter(a, isOdd) },
+				func(a, _ []item) []item { return lo.Filter(a, func(i item, _ int) bool { return isOdd(i) }) },
+			},
+			"distinct": {func(a, _ items) items { return op.Distinct(a) }, func(a, _ []item) []item { return lo.UniqBy(a, rank) }},
+			"latest": {
+				func(a, _ items) items { return op.Values(op.Latest(op.KeyBy(a, wideKey), rank)) },
+				eachGroup(func(g []item) []item { return byRank(g)[:1] }),
+			},
+			"top": {
+				func(a, _ items) items { return op.Values(op.TopN(op.KeyBy(a, itemKey), 2, rank)) },
+				eachGroup(func(g []item) []item { return lo.Subset(byRank(g), 0, 2) }),
+			},
+			"aggregate": {func(a, _ items) items {
+				return op.Values(op.Aggregate(op.KeyBy(a, denseKey), func(i item) item { return i }, op.Min("Key"), op.Sum("N"),
+					op.Max("Text")))
+			}, eachGroup(func(g []item) []item {
+				return []item{{g[0].Key, lo.SumBy(g, itemN), lo.Max(lo.Map(g, func(i item, _ int) string { return i.Text }))}}
+			})},
+			"first of a sort": {
+				func(a, _ items) items { return op.Limit(op.Sort(a, rank, sortorder.Desc("key")), 90) },
+				func(a, _ []item) []item { return lo.Subset(byRank(a), 0, 90) },
+			},
+			"with a count": {
+				func(a, b items) items { return op.WithValue(a, op.CountByKey(b), plus) },
+				func(a, b []item) []item { return lo.Map(a, func(i item, _ int) item { return plus(i, int64(len(b))) }) },
+			},
+		})
 }
 
 // drawGraph returns a builder and its model's rows. Any node may feed several, or both sides of one.
@@ -204,5 +206,9 @@ func TestRandomGraphsGiveOneResultByteForByte(t *testing.T) {
 		left.Store(0)
 		Equal(t, write(resumable...), want)
 	})
-	Equal(t, lo.PickByKeys(met, []string{"shared table", "partitioned", "reused"}), map[string]bool{"shared table": true, "partitioned": true, "reused": true})
+	Equal(t, lo.PickByKeys(met, []string{"shared table", "partitioned", "reused"}), map[string]bool{
+		"shared table": true,
+		"partitioned":  true,
+		"reused":       true,
+	})
 }

@@ -22,10 +22,12 @@ func goList(t *testing.T, args ...string) string {
 // layers has the packages from the bottom up. Each may import only those before it; a folder stands for all below it.
 var layers = strings.Fields(`
 	scalar internal/base internal/schema internal/batch internal/codec internal/hashtable internal/aggregate record sortorder
-	internal/storage internal/ledger internal/commit internal/shuffle/spill internal/task internal/shuffle internal/join internal/lookup internal/window
+	internal/storage internal/ledger internal/commit internal/shuffle/spill internal/task
+	internal/shuffle internal/join internal/lookup internal/window
 	internal/format/text internal/format/json internal/dataset internal/format internal/convert internal/changefeed
 	internal/fileio internal/rdbms internal/lake
-	internal/exec/operator internal/plan internal/exec internal/checkpoint internal/engine internal/runtime/sqlplan internal/warehouse internal/runtime
+	internal/exec/operator internal/plan internal/exec internal/checkpoint internal/engine
+	internal/runtime/sqlplan internal/warehouse internal/runtime
 	partitioner stage pipeline files excel avro job op table stream database iceberg pipelinetest jobview progressbar telemetry
 	sqlmode spark s3 internal/cli internal/testing cmd examples bench`)
 
@@ -58,6 +60,8 @@ func TestImportsPointOneWay(t *testing.T) {
 }
 
 func TestTheCoreLinksNoOptionalLibrary(t *testing.T) {
-	heavy := regexp.MustCompile(`.*(duckdb|aws-sdk|opentelemetry|mpb|pgx|iceberg|sqlite|protobuf|avro|xlsx|ocf|runtime/spark).*|.*parquet-go/parquet-go\n`)
-	Equal(t, heavy.FindAllString(goList(t, "-deps", module+"job", module+"op", module+"files", module+"table", module+"stream", module+"pipelinetest", module+"jobview"), -1), nil)
+	heavy := regexp.MustCompile(
+		`.*(duckdb|aws-sdk|opentelemetry|mpb|pgx|iceberg|sqlite|protobuf|avro|xlsx|ocf|runtime/spark).*|.*parquet-go/parquet-go\n`)
+	Equal(t, heavy.FindAllString(goList(t, "-deps", module+"job", module+"op", module+"files", module+"table", module+"stream",
+		module+"pipelinetest", module+"jobview"), -1), nil)
 }

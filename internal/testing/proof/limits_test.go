@@ -43,11 +43,13 @@ func TestInputPastALimitIsRefusedWithinTheBudget(t *testing.T) {
 	refusal(t, files.ReadLines(File(t, "bomb.zst", string(frame))), "needs a budget of")
 
 	pages := t.TempDir()
-	OK(t, lo.T2(job.Run(t.Context(), pipeline.From(pipeline.Slice([]string{strings.Repeat("x", 48<<20)})).To(files.WriteParquet(pages, files.Compress("zst"))), job.Memory(1<<30))).B)
+	OK(t, lo.T2(job.Run(t.Context(), pipeline.From(pipeline.Slice([]string{strings.Repeat("x", 48<<20)})).
+		To(files.WriteParquet(pages, files.Compress("zst"))), job.Memory(1<<30))).B)
 	refusal(t, files.ReadParquet[struct{ Value string }](pages), ".parquet", "needs a budget of")
 
 	deep := File(t, "deep.jsonl", `{"other":`+strings.Repeat("[", 1<<20))
 	refusal(t, files.ReadJSON[struct{ N *int }](deep), "line 1", "depth")
-	refusal(t, files.ReadCSV[record.Record](File(t, "wide.csv", strings.Repeat("a,", 500_000)), files.Header(), files.Schema("b:string")), "limit of 20000 columns")
+	refusal(t, files.ReadCSV[record.Record](File(t, "wide.csv", strings.Repeat("a,", 500_000)), files.Header(), files.Schema("b:string")),
+		"limit of 20000 columns")
 	refusal(t, files.ReadTSV[record.Record](File(t, "number.tsv", "1e999999999"), files.Schema("d:decimal")), "up to 10000 digits")
 }

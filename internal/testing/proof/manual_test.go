@@ -42,11 +42,13 @@ func TestTheManualsCodeCompiles(t *testing.T) {
 		}
 	}
 	list := File(t, "overlay.json", string(lo.Must(json.Marshal(map[string]any{"Replace": overlay}))))
-	output, err := exec.CommandContext(t.Context(), "go", append([]string{"build", "-gcflags=-e", "-overlay", list}, packages...)...).CombinedOutput()
+	output, err := exec.CommandContext(t.Context(), "go", append([]string{"build", "-gcflags=-e", "-overlay", list}, packages...)...).
+		CombinedOutput()
 	faults := lo.Reject(strings.Split(string(output), "\n"), func(line string, _ int) bool {
 		return line == "" || line[0] == '#' || strings.Contains(line, "and not used")
 	})
-	if Equal(t, faults, nil); !strings.Contains(string(output), "and not used") {
+	Equal(t, faults, nil)
+	if !strings.Contains(string(output), "and not used") {
 		OK(t, err)
 	}
 	Equal(t, len(packages) > 10, true)

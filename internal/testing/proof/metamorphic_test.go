@@ -35,21 +35,24 @@ func TestOneJobGivesOneResultUnderAnySettings(t *testing.T) {
 				mode, memory = sqlmode.SQL, 256<<20
 			}
 			runs[mode]++
-			run(int64(3<<10)<<random.IntN(10), sqlmode.Use(mode), job.Memory(memory), job.Workers(1+random.IntN(4)), ForceSpills(random.IntN(2) == 0))
+			run(int64(3<<10)<<random.IntN(10), sqlmode.Use(mode), job.Memory(memory), job.Workers(1+random.IntN(4)),
+				ForceSpills(random.IntN(2) == 0))
 		}
 	})
 	t.Logf("runs by mode: %v", runs)
 }
 
 func TestFilesHaveTheSameBytesAtAnyBudget(t *testing.T) {
-	words := pipeline.AddMapper(pipeline.From(pipeline.Slice(lo.Range(30_000))), stage.MapFunc(func(c *stage.Context[string, int], _ int64, i int) error {
-		return c.Emit(strconv.Itoa(i*i%5003), i)
-	})).Partition(partitioner.TotalOrder()).Reducers(3).AddReducer(stage.NewIdentityReducer)
+	words := pipeline.AddMapper(pipeline.From(pipeline.Slice(lo.Range(30_000))),
+		stage.MapFunc(func(c *stage.Context[string, int], _ int64, i int) error {
+			return c.Emit(strconv.Itoa(i*i%5003), i)
+		})).Partition(partitioner.TotalOrder()).Reducers(3).AddReducer(stage.NewIdentityReducer)
 	write := func(options ...job.Option) map[string]string {
 		dir := t.TempDir()
 		byLength := files.SplitByFunc("length", func(word string, _ int) string { return strconv.Itoa(len(word)) })
 		OK(t, lo.T2(job.Run(t.Context(), pipeline.Together(
-			words.To(files.WriteTSV(dir+"/gz", files.Compress("gz"), byLength)), words.To(files.WriteJSON(dir+"/zst", files.Compress("zst"))), words.To(files.WriteParquet(dir+"/pq")),
+			words.To(files.WriteTSV(dir+"/gz", files.Compress("gz"), byLength)),
+			words.To(files.WriteJSON(dir+"/zst", files.Compress("zst"))), words.To(files.WriteParquet(dir+"/pq")),
 		).SplitSize(200<<10), append(options, OnFS(&HookFS{}))...)).B)
 		return lo.MapValues(Tree(t, dir), func(content, _ string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content))) })
 	}

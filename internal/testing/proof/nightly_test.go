@@ -29,9 +29,12 @@ import (
 // nightly appends the site's input to files and a table, by way of a sort, with a key or from the files that are new.
 func (s site) nightly(in, key string, options ...job.Option) (*job.Result, error) {
 	source := lo.Ternary(key == "", files.ReadTSV[row](in, files.OnlyNew()), files.ReadTSV[row](in+"/"+key+"-*"))
-	rows := op.Values(op.KeyBy(pipeline.From(source), func(r row) string { return r.Part }).Partition(partitioner.TotalOrder()).Reducers(2).AddReducer(stage.NewIdentityReducer))
-	p := pipeline.Together(rows.To(files.WriteTSV(s.path("appended"), files.Append())), rows.To(table.Write(s.warehouse(), "log", table.Append())))
-	return job.Run(context.Background(), p, append(options, job.Name("nightly"), job.IdempotencyKey(key), OnFS(s.fs), job.Workers(1), job.Memory(64<<20))...)
+	rows := op.Values(op.KeyBy(pipeline.From(source), func(r row) string { return r.Part }).Partition(partitioner.TotalOrder()).Reducers(2).
+		AddReducer(stage.NewIdentityReducer))
+	p := pipeline.Together(rows.To(files.WriteTSV(s.path("appended"), files.Append())),
+		rows.To(table.Write(s.warehouse(), "log", table.Append())))
+	return job.Run(context.Background(), p,
+		append(options, job.Name("nightly"), job.IdempotencyKey(key), OnFS(s.fs), job.Workers(1), job.Memory(64<<20))...)
 }
 
 // secondNight returns a site that has had one night, and an input that has the files of two.
@@ -73,7 +76,8 @@ func TestDyingAtAnyStepOfANightlyJobLeavesEachRowOnce(t *testing.T) {
 				OK(t, err)
 				s.hasEachRowOnce(t, last)
 				Equal(t, Tree(t, folder), nil)
-				if reused, skipped = reused+result.TasksReused, skipped+min(1, len(result.Skipped)); count.Load() <= last {
+				reused, skipped = reused+result.TasksReused, skipped+min(1, len(result.Skipped))
+				if count.Load() <= last {
 					t.Logf("%d deaths: %d tasks were reused, and %d second runs had nothing to do", last, reused, skipped)
 					break
 				}

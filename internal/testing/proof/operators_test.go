@@ -47,8 +47,10 @@ type sale struct {
 
 func randomSale(random *rand.Rand, n int) sale {
 	s := sale{
-		N: int64(n), ID: uuid.UUID{byte(random.IntN(40) * 6), 15: byte(random.IntN(3))}, Amount: scalar.NewDecimal(random.Int64N(200)-100, 2),
-		Day: scalar.Date(random.IntN(9) - 4), At: time.UnixMicro(random.Int64N(4e9) - 2e9).UTC(), Place: place{Floor: int8(random.IntN(3) - 1)},
+		N: int64(n), ID: uuid.UUID{byte(random.IntN(40) * 6), 15: byte(random.IntN(3))},
+		Amount: scalar.NewDecimal(random.Int64N(200)-100, 2),
+		Day:    scalar.Date(random.IntN(9) - 4), At: time.UnixMicro(random.Int64N(4e9) - 2e9).UTC(),
+		Place: place{Floor: int8(random.IntN(3) - 1)},
 	}
 	if city := random.IntN(4); city > 0 {
 		s.Place.City = sql.NullString{String: []string{1: "Oslo", "é,\"", "a long name of a city"}[city], Valid: true}
@@ -80,7 +82,9 @@ func operators[K any](key func(sale) K) map[string]func(sales) sales {
 		"anti": func(b sales) sales { return op.Values(op.AntiJoin(b, some(some(b)), key, key)) },
 		"aggregate": func(b sales) sales {
 			totals := op.Aggregate(keyed(b), func(s sale) total { return total{Least: s.N, Amount: s.Amount, Day: s.Day} },
-				op.Min("Least"), op.Count("Rows"), op.Sum("Amount"), op.Max("Day"), op.DistinctCount("Days", func(s sale) scalar.Date { return s.Day }))
+				op.Min("Least"), op.Count("Rows"), op.Sum("Amount"), op.Max("Day"), op.DistinctCount("Days", func(s sale) scalar.Date {
+					return s.Day
+				}))
 			return op.Map(op.Values(totals), func(t total) sale {
 				return sale{N: t.Least, Amount: t.Amount, Day: t.Day, At: time.Unix(t.Rows, 0).UTC(), Place: place{Floor: int8(t.Days)}}
 			})
@@ -105,10 +109,11 @@ func operators[K any](key func(sale) K) map[string]func(sales) sales {
 			return op.Upsert(b, some(b), key, number, func(s sale) (sale, bool) { return s, s.N%2 == 0 })
 		},
 		"share": func(b sales) sales {
-			return op.WithValue(b, op.Aggregate(b, func(s sale) scalar.Date { return s.Day }, op.Max("value")), func(s sale, last scalar.Date) sale {
-				s.Day -= last
-				return s
-			})
+			return op.WithValue(b, op.Aggregate(b, func(s sale) scalar.Date { return s.Day }, op.Max("value")),
+				func(s sale, last scalar.Date) sale {
+					s.Day -= last
+					return s
+				})
 		},
 	}
 }
@@ -127,15 +132,19 @@ func TestOperatorsGiveOneResultInAnyFormatAndResumed(t *testing.T) {
 		{files.WriteJSON, files.ReadJSON[sale], nil}, {files.WriteParquet, files.ReadParquet[sale], nil},
 	}
 	byKey := []map[string]func(sales) sales{
-		operators(func(s sale) uuid.UUID { return s.ID }), operators(func(s sale) scalar.Decimal { return s.Amount }), operators(func(s sale) scalar.Date { return s.Day }),
-		operators(func(s sale) place { return s.Place }), operators(func(s sale) []string { return s.Tags }), operators(func(s sale) time.Time { return s.At.Truncate(time.Minute) }),
+		operators(func(s sale) uuid.UUID { return s.ID }), operators(func(s sale) scalar.Decimal { return s.Amount }),
+		operators(func(s sale) scalar.Date { return s.Day }),
+		operators(func(s sale) place { return s.Place }), operators(func(s sale) []string { return s.Tags }),
+		operators(func(s sale) time.Time { return s.At.Truncate(time.Minute) }),
 	}
 	dir, runs := t.TempDir(), map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		input := op.Values(pipeline.From(pipeline.Slice(lo.Times(rapid.SampledFrom([]int{60, 0, 1, 400}).Draw(t, "rows"), func(n int) sale { return randomSale(random, n) }))))
+		input := op.Values(pipeline.From(pipeline.Slice(lo.Times(rapid.SampledFrom([]int{60, 0, 1, 400}).
+			Draw(t, "rows"), func(n int) sale { return randomSale(random, n) }))))
 		steps := lo.Times(rapid.IntRange(1, 3).Draw(t, "steps"), func(int) func(sales) sales {
-			return byKey[rapid.IntRange(0, len(byKey)-1).Draw(t, "key")][rapid.SampledFrom(slices.Sorted(maps.Keys(byKey[0]))).Draw(t, "operator")]
+			return byKey[rapid.IntRange(0, len(byKey)-1).Draw(t, "key")][rapid.SampledFrom(slices.Sorted(maps.Keys(byKey[0]))).
+				Draw(t, "operator")]
 		})
 		chain := func(b sales) sales {
 			return lo.Reduce(steps, func(b sales, step func(sales) sales, _ int) sales { return step(b) }, b)
@@ -158,10 +167,15 @@ func TestOperatorsGiveOneResultInAnyFormatAndResumed(t *testing.T) {
 		for range settingsPerJob {
 			var left atomic.Int64 // rows, until the run fails
 			to, interrupt := formats[random.IntN(len(formats))], errors.New("interrupted")
-			p := chain(op.Values(pipeline.From(from.read(dir+"/in", from.options...)))).AddMapper(stage.MapFunc(func(c *stage.Context[stage.None, sale], key stage.None, s sale) error {
-				return errors.Join(c.Emit(key, s), lo.Ternary(left.Add(-1) == 0, interrupt, nil))
-			})).To(to.write(dir+"/out", to.options...)).Set("odps.mr.sql.group.enable", "true").SplitSize(int64(8<<10) << random.IntN(8))
-			kind, options := "plain", []job.Option{job.Memory(int64(48<<20) << random.IntN(4)), job.Workers(1 + random.IntN(4)), ForceSpills(random.IntN(2) == 0)}
+			p := chain(op.Values(pipeline.From(from.read(dir+"/in", from.options...)))).
+				AddMapper(stage.MapFunc(func(c *stage.Context[stage.None, sale], key stage.None, s sale) error {
+					return errors.Join(c.Emit(key, s), lo.Ternary(left.Add(-1) == 0, interrupt, nil))
+				})).To(to.write(dir+"/out", to.options...)).Set("odps.mr.sql.group.enable", "true").
+				SplitSize(int64(8<<10) << random.IntN(8))
+			kind := "plain"
+			options := []job.Option{
+				job.Memory(int64(48<<20) << random.IntN(4)), job.Workers(1 + random.IntN(4)), ForceSpills(random.IntN(2) == 0),
+			}
 			if pick := random.IntN(90); pick == 0 && HasCgo {
 				kind, options = "sql", append(options, sqlmode.Use(sqlmode.SQL), job.Memory(256<<20))
 			} else if pick > 45 {
@@ -173,7 +187,8 @@ func TestOperatorsGiveOneResultInAnyFormatAndResumed(t *testing.T) {
 				left.Store(0)
 			}
 			lo.Must0(os.RemoveAll(dir + "/out"))
-			if runs[kind]++; run(p, options...).TasksReused > 0 {
+			runs[kind]++
+			if run(p, options...).TasksReused > 0 {
 				runs["checkpoint, with tasks reused"]++
 			}
 			if got := describeRows(op.Values(pipeline.From(to.read(dir+"/out", to.options...)))); got != want {

@@ -77,10 +77,11 @@ func (s site) run(p pipeline.Pipeline, options ...job.Option) error {
 // write spills, reads a table that it overwrites, and gives each output rows of a version. The first makes one folder fewer.
 func (s site) write(version int64) error {
 	w, log := s.warehouse(), stage.NewOutput[row]("log")
-	rows := pipeline.AddMapper(pipeline.From(pipeline.Slice(lo.Range(rowsPerVersion))), stage.MapFunc(func(c *stage.Context[int, row], _ int64, i int) error {
-		r := row{version, fmt.Sprint("p", int64(i)%min(3, version+1))}
-		return errors.Join(c.Emit(i, r), log.Write(c, r))
-	})).Partition(partitioner.TotalOrder()).Reducers(2).AddReducer(stage.NewIdentityReducer)
+	rows := pipeline.AddMapper(pipeline.From(pipeline.Slice(lo.Range(rowsPerVersion))),
+		stage.MapFunc(func(c *stage.Context[int, row], _ int64, i int) error {
+			r := row{version, fmt.Sprint("p", int64(i)%min(3, version+1))}
+			return errors.Join(c.Emit(i, r), log.Write(c, r))
+		})).Partition(partitioner.TotalOrder()).Reducers(2).AddReducer(stage.NewIdentityReducer)
 	values := pipeline.AddMapper(rows, stage.NewValuesMapper)
 	return s.run(pipeline.Together(
 		values.To(files.WriteTSV(s.path("all"), files.Overwrite())),

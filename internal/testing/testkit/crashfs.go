@@ -149,7 +149,9 @@ func (c *CrashFS) RemoveAll(name string) error {
 
 // SyncDir implements storage.FS.
 func (c *CrashFS) SyncDir(name string) error {
-	return c.record(func() error { return lo.T2(os.Stat(name)).B }, func() { c.changes = append(c.changes, change{node: c.find(name), isSync: true}) })
+	return c.record(func() error { return lo.T2(os.Stat(name)).B }, func() {
+		c.changes = append(c.changes, change{node: c.find(name), isSync: true})
+	})
 }
 
 // Create implements storage.FS.

@@ -18,7 +18,13 @@ func NewJob(t testing.TB, memory int64) *task.Job {
 	p, logger := lo.Must(pool.New(pool.Limits{Memory: memory, Workers: 1})), slog.New(slog.DiscardHandler)
 	t.Cleanup(lo.Must(p.Admit(t.Context(), 1)))
 	env := &task.Env{FS: local.FS{}, Logger: logger, Pool: p, Disk: spill.NewDisk(local.FS{}, t.TempDir(), 1, func() {})}
-	job := &task.Job{Env: env, Context: t.Context(), SplitSize: 16 << 20, FixedSplits: true, Outputs: commit.Begin(&HookFS{}, commit.NewJobID(), 1, logger)}
+	job := &task.Job{
+		Env:         env,
+		Context:     t.Context(),
+		SplitSize:   16 << 20,
+		FixedSplits: true,
+		Outputs:     commit.Begin(&HookFS{}, commit.NewJobID(), 1, logger),
+	}
 	job.Parallel = func(n int, need pool.Need, work func(*task.Task, int) error) (err error) {
 		for i := 0; i < n && err == nil; i++ {
 			err = InTask(job, need, func(step *task.Step) error { return work(step.Task, i) })

@@ -21,7 +21,9 @@ func Write(job *task.Job, rows []reflect.Value, flat bool, newFormat func([]data
 	if err != nil {
 		return nil, err
 	}
-	f, err := newFormat(dataset.Columns(new(schema.Shape), shape, func(s *schema.Shape) []schema.Field { return lo.Ternary(flat, s.Flat(), s.Fields) }))
+	f, err := newFormat(dataset.Columns(new(schema.Shape), shape, func(s *schema.Shape) []schema.Field {
+		return lo.Ternary(flat, s.Flat(), s.Fields)
+	}))
 	if err != nil {
 		return nil, err
 	}

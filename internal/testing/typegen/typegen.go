@@ -43,7 +43,8 @@ func (s Stars) MarshalText() ([]byte, error) { return bytes.Repeat([]byte("*"), 
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (s *Stars) UnmarshalText(text []byte) error {
-	if *s = Stars(len(text)); len(bytes.Trim(text, "*")) > 0 {
+	*s = Stars(len(text))
+	if len(bytes.Trim(text, "*")) > 0 {
 		return errors.New("not stars")
 	}
 	return nil
@@ -92,7 +93,8 @@ var leaves = sync.OnceValue(func() []leaf {
 	money := rapid.Map(rapid.Int64Range(-1e14, 1e14), func(n int64) scalar.Decimal { return scalar.NewDecimal(n, 2) })
 	wide := rapid.Map(rapid.StringMatching(`-?[1-9][0-9]{0,19}\.[0-9]{18}`), scalar.MustParseDecimal)
 	return []leaf{
-		leafOf("", rapid.Bool()), leafOf("", rapid.Int8()), leafOf("", rapid.Int32()), leafOf("", rapid.Int64()), leafOf("", rapid.Uint16()), leafOf("", rapid.Uint32()),
+		leafOf("", rapid.Bool()), leafOf("", rapid.Int8()), leafOf("", rapid.Int32()), leafOf("", rapid.Int64()),
+		leafOf("", rapid.Uint16()), leafOf("", rapid.Uint32()),
 		leafOf("", rapid.Uint64()), leafOf("", rapid.Float32()), leafOf("", rapid.Float64()), leafOf("", texts), leafOf("", times),
 		leafOf("", rapid.Map(texts, func(s string) []byte { return []byte(s) })), leafOf(",decimal(17,2)", money), leafOf("", wide),
 		leafOf("", rapid.Map(rapid.Int32Range(-719_000, 2_900_000), func(n int32) scalar.Date { return scalar.Date(n) })),
@@ -125,7 +127,11 @@ func (o Options) Struct(t *rapid.T, depth int) reflect.Type {
 		return f
 	})
 	if embedded := rapid.IntRange(0, 5).Draw(t, "embedded"); embedded > 3 {
-		base := reflect.StructField{Name: "Base", Anonymous: true, Type: []reflect.Type{reflect.TypeFor[Base](), reflect.TypeFor[*Base]()}[embedded-4]}
+		base := reflect.StructField{
+			Name:      "Base",
+			Anonymous: true,
+			Type:      []reflect.Type{reflect.TypeFor[Base](), reflect.TypeFor[*Base]()}[embedded-4],
+		}
 		fields = slices.Insert(fields, 0, base)
 	}
 	return reflect.StructOf(fields)
@@ -143,13 +149,15 @@ func (o Options) field(t *rapid.T, depth int) (_ reflect.Type, tag string) {
 	} else if shape == 5 {
 		return o.Struct(t, depth-1), ""
 	}
-	switch inner, tag := o.field(t, depth-1); {
+	inner, tag := o.field(t, depth-1)
+	switch {
 	case shape == 6 && !lo.Must(schema.Compile(inner)).AllowsNull(): // Formats have one NULL.
 		return reflect.PointerTo(inner), tag
 	case shape == 7:
 		return reflect.ArrayOf(2, inner), tag
 	case shape == 8 && !o.Ordered:
-		return reflect.MapOf(rapid.SampledFrom([]reflect.Type{reflect.TypeFor[string](), reflect.TypeFor[int32](), reflect.TypeFor[uuid.UUID]()}).Draw(t, "key"), inner), tag
+		return reflect.MapOf(rapid.SampledFrom([]reflect.Type{reflect.TypeFor[string](), reflect.TypeFor[int32](),
+			reflect.TypeFor[uuid.UUID]()}).Draw(t, "key"), inner), tag
 	default:
 		return reflect.SliceOf(inner), tag
 	}
@@ -168,7 +176,8 @@ func fill(t *rapid.T, v reflect.Value, tag string) {
 		return
 	}
 	n := rapid.IntRange(-1, 3).Draw(t, "length")
-	switch kind := v.Kind(); {
+	kind := v.Kind()
+	switch {
 	case kind == reflect.Struct:
 		for f, field := range v.Fields() {
 			fill(t, field, f.Tag.Get("mr2"))
