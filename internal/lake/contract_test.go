@@ -14,7 +14,11 @@ import (
 )
 
 func (l lake) output() sinktest.Output {
-	modes := map[sinktest.Mode]iceberg.Option{sinktest.Replace: iceberg.Replace(), sinktest.ReplacePartitions: iceberg.ReplacePartitions()}
+	modes := map[sinktest.Mode]iceberg.Option{
+		sinktest.Replace:           iceberg.Replace(),
+		sinktest.ReplacePartitions: iceberg.ReplacePartitions(),
+		sinktest.Upsert:            iceberg.Upsert("ID"),
+	}
 	return sinktest.Output{
 		Write:      func(mode sinktest.Mode) pipeline.Sink { return l.sink(iceberg.Create("Day"), modes[mode]) },
 		Read:       func() pipeline.Source[sinktest.Row] { return iceberg.Read[sinktest.Row](l, "default.t") },
@@ -23,7 +27,7 @@ func (l lake) output() sinktest.Output {
 }
 
 func TestTheContractOfSinks(t *testing.T) {
-	sinktest.Run(t, sinktest.Store{HasPartitions: true, New: func(t *testing.T) sinktest.Output {
+	sinktest.Run(t, sinktest.Store{HasPartitions: true, HasUpsert: true, New: func(t *testing.T) sinktest.Output {
 		t.Parallel()
 		return newLake(t).output()
 	}})

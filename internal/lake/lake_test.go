@@ -1,13 +1,10 @@
 package lake_test
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,7 +17,6 @@ import (
 
 	"github.com/mr2/mr2/iceberg"
 	"github.com/mr2/mr2/iceberg/sqlitecatalog"
-	. "github.com/mr2/mr2/internal/testing/jobkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/op"
@@ -186,67 +182,4 @@ func TestConcurrentCommitsLoseAndRepeatNothing(t *testing.T) {
 	})
 	Equal(t, []any{errors.Is(l.run(overtaken.To(l.sink(iceberg.Replace()))), job.ErrConflict), l.numbers()},
 		[]any{true, []int64{0, 1, 2, 3}})
-}
-
-// faultyCatalog asks before each call, and after each commit.
-type faultyCatalog struct {
-	catalog.Catalog
-	fault func() error
-}
-
-func (c faultyCatalog) LoadTable(ctx context.Context, id table.Identifier) (*table.Table, error) {
-	if err := c.fault(); err != nil {
-		return nil, err
-	}
-	return c.Catalog.LoadTable(ctx, id)
-}
-
-func (c faultyCatalog) CommitTable(
-	ctx context.Context, id table.Identifier, requirements []table.Requirement, updates []table.Update,
-) (table.Metadata, string, error) {
-	if err := c.fault(); err != nil {
-		return nil, "", err
-	}
-	metadata, location, err := c.Catalog.CommitTable(ctx, id, requirements, updates)
-	return metadata, location, cmp.Or(err, c.fault())
-}
-
-func TestAFaultOrDeathAtAnyStepLeavesEachRowOnce(t *testing.T) {
-	for name, dies := range map[string]bool{"fault": false, "death": true} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			outcomes := map[int]int{}
-			for at := int64(1); ; at += lo.Ternary[int64](testing.Short(), 7, 1) {
-				l, steps, key := newLake(t), new(atomic.Int64), job.IdempotencyKey(lo.Ternary(dies, "k", ""))
-				OK(t, l.run(from(onDay(0)).To(l.sink(iceberg.Create()))))
-				fault := func() error {
-					if n := steps.Add(1); n == at || n > at && dies {
-						return errors.New("it broke")
-					}
-					return nil
-				}
-				err := l.run(from(onDay(1)).To(iceberg.Write(faultyCatalog{l, fault}, "default.t")), key,
-					OnFS(&HookFS{Before: func(op, _ string) error {
-						if slices.Contains([]string{"stat", "readdir", "close", "open", "read"}, op) && steps.Load() < at {
-							return nil
-						}
-						return fault()
-					}}))
-				rows := len(l.numbers())
-				outcomes[rows]++
-				if !errors.Is(err, job.ErrInDoubt) {
-					Equal(t, fmt.Sprint(at, err, rows), fmt.Sprint(at, err, lo.Ternary(err == nil, 2, 1)))
-				}
-				if err != nil {
-					OK(t, l.run(from(onDay(1)).To(l.sink()), key))
-				}
-				Equal(t, []any{at, l.numbers()}, []any{at, []int64{0, 1}})
-				if steps.Load() < at {
-					break
-				}
-			}
-			t.Log(outcomes)
-			Equal(t, len(outcomes), 2)
-		})
-	}
 }

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,14 +23,6 @@ import (
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/record"
 )
-
-// failingAt returns a file system on which one operation fails, and the count of all.
-func failingAt(fault int64) (*HookFS, *atomic.Int64) {
-	operations := new(atomic.Int64)
-	return &HookFS{Before: func(string, string) error {
-		return lo.Ternary(operations.Add(1) == fault, errors.New("injected"), nil)
-	}}, operations
-}
 
 func (l lake) folder(name string) string { return filepath.Join(l.dir, "default.db", "t", name) }
 

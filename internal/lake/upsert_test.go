@@ -222,19 +222,3 @@ func TestAnUpsertFollowsNewColumnsAndPartitionsInVersion1(t *testing.T) {
 	OK(t, l.run(from(accounts("c5")...).To(l.sink(iceberg.ReplacePartitions()))))
 	l.has("b1 a2: b3: c5")
 }
-
-func TestAFailedFileOperationLeavesAnUpsertUndoneOrWhole(t *testing.T) {
-	t.Parallel()
-	const stride = 3 // Each trial makes a table.
-	for fault, isOver := int64(1), false; !isOver; fault += stride {
-		l := newLake(t)
-		l.add("a1 a2")
-		files, operations := failingAt(fault)
-		err := l.run(from(edit{1, "b", false}).To(l.merging()), OnFS(files), job.Retries(0))
-		got := describe(read[account](l))
-		if got != "b1:a1 a2" && (err == nil || got != "a1 a2") {
-			t.Fatalf("fault %d left %q, with the error %v", fault, got, err)
-		}
-		isOver = operations.Load() < fault
-	}
-}

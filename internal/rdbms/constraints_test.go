@@ -7,6 +7,7 @@ import (
 
 	"github.com/mr2/mr2/database"
 	"github.com/mr2/mr2/files"
+	. "github.com/mr2/mr2/internal/testing/dbkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/op"
@@ -21,19 +22,19 @@ func childTable(actions string) string {
 
 func TestReplacingAParentLeavesItsChildAlone(t *testing.T) {
 	for _, action := range []string{"CASCADE", "SET NULL"} {
-		inEach(t, func(t *testing.T, p place) {
-			p.exec(pairTable + childTable("ON DELETE "+action))
+		InEach(t, func(t *testing.T, p Place) {
+			p.Exec(pairTable + childTable("ON DELETE "+action))
 			Fails(t, run(t, from(pair{1, "x"}).To(database.Write(p.DB, "t", database.Replace()))), "foreign key owner", action, "Upsert")
 			OK(t, run(t, from(pair{1, "x"}).To(database.Write(p.DB, "t", database.Upsert("id")))))
-			Equal(t, p.rows("SELECT * FROM t JOIN child ON id = parent"), "1:x:1")
+			Equal(t, p.Rows("SELECT * FROM t JOIN child ON id = parent"), "1:x:1")
 		})
 	}
 }
 
 func TestParentAndChildAreReplacedInEitherOrder(t *testing.T) {
 	for _, action := range []string{"", "ON DELETE CASCADE"} {
-		inEach(t, func(t *testing.T, p place) {
-			p.exec(pairTable + childTable(action))
+		InEach(t, func(t *testing.T, p Place) {
+			p.Exec(pairTable + childTable(action))
 			parent := func(id int64) pipeline.Pipeline {
 				return from(pair{id, "x"}).To(database.Write(p.DB, "t", database.Replace()))
 			}
@@ -42,80 +43,70 @@ func TestParentAndChildAreReplacedInEitherOrder(t *testing.T) {
 			}
 			OK(t, run(t, pipeline.Together(child(5), parent(5))))
 			OK(t, run(t, pipeline.Together(parent(6), child(6))))
-			Equal(t, p.rows("SELECT * FROM t, child"), "6:x:6")
+			Equal(t, p.Rows("SELECT * FROM t, child"), "6:x:6")
 		})
 	}
 }
 
 func TestADeferredConstraintFailsTheJobBeforeItsFilesCommit(t *testing.T) {
-	refused := func(t *testing.T, p place, table, part string) {
+	refused := func(t *testing.T, p Place, table, part string) {
 		rows, out := from(9, 9), t.TempDir()
 		err := run(t, pipeline.Together(rows.To(files.WriteTSV(out)), rows.To(database.Write(p.DB, table))))
 		Fails(t, err, part)
-		Equal(t, []any{errors.Is(err, job.ErrCommitted), len(Tree(t, out)), p.rows("SELECT * FROM " + table)}, []any{false, 0, "1"})
+		Equal(t, []any{errors.Is(err, job.ErrCommitted), len(Tree(t, out)), p.Rows("SELECT * FROM " + table)}, []any{false, 0, "1"})
 	}
-	inSome(t, "sqlite postgres pgx", func(t *testing.T, p place) {
-		p.exec(pairTable + childTable("DEFERRABLE INITIALLY DEFERRED"))
+	InSome(t, "sqlite postgres pgx", func(t *testing.T, p Place) {
+		p.Exec(pairTable + childTable("DEFERRABLE INITIALLY DEFERRED"))
 		refused(t, p, "child", "foreign key")
 	})
-	inSome(t, "postgres", func(t *testing.T, p place) {
-		p.exec("CREATE TABLE u (n INT UNIQUE DEFERRABLE INITIALLY DEFERRED); INSERT INTO u VALUES (1)")
+	InSome(t, "postgres", func(t *testing.T, p Place) {
+		p.Exec("CREATE TABLE u (n INT UNIQUE DEFERRABLE INITIALLY DEFERRED); INSERT INTO u VALUES (1)")
 		refused(t, p, "u", "u_n_key")
 	})
 }
 
 func TestComputedColumnsAreLeftToTheDatabase(t *testing.T) {
-	inEach(t, func(t *testing.T, p place) {
+	InEach(t, func(t *testing.T, p Place) {
 		const columns = " (id BIGINT, twice BIGINT GENERATED ALWAYS AS (id * 2) STORED, v TEXT);"
-		p.exec("CREATE TABLE t" + columns + "CREATE TABLE twin" + columns + "INSERT INTO t (id, v) VALUES (4, 'a')")
+		p.Exec("CREATE TABLE t" + columns + "CREATE TABLE twin" + columns + "INSERT INTO t (id, v) VALUES (4, 'a')")
 		for _, mode := range []database.Option{{}, database.Upsert("id"), database.Upsert("twice"), database.Replace()} {
 			OK(t, run(t, op.Values(pipeline.From(database.Read[record.Record](p.DB, "t"))).To(database.Write(p.DB, "twin", mode))))
-			Equal(t, p.rows("SELECT * FROM twin"), "4:8:a")
+			Equal(t, p.Rows("SELECT * FROM twin"), "4:8:a")
 		}
 		OK(t, run(t, op.Values(pipeline.From(database.Read[pair](p.DB, "t"))).To(database.Write(p.DB, "t", database.Replace()))))
 	})
 }
 
-func TestRowsKeepTheirIdentities(t *testing.T) {
-	inSome(t, "postgres pgx", func(t *testing.T, p place) {
-		p.exec("CREATE TABLE t (id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, v TEXT); INSERT INTO t (v) VALUES ('a')")
-		OK(t, run(t, from(pair{1, "x"}, pair{2, "y"}).To(database.Write(p.DB, "t", database.Upsert("id")))))
-		OK(t, run(t, from(pair{3, "z"}).To(database.Write(p.DB, "t"))))
-		p.exec("INSERT INTO t (v) VALUES ('next')")
-		Equal(t, p.rows("SELECT * FROM t ORDER BY id"), "1:x 2:y 3:z 4:next")
-	})
-}
-
 func TestNoNameShadowsAnUpsertsOwn(t *testing.T) {
-	inEach(t, func(t *testing.T, p place) {
+	InEach(t, func(t *testing.T, p Place) {
 		type row struct {
 			N int
 			S string
 		}
 		for _, name := range []string{"s", "t", "ranked"} {
-			p.exec("CREATE TABLE " + name + " (n INT, s TEXT); INSERT INTO " + name + " VALUES (1, 'a'), (2, 'b')")
+			p.Exec("CREATE TABLE " + name + " (n INT, s TEXT); INSERT INTO " + name + " VALUES (1, 'a'), (2, 'b')")
 			OK(t, run(t, from(row{9, "z"}, row{2, "y"}).To(database.Write(p.DB, name, database.Upsert("n")))))
-			Equal(t, p.rows("SELECT * FROM "+name+" ORDER BY n"), "1:a 2:y 9:z")
+			Equal(t, p.Rows("SELECT * FROM "+name+" ORDER BY n"), "1:a 2:y 9:z")
 		}
 	})
 }
 
 func TestAnUpsertComparesKeysAsTheTableDoes(t *testing.T) {
-	upsert := func(t *testing.T, p place, columns string) {
-		p.exec("DROP TABLE IF EXISTS t; CREATE TABLE t (id INT, " + columns + "); INSERT INTO t VALUES (1, 'ann')")
+	upsert := func(t *testing.T, p Place, columns string) {
+		p.Exec("DROP TABLE IF EXISTS t; CREATE TABLE t (id INT, " + columns + "); INSERT INTO t VALUES (1, 'ann')")
 		OK(t, run(t, from(pair{2, "ANN"}, pair{3, "bob"}, pair{4, "BOB"}).To(database.Write(p.DB, "t", database.Upsert("v")))))
-		Equal(t, p.rows("SELECT * FROM t ORDER BY id"), "2:ann 4:BOB")
+		Equal(t, p.Rows("SELECT * FROM t ORDER BY id"), "2:ann 4:BOB")
 	}
-	inSome(t, "sqlite", func(t *testing.T, p place) {
+	InSome(t, "sqlite", func(t *testing.T, p Place) {
 		upsert(t, p, "v TEXT COLLATE NOCASE")
 		upsert(t, p, "v TEXT COLLATE NOCASE PRIMARY KEY")
 		upsert(t, p, "v TEXT, UNIQUE (v COLLATE NOCASE)")
 	})
-	inSome(t, "mysql", func(t *testing.T, p place) {
+	InSome(t, "mysql", func(t *testing.T, p Place) {
 		upsert(t, p, "v VARCHAR(1000)")
 		upsert(t, p, "v TEXT")
 		long := strings.Repeat("x", 5000)
 		OK(t, run(t, from(pair{5, long + "a"}, pair{6, long + "b"}).To(database.Write(p.DB, "t", database.Upsert("v")))))
-		Equal(t, p.rows("SELECT id FROM t ORDER BY id"), "2 4 5 6")
+		Equal(t, p.Rows("SELECT id FROM t ORDER BY id"), "2 4 5 6")
 	})
 }

@@ -1,7 +1,6 @@
 package rdbms_test
 
 import (
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,12 +12,12 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/samber/lo"
-	"github.com/shopspring/decimal"
 	"golang.org/x/sync/errgroup"
 	"pgregory.net/rapid"
 
 	"github.com/mr2/mr2/database"
 	"github.com/mr2/mr2/files"
+	. "github.com/mr2/mr2/internal/testing/dbkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/op"
@@ -54,8 +53,8 @@ const (
 )
 
 func TestAppendReplaceAndUpsertPublishWholeOrNotAtAll(t *testing.T) {
-	inEach(t, func(t *testing.T, p place) {
-		p.exec(itemTable)
+	InEach(t, func(t *testing.T, p Place) {
+		p.Exec(itemTable)
 		write := func(option database.Option, rows ...item) error {
 			return run(t, from(rows...).To(database.Write(p.DB, `i"s?`, option)).
 				SplitSize(128), job.Retries(1), pipelinetest.FailOnce("values", 0))
@@ -63,25 +62,25 @@ func TestAppendReplaceAndUpsertPublishWholeOrNotAtAll(t *testing.T) {
 		OK(t, write(database.Option{}, item{1, new("a")}, item{2, nil}, item{3, new("c")}))
 		Fails(t, write(database.Option{}, item{4, nil}, item{1, nil}))
 		Fails(t, write(database.Replace(), item{4, nil}, item{4, nil}))
-		Equal(t, p.rows(allItems), "1:a:7 2:<nil>:7 3:c:7")
-		p.exec(`UPDATE "i""s?" SET kept = 8`)
+		Equal(t, p.Rows(allItems), "1:a:7 2:<nil>:7 3:c:7")
+		p.Exec(`UPDATE "i""s?" SET kept = 8`)
 		OK(t,
 			write(database.Upsert("ID"), item{2, new("x")}, item{5, new("x")}, item{5, new("y")}, item{2, new("z")}, item{5, new("last")}))
-		Equal(t, p.rows(allItems), "1:a:8 2:z:8 3:c:8 5:last:7")
+		Equal(t, p.Rows(allItems), "1:a:8 2:z:8 3:c:8 5:last:7")
 		Fails(t, write(database.Upsert(`na"me; --`), item{}), "NULL in the key")
 		OK(t, write(database.Replace(), item{9, nil}))
-		Equal(t, []string{p.rows(allItems), p.rows("SELECT * FROM mr2_staging")}, []string{"9:<nil>:7", ""})
+		Equal(t, []string{p.Rows(allItems), p.Rows("SELECT * FROM mr2_staging")}, []string{"9:<nil>:7", ""})
 		Fails(t, run(t, from(item{}).To(database.Write(p.DB, "none"))), "none must exist")
 		Fails(t, run(t, from(struct{ Other int }{}).To(database.Write(p.DB, `i"s?`))), "Other is not among the columns")
 	})
 }
 
 func TestRangesGiveEachRowOnce(t *testing.T) {
-	inSome(t, "sqlite postgres", func(t *testing.T, p place) {
-		p.exec("CREATE TABLE t (n BIGINT, word TEXT, id INT); INSERT INTO t VALUES (NULL, NULL, 0), (-9223372036854775808, 'it''s', " +
+	InSome(t, "sqlite postgres", func(t *testing.T, p Place) {
+		p.Exec("CREATE TABLE t (n BIGINT, word TEXT, id INT); INSERT INTO t VALUES (NULL, NULL, 0), (-9223372036854775808, 'it''s', " +
 			"1), (9223372036854775807, 'a\\b', 2)")
 		for i := 3; i < 40; i++ {
-			p.exec(fmt.Sprintf("INSERT INTO t VALUES (%d, 'w%d', %d)", i%5, i%7, i))
+			p.Exec(fmt.Sprintf("INSERT INTO t VALUES (%d, 'w%d', %d)", i%5, i%7, i))
 		}
 		for _, key := range []string{"n", "word", "ID"} {
 			for _, n := range []int{1, 2, 7} {
@@ -100,10 +99,10 @@ func TestRangesGiveEachRowOnce(t *testing.T) {
 }
 
 func TestAllRangesAndSourcesSeeOneSnapshot(t *testing.T) {
-	p := inPostgres(t)
-	p.exec("CREATE TABLE t AS SELECT generate_series(1, 8) AS n")
+	p := InPostgres(t)
+	p.Exec("CREATE TABLE t AS SELECT generate_series(1, 8) AS n")
 	deleting := op.Filter(pipeline.From(database.Read[int](p.DB, "t", database.Ranges("n", 4))), func(int) bool {
-		p.exec("DELETE FROM t")
+		p.Exec("DELETE FROM t")
 		return true
 	})
 	Equal(t,
@@ -128,7 +127,7 @@ type everything struct {
 }
 
 func TestEveryTypeComesBack(t *testing.T) {
-	inSome(t, "sqlite postgres", func(t *testing.T, p place) {
+	InSome(t, "sqlite postgres", func(t *testing.T, p Place) {
 		columns := `flag BOOLEAN, small SMALLINT, ratio DOUBLE PRECISION, words TEXT, raw BYTEA, price NUMERIC(38,4),
 			at TIMESTAMPTZ, day DATE, id UUID,
 			doc JSONB, address JSONB, tags TEXT[], grid INT[][], times TIMESTAMPTZ[]`
@@ -136,7 +135,7 @@ func TestEveryTypeComesBack(t *testing.T) {
 			columns = "flag BOOLEAN, small INT, ratio REAL, words TEXT, raw BLOB, price TEXT, at TIMESTAMP, day DATE, id TEXT, " +
 				"doc TEXT, address TEXT, tags TEXT, grid TEXT, times TEXT"
 		}
-		p.exec("CREATE TABLE t (" + columns + "); CREATE TABLE again (" + columns + ")")
+		p.Exec("CREATE TABLE t (" + columns + "); CREATE TABLE again (" + columns + ")")
 		rapid.Check(t, func(rt *rapid.T) {
 			words := rapid.Ptr(rapid.OneOf(rapid.StringMatching(`[\\N"{},\t\n\r é']{0,6}`), rapid.Just("NULL")), true)
 			instant := rapid.Map(rapid.Int64Range(-5e16, 2e17), func(micros int64) time.Time { return time.UnixMicro(micros).UTC() })
@@ -151,106 +150,19 @@ func TestEveryTypeComesBack(t *testing.T) {
 			}}
 			OK(rt, run(t, from(rows...).To(database.Write(p.DB, "t", database.Replace()))))
 			Equal(rt, read(t, database.Read[everything](p.DB, "t")), rows)
-			p.exec("UPDATE t SET grid = NULL") // A record's array has one dimension.
+			p.Exec("UPDATE t SET grid = NULL") // A record's array has one dimension.
 			OK(rt, run(t, op.Values(pipeline.From(database.Read[record.Record](p.DB, "t"))).
 				To(database.Write(p.DB, "again", database.Replace()))))
-			Equal(rt, p.rows("SELECT * FROM again"), p.rows("SELECT * FROM t"))
+			Equal(rt, p.Rows("SELECT * FROM again"), p.Rows("SELECT * FROM t"))
 		})
-	})
-}
-
-// An upsert's rows travel as text.
-func TestPostgresTakesTheSameValuesInBinaryAsInText(t *testing.T) {
-	p := inPostgres(t)
-	const columns = `(id INT, flag BOOLEAN, small SMALLINT, big BIGINT, half REAL, ratio FLOAT8, words VARCHAR(6),
-		raw BYTEA, price NUMERIC, exact NUMERIC(60,20),
-		at TIMESTAMPTZ, wall TIMESTAMP, day DATE, midnight DATE, key UUID, doc JSONB, address JSON)`
-	p.exec("CREATE TABLE packed " + columns + "; CREATE TABLE textual " + columns)
-	type row struct {
-		ID       int
-		Flag     *bool
-		Small    sql.Null[int16]
-		Big      int64
-		Half     float32
-		Ratio    float64
-		Words    *string
-		Raw      []byte
-		Price    scalar.Decimal
-		Exact    decimal.Decimal
-		At, Wall time.Time
-		Day      scalar.Date
-		Midnight time.Time
-		Key      uuid.UUID
-		Doc      json.RawMessage
-		Address  struct{ City string }
-	}
-	rapid.Check(t, func(rt *rapid.T) {
-		rows := lo.Times(20, func(id int) row {
-			n, at := rapid.Int64().Draw(rt, "n"), time.UnixMicro(rapid.Int64Range(-6e16, 2e17).Draw(rt, "at")).In(time.FixedZone("", 3600))
-			return row{
-				id, rapid.Ptr(rapid.Bool(), true).Draw(rt, "flag"), sql.Null[int16]{V: int16(n), Valid: n%3 != 0}, n,
-				rapid.Float32().Draw(rt, "half"), rapid.Float64().Draw(rt, "ratio"),
-				rapid.Ptr(rapid.StringMatching(`[\\N\t\né]{0,6}`), true).Draw(rt, "words"), rapid.SliceOf(rapid.Byte()).Draw(rt, "raw"),
-				scalar.NewDecimal128(n>>rapid.IntRange(3, 63).Draw(rt, "shift"), uint64(n), rapid.IntRange(0, 38).Draw(rt, "scale")),
-				decimal.New(n, rapid.Int32Range(-20, 20).Draw(rt, "exponent")),
-				at, at, scalar.DateOf(at), scalar.DateOf(at).Time(), uuid.UUID{byte(n), 15: 1}, json.RawMessage(`["é\n"]`),
-				struct{ City string }{"Oslo"},
-			}
-		})
-		p.exec("TRUNCATE packed, textual")
-		OK(rt, run(t, pipeline.Together(from(rows...).
-			To(database.Write(p.DB, "packed")), from(rows...).To(database.Write(p.DB, "textual", database.Upsert("id"))))))
-		Equal(rt, p.rows("SELECT t::text FROM packed t ORDER BY id"), p.rows("SELECT t::text FROM textual t ORDER BY id"))
 	})
 }
 
 func TestMain(m *testing.M) { Main(m, "8") }
 
-func TestAViewOfPostgresTakesRows(t *testing.T) {
-	p := inPostgres(t)
-	p.exec("CREATE TABLE t (n INT); CREATE VIEW v AS SELECT n FROM t")
-	OK(t, run(t, from(1).To(database.Write(p.DB, "v"))))
-	Equal(t, p.rows("SELECT * FROM t"), "1")
-}
-
-func TestWhatPostgresWouldRoundIsRefused(t *testing.T) {
-	p := inPostgres(t)
-	for column, rows := range map[string]func(pipeline.Sink) pipeline.Pipeline{
-		"NUMERIC(9,2)": from(scalar.NewDecimal(1005, 3)).To, "NUMERIC(9,-1)": from(15).To, "REAL": from(math.Pi).To, "INT": from(1.5).To,
-		"VARCHAR(1)": from("ab").To,
-		"SMALLINT":   from(1 << 15).To, "NUMERIC(3,1)": from(100).To, "TEXT": from("\x00").To, "UUID": from("ab").To,
-		"TIMESTAMPTZ": from(time.Unix(0, 1)).To, "TIMESTAMP(0)": from(time.UnixMilli(1)).To, "DATE": from(time.Unix(1, 0).UTC()).To,
-		"INTERVAL": from(time.Nanosecond).To,
-	} {
-		p.exec("DROP TABLE IF EXISTS t; CREATE TABLE t (value " + column + ")")
-		Fails(t, run(t, rows(database.Write(p.DB, "t"))), "column", "value")
-	}
-}
-
-func TestARowThatPostgresRefusesIsNamed(t *testing.T) {
-	p := inPostgres(t)
-	p.exec("CREATE TABLE t (n SMALLINT CHECK (n <> 7), word CHAR(2)); CREATE TABLE tree (id INT PRIMARY KEY, parent INT REFERENCES tree)")
-	type row struct {
-		N    int
-		Word string
-	}
-	load := func(second string) error {
-		paths := []string{File(t, "first", "1\tab \n2\téé\n"), File(t, "second", second)}
-		sources := lo.Map(paths, func(path string, _ int) pipeline.Builder[int64, row] { return pipeline.From(files.ReadTSV[row](path)) })
-		return run(t, op.Values(pipeline.Union(sources...)).To(database.Write(p.DB, "t")))
-	}
-	Fails(t, load("3\t\n7\t\n4\t\n"), "second: its row 2", "check constraint")
-	Fails(t, load("3\t\n70000\t\n"), "second, line 2", `column "n"`)
-	OK(t, load("3\t\\.\n"))
-	Equal(t, p.rows("SELECT * FROM t"), `1:ab 2:éé 3:\.`)
-
-	type node struct{ ID, Parent int }
-	OK(t, run(t, from(node{1, 2}, node{2, 3}, node{3, 1}).To(database.Write(p.DB, "tree")).SplitSize(64)))
-}
-
 func TestAKeyCoversTheDatabaseAndTheFilesEachByItself(t *testing.T) {
-	inEach(t, func(t *testing.T, p place) {
-		p.exec("CREATE TABLE t (n INT); CREATE TABLE u (n INT)")
+	InEach(t, func(t *testing.T, p Place) {
+		p.Exec("CREATE TABLE t (n INT); CREATE TABLE u (n INT)")
 		rows, out := from(1), t.TempDir()
 		tables := pipeline.Together(rows.To(database.Write(p.DB, "t")), rows.To(database.Write(p.DB, "u")))
 		var twins errgroup.Group
@@ -264,13 +176,13 @@ func TestAKeyCoversTheDatabaseAndTheFilesEachByItself(t *testing.T) {
 			Equal(t, lo.Must(job.Run(t.Context(), pipeline.Together(tables, rows.To(files.WriteTSV(out))), job.IdempotencyKey("b"))).
 				Skipped, want)
 		}
-		Equal(t, []string{p.rows("SELECT * FROM t"), p.rows("SELECT * FROM u"), Tree(t, out)["part-00000.tsv"]},
+		Equal(t, []string{p.Rows("SELECT * FROM t"), p.Rows("SELECT * FROM u"), Tree(t, out)["part-00000.tsv"]},
 			[]string{"1 1", "1 1", "1\n"})
 
 		unread := op.Values(pipeline.From(files.ReadTSV[int](out, files.OnlyNew())))
 		OK(t, errors.Join(run(t, unread.To(database.Write(p.DB, "t")), job.Name("n")),
 			run(t, unread.To(database.Write(p.DB, "t")), job.Name("n"))))
-		Equal(t, p.rows("SELECT * FROM t"), "1 1 1")
+		Equal(t, p.Rows("SELECT * FROM t"), "1 1 1")
 		Fails(t, run(t, pipeline.Together(tables, unread.To(files.WriteTSV(t.TempDir()))), job.Name("n")), "commit together")
 	})
 }

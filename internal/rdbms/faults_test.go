@@ -17,6 +17,7 @@ import (
 	"github.com/mr2/mr2/database"
 	"github.com/mr2/mr2/internal/base/opaque"
 	"github.com/mr2/mr2/internal/rdbms/postgres"
+	. "github.com/mr2/mr2/internal/testing/dbkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 )
@@ -112,17 +113,17 @@ func (s faultySocket) Write(p []byte) (n int, _ error) {
 
 func TestAFaultOrDeathAtAnyStepLeavesEachRowOnce(t *testing.T) {
 	t.Run("sqlite", func(t *testing.T) {
-		dsn := sqliteFile(t)
+		dsn := SQLiteFile(t)
 		db := lo.Must(sql.Open("sqlite", dsn))
 		defer func() { OK(t, db.Close()) }()
-		sweep(t, place{database.Use(db, database.Dialect{}), t, db}, 1, "SELECT name FROM sqlite_schema WHERE name LIKE 'mr2_staging_%'",
+		sweep(t, Place{database.Use(db, database.Dialect{}), t, db}, 1, "SELECT name FROM sqlite_schema WHERE name LIKE 'mr2_staging_%'",
 			func(f *faults) (database.DB, io.Closer) {
 				faulty := sql.OpenDB(connector{f, db.Driver(), dsn})
 				return database.Use(faulty, database.Dialect{}), faulty
 			})
 	})
 	t.Run("postgres", func(t *testing.T) {
-		dsn, db := postgresSchema(t)
+		dsn, db := PostgresSchema(t)
 		open := func(f *faults) (database.DB, io.Closer) {
 			config := lo.Must(pgx.ParseConfig(dsn))
 			dial := config.DialFunc
@@ -133,29 +134,29 @@ func TestAFaultOrDeathAtAnyStepLeavesEachRowOnce(t *testing.T) {
 			inner := postgres.New(config)
 			return database.DB(opaque.Wrap(inner)), inner.SQL
 		}
-		sweep(t, place{lo.T2(open(new(faults))).A, t, db}, lo.Ternary[int64](testing.Short(), 5, 1),
+		sweep(t, Place{lo.T2(open(new(faults))).A, t, db}, lo.Ternary[int64](testing.Short(), 5, 1),
 			"SELECT tablename FROM pg_tables WHERE schemaname = current_schema AND tablename LIKE 'mr2_staging_%'", open)
 	})
 }
 
-func sweep(t *testing.T, p place, stride int64, stagingTables string, open func(*faults) (database.DB, io.Closer)) {
-	p.exec("CREATE TABLE t (n INT)")
+func sweep(t *testing.T, p Place, stride int64, stagingTables string, open func(*faults) (database.DB, io.Closer)) {
+	p.Exec("CREATE TABLE t (n INT)")
 	outcomes := map[string]int{}
 	for kind, name := range []string{"before", "after", "death"} {
 		for at, steps := int64(1), int64(1); at <= steps; at += stride {
-			p.exec("DELETE FROM t; INSERT INTO t VALUES (0)")
+			p.Exec("DELETE FROM t; INSERT INTO t VALUES (0)")
 			f, key := &faults{at: at, isAfter: kind == 1, lasting: kind == 2}, job.IdempotencyKey(fmt.Sprint(name, at))
 			db, closer := open(f)
 			err := run(t, from(1, 2).To(database.Write(db, "t")).SplitSize(64), key, job.Workers(1))
 			OK(t, closer.Close())
-			rows := p.rows("SELECT * FROM t ORDER BY n")
+			rows := p.Rows("SELECT * FROM t ORDER BY n")
 			steps, outcomes[rows] = f.steps.Load()+lo.Ternary[int64](err == nil, 0, 1), outcomes[rows]+1
 			if !errors.Is(err, job.ErrInDoubt) {
 				Equal(t, fmt.Sprint(name, at, err, rows), fmt.Sprint(name, at, err, lo.Ternary(err == nil, "0 1 2", "0")))
 			}
-			_, _ = p.sql.Exec("UPDATE mr2_staging SET renewed = renewed - 301") // It may not be there yet.
+			_, _ = p.SQL.Exec("UPDATE mr2_staging SET renewed = renewed - 301") // It may not be there yet.
 			OK(t, errors.Join(run(t, from(1, 2).To(database.Write(p.DB, "t")), key), run(t, from[int]().To(database.Write(p.DB, "t")))))
-			Equal(t, []any{name, at, p.rows("SELECT * FROM t ORDER BY n"), p.rows(stagingTables)}, []any{name, at, "0 1 2", ""})
+			Equal(t, []any{name, at, p.Rows("SELECT * FROM t ORDER BY n"), p.Rows(stagingTables)}, []any{name, at, "0 1 2", ""})
 		}
 	}
 	t.Log(outcomes)

@@ -1,6 +1,8 @@
 package proof
 
 import (
+	"io/fs"
+	"os"
 	"os/exec"
 	"path"
 	"regexp"
@@ -64,4 +66,30 @@ func TestTheCoreLinksNoOptionalLibrary(t *testing.T) {
 		`.*(duckdb|aws-sdk|opentelemetry|mpb|pgx|iceberg|sqlite|protobuf|avro|xlsx|ocf|runtime/spark).*|.*parquet-go/parquet-go\n`)
 	Equal(t, heavy.FindAllString(goList(t, "-deps", module+"job", module+"op", module+"files", module+"table", module+"stream",
 		module+"pipelinetest", module+"jobview"), -1), nil)
+}
+
+// fences has, for each way past Go's type system, the packages under internal that may take it. No public one may.
+var fences = map[string]string{
+	`"unsafe"`: `base/memory|schema|codec|runtime/duckdb`,
+	// These skip bounds checks in the loops over every byte or slot.
+	`memory\.(Span|As)`: `schema|codec|hashtable|shuffle|join|format/(delimited|parquet)`,
+	// These read or write values whose types only the type tree knows.
+	`schema\.Ref`: `batch|codec|hashtable|aggregate.*|task|shuffle|join|window|exec.*|dataset|format/.*|convert|rdbms.*|lake|` +
+		`runtime/duckdb|testing/typegen`,
+}
+
+func TestAddressesStayBehindTheirFence(t *testing.T) {
+	const root = "../../../"
+	OK(t, fs.WalkDir(os.DirFS(root), ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		source, err := os.ReadFile(root + name)
+		for use, allowed := range fences {
+			if regexp.MustCompile(use).Match(source) && !regexp.MustCompile("^internal/("+allowed+")$").MatchString(path.Dir(name)) {
+				t.Errorf("%s has %s", name, use)
+			}
+		}
+		return err
+	}))
 }

@@ -22,7 +22,7 @@ import (
 
 // afterWritingA4 is what each mode makes of the seed and the row a4.
 func afterWritingA4(mode Mode) string {
-	return map[Mode]string{Append: seedRows + " a4", Replace: "a4", ReplacePartitions: "a4 b3"}[mode]
+	return map[Mode]string{Append: seedRows + " a4", Upsert: seedRows + " a4", Replace: "a4", ReplacePartitions: "a4 b3"}[mode]
 }
 
 func modeReplacesWhatItSays(t trial) {

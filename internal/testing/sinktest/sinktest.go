@@ -36,18 +36,19 @@ type Narrow struct {
 // Mode is what a sink does with the rows that its output has.
 type Mode string
 
-// The modes. Only a store with partitions is asked for the last.
+// The modes. A Store says whether it has the last two. The key of Upsert is ID.
 const (
 	Append            Mode = "append"
 	Replace           Mode = "replace"
 	ReplacePartitions Mode = "replace partitions"
+	Upsert            Mode = "upsert"
 )
 
 // Store is a kind of output.
 type Store struct {
 	// New returns an output with no rows, or skips the test if that needs a server.
-	New           func(t *testing.T) Output
-	HasPartitions bool
+	New                      func(t *testing.T) Output
+	HasPartitions, HasUpsert bool
 }
 
 // Output is one folder or table. It is read only once it has been written.
@@ -66,7 +67,11 @@ func Run(t *testing.T, store Store) {
 		byPartition = []Mode{ReplacePartitions}
 	}
 	replacing := append([]Mode{Replace}, byPartition...)
-	all := slices.Concat(appending, replacing)
+	adding := appending
+	if store.HasUpsert {
+		adding = []Mode{Append, Upsert}
+	}
+	all := slices.Concat(adding, replacing)
 	for _, promise := range []struct {
 		name  string
 		modes []Mode
@@ -78,8 +83,8 @@ func Run(t *testing.T, store Store) {
 		{"rewriting after an update is a conflict", replacing, rewritingAfterAnUpdateConflicts},
 		{"an append conflicts with nothing", appending, appendConflictsWithNothing},
 		{"a key commits once", all, keyCommitsOnce},
-		{"of twins one commits", appending, oneTwinCommits},
-		{"each input counts once", appending, eachInputCountsOnce},
+		{"of twins one commits", adding, oneTwinCommits},
+		{"each input counts once", adding, eachInputCountsOnce},
 		{"a late file removes no rows", replacing, lateFileRemovesNoRows},
 		{"a new file may fill a new partition", byPartition, newFileFillsNewPartition},
 		{"an emptied partition does not stay unasked", byPartition, emptiedPartitionDoesNotStayUnasked},
