@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/samber/lo"
+	_ "modernc.org/sqlite"
 
 	"github.com/mr2/mr2/database"
 	"github.com/mr2/mr2/job"

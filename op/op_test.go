@@ -17,14 +17,6 @@ import (
 	"github.com/mr2/mr2/pipeline"
 )
 
-func TestStagesAreNamedAndOneKeyIsShuffledOnce(t *testing.T) {
-	latest := op.Latest(op.KeyBy(From([]Sample{{}}), KeyOf), NOf)
-	result, err := job.Run(t.Context(), op.CountByKey(op.Map(latest, TagOf)).To(pipeline.Discard()))
-	OK(t, err)
-	Fails(t, errors.New(result.Plan), "key by keyOf", "latest", "map tagOf", "count by key")
-	Equal(t, strings.Count(result.Plan, "no shuffle"), 1)
-}
-
 func TestMistakesNameTheirOperator(t *testing.T) {
 	in := op.KeyBy(From([]Sample{{N: math.MaxInt64}, {N: 1}}), KeyOf)
 	for want, p := range map[string]pipeline.Pipeline{

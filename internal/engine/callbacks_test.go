@@ -15,6 +15,7 @@ import (
 	"github.com/mr2/mr2/files"
 	"github.com/mr2/mr2/internal/runtime/runmode"
 	. "github.com/mr2/mr2/internal/testing/jobkit"
+	. "github.com/mr2/mr2/internal/testing/opkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
@@ -109,7 +110,7 @@ func TestAReducersErrorNamesItsKey(t *testing.T) {
 }
 
 func failAt[K any](t *testing.T, key K) error {
-	return lo.T2(job.Collect(t.Context(), ones(key).
+	return lo.T2(job.Collect(t.Context(), Ones(key).
 		AddReducer(stage.ReduceFunc(func(*stage.Context[K, int], K, *stage.Values[K, int]) error { return io.EOF })))).B
 }
 
@@ -125,22 +126,4 @@ func noLeaks(t *testing.T) {
 			t.Errorf("goroutines went from %d to %d, and open files from %d to %d", goroutines, runtime.NumGoroutine(), open, OpenFiles())
 		}
 	})
-}
-
-// generated emits n pairs, from tasks of at most 100,000.
-func generated[K, V any](n int, pair func(i int) (K, V)) pipeline.Builder[K, V] {
-	const perTask = 100_000
-	tasks := lo.Map(lo.RangeWithSteps(0, n, perTask), func(first, _ int) pipeline.Builder[int64, int] {
-		return pipeline.From(pipeline.Slice([]int{first}))
-	})
-	return pipeline.AddMapper(pipeline.Union(tasks...), stage.MapFunc(func(c *stage.Context[K, V], _ int64, first int) (err error) {
-		for i := first; i < min(n, first+perTask) && err == nil; i++ {
-			err = c.Emit(pair(i))
-		}
-		return err
-	}))
-}
-
-func ones[K any](keys ...K) pipeline.Builder[K, int] {
-	return generated(len(keys), func(i int) (K, int) { return keys[i], 1 })
 }

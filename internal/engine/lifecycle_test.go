@@ -21,6 +21,7 @@ import (
 	"github.com/mr2/mr2/files"
 	"github.com/mr2/mr2/internal/runtime/runmode"
 	. "github.com/mr2/mr2/internal/testing/jobkit"
+	. "github.com/mr2/mr2/internal/testing/opkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
@@ -90,7 +91,7 @@ func TestASetupWithTheWrongSignatureIsAnError(t *testing.T) {
 
 func TestASharedBuilderRunsOnce(t *testing.T) {
 	var mapped atomic.Int64
-	shared := generated(100, func(i int) (int, int) { return i % 2, int(mapped.Add(1)) })
+	shared := Generated(100, func(i int) (int, int) { return i % 2, int(mapped.Add(1)) })
 	var sums, maxima, counts []pipeline.Pair[int, int]
 	summed := shared.AddReducer(stage.NewSumReducer)
 	_, err := job.Run(t.Context(), pipeline.Together(
@@ -102,7 +103,7 @@ func TestASharedBuilderRunsOnce(t *testing.T) {
 }
 
 func spilling(out string) pipeline.Pipeline {
-	return generated(200_000, func(i int) (int, string) { return i * 7919 % 50_000, "some value" }).AddReducer(stage.NewIdentityReducer).
+	return Generated(200_000, func(i int) (int, string) { return i * 7919 % 50_000, "some value" }).AddReducer(stage.NewIdentityReducer).
 		To(files.WriteTSV(out))
 }
 
@@ -162,12 +163,12 @@ func TestSpillsHaveNoName(t *testing.T) {
 func TestOnePipelineRunsManyTimesAtOnce(t *testing.T) {
 	noLeaks(t)
 	pool := lo.Must(job.NewPool(job.Memory(8<<20), job.Workers(2), job.OpenFiles(8)))
-	b := generated(20_000, func(i int) (int, int) { return i % 3, 1 }).AddReducer(stage.NewSumReducer)
+	b := Generated(20_000, func(i int) (int, int) { return i % 3, 1 }).AddReducer(stage.NewSumReducer)
 	var group sync.WaitGroup
 	for range 12 {
 		group.Go(func() {
 			if pairs, err := job.Collect(t.Context(), b, job.InPool(pool),
-				ForceSpills(true)); !slices.Equal(valuesOf(pairs), []int{6667, 6667, 6666}) {
+				ForceSpills(true)); !slices.Equal(ValuesOf(pairs), []int{6667, 6667, 6666}) {
 				t.Error(pairs, err)
 			}
 		})
@@ -180,7 +181,7 @@ func TestCodeThatIgnoresCancellationIsAbandoned(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	release, late := make(chan struct{}), make(chan error)
 	out := filepath.Join(t.TempDir(), "out")
-	stuck := ones(1).AddMapper(stage.MapFunc(func(c *stage.Context[int, int], _, _ int) error {
+	stuck := Ones(1).AddMapper(stage.MapFunc(func(c *stage.Context[int, int], _, _ int) error {
 		cancel()
 		<-release
 		late <- c.Emit(1, 1)
@@ -227,9 +228,9 @@ func TestAStreamEndsWithTheJobsError(t *testing.T) {
 func TestASlowConsumerHoldsNoWorker(t *testing.T) {
 	pool := lo.Must(job.NewPool(job.Memory(8<<20), job.Workers(1)))
 	rows := 0
-	for _, err := range job.Stream(t.Context(), ones(1, 2, 3, 4, 5, 6).Reducers(20).AddReducer(stage.NewSumReducer), job.InPool(pool)) {
+	for _, err := range job.Stream(t.Context(), Ones(1, 2, 3, 4, 5, 6).Reducers(20).AddReducer(stage.NewSumReducer), job.InPool(pool)) {
 		OK(t, err)
-		rows += len(collect(t, ones("inner"), job.InPool(pool)))
+		rows += len(collect(t, Ones("inner"), job.InPool(pool)))
 	}
 	Equal(t, rows, 6)
 }
@@ -289,10 +290,6 @@ func collect[K, V any](t *testing.T, b pipeline.Builder[K, V], options ...job.Op
 	pairs, err := job.Collect(t.Context(), b, options...)
 	OK(t, err)
 	return pairs
-}
-
-func valuesOf[K, V any](pairs []pipeline.Pair[K, V]) []V {
-	return lo.Map(pairs, func(p pipeline.Pair[K, V], _ int) V { return p.Value })
 }
 
 type wrongSetup struct{}

@@ -54,7 +54,7 @@ func TestABadPlanNamesEachFaultWithItsStageAndLine(t *testing.T) {
 		"only a source takes a label": reduced(pairs.Label("late")),
 	} {
 		_, err := p.Explain()
-		Fails(t, err, want, `stage "`, "(plan_test.go:")
+		Fails(t, err, want, `stage "`, "(faults_test.go:")
 		Equal(t, errors.Is(err, pipeline.ErrInvalid), true)
 	}
 }

@@ -66,32 +66,32 @@ func TestEachRuleShowsInThePlan(t *testing.T) {
 		`discard
 distinct
   · by whole rows
-slice → row
+slice → Sample
 `: op.Distinct(rows).To(pipeline.Discard()),
 		`discard
 sort
   · the first 3 rows
-slice → row
+slice → Sample
 `: op.Limit(op.Sort(rows, NOf), 3).To(pipeline.Discard()),
 		`discard
 aggregate → int64 by string
   · Sum(value)
   · no shuffle: its input is grouped and sorted already
-latest nOf
-key by keyOf → row by string
-slice → row
+latest NOf
+key by KeyOf → Sample by string
+slice → Sample
 `: op.Aggregate(op.Latest(keyed, NOf), NOf, op.Sum("value")).To(pipeline.Discard()),
 		`discard
 with value → int64
 ├─ set aside
-│  slice → row
+│  slice → Sample
 └─ count by key → int64
    values
    slice, as above
 `: op.WithValue(rows, op.CountByKey(op.Values(rows)), add).To(pipeline.Discard()),
 		`discard
-left join → row+*numbered by int64
-├─ slice → row
+left join → Sample+*numbered by int64
+├─ slice → Sample
 └─ read a.csv → numbered
      · where ID > 1
 `: op.LeftJoin(rows, pipeline.From(files.ReadCSV[numbered]("a.csv", files.Where("ID", ">", 1))), NOf, idOf).To(pipeline.Discard()),

@@ -17,6 +17,7 @@ import (
 	"github.com/samber/lo"
 
 	. "github.com/mr2/mr2/internal/testing/jobkit"
+	. "github.com/mr2/mr2/internal/testing/opkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/partitioner"
@@ -24,24 +25,6 @@ import (
 	"github.com/mr2/mr2/sortorder"
 	"github.com/mr2/mr2/stage"
 )
-
-// generated emits n pairs, from tasks of at most 100,000.
-func generated[K, V any](n int, pair func(i int) (K, V)) pipeline.Builder[K, V] {
-	const perTask = 100_000
-	tasks := lo.Map(lo.RangeWithSteps(0, n, perTask), func(first, _ int) pipeline.Builder[int64, int] {
-		return pipeline.From(pipeline.Slice([]int{first}))
-	})
-	return pipeline.AddMapper(pipeline.Union(tasks...), stage.MapFunc(func(c *stage.Context[K, V], _ int64, first int) (err error) {
-		for i := first; i < min(n, first+perTask) && err == nil; i++ {
-			err = c.Emit(pair(i))
-		}
-		return err
-	}))
-}
-
-func ones[K any](keys ...K) pipeline.Builder[K, int] {
-	return generated(len(keys), func(i int) (K, int) { return keys[i], 1 })
-}
 
 func collect[K, V any](t *testing.T, b pipeline.Builder[K, V], options ...job.Option) []pipeline.Pair[K, V] {
 	t.Helper()
@@ -54,10 +37,6 @@ func keysOf[K, V any](pairs []pipeline.Pair[K, V]) []K {
 	return lo.Map(pairs, func(p pipeline.Pair[K, V], _ int) K { return p.Key })
 }
 
-func valuesOf[K, V any](pairs []pipeline.Pair[K, V]) []V {
-	return lo.Map(pairs, func(p pipeline.Pair[K, V], _ int) V { return p.Value })
-}
-
 func inMemoryAndSpilled(t *testing.T, test func(t *testing.T, spills job.Option)) {
 	t.Run("in memory", func(t *testing.T) { test(t, ForceSpills(false)) })
 	t.Run("spilled", func(t *testing.T) { test(t, ForceSpills(true)) })
@@ -66,7 +45,7 @@ func inMemoryAndSpilled(t *testing.T, test func(t *testing.T, spills job.Option)
 func TestAStageMayReuseWhatItEmitsAndKeepWhatItGets(t *testing.T) {
 	inMemoryAndSpilled(t, func(t *testing.T, spills job.Option) {
 		buffer := make([]byte, 1)
-		refilled := generated(3, func(i int) ([]byte, []byte) {
+		refilled := Generated(3, func(i int) ([]byte, []byte) {
 			buffer[0] = "abc"[i]
 			return []byte("key"), buffer
 		})
@@ -79,7 +58,7 @@ func TestAStageMayReuseWhatItEmitsAndKeepWhatItGets(t *testing.T) {
 		} {
 			Equal(t, collect(t, pipeline.AddReducer(b, keep), spills), []pipeline.Pair[string, string]{{Key: "key", Value: "abc"}})
 		}
-		Equal(t, valuesOf(collect(t, refilled.AddMapper(stage.NewIdentityMapper), spills)), [][]byte{{'a'}, {'b'}, {'c'}})
+		Equal(t, ValuesOf(collect(t, refilled.AddMapper(stage.NewIdentityMapper), spills)), [][]byte{{'a'}, {'b'}, {'c'}})
 	})
 }
 
@@ -96,7 +75,7 @@ func large(n int) int { return lo.Ternary(testing.Short(), n/10, n) }
 func TestAKeptKeyPinsLittle(t *testing.T) {
 	var kept []string
 	rows, seen := large(10_000_000), 0
-	keys := generated(rows, func(i int) (string, stage.None) { return fmt.Sprint("key-", i), stage.None{} }).Reducers(1)
+	keys := Generated(rows, func(i int) (string, stage.None) { return fmt.Sprint("key-", i), stage.None{} }).Reducers(1)
 	collect(t,
 		pipeline.AddReducer(keys, stage.ReduceFunc(func(_ *stage.Context[int, int], key string, _ *stage.Values[string, stage.None]) error {
 			seen++
@@ -111,14 +90,14 @@ func TestAKeptKeyPinsLittle(t *testing.T) {
 }
 
 func TestValuesHaveOnePass(t *testing.T) {
-	pairs := generated(6, func(i int) (int, int) { return i / 3, i%3 + 1 })
+	pairs := Generated(6, func(i int) (int, int) { return i / 3, i%3 + 1 })
 	_, err := job.Collect(t.Context(),
 		pairs.AddReducer(stage.ReduceFunc(func(c *stage.Context[int, int], key int, values *stage.Values[int, int]) error {
 			return c.Emit(len(slices.Collect(values.All())), len(slices.Collect(values.All())))
 		})))
 	Fails(t, err, "ranged over twice")
 
-	Equal(t, valuesOf(collect(t,
+	Equal(t, ValuesOf(collect(t,
 		pairs.AddReducer(stage.ReduceFunc(func(c *stage.Context[int, int], key int, values *stage.Values[int, int]) error {
 			for value := range values.All() {
 				if err := c.Emit(key, value); err != nil || key == 0 {
@@ -134,7 +113,7 @@ func TestACombinerMergesOnlyWholeKeys(t *testing.T) {
 		User string
 		N    int
 	}
-	pairs := ones(key{"u", 1}, key{"u", 2}, key{"u", 1}).SortBy(sortorder.Asc("User"), sortorder.Asc("N")).GroupBy("User").
+	pairs := Ones(key{"u", 1}, key{"u", 2}, key{"u", 1}).SortBy(sortorder.Asc("User"), sortorder.Asc("N")).GroupBy("User").
 		Combine(stage.Sum[int])
 	got := collect(t,
 		pipeline.AddReducer(pairs, stage.ReduceFunc(func(c *stage.Context[string, []int], k key, values *stage.Values[key, int]) error {
@@ -149,7 +128,7 @@ func TestACombinerMayNotChangeTheKeyOrWrite(t *testing.T) {
 		"may not change the key":  func(c *stage.Context[int, int], key int, _ *stage.Values[int, int]) error { return c.Emit(key+1, 1) },
 		"may not write an output": func(c *stage.Context[int, int], key int, _ *stage.Values[int, int]) error { return side.Write(c, key) },
 	} {
-		p := ones(1, 1).CombineWith(stage.ReduceFunc(combine)).AddReducer(stage.NewSumReducer).To(pipeline.Discard())
+		p := Ones(1, 1).CombineWith(stage.ReduceFunc(combine)).AddReducer(stage.NewSumReducer).To(pipeline.Discard())
 		_, err := job.Run(t.Context(), p.Output(side, pipeline.Discard()))
 		Fails(t, err, want)
 	}
@@ -160,8 +139,8 @@ func TestZerosAndNaNsAreOneKeyEach(t *testing.T) {
 	floats := []float64{0, math.Copysign(0, -1), math.NaN(), math.Float64frombits(0xFFF8000000000123), 1}
 	boxes := lo.Map(floats, func(f float64, _ int) boxed { return boxed{struct{ F float64 }{f}} })
 	for _, counts := range [][]int{
-		valuesOf(collect(t, ones(floats...).Reducers(7).AddReducer(stage.NewSumReducer))),
-		valuesOf(collect(t, ones(boxes...).Reducers(7).AddReducer(stage.NewSumReducer))),
+		ValuesOf(collect(t, Ones(floats...).Reducers(7).AddReducer(stage.NewSumReducer))),
+		ValuesOf(collect(t, Ones(boxes...).Reducers(7).AddReducer(stage.NewSumReducer))),
 	} {
 		Equal(t, slices.Sorted(slices.Values(counts)), []int{1, 2, 2})
 	}
@@ -173,7 +152,7 @@ func TestOddKeysSortAsDocumented(t *testing.T) {
 		N    int64
 	}
 	want := []key{{nil, math.MinInt64}, {nil, 0}, {new(""), 0}, {new("a"), 0}, {new("a\x00"), 0}, {new("\xff"), 0}}
-	mixed := ones(want[3], want[5], want[1], want[0], want[4], want[2])
+	mixed := Ones(want[3], want[5], want[1], want[0], want[4], want[2])
 	Equal(t, keysOf(collect(t, mixed.AddReducer(stage.NewIdentityReducer))), want)
 	slices.Reverse(want)
 	Equal(t, keysOf(collect(t, mixed.SortBy(sortorder.Desc("Text"), sortorder.Desc("N")).AddReducer(stage.NewIdentityReducer))), want)
@@ -181,13 +160,13 @@ func TestOddKeysSortAsDocumented(t *testing.T) {
 
 func TestAnInstantIsOneKeyInAnyZone(t *testing.T) {
 	noon := time.Date(2024, 1, 31, 12, 0, 0, 0, time.UTC)
-	got := collect(t, ones(noon.In(time.FixedZone("", 7200)), noon).Reducers(5).AddReducer(stage.NewSumReducer))
+	got := collect(t, Ones(noon.In(time.FixedZone("", 7200)), noon).Reducers(5).AddReducer(stage.NewSumReducer))
 	Equal(t, fmt.Sprint(got), "[{2024-01-31 12:00:00 +0000 UTC 2}]")
 }
 
 func TestAPartitionOutOfRangeNamesStageValueAndRange(t *testing.T) {
 	for _, partition := range []int{-1, 3} {
-		b := ones("a").Named("Spread").Partition(partitioner.Func(func(string, int, int) int { return partition })).Reducers(3)
+		b := Ones("a").Named("Spread").Partition(partitioner.Func(func(string, int, int) int { return partition })).Reducers(3)
 		_, err := job.Collect(t.Context(), b.AddReducer(stage.NewSumReducer))
 		Fails(t, err, `stage "Spread"`, fmt.Sprint("returned ", partition), "0 to 2")
 	}
@@ -206,7 +185,7 @@ func residentBytes(t *testing.T) int64 {
 func TestAGroupMayBeFarLargerThanMemory(t *testing.T) {
 	value, rows := strings.Repeat("v", 100), large(2_000_000)
 	before, during := residentBytes(t), int64(0)
-	hot := generated(rows, func(int) (string, string) { return "hot", value })
+	hot := Generated(rows, func(int) (string, string) { return "hot", value })
 	got := collect(t, pipeline.AddReducer(hot,
 		stage.ReduceFunc(func(c *stage.Context[string, int], key string, values *stage.Values[string, string]) error {
 			count := 0
@@ -218,7 +197,7 @@ func TestAGroupMayBeFarLargerThanMemory(t *testing.T) {
 			}
 			return c.Emit(key, count)
 		})), job.Memory(16<<20))
-	Equal(t, valuesOf(got), []int{rows})
+	Equal(t, ValuesOf(got), []int{rows})
 	if during-before > 32<<20 {
 		t.Errorf("the process has grown by %d bytes near the end of the group", during-before)
 	}
@@ -226,7 +205,7 @@ func TestAGroupMayBeFarLargerThanMemory(t *testing.T) {
 
 func TestAThousandRunsNeedFewFiles(t *testing.T) {
 	var want, got []pipeline.Pair[int, string]
-	b := generated(300_000, func(i int) (int, string) { return i * 7919 % 50_000, fmt.Sprintf("%060d", i) }).Reducers(8).
+	b := Generated(300_000, func(i int) (int, string) { return i * 7919 % 50_000, fmt.Sprintf("%060d", i) }).Reducers(8).
 		AddReducer(stage.NewIdentityReducer)
 	_, err := job.Run(t.Context(), b.To(pipeline.Into(&want)))
 	OK(t, err)
@@ -240,19 +219,19 @@ func TestAThousandRunsNeedFewFiles(t *testing.T) {
 }
 
 func TestTotalOrderBalancesSkewedKeys(t *testing.T) {
-	skewed := generated(40_000, func(i int) (int, int) { return lo.Ternary(i%2 == 0, 0, i*7919%40_000), i })
+	skewed := Generated(40_000, func(i int) (int, int) { return lo.Ternary(i%2 == 0, 0, i*7919%40_000), i })
 	got := collect(t, skewed.Partition(partitioner.TotalOrder()).Reducers(5).AddReducer(
 		stage.ReduceFunc(func(c *stage.Context[int, int], key int, _ *stage.Values[int, int]) error {
 			return c.Emit(key, c.TaskIndex())
 		})))
-	groups := lo.CountValues(valuesOf(got))
+	groups := lo.CountValues(ValuesOf(got))
 	if !slices.IsSorted(keysOf(got)) || groups[0] > 200 || len(groups) != 5 || lo.Max(lo.Values(groups)) > 8000 {
 		t.Errorf("sorted: %t, with these groups by task: %v", slices.IsSorted(keysOf(got)), groups)
 	}
 }
 
 func TestHashPartitionsNeverChange(t *testing.T) {
-	tasks := collect(t, ones("a", "b", "c", "hello", "").Reducers(1000).AddReducer(
+	tasks := collect(t, Ones("a", "b", "c", "hello", "").Reducers(1000).AddReducer(
 		stage.ReduceFunc(func(c *stage.Context[string, int], key string, _ *stage.Values[string, int]) error {
 			return c.Emit(key, c.TaskIndex())
 		})))
@@ -261,11 +240,11 @@ func TestHashPartitionsNeverChange(t *testing.T) {
 
 func TestLargeRecordsFitOrNameTheirBudget(t *testing.T) {
 	sizes := []int{10, 5 << 20, 300, 2 << 20, 70_000, 5 << 20}
-	pairs := generated(len(sizes), func(i int) (string, string) { return strings.Repeat("k", sizes[i]/100), strings.Repeat("v", sizes[i]) })
+	pairs := Generated(len(sizes), func(i int) (string, string) { return strings.Repeat("k", sizes[i]/100), strings.Repeat("v", sizes[i]) })
 	for _, p := range []partitioner.Partitioner{partitioner.Hash(), partitioner.TotalOrder()} {
 		sorted := pairs.Partition(p).Reducers(2).AddReducer(stage.NewIdentityReducer)
 		inMemoryAndSpilled(t, func(t *testing.T, spills job.Option) {
-			got := lo.Map(valuesOf(collect(t, sorted, job.Memory(64<<20), spills)), func(v string, _ int) int { return len(v) })
+			got := lo.Map(ValuesOf(collect(t, sorted, job.Memory(64<<20), spills)), func(v string, _ int) int { return len(v) })
 			Equal(t, slices.SortedFunc(slices.Values(got), cmp.Compare), slices.Sorted(slices.Values(sizes)))
 		})
 		_, err := job.Collect(t.Context(), sorted, job.Memory(8<<20))

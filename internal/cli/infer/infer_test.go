@@ -1,6 +1,7 @@
 package infer_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/samber/lo"
@@ -23,5 +24,17 @@ func TestEachColumnGetsTheNarrowestTypeOfAllItsValues(t *testing.T) {
 		})
 		OK(t, err)
 		Equal(t, table.Schema.String(), c.want)
+	}
+}
+
+func TestTheStructHasAFieldForEachColumn(t *testing.T) {
+	path := File(t, "a.csv", "order id,price,day\n1,1.50,2024-01-31\n2,20.00,\n")
+	table, err := infer.Inspect(infer.Input{Path: path}, func(p pipeline.Pipeline) error { return lo.T2(job.Run(t.Context(), p)).B })
+	OK(t, err)
+	declaration := strings.Join(strings.Fields(string(lo.Must(table.GoStruct("Sale")))), " ")
+	for _, want := range []string{"type Sale struct", "OrderID int64", "Price scalar.Decimal", "Day *scalar.Date", "files.ReadCSV[Sale]"} {
+		if !strings.Contains(declaration, want) {
+			t.Errorf("%s lacks %q", declaration, want)
+		}
 	}
 }

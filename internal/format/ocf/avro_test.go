@@ -3,6 +3,7 @@ package ocf_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -129,4 +130,21 @@ func BenchmarkRead(b *testing.B) {
 			}
 		})
 	}
+}
+
+// FuzzContainer checks that any file gives rows, or an error that names it and is no panic.
+func FuzzContainer(f *testing.F) {
+	for _, path := range lo.Must(filepath.Glob(testdata + "*.avro")) {
+		f.Add(lo.Must(os.ReadFile(path)))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		path := File(t, "in.avro", string(data))
+		_, ofStructs := collect(t, avro.Read[order](path))
+		_, ofRecords := collect(t, avro.Read[record.Record](path))
+		for _, err := range lo.Compact([]error{ofStructs, ofRecords}) {
+			if strings.Contains(err.Error(), "\ngoroutine ") || !strings.Contains(err.Error(), "in.avro") {
+				t.Fatal(err)
+			}
+		}
+	})
 }

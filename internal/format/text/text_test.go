@@ -84,3 +84,23 @@ func TestDurationsAndEpochs(t *testing.T) {
 	_, err := parse[time.Time](text.Style{TimeLayout: "unix"}, "1706695200000")
 	Fails(t, err, "within 3,000 years")
 }
+
+func comesBack[T any](t *testing.T, style text.Style, value T, want string) {
+	t.Helper()
+	written, err := style.Append(nil, lo.Must(schema.Compile(reflect.TypeFor[T]())), schema.RefOf(&value))
+	OK(t, err)
+	Equal(t, string(written), want)
+	Equal(t, fmt.Sprint(lo.Must(parse[T](style, want))), fmt.Sprint(value))
+}
+
+func TestWhatAStyleWritesItReads(t *testing.T) {
+	at := time.Date(2024, 1, 31, 9, 30, 0, 0, time.UTC)
+	comesBack(t, text.Style{}, true, "true")
+	comesBack(t, text.Style{}, uint8(200), "200")
+	comesBack(t, text.Style{}, scalar.NewDecimal(-150, 2), "-1.50")
+	comesBack(t, text.Style{}, lo.Must(scalar.ParseDate("2024-01-31")), "2024-01-31")
+	comesBack(t, text.Style{}, at, "2024-01-31T09:30:00Z")
+	comesBack(t, text.Style{TimeLayout: "02.01.2006 15:04"}, at, "31.01.2024 09:30")
+	comesBack(t, text.Style{TimeLayout: "unix"}, at, "1706693400")
+	comesBack(t, text.Style{NoExponent: true}, 1e21, "1000000000000000000000")
+}

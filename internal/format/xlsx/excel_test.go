@@ -141,3 +141,21 @@ func TestALockFileIsNoInput(t *testing.T) {
 	_, err := collect(t, excel.Read[string](filepath.Join(filepath.Dir(File(t, "~$sales.xlsx", "someone")), "*.xlsx")))
 	Fails(t, err, "names no input files")
 }
+
+// FuzzSheet checks that any sheet and shared strings give rows, or an error that names the file and is no panic.
+func FuzzSheet(f *testing.F) {
+	f.Add(`<w><row r="1"><c t="s"><v>0</v></c><c r="B1" s="1"><v>45322.5</v></c><c t="inlineStr"><is><t>1&amp;</t></is></c></row></w>`,
+		`<si><r><t>a_x000D_</t></r></si>`)
+	f.Add(`<w><!-- x --><row><c t="e"><f>1/0</f><v>#DIV/0!</v></c><c t="b"><v><![CDATA[1]]></v></c></row></w>`, "")
+	type row struct {
+		Name string
+		At   *time.Time
+		N    *float64
+	}
+	f.Fuzz(func(t *testing.T, sheet, shared string) {
+		err := failure(t, excel.Read[row](workbook(t, sheet, shared)), job.Memory(16<<20), job.Workers(1))
+		if err != nil && (strings.Contains(err.Error(), "\ngoroutine ") || !strings.Contains(err.Error(), "in.xlsx")) {
+			t.Fatal(err)
+		}
+	})
+}

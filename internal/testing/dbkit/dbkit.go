@@ -70,7 +70,7 @@ func PostgresSchema(t *testing.T) (dsn string, db *sql.DB) {
 		t.Skip("it needs PostgreSQL: run it under .ci/databases")
 	}
 	name := NewName()
-	dsn += " search_path=" + name + " timezone=Asia/Kolkata datestyle=German"
+	dsn += " search_path=" + name + " application_name=" + name + " timezone=Asia/Kolkata datestyle=German"
 	db = Connect(t, "pgx", dsn)
 	lo.Must(db.Exec("CREATE SCHEMA " + name))
 	return dsn, db
@@ -136,9 +136,11 @@ func (p Place) WithSearchPath(path string) Place {
 	return p
 }
 
-// AwaitWaiters returns once so many of PostgreSQL's sessions wait for a lock.
+// AwaitWaiters returns once so many of this test's sessions in PostgreSQL wait for a lock.
 func (p Place) AwaitWaiters(n int) {
-	for p.Rows("SELECT count(*) FROM pg_locks WHERE NOT granted") != fmt.Sprint(n) {
+	const waiters = `SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid)
+		WHERE NOT granted AND application_name = current_setting('application_name')`
+	for p.Rows(waiters) != fmt.Sprint(n) {
 		time.Sleep(10 * time.Millisecond)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/pipeline"
+	"github.com/mr2/mr2/stage"
 )
 
 // From starts a pipeline with rows.
@@ -41,4 +42,28 @@ func ErrorOf[K, V any](t testing.TB, b pipeline.Builder[K, V], options ...job.Op
 // StageNamed returns the figures of a stage.
 func StageNamed(result *job.Result, name string) job.Stage {
 	return lo.Must(lo.Find(result.Stages, func(s job.Stage) bool { return s.Name == name }))
+}
+
+// Generated is a source of n pairs.
+func Generated[K, V any](n int, pair func(i int) (K, V)) pipeline.Builder[K, V] {
+	const perTask = 100_000
+	tasks := lo.Map(lo.RangeWithSteps(0, n, perTask), func(first, _ int) pipeline.Builder[int64, int] {
+		return pipeline.From(pipeline.Slice([]int{first}))
+	})
+	return pipeline.AddMapper(pipeline.Union(tasks...), stage.MapFunc(func(c *stage.Context[K, V], _ int64, first int) (err error) {
+		for i := first; i < min(n, first+perTask) && err == nil; i++ {
+			err = c.Emit(pair(i))
+		}
+		return err
+	}))
+}
+
+// Ones pairs each key with 1.
+func Ones[K any](keys ...K) pipeline.Builder[K, int] {
+	return Generated(len(keys), func(i int) (K, int) { return keys[i], 1 })
+}
+
+// ValuesOf drops the keys.
+func ValuesOf[K, V any](pairs []pipeline.Pair[K, V]) []V {
+	return lo.Map(pairs, func(p pipeline.Pair[K, V], _ int) V { return p.Value })
 }

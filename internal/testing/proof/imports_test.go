@@ -75,7 +75,7 @@ var fences = map[string]string{
 	`memory\.(Span|As)`: `schema|codec|hashtable|shuffle|join|format/(delimited|parquet)`,
 	// These read or write values whose types only the type tree knows.
 	`schema\.Ref`: `batch|codec|hashtable|aggregate.*|task|shuffle|join|window|exec.*|dataset|format/.*|convert|rdbms.*|lake|` +
-		`runtime/duckdb|testing/typegen`,
+		`runtime/duckdb|testing/(model|typegen)`,
 }
 
 func TestAddressesStayBehindTheirFence(t *testing.T) {
