@@ -42,7 +42,7 @@ func Reject(output stage.Output[BadRow], limit int64) Option {
 func RejectRow(c stage.Task, output stage.Output[BadRow], limit int64, bad BadRow) error {
 	step := operator.StepOf(c)
 	if !step.Enter() {
-		return task.ErrSharedContext
+		return step.Collide()
 	}
 	defer step.Leave()
 	if err := step.Task.Poll(); err != nil {

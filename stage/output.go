@@ -30,7 +30,7 @@ func (o Output[T]) Label() string { return task.LabelOf(o).Name }
 func (o Output[T]) Write(c Task, row T) error {
 	step := operator.StepOf(c)
 	if !step.Enter() {
-		return task.ErrSharedContext
+		return step.Collide()
 	}
 	defer step.Leave()
 	return operator.WriteOutput(step, o.Label(), row)

@@ -62,6 +62,9 @@ func (f *Flat) move(dst, src unsafe.Pointer) {
 	}
 }
 
+// IsWord reports whether a value is one word of plain memory.
+func (f *Flat) IsWord() bool { return f.size == 8 && f.shape.Schema == nil && f.shape.Go.Align() == 8 }
+
 // Store copies a value, as Base gives it, to the words at dst.
 func (f *Flat) Store(dst, base schema.Ref) { f.move(dst.Pointer(), base.Pointer()) }
 
@@ -118,8 +121,15 @@ func IntegerSum(t reflect.Type) Merge {
 	return nil
 }
 
+// addInt64 is addTo for the commonest sum, with one branch that is never taken.
 func addInt64(total, next schema.Ref) int {
-	return AddInteger(schema.At[int64](total), *schema.At[int64](next))
+	before, n := *schema.At[int64](total), *schema.At[int64](next)
+	after := before + n
+	*schema.At[int64](total) = after
+	if (before^after)&(n^after) >= 0 {
+		return 0
+	}
+	return int(n>>63 | 1)
 }
 
 func addTo[T constraints.Integer](total, next schema.Ref) int {

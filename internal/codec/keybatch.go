@@ -105,7 +105,7 @@ func appendShortTexts(dst []Words, column batch.Vector, rows []int32) {
 			dst[i].append(uint64(text[0])|stringEnd<<8, 0, 2)
 			continue
 		}
-		first, second, n := shortText(text)
+		first, second, n := ShortText(text)
 		dst[i].append(first, second, lo.Ternary(n > 0, n, TooLong))
 	}
 }

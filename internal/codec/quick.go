@@ -173,18 +173,16 @@ func (k *Key) Append(dst []byte, r schema.Ref) []byte {
 	return dst[:at]
 }
 
-// Short returns the Words of a key that is one ascending string. For any other it may report false.
-func (k *Key) Short(r schema.Ref) (Words, bool) {
+// OnlyText returns the string of a key that is one ascending string. For any other it may report false.
+func (k *Key) OnlyText(r schema.Ref) (string, bool) {
 	if !k.oneText {
-		return Words{}, false
+		return "", false
 	}
-	field := k.Shape.Base(r).Add(k.textOffset).Text()
-	first, second, n := shortText(field)
-	return Words{first, second | uint64(n)<<56}, n > 0 && !memory.SpanOfText(field).IsNil()
+	return k.Shape.Base(r).Add(k.textOffset).Text(), true
 }
 
-// shortText returns the encoding, of n bytes, of a string. n is 0 if that is long or has escapes.
-func shortText(field string) (first, second uint64, n int) {
+// ShortText returns the encoding, of n bytes, of a string. n is 0 if that is long or has escapes.
+func ShortText(field string) (first, second uint64, n int) {
 	text, n := memory.SpanOfText(field), len(field)
 	if n >= MaxShort {
 		return 0, 0, 0

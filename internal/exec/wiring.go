@@ -117,7 +117,7 @@ func (c *chain) newStore(v *plan.Vertex, from *task.Step) task.Consumer {
 		if s.Side == nil && !stored.Combines() {
 			w.Keys = task.NewKeyTally(c.task.NewStep(&s.Stage, 0))
 		}
-		store = w
+		store = w.Consumer()
 	}
 	value := cmp.Or(stored.Input, stored.Values[side])
 	return checkRecords(c.fingerprinted(store, stored.Key.Shape, value, c.shuffleEffects(s, from)), stored.Key.Shape, value)

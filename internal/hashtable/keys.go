@@ -61,8 +61,10 @@ type Keys struct {
 	long []byte
 	// homes has where each search starts, in bytes.
 	homes []uint32
-	words []codec.Words
-	room  [16 + memory.Slack]byte
+	// others are the keys that do not lie there.
+	others []int32
+	words  []codec.Words
+	room   [16 + memory.Slack]byte
 }
 
 // Len returns the number of keys.

@@ -7,8 +7,8 @@
 //
 // # Batches
 //
-// Cache misses dominate. So keys come in batches, whose slots are prefetched
-// some way ahead of the probing, and the misses overlap.
+// Cache misses dominate. So keys come in batches, and a first pass loads
+// the slot of each without waiting for the one before.
 package hashtable
 
 import (
@@ -17,14 +17,14 @@ import (
 	"slices"
 
 	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/schema"
 )
 
 const (
-	keyWords     = 2
-	prefetchStep = 16
-	minSlots     = 64
+	keyWords = 2
+	minSlots = 64
 	// A table of fewer words stays sparse, since a collision costs more there than a cache miss.
 	sparseWords = 32 << 10
 	// A table of fewer words is near the cache.
@@ -166,28 +166,13 @@ func (t *Table) Find(keys *Keys, values []schema.Ref, isMissing []bool) {
 }
 
 func (t *Table) probe(keys *Keys, values []schema.Ref, isNew []bool, inserts bool) {
-	n := keys.Len()
-	if n == 0 {
-		return
-	}
-	keys.homes = slices.Grow(keys.homes[:0], n)[:n]
-	homes, values, isNew := keys.homes, values[:n], isNew[:n]
-	for i, k := range keys.keys[:n] {
-		homes[i] = uint32(8 * t.homeOf(k))
-	}
-	slots, size, end, isFar := memory.SpanOfWords(t.slots), 8*t.stride, 8*len(t.slots), !t.IsNear()
-	if isFar {
-		memory.Prefetch(slots, &homes[0], 4, min(prefetchStep, n), size-1)
-	}
-	for i, k := range keys.keys[:n] {
-		if ahead := i + prefetchStep; isFar && i%prefetchStep == 0 && ahead < n {
-			memory.Prefetch(slots, &homes[ahead], 4, min(prefetchStep, n-ahead), size-1)
-		}
-		at := int(homes[i])
+	clear(isNew[:keys.Len()])
+	slots, size, end := memory.SpanOfWords(t.slots), 8*t.stride, 8*len(t.slots)
+	for _, i := range t.findAtHome(keys, values) {
+		k, at := keys.keys[i], int(keys.homes[i])
 		for {
 			second := *slots.Aligned(at + 8)
 			if *slots.Aligned(at) == k.first && (second == k.second && !k.isLong() || t.holdsLong(second, k, keys)) {
-				isNew[i] = false
 				break
 			}
 			if second == 0 {
@@ -203,6 +188,29 @@ func (t *Table) probe(keys *Keys, values []schema.Ref, isNew []bool, inserts boo
 		}
 		values[i] = schema.RefOf(slots.Aligned(at + 8*keyWords))
 	}
+}
+
+// findAtHome sets the values of the short keys that lie where their search starts, and returns the other keys in order.
+// It has no branch on what it loads, so its cache misses overlap.
+func (t *Table) findAtHome(keys *Keys, values []schema.Ref) (others []int32) {
+	n := keys.Len()
+	keys.homes = slices.Grow(keys.homes[:0], n)[:n]
+	keys.others = slices.Grow(keys.others[:0], n)[:n]
+	all, homes, others, values := keys.keys[:n], keys.homes[:n], keys.others[:n], values[:n]
+	for i, k := range all {
+		homes[i] = uint32(8 * t.homeOf(k))
+	}
+	slots, count := memory.SpanOfWords(t.slots), 0
+	if n > 0 && !t.IsNear() {
+		memory.Prefetch(slots, &homes[0], 4, n, 8*t.stride-1)
+	}
+	for i, k := range all {
+		slot := slots.From(int(homes[i]))
+		difference := (*slot.Aligned(0) ^ k.first) | (*slot.Aligned(8) ^ k.second) | k.second>>63
+		values[i], others[count] = schema.RefOf(slot.Aligned(8*keyWords)), int32(i)
+		count += batch.Count(difference != 0)
+	}
+	return others[:count]
 }
 
 func (t *Table) holdsLong(stored uint64, k key, keys *Keys) bool {

@@ -40,19 +40,23 @@ type Table struct {
 	hashed *hashtable.Table
 
 	// next is nil if no key repeats, or no values are kept.
-	next    []int32
-	raw     batch.Vector
-	isRaw   bool
+	next  []int32
+	raw   batch.Vector
+	isRaw bool
+	// An encoded value lies at its offset or, if all are of about one size, at a multiple of stride.
 	offsets []uint32
+	stride  uint32
 	encoded []byte
 	arena   *schema.Arena // for building
 }
 
 // census is what the first pass over a build side finds.
 type census struct {
-	rows, longKeys, values int
-	isInteger              bool
-	least, greatest        int64
+	rows, longKeys int
+	// values is the bytes of all, and longest those of one.
+	values, longest int
+	isInteger       bool
+	least, greatest int64
 }
 
 func survey(spec *Spec, records shuffle.Records) (census, error) {
@@ -65,6 +69,7 @@ func survey(spec *Spec, records shuffle.Records) (census, error) {
 			c.rows++
 			c.longKeys += hashtable.LongSize(r.Key)
 			c.values += len(r.Value) - 1
+			c.longest = max(c.longest, len(r.Value)-1)
 			if c.isInteger {
 				n := codec.IntegerOf(r.Key)
 				c.least, c.greatest = min(c.least, n), max(c.greatest, n)
@@ -84,6 +89,9 @@ func (c census) isDense() bool {
 	spare := min(secondCache, firstCache+32*c.rows)
 	return c.isInteger && c.rows > 0 && c.words() <= min(maxFilterWords, 4*c.rows+spare)
 }
+
+// isEven reports whether padding every value to the longest costs little more than their offsets would. It saves a cache miss for each match.
+func (c census) isEven() bool { return c.rows*c.longest <= c.values+8*c.rows }
 
 func eachInteger(records shuffle.Records, visit func(n int64, value []byte)) error {
 	return records(func(records []shuffle.Record) error {
@@ -127,10 +135,17 @@ func (t *Table) lay(c census, r *region) {
 	}
 	shape := t.Values[t.side]
 	t.isRaw = shape.Schema == nil && schema.IsPointerFree(shape.Go)
-	if !t.isRaw {
-		t.offsets, t.encoded = take[uint32](r, c.rows), take[byte](r, c.values+lengthSize*c.rows+2*memory.Slack)[:0]
-	} else if words := take[uint64](r, 1+c.rows*int(shape.Go.Size())/8); words != nil {
-		t.raw = batch.Vector{First: schema.RefOf(&words[0]), Stride: shape.Go.Size()}
+	switch {
+	case t.isRaw:
+		if words := take[uint64](r, 1+c.rows*int(shape.Go.Size())/8); words != nil {
+			t.raw = batch.Vector{First: schema.RefOf(&words[0]), Stride: shape.Go.Size()}
+		}
+	case c.isEven():
+		t.stride = uint32(lengthSize + c.longest)
+		t.encoded = take[byte](r, c.rows*int(t.stride)+2*memory.Slack)
+	default:
+		t.offsets = take[uint32](r, c.rows)
+		t.encoded = take[byte](r, c.values+lengthSize*c.rows+2*memory.Slack)[:0]
 	}
 }
 
@@ -237,12 +252,24 @@ func (t *Table) keep(row int32, value []byte) {
 		codec.DecodeValue(shape, value, t.raw.At(row), t.arena)
 		return
 	}
-	t.offsets[row] = uint32(len(t.encoded))
-	t.encoded = append(binary.LittleEndian.AppendUint32(t.encoded, uint32(len(value))), value...)
+	if t.stride == 0 {
+		t.offsets[row] = uint32(len(t.encoded))
+		t.encoded = t.encoded[:len(t.encoded)+lengthSize+len(value)]
+	}
+	stored := t.encoded[t.offsetOf(row):]
+	binary.LittleEndian.PutUint32(stored, uint32(len(value)))
+	copy(stored[lengthSize:], value)
+}
+
+func (t *Table) offsetOf(row int32) uint32 {
+	if t.stride == 0 {
+		return t.offsets[row]
+	}
+	return uint32(row) * t.stride
 }
 
 func (t *Table) value(row int32) []byte {
-	stored := t.encoded[t.offsets[row]:]
+	stored := t.encoded[t.offsetOf(row):]
 	return stored[lengthSize : lengthSize+binary.LittleEndian.Uint32(stored)]
 }
 
@@ -260,7 +287,7 @@ func (t *Table) prefetch(heads []int32, s *scratch) {
 		if t.isRaw {
 			offsets[i] = uint32(row) * uint32(t.raw.Stride)
 		} else {
-			offsets[i] = t.offsets[row]
+			offsets[i] = t.offsetOf(row)
 		}
 	}
 	rows := t.encoded

@@ -17,6 +17,16 @@ func (s *Schedule) tasksFor(bytes int64) int {
 	return int(max(1, min(MaxReducers, (bytes+each-1)/each)))
 }
 
+// reducersFor is tasksFor, except that a modest shuffle is not left to one core. A power of two divides evenly among a few.
+func (s *Schedule) reducersFor(bytes int64) int {
+	const few, smallestShare = 8, 2 << 20
+	spread := 1
+	for spread < few && bytes >= 2*int64(spread)*s.scaled(smallestShare) {
+		spread *= 2
+	}
+	return max(spread, s.tasksFor(bytes))
+}
+
 // choosePartitions returns how many a shuffle is written in, before anything has been.
 func (s *Schedule) choosePartitions(stage *Stage, known *state) int {
 	shuffle, bytes := stage.Stored(), known.bytesInto(stage)
@@ -39,7 +49,7 @@ func (s *Schedule) chooseSlices(head *Stage) []shuffle.Slice {
 	partitions := s.partitions[head.ID]
 	tasks := partitions
 	if head.Shuffle.Partitions == 0 && head.Shuffle.Custom == nil {
-		tasks = min(partitions, s.tasksFor(s.measuredBytes(head)))
+		tasks = min(partitions, s.reducersFor(s.measuredBytes(head)))
 	}
 	if head.Shuffle.Sampled { // The ranges are chosen only now.
 		partitions = tasks

@@ -48,13 +48,17 @@ type folder struct {
 	// Totals lie in the table if they are flat, and else on the heap.
 	flat *codec.Flat
 	heap *heapTotals
+	// mergesInPlace is set if a value can be merged straight into its slot.
+	mergesInPlace bool
 
 	// The batch. Values that hold no pointer can wait in pending.
 	keys    hashtable.Keys
 	input   *codec.Flat
 	pending []uint64
-	totals  []schema.Ref
-	isNew   []bool
+	// takesWords is set if a value is one word, as a count is.
+	takesWords bool
+	totals     []schema.Ref
+	isNew      []bool
 	// spare is totals for the values that pass the table by.
 	spare  batch.Vector
 	spares int
@@ -67,6 +71,8 @@ func newFolder(spec *Spec, step *task.Step, region []byte, expected int, ofTotal
 	if spec.Fold.Add != nil && !ofTotals {
 		f.add, f.input = spec.Fold.Add, codec.NewFlat(spec.Input, nil)
 	}
+	f.mergesInPlace = f.add == nil && f.flat != nil
+	f.takesWords = f.input != nil && f.input.IsWord()
 	if f.flat != nil {
 		f.table = hashtable.In(region, f.flat.Words, expected)
 	} else {
@@ -77,23 +83,7 @@ func newFolder(spec *Spec, step *task.Step, region []byte, expected int, ofTotal
 
 // accept takes one pair.
 func (f *folder) accept(key, value schema.Ref) error {
-	words, isShort := f.Key.Short(key)
-	if !isShort {
-		f.keys.Add(f.Key, key)
-		return f.push(value)
-	}
-	if f.add == nil && f.flat != nil && f.table != nil && f.table.IsNear() {
-		// A key that is in the table has nothing pending, so the order holds.
-		if total, ok := f.table.AtHome(words); ok {
-			f.seen++
-			f.step.Combined++
-			if base := f.flat.Base(value); f.flat.Merge(total, base) != 0 {
-				return f.writeApart(f.Key.Append(nil, key), total, base)
-			}
-			return nil
-		}
-	}
-	f.keys.AddShort(words)
+	f.keys.Add(f.Key, key)
 	return f.push(value)
 }
 
@@ -122,10 +112,7 @@ func (f *folder) flush() error {
 }
 
 func (f *folder) acceptBatch(b *batch.Batch) error {
-	const worthABatch = 8
-	if len(b.Rows) < worthABatch {
-		return f.step.Task.Deliver(task.ConsumerFunc(f.accept), b)
-	} else if err := f.flush(); err != nil {
+	if err := f.flush(); err != nil {
 		return err
 	}
 	f.keys.Set(f.Key, b.Keys, b.Rows)

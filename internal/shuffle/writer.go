@@ -110,51 +110,24 @@ func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *
 	return w
 }
 
-// Accept implements task.Consumer.
-func (w *Writer) Accept(key, value schema.Ref) error {
-	if w.measure.Keys == nil {
-		return w.write(key, value)
+// Consumer returns what takes a stage's pairs, and combines them if the shuffle does.
+func (w *Writer) Consumer() task.BatchConsumer {
+	if w.Combines() {
+		return (*combining)(w)
 	}
-	w.sizes.wait--
-	if w.sizes.wait < 0 {
-		w.sampleSize(key, value)
-	}
-	if !w.folds() {
-		return w.write(key, value)
-	} else if w.sampling {
-		w.sampleKey(key)
-	}
-	return w.folder.accept(key, value)
-}
-
-// folds reports whether pairs go to the folder. One with no table is still needed to make totals, and to keep the order of
-// what waits in it.
-func (w *Writer) folds() bool {
-	f := w.folder
-	return f != nil && (f.table != nil || f.add != nil || f.keys.Len() > 0)
+	return w
 }
 
 // AcceptBatch implements task.BatchConsumer.
 func (w *Writer) AcceptBatch(b *batch.Batch) error {
-	if !w.folds() {
-		t := w.step.Task
-		for _, row := range b.Rows {
-			t.Place = b.Places[row]
-			if err := w.Accept(b.Keys.At(row), b.Values.At(row)); err != nil {
-				return err
-			}
+	t := w.step.Task
+	for _, row := range b.Rows {
+		t.Place = b.Places[row]
+		if err := w.Accept(b.Keys.At(row), b.Values.At(row)); err != nil {
+			return err
 		}
-		return nil
 	}
-	for w.sizes.wait < len(b.Rows) {
-		row := b.Rows[w.sizes.wait]
-		w.sampleSize(b.Keys.At(row), b.Values.At(row))
-	}
-	w.sizes.wait -= len(b.Rows)
-	for i := 0; w.sampling && i < len(b.Rows); i++ {
-		w.sampleKey(b.Keys.At(b.Rows[i]))
-	}
-	return w.folder.acceptBatch(b)
+	return nil
 }
 
 // AddKey writes a record that has only its tag as a value.
@@ -162,7 +135,8 @@ func (w *Writer) AddKey(encoded []byte) error {
 	return w.add(append(append(w.tail(), encoded...), w.Tag), len(encoded), w.partitionOf(encoded))
 }
 
-func (w *Writer) write(key, value schema.Ref) error {
+// Accept writes a pair as it is.
+func (w *Writer) Accept(key, value schema.Ref) error {
 	stored := w.Key.Append(w.tail(), key)
 	keyLen, partition := len(stored)-shortHeader, 0
 	switch {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"github.com/mr2/mr2/internal/base/guard"
 	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/schema"
 )
@@ -33,10 +34,11 @@ type Step struct {
 	IsPastJoin bool
 	// IsCombiner is set for a reducer that runs as one, and may write no output.
 	IsCombiner bool
+	// Guard is entered while user code emits. Whom it refuses may touch nothing, and calls Collide.
+	guard.Guard
 	Figures
 
-	isFirst  bool
-	emitting uint32
+	isFirst bool
 }
 
 // NewStep adds a step whose figures the task reports.
@@ -63,6 +65,9 @@ func (s *Step) Send(key, value schema.Ref) error {
 	return nil
 }
 
+// IsWanted reports whether the task has been poked, and must Poll before it goes on.
+func (s *Step) IsWanted() bool { return atomic.LoadUint32(&s.Task.attention) != 0 }
+
 // SendBatch is Send for many pairs, or none.
 func (s *Step) SendBatch(b *batch.Batch) error {
 	if err := s.Task.Poll(); err != nil || len(b.Rows) == 0 {
@@ -82,16 +87,11 @@ func (s *Step) SendBatch(b *batch.Batch) error {
 var ErrSharedContext = errors.New("a context is for one goroutine, and two have used it at once: " +
 	"have the goroutines hand their results back, and emit those from the stage's own")
 
-// Enter is called when user code emits, and Leave when that is done. If Enter reports false the task will fail, and nothing may be touched.
-func (s *Step) Enter() bool { return atomic.CompareAndSwapUint32(&s.emitting, 0, 1) || s.collide() }
-
-// Leave follows an Enter that reported true.
-func (s *Step) Leave() { unlock(&s.emitting) }
-
-func (s *Step) collide() bool {
+// Collide makes the task fail, and returns why. Any goroutine may call it.
+func (s *Step) Collide() error {
 	s.Task.collided.Store(s)
 	s.Task.Poke()
-	return false
+	return ErrSharedContext
 }
 
 // Fail blames this step for err, unless the task has failed already, and

@@ -54,10 +54,9 @@ func (s Span) Slice(i, n int) []byte { return (*[1 << 30]byte)(unsafe.Add(s.p, i
 //go:norace
 func (s Span) Words(n int) (first, second uint64) {
 	const smallestPage = 4 << 10
-	var bytes [16]byte
-	if uintptr(s.p)%smallestPage <= smallestPage-16 && n > 0 {
-		bytes = *(*[16]byte)(s.p)
-	} else {
+	bytes := (*[16]byte)(s.p)
+	if uintptr(s.p)%smallestPage > smallestPage-16 || n == 0 {
+		bytes = new([16]byte)
 		copy(bytes[:], unsafe.Slice((*byte)(s.p), n))
 	}
 	return binary.LittleEndian.Uint64(bytes[:8]), binary.LittleEndian.Uint64(bytes[8:])

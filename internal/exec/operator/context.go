@@ -36,12 +36,21 @@ func NewContext[K, V any](step *task.Step) *Context[K, V] {
 
 // Emit sends a pair to the next step.
 func (c *Context[K, V]) Emit(key K, value V) error {
-	if !c.step.Enter() {
-		return task.ErrSharedContext
+	step := c.step
+	if !step.Enter() {
+		return step.Collide()
 	}
 	c.key, c.value = key, value
-	err := c.step.Send(schema.RefOf(&c.key), schema.RefOf(&c.value))
-	c.step.Leave()
+	var err error
+	if step.IsWanted() {
+		err = step.Send(schema.RefOf(&c.key), schema.RefOf(&c.value))
+	} else { // This is Send without its call.
+		step.RecordsOut++
+		if err = step.Next.Accept(schema.RefOf(&c.key), schema.RefOf(&c.value)); err != nil {
+			err = step.Fail(err)
+		}
+	}
+	step.Leave()
 	return err
 }
 

@@ -61,11 +61,12 @@ func (m *mapping[C, K, V]) AcceptBatch(b *batch.Batch) (err error) {
 	t := m.step.Task
 	sender := t.Current
 	t.Current = m.step
+	keys, values, places := b.Keys, b.Values, b.Places
 	for _, row := range b.Rows {
-		if !task.Visit[V](t, b.Places[row]) {
+		if !task.Visit[V](t, places[row]) {
 			break
 		}
-		key, value := batch.At[K](b.Keys, row), batch.At[V](b.Values, row)
+		key, value := batch.At[K](keys, row), batch.At[V](values, row)
 		if m.copies {
 			key, value = m.copier.Copy(key, value, &t.Arena)
 		}

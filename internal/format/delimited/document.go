@@ -11,7 +11,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/mr2/mr2/internal/schema"
-	"github.com/mr2/mr2/internal/task"
 )
 
 // Document is one unpacked file, which a user's function turns into rows.
@@ -110,7 +109,7 @@ func (d *Document) take(handle func(*reader) error) error {
 	}
 	step := d.reader.step
 	if !step.Enter() {
-		return task.ErrSharedContext
+		return step.Collide()
 	}
 	defer step.Leave()
 	if err := step.Fail(cmp.Or(d.damage, step.Task.Poll())); err != nil { // What was read before the damage may be half a row.

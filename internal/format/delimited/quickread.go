@@ -120,6 +120,43 @@ func (q *quickParser) skipTo(at int) {
 	}
 }
 
+// cutRows finds the fields of as many rows as a batch holds, and returns their number. It stops before a row that starts
+// past the limit, or that it cannot cut.
+func (q *quickParser) cutRows(limit int) int {
+	width := len(q.columns)
+	for n := q.cutPlainRows(limit); n < len(q.rows); n++ {
+		q.rows[n].start, q.rows[n].unusual = q.at, false
+		if q.at >= limit || !q.cut(q.fields[n*width:][:width]) {
+			return n
+		}
+	}
+	return len(q.rows)
+}
+
+// cutPlainRows is cutRows until a row has a quote or a CR. Its state stays in registers, since it makes no call.
+func (q *quickParser) cutPlainRows(limit int) int {
+	line, separator, width := q.text, q.separator, len(q.columns)
+	at, marks, fields, rows := q.at, q.marks, q.fields, q.rows
+	n := 0
+	for ; n < len(rows) && at < limit && width <= len(marks); n++ {
+		start, ends, row := at, marks[:width], fields[n*width:][:width]
+		var unexpected byte
+		for i, end := range ends[:width-1] {
+			unexpected |= line.Byte(int(end)) ^ separator
+			row[i], start = span{uint16(start), uint16(end)}, int(end)+1
+		}
+		end := ends[width-1]
+		if unexpected != 0 || line.Byte(int(end)) != '\n' {
+			break
+		}
+		row[width-1] = span{uint16(start), uint16(end)}
+		rows[n].start, rows[n].unusual = at, false
+		at, marks = int(end)+1, marks[width:]
+	}
+	q.at, q.marks = at, marks
+	return n
+}
+
 // cut finds the fields of the next row and moves past it, or reports false.
 // The window ends with a newline, so the marks cannot run out before one is met.
 func (q *quickParser) cut(fields []span) bool {
@@ -161,13 +198,8 @@ func (r *reader) readQuickly(q *quickParser, end int64) error {
 	limit, size, more := int(min(int64(len(q.window)), end-origin)), r.target.Shape.Go.Size(), true
 	q.grow(r.target.Shape, len(q.marks)/width)
 	for r.linesPassed = s.lines; more; {
-		n := 0
-		for ; n < len(q.rows) && more; n++ {
-			q.rows[n].start, q.rows[n].unusual = q.at, false
-			if q.at >= limit || !q.cut(q.fields[n*width:][:width]) {
-				more, n = false, n-1
-			}
-		}
+		n := q.cutRows(limit)
+		more = n == len(q.rows)
 		rows := q.rows[:n]
 		for i := 0; i < n && !r.filler.Plain; i++ {
 			rows[i].base = r.filler.BeginAt(q.values.Add(uintptr(i)*size), rowSize)
@@ -189,8 +221,9 @@ func (r *reader) sendQuick(q *quickParser, rows []batchRow, origin int64) (err e
 	values := batch.Vector{First: q.values, Stride: r.target.Shape.Go.Size()}
 	for from := 0; from < len(rows) && err == nil; {
 		to := from
+		positions, lines, firstLine := q.positions[:len(rows)], q.lines[:len(rows)], r.linesPassed-int64(from)
 		for ; to < len(rows) && !rows[to].unusual; to++ {
-			q.positions[to], q.lines[to] = origin+int64(rows[to].start), r.linesPassed+int64(to-from)
+			positions[to], lines[to] = origin+int64(rows[to].start), firstLine+int64(to)
 		}
 		if to > from {
 			err = cmp.Or(r.flush(), r.send(values, q.positions, q.lines, batch.Range(from, to)))

@@ -14,11 +14,13 @@ const (
 	lowBits = 0x0101010101010101
 )
 
-// quickWriter writes rows of strings and integers without looking at them, and then
-// counts the line's delimiters. If there are too many, the general code starts again.
+// quickWriter writes rows of strings and integers. It looks for delimiters in a short string while that is in two registers,
+// and in a long one by counting those of the whole line. If it finds any, the general code starts again.
 type quickWriter struct {
 	columns    []quickColumn
 	delimiters *byteset.Set
+	// separators and quotes have that byte in each of their own.
+	separators, quotes uint64
 	// A string of NULL's size and first byte might be NULL's text.
 	nullSize  int
 	nullFirst byte
@@ -33,11 +35,12 @@ type quickColumn struct {
 // newQuickWriter returns nil if the dialect or a column does not suit one.
 func newQuickWriter(d *Dialect, columns []dataset.Column) *quickWriter {
 	if len(d.Separator) != 1 || d.Terminator != "" || d.Spreadsheet || d.Verbatim || d.Backslashes ||
-		strings.ContainsAny(d.Null, "0123456789") {
+		strings.ContainsAny(d.Null, "0123456789") || strings.ContainsAny(d.Separator, "-0123456789") {
 		return nil
 	}
 	q := &quickWriter{nullSize: len(d.Null), nullFirst: (d.Null + "\n")[0]}
 	q.delimiters = byteset.Of(d.Separator[0], '\n', '\r', d.quote())
+	q.separators, q.quotes = uint64(d.Separator[0])*lowBits, uint64(d.quote())*lowBits
 	for _, c := range columns {
 		if c.Type.Fast == schema.NotFast {
 			return nil
@@ -51,6 +54,7 @@ func newQuickWriter(d *Dialect, columns []dataset.Column) *quickWriter {
 // format writes a row behind line and returns its end, or -1.
 func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
 	out, at, limit := memory.SpanOf(line), len(line), cap(line)-byteset.Block-2*memory.Slack
+	var suspects uint64
 	for _, c := range q.columns {
 		r := row[c.side&1].Add(c.offset)
 		if c.fast.IsText() {
@@ -58,7 +62,16 @@ func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
 			if at+n > limit || text.IsNil() || n == q.nullSize && (n == 0 || text.Byte(0) == q.nullFirst) {
 				return -1
 			}
-			out.PutText(at, r.Text())
+			if n <= 16 {
+				first, second := text.Words(n)
+				inFirst, inSecond := memory.Masks(n)
+				suspects |= q.suspects(first)&inFirst | q.suspects(second)&inSecond
+				out.PutWord(at, first)
+				out.PutWord(at+8, second)
+			} else {
+				suspects = highBits
+				out.PutText(at, r.Text())
+			}
 			at += n
 		} else {
 			v := *schema.At[int64](r)
@@ -84,7 +97,18 @@ func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
 		out.PutByte(at, c.ends)
 		at++
 	}
+	if suspects&highBits != 0 && q.delimiters.Count(line[len(line):at]) != len(q.columns) {
+		return -1
+	}
 	return at
+}
+
+const highBits = 0x80 * lowBits
+
+// suspects sets the high bit of each byte that is a delimiter, and of some others.
+func (q *quickWriter) suspects(word uint64) uint64 {
+	separators, quotes := word^q.separators, word^q.quotes
+	return (word-('\r'+1)*lowBits)&^word | (separators-lowBits)&^separators | (quotes-lowBits)&^quotes
 }
 
 // eightDigits returns the eight digits of v, one in each byte and the first lowest.

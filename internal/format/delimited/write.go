@@ -135,7 +135,7 @@ func (e *encoder) endField(line []byte, i int) []byte {
 // AppendRow implements dataset.LineEncoder.
 func (e *encoder) AppendRow(line []byte, row *dataset.Bases) ([]byte, error) {
 	if q := e.quick; q != nil {
-		if end := q.format(line, row); end >= 0 && q.delimiters.Count(line[len(line):end]) == len(q.columns) {
+		if end := q.format(line, row); end >= 0 {
 			return line[:end], nil
 		}
 	} else if e.Syntax == JSON {

@@ -1,0 +1,49 @@
+//go:build !race
+
+package guard
+
+import (
+	"runtime"
+	"sync/atomic"
+)
+
+// bias spares the first goroutine that enters a locked instruction, which costs a tenth of a word count.
+//
+// The owner sets inside with a plain store, and then checks that it is still the owner. That check may overtake
+// the store, so a second goroutine pays for both: it revokes the bias and then stops the world, once. After that,
+// either it sees the owner's store or the owner sees the revocation. From then on all take the lock.
+type bias struct {
+	// owner is a goroutine, or one of these states.
+	owner atomic.Uintptr
+}
+
+const (
+	unowned = iota
+	revoking
+	revoked
+)
+
+// goroutine returns a number that no other running goroutine has.
+func goroutine() uintptr
+
+// Enter reports whether the caller may go on. If not, another is inside, and the guard may never admit anyone again.
+func (g *Guard) Enter() bool {
+	caller := goroutine()
+	if g.owner.Load() != caller || g.inside != 0 {
+		return g.enterSlowly(caller)
+	}
+	g.inside = 1
+	return g.owner.Load() == caller
+}
+
+func (g *Guard) enterSlowly(caller uintptr) bool {
+	if g.owner.Load() != revoked && !g.owner.CompareAndSwap(unowned, caller) {
+		g.owner.Store(revoking)
+		runtime.ReadMemStats(new(runtime.MemStats)) // It is the cheapest call that stops the world.
+		g.owner.Store(revoked)
+	}
+	return g.lock()
+}
+
+// Leave follows an Enter that reported true. On this processor no store overtakes an earlier access.
+func (g *Guard) Leave() { g.inside = 0 }
