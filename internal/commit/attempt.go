@@ -32,7 +32,7 @@ func (a *Attempt) Add(_ context.Context, dir string, policy Policy) (*Output, er
 }
 
 // Commit implements Outputs. It only makes the files durable, for the job to Adopt.
-func (a *Attempt) Commit(context.Context) error { return a.flush() }
+func (a *Attempt) Commit(context.Context) error { return a.flush(true) }
 
 // Close implements Outputs. Files that are not adopted go with the job's staging folder.
 func (a *Attempt) Close() { _ = a.end() } // A failed sync matters only to Commit.

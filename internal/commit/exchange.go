@@ -89,7 +89,7 @@ func (o *Output) tryExchange() bool {
 	return err == nil && storage.Exchange(o.FS, trial, filepath.Join(o.work, "trial")) == nil
 }
 
-// fillTwins moves the staged files to the twins, durably. Nothing in the output changes.
+// fillTwins moves the staged files to the twins, whose folders it lists for syncFolders. Nothing in the output changes.
 func (r renamer) fillTwins(o *Output, exchanges []Move) (err error) {
 	if len(exchanges) == 0 {
 		return nil
@@ -99,18 +99,14 @@ func (r renamer) fillTwins(o *Output, exchanges []Move) (err error) {
 	for _, m := range exchanges {
 		twin := filepath.Join(twins, m.From)
 		changed = append(changed, twin)
-		for _, file := range o.stagedFiles(Move{From: m.To, To: twin}) {
-			if strings.HasPrefix(file.From, LedgerName) { // Its pages are installed afterwards.
+		for _, entry := range o.stagedIn(m.To) {
+			name := filepath.Join(m.To, entry.name)
+			if strings.HasPrefix(name, LedgerName) { // Its pages are installed afterwards.
 				continue
 			}
-			made, err := storage.MkdirAll(r.fs, filepath.Dir(file.To))
-			if err == nil {
-				err = r.fs.Rename(o.Staged(file.From), file.To)
-			}
-			if err != nil {
+			if err := r.moveStaged(o, name, filepath.Join(twin, entry.name)); err != nil {
 				return err
 			}
-			changed = append(changed, made...)
 		}
 		if m.From != wholeTwin {
 			continue
@@ -124,7 +120,39 @@ func (r renamer) fillTwins(o *Output, exchanges []Move) (err error) {
 		}
 		changed = append(changed, made...)
 	}
-	return r.sync(changed...)
+	for _, folder := range changed {
+		o.folders[folder] = true
+	}
+	return nil
+}
+
+// moveStaged gives a staged file or folder a path in a twin, and each file in it its name.
+func (r renamer) moveStaged(o *Output, name, to string) error {
+	if !o.isStagedFolder(name) {
+		return r.fs.Rename(o.Staged(name), to)
+	}
+	if err := r.fs.Rename(o.stagedFolder(name), to); err != nil {
+		return err
+	}
+	return r.nameFiles(o, name, to)
+}
+
+// nameFiles ends the disguise of the files in a staged folder that now lies at a path.
+func (r renamer) nameFiles(o *Output, folder, path string) (err error) {
+	delete(o.folders, o.stagedFolder(folder))
+	o.folders[path] = true
+	for _, entry := range o.stagedIn(folder) {
+		to := filepath.Join(path, entry.name)
+		if entry.isDir {
+			err = r.nameFiles(o, filepath.Join(folder, entry.name), to)
+		} else {
+			err = r.fs.Rename(filepath.Join(path, disguise(entry.name)), to)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // twinPair is a folder and its twin.

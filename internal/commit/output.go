@@ -9,6 +9,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -236,12 +237,15 @@ func (o *Output) Put(name string, data []byte) error {
 	return storage.WriteFile(o.FS, o.Staged(name), data)
 }
 
-// syncFolders makes every entry made so far durable.
-func (o *Output) syncFolders() error {
+// syncFolders makes every entry made so far durable, or leaves out the folders of staged files.
+func (o *Output) syncFolders(withStaged bool) error {
+	staged := o.stagedFolder(".") + string(filepath.Separator)
 	for _, dir := range slices.Sorted(maps.Keys(o.folders)) {
-		o.staging.syncs.Go(func() error { return o.FS.SyncDir(dir) })
+		if withStaged || !strings.HasPrefix(dir, staged) {
+			o.staging.syncs.Go(func() error { return o.FS.SyncDir(dir) })
+			delete(o.folders, dir)
+		}
 	}
-	clear(o.folders)
 	return o.staging.syncs.Wait()
 }
 
@@ -250,7 +254,7 @@ func (o *Output) declare(record string, planned Moves) (Moves, error) {
 	c := committerOf(o.FS, o.Dir)
 	moves, err := c.expand(o, planned)
 	if err == nil {
-		err = o.syncFolders()
+		err = o.syncFolders(true)
 	}
 	if err == nil {
 		err = c.put(filepath.Join(o.work, intentName), encode(intent{moves.version(), relativeTo(o.work, record), moves}))

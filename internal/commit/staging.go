@@ -67,11 +67,11 @@ func (s *staging) end() error {
 	return s.syncs.Wait()
 }
 
-// flush ends staging with all of it durable.
-func (s *staging) flush() error {
+// flush ends staging with its files durable, and its folders as syncFolders has it.
+func (s *staging) flush(withStaged bool) error {
 	err := s.end()
 	for i := 0; i < len(s.outputs) && err == nil; i++ {
-		err = s.outputs[i].syncFolders()
+		err = s.outputs[i].syncFolders(withStaged)
 	}
 	return err
 }

@@ -99,7 +99,8 @@ func isInside(inner, outer string) bool {
 // Commit publishes every output. After an error other than ErrCommitted and ErrInDoubt
 // the old outputs are whole, or will be once they are recovered.
 func (t *Transaction) Commit(ctx context.Context) (err error) {
-	if err := t.flush(); err != nil || len(t.outputs) == 0 {
+	// Partitions' folders are synced with the intent, since they may move to a twin before it.
+	if err := t.flush(false); err != nil || len(t.outputs) == 0 {
 		return err
 	}
 	// One order for all jobs keeps their locks from deadlocking.
