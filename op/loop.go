@@ -13,16 +13,16 @@ import (
 // ErrNotConverged is wrapped by the error of a [Repeat] that reached its limit.
 var ErrNotConverged = errors.New("the loop has not converged")
 
-// The counter that tells [Repeat] to go on. A stage of your own can add to it too.
+// The counter that tells [Repeat] to go on.
 const (
-	ChangesGroup = "op"
-	ChangesName  = "changes"
+	changesGroup = "op"
+	changesName  = "changes"
 )
 
 // CountChanges passes on every row, and counts those that have changed for [Repeat].
 func CountChanges[K, V any](b pipeline.Builder[K, V], changed func(row V) bool) pipeline.Builder[K, V] {
 	return onRows[K, V](plan.Map, "count changes", edgeOf(b), filterOfTask[K](func(step *task.Step) func(V) bool {
-		changes := step.Counter(task.CounterName{Group: ChangesGroup, Name: ChangesName})
+		changes := step.Counter(task.CounterName{Group: changesGroup, Name: changesName})
 		return func(row V) bool {
 			if changed(row) {
 				changes.Add(1)
@@ -40,7 +40,7 @@ func Repeat(limit int, run func(round int) (*job.Result, error)) (rounds int, _ 
 		result, err := run(rounds)
 		if err != nil {
 			return rounds, fmt.Errorf("round %d: %w", rounds, err)
-		} else if changes = result.Counters[ChangesGroup][ChangesName]; changes == 0 {
+		} else if changes = result.Counters[changesGroup][changesName]; changes == 0 {
 			return rounds + 1, nil
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
+	. "github.com/mr2/mr2/internal/testing/opkit"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/pipeline"
 	"github.com/mr2/mr2/pipelinetest"
@@ -35,9 +36,9 @@ func TestADiffShowsTheRowsOrTheError(t *testing.T) {
 
 func TestCodeThatDependsOnCombiningIsCaught(t *testing.T) {
 	ones := pipelinetest.Pairs(slices.Repeat(counts{{Key: "a", Value: 1}}, 5000))
-	p := ones.Combine(stage.Sum).AddReducer(stage.NewMaxReducer).To(pipelinetest.Want(counts{{Key: "a", Value: 5000}}))
+	p := ones.Combine(stage.Sum).AddReducer(NewMaxReducer).To(pipelinetest.Want(counts{{Key: "a", Value: 5000}}))
 	Fails(t, errors.New(pipelinetest.Diff(t.Context(), p)), "with the combiners off")
-	p = ones.CombineWith(stage.NewSumReducer).AddReducer(stage.NewMaxReducer).To(pipelinetest.Want(counts{{Key: "a", Value: 5000}}))
+	p = ones.CombineWith(stage.NewSumReducer).AddReducer(NewMaxReducer).To(pipelinetest.Want(counts{{Key: "a", Value: 5000}}))
 	Fails(t, errors.New(pipelinetest.Diff(t.Context(), p)), "with spills forced")
 }
 

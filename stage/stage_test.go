@@ -44,9 +44,8 @@ func ExampleReduceFunc() {
 
 func TestTheStockReducers(t *testing.T) {
 	for want, reducer := range map[string]func() stage.Reducer[string, int64, string, int64]{
-		"[{a -9} {b 5}]": stage.NewSumReducer[string, int64], "[{a -7} {b 5}]": stage.NewMinReducer[string, int64],
-		"[{a -2} {b 5}]": stage.NewMaxReducer[string, int64],
-		"[{a 2} {b 1}]":  stage.NewCountReducer[string, int64], "[{a -2} {a -7} {b 5}]": stage.NewIdentityReducer[string, int64],
+		"[{a -9} {b 5}]":        stage.NewSumReducer[string, int64],
+		"[{a -2} {a -7} {b 5}]": stage.NewIdentityReducer[string, int64],
 	} {
 		Equal(t, fmt.Sprint(lo.Must(job.Collect(t.Context(), readings.AddReducer(reducer)))), want)
 	}

@@ -99,35 +99,3 @@ func (sumReducer[K, V]) Reduce(c *Context[K, V], key K, values *Values[K, V]) er
 	}
 	return c.Emit(key, total)
 }
-
-// NewMinReducer emits each group's key with its smallest value.
-func NewMinReducer[K any, V cmp.Ordered]() Reducer[K, V, K, V] { return foldReducer[K, V](Min[V]) }
-
-// NewMaxReducer emits each group's key with its largest value.
-func NewMaxReducer[K any, V cmp.Ordered]() Reducer[K, V, K, V] { return foldReducer[K, V](Max[V]) }
-
-type foldReducer[K, V any] func(a, b V) V
-
-func (merge foldReducer[K, V]) Reduce(c *Context[K, V], key K, values *Values[K, V]) error {
-	var total V
-	first := true
-	for value := range values.All() {
-		if !first {
-			value = merge(total, value)
-		}
-		total, first = value, false
-	}
-	return c.Emit(key, total)
-}
-
-// NewCountReducer emits each group's key with the number of its values. After a
-// combiner that is the number of combined values, so count by summing ones there.
-func NewCountReducer[K, V any]() Reducer[K, V, K, int64] {
-	return reduceFunc[K, V, K, int64](func(c *Context[K, int64], key K, values *Values[K, V]) error {
-		var count int64
-		for range values.All() {
-			count++
-		}
-		return c.Emit(key, count)
-	})
-}

@@ -92,14 +92,14 @@ func TestASetupWithTheWrongSignatureIsAnError(t *testing.T) {
 func TestASharedBuilderRunsOnce(t *testing.T) {
 	var mapped atomic.Int64
 	shared := Generated(100, func(i int) (int, int) { return i % 2, int(mapped.Add(1)) })
-	var sums, maxima, counts []pipeline.Pair[int, int]
+	var sums, maxima, doubled []pipeline.Pair[int, int]
 	summed := shared.AddReducer(stage.NewSumReducer)
 	_, err := job.Run(t.Context(), pipeline.Together(
 		summed.To(pipeline.Into(&sums)),
-		shared.AddReducer(stage.NewMaxReducer).To(pipeline.Into(&maxima)),
-		pipeline.Union(summed, shared).AddReducer(stage.NewMinReducer).To(pipeline.Into(&counts))))
+		shared.AddReducer(NewMaxReducer).To(pipeline.Into(&maxima)),
+		pipeline.Union(summed, shared).AddReducer(stage.NewSumReducer).To(pipeline.Into(&doubled))))
 	OK(t, err)
-	Equal(t, fmt.Sprint(mapped.Load(), sums, maxima, counts), "100 [{0 2500} {1 2550}] [{0 99} {1 100}] [{0 1} {1 2}]")
+	Equal(t, fmt.Sprint(mapped.Load(), sums, maxima, doubled), "100 [{0 2500} {1 2550}] [{0 99} {1 100}] [{0 5000} {1 5100}]")
 }
 
 func spilling(out string) pipeline.Pipeline {

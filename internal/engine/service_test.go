@@ -126,7 +126,7 @@ func TestReducersInALoopFollowTheData(t *testing.T) {
 		Equal(t, last.TasksDone, last.Tasks)
 		return last.Tasks
 	}
-	Equal(t, tasksAfter(18, stage.NewMaxReducer), 1)
+	Equal(t, tasksAfter(18, NewMaxReducer), 1)
 	Equal(t, tasksAfter(9, stage.NewIdentityReducer) > 1, true)
 }
 

@@ -90,7 +90,8 @@ func (c census) isDense() bool {
 	return c.isInteger && c.rows > 0 && c.words() <= min(maxFilterWords, 4*c.rows+spare)
 }
 
-// isEven reports whether padding every value to the longest costs little more than their offsets would. It saves a cache miss for each match.
+// isEven reports whether padding every value to the longest costs little more than their offsets would. It saves a cache
+// miss for each match.
 func (c census) isEven() bool { return c.rows*c.longest <= c.values+8*c.rows }
 
 func eachInteger(records shuffle.Records, visit func(n int64, value []byte)) error {

@@ -2,6 +2,8 @@
 package opkit
 
 import (
+	"cmp"
+	"slices"
 	"testing"
 
 	"github.com/samber/lo"
@@ -66,4 +68,11 @@ func Ones[K any](keys ...K) pipeline.Builder[K, int] {
 // ValuesOf drops the keys.
 func ValuesOf[K, V any](pairs []pipeline.Pair[K, V]) []V {
 	return lo.Map(pairs, func(p pipeline.Pair[K, V], _ int) V { return p.Value })
+}
+
+// NewMaxReducer emits each key with its largest value.
+func NewMaxReducer[K any, V cmp.Ordered]() stage.Reducer[K, V, K, V] {
+	return stage.ReduceFunc(func(c *stage.Context[K, V], key K, values *stage.Values[K, V]) error {
+		return c.Emit(key, slices.Max(slices.Collect(values.All())))
+	})()
 }

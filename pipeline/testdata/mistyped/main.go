@@ -8,5 +8,5 @@ import (
 
 func main() {
 	lines := pipeline.From(pipeline.Slice([]string{"a"}))
-	pipeline.AddReducer(lines, stage.NewCountReducer[string, string])
+	pipeline.AddReducer(lines, stage.NewIdentityReducer[string, string])
 }
