@@ -116,7 +116,7 @@ func TestAFaultOrDeathAtAnyStepLeavesEachRowOnce(t *testing.T) {
 		dsn := SQLiteFile(t)
 		db := lo.Must(sql.Open("sqlite", dsn))
 		defer func() { OK(t, db.Close()) }()
-		sweep(t, Place{database.Use(db, database.Dialect{}), t, db}, 1, "SELECT name FROM sqlite_schema WHERE name LIKE 'mr2_staging_%'",
+		sweep(t, Place{DB: database.Use(db, database.Dialect{}), T: t, SQL: db}, 1, "SELECT name FROM sqlite_schema WHERE name LIKE 'mr2_staging_%'",
 			func(f *faults) (database.DB, io.Closer) {
 				faulty := sql.OpenDB(connector{f, db.Driver(), dsn})
 				return database.Use(faulty, database.Dialect{}), faulty
@@ -134,7 +134,7 @@ func TestAFaultOrDeathAtAnyStepLeavesEachRowOnce(t *testing.T) {
 			inner := postgres.New(config)
 			return database.DB(opaque.Wrap(inner)), inner.SQL
 		}
-		sweep(t, Place{lo.T2(open(new(faults))).A, t, db}, lo.Ternary[int64](testing.Short(), 5, 1),
+		sweep(t, Place{DB: lo.T2(open(new(faults))).A, T: t, SQL: db}, lo.Ternary[int64](testing.Short(), 5, 1),
 			"SELECT tablename FROM pg_tables WHERE schemaname = current_schema AND tablename LIKE 'mr2_staging_%'", open)
 	})
 }

@@ -14,7 +14,7 @@ import (
 // either it sees the owner's store or the owner sees the revocation. From then on all take the lock.
 type bias struct {
 	// owner is a goroutine, or one of these states.
-	owner atomic.Uintptr
+	owner uintptr
 }
 
 const (
@@ -29,18 +29,18 @@ func goroutine() uintptr
 // Enter reports whether the caller may go on. If not, another is inside, and the guard may never admit anyone again.
 func (g *Guard) Enter() bool {
 	caller := goroutine()
-	if g.owner.Load() != caller || g.inside != 0 {
+	if atomic.LoadUintptr(&g.owner) != caller || g.inside != 0 {
 		return g.enterSlowly(caller)
 	}
 	g.inside = 1
-	return g.owner.Load() == caller
+	return atomic.LoadUintptr(&g.owner) == caller
 }
 
 func (g *Guard) enterSlowly(caller uintptr) bool {
-	if g.owner.Load() != revoked && !g.owner.CompareAndSwap(unowned, caller) {
-		g.owner.Store(revoking)
+	if atomic.LoadUintptr(&g.owner) != revoked && !atomic.CompareAndSwapUintptr(&g.owner, unowned, caller) {
+		atomic.StoreUintptr(&g.owner, revoking)
 		runtime.ReadMemStats(new(runtime.MemStats)) // It is the cheapest call that stops the world.
-		g.owner.Store(revoked)
+		atomic.StoreUintptr(&g.owner, revoked)
 	}
 	return g.lock()
 }
