@@ -23,4 +23,5 @@ linters:
       tab-width: 4
     staticcheck:
       dot-import-whitelist:
+        - github.com/mr2/mr2/internal/testing/jobkit
         - github.com/mr2/mr2/internal/testing/testkit

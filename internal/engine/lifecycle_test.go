@@ -36,9 +36,10 @@ type traced struct {
 
 func (m traced) call(name string) error {
 	*m.calls = append(*m.calls, name)
-	if m.failIn == name {
+	switch m.failIn {
+	case name:
 		return os.ErrInvalid
-	} else if m.failIn == "panic in "+name {
+	case "panic in " + name:
 		panic("boom")
 	}
 	return nil

@@ -116,7 +116,8 @@ func TestAFaultOrDeathAtAnyStepLeavesEachRowOnce(t *testing.T) {
 		dsn := SQLiteFile(t)
 		db := lo.Must(sql.Open("sqlite", dsn))
 		defer func() { OK(t, db.Close()) }()
-		sweep(t, Place{DB: database.Use(db, database.Dialect{}), T: t, SQL: db}, 1, "SELECT name FROM sqlite_schema WHERE name LIKE 'mr2_staging_%'",
+		sweep(t, Place{DB: database.Use(db, database.Dialect{}), T: t, SQL: db}, 1,
+			"SELECT name FROM sqlite_schema WHERE name LIKE 'mr2_staging_%'",
 			func(f *faults) (database.DB, io.Closer) {
 				faulty := sql.OpenDB(connector{f, db.Driver(), dsn})
 				return database.Use(faulty, database.Dialect{}), faulty

@@ -26,11 +26,6 @@ import (
 	"github.com/mr2/mr2/stage"
 )
 
-type count struct {
-	Key string
-	Cnt int64
-}
-
 // money has both exported fields and a text of its own.
 type money struct {
 	Cents    int64

@@ -142,26 +142,3 @@ func TestUpsertMatchesTheModelAndLeavesOtherPartitionsUnread(t *testing.T) {
 }
 
 // These are the programs that come with MaxCompute's SDK, on tables.
-
-type (
-	noPairs = stage.Context[stage.None, stage.None]
-	counted = stage.Context[string, int64]
-)
-
-func eachValue(c *counted, _ int64, row record.Record) (err error) {
-	for i := range row.Len() {
-		err = c.Emit(row.At(i).Text(), 1)
-	}
-	return err
-}
-
-type taskCounter struct{}
-
-func (taskCounter) Map(c *counted, position int64, row record.Record) error {
-	return eachValue(c, position, row)
-}
-
-func (taskCounter) Setup(c *counted) error {
-	c.Counter("MyCounter", "MAP_TASKS").Add(1)
-	return nil
-}

@@ -22,15 +22,6 @@ import (
 	"github.com/mr2/mr2/table"
 )
 
-// onSetup is a mapper that does all of its work before the first row.
-type onSetup[K, V any] func(*stage.Context[K, V]) error
-
-func (f onSetup[K, V]) Setup(c *stage.Context[K, V]) error { return f(c) }
-
-func (onSetup[K, V]) Map(*stage.Context[K, V], int64, int64) error { return nil }
-
-func (f onSetup[K, V]) mapper() stage.Mapper[int64, int64, K, V] { return f }
-
 func rowsOf[T any](rows ...T) pipeline.Builder[stage.None, T] { return values(pipeline.Slice(rows)) }
 
 func values[T any](source pipeline.Source[T]) pipeline.Builder[stage.None, T] {

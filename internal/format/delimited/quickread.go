@@ -143,13 +143,13 @@ func (q *quickParser) cutPlainRows(limit int) int {
 		var unexpected byte
 		for i, end := range ends[:width-1] {
 			unexpected |= line.Byte(int(end)) ^ separator
-			row[i], start = span{uint16(start), uint16(end)}, int(end)+1
+			row[i], start = span{uint16(start), end}, int(end)+1
 		}
 		end := ends[width-1]
 		if unexpected != 0 || line.Byte(int(end)) != '\n' {
 			break
 		}
-		row[width-1] = span{uint16(start), uint16(end)}
+		row[width-1] = span{uint16(start), end}
 		rows[n].start, rows[n].unusual = at, false
 		at, marks = int(end)+1, marks[width:]
 	}

@@ -30,8 +30,8 @@ func TestAFaultInAnyOperationLosesNothing(t *testing.T) {
 		for target := int64(1); ; target += int64(stride()) {
 			var count atomic.Int64
 			s, faulty := base.clone(t, dir), &HookFS{Before: func(op, _ string) error {
-				if fault == syscall.EIO && count.Add(1) == target ||
-					fault == syscall.ENOSPC && slices.Contains(needsSpace, op) && count.Add(1) >= target { //nolint:errorlint
+				if errors.Is(fault, syscall.EIO) && count.Add(1) == target ||
+					errors.Is(fault, syscall.ENOSPC) && slices.Contains(needsSpace, op) && count.Add(1) >= target {
 					return fault
 				}
 				return nil
