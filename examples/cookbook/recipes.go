@@ -20,11 +20,8 @@ func (in inputs) recipes(out, failures pipeline.Sink) map[string]func() pipeline
 	return map[string]func() pipeline.Pipeline{
 		"Filter and reshape": func() pipeline.Pipeline {
 			large := op.Filter(orders, func(o Order) bool { return o.Amount.Cmp(scalar.NewDecimal(900, 0)) > 0 })
-			return op.Values(op.Map(large, func(o Order) Share {
-				return Share{
-					o.ID, o.Amount.Mul(scalar.MustParseDecimal("0.19")).Round(2),
-				}
-			})).To(out)
+			tax := func(o Order) Share { return Share{o.ID, o.Amount.Mul(scalar.MustParseDecimal("0.19")).Round(2)} }
+			return op.Values(op.Map(large, tax)).To(out)
 		},
 		"Count the elements of a list": func() pipeline.Pipeline {
 			tags := op.FlatMap(orders, func(o Order) []string { return o.Tags })
@@ -75,10 +72,10 @@ func (in inputs) recipes(out, failures pipeline.Sink) map[string]func() pipeline
 			}).To(out)
 		},
 		"Join, then group": func() pipeline.Pipeline {
-			sales := op.MapPairs(op.Join(orders, customers, buyer, customerID),
-				func(_ int64, j op.Joined[Order, Customer]) (string, Order) {
-					return j.Right.City, j.Left
-				})
+			joined := op.Join(orders, customers, buyer, customerID)
+			sales := op.MapPairs(joined, func(_ int64, j op.Joined[Order, Customer]) (string, Order) {
+				return j.Right.City, j.Left
+			})
 			return op.Aggregate(sales, amount, op.Sum("value")).To(out)
 		},
 		"Rows with no partner": func() pipeline.Pipeline {

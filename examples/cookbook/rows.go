@@ -66,9 +66,7 @@ func generate() inputs {
 		}))),
 		pipeline.From(pipeline.Slice(lo.Times(20, func(i int) Customer { return Customer{int64(i), city()} }))),
 		pipeline.From(pipeline.Slice(lo.Times(20, func(i int) Change {
-			return Change{
-				Customer{random.Int64N(25), city()}, int64(i), i%4 == 0,
-			}
+			return Change{Customer{random.Int64N(25), city()}, int64(i), i%4 == 0}
 		}))),
 		pipeline.From(pipeline.Slice(lo.Times(60, func(i int) Discount {
 			return Discount{random.Int64N(20), time.Date(2024, 1, 1, 0, minutes[3*i], 0, 0, time.UTC), random.Int64N(30)}
