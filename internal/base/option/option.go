@@ -10,7 +10,7 @@ import (
 )
 
 // Use is a set of things that options are given to, such as sources and sinks. Each package numbers its own bits.
-type Use uint16
+type Use uint32
 
 // Option changes settings of type S. A public package declares `type Option opaque.Box[*option.Option[S]]`.
 type Option[S any] struct {
