@@ -59,7 +59,8 @@ func (s Span) Words(n int) (first, second uint64) {
 		bytes = new([16]byte)
 		copy(bytes[:], unsafe.Slice((*byte)(s.p), n))
 	}
-	return binary.LittleEndian.Uint64(bytes[:8]), binary.LittleEndian.Uint64(bytes[8:])
+	low, high := [8]byte(bytes[:8]), [8]byte(bytes[8:]) // The race detector must see no call read past the string.
+	return binary.LittleEndian.Uint64(low[:]), binary.LittleEndian.Uint64(high[:])
 }
 
 // PutText copies text to i, and no more.
