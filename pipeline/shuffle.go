@@ -50,7 +50,7 @@ func (b Builder[K, V]) Partition(p partitioner.Partitioner) Builder[K, V] {
 }
 
 // Reducers sets the number of tasks of the next reducer, from 1 to 99,999. The
-// default is one for each 12 MiB that reaches the shuffle, up to 2,000. A smaller shuffle gets up to 8, of at least 2 MiB each.
+// default is about one for each 12 MiB that reaches the shuffle, up to 2,000. A smaller shuffle gets up to 8, of at least 2 MiB each.
 func (b Builder[K, V]) Reducers(n int) Builder[K, V] {
 	return b.set("Reducers", false, func(s *plan.Settings) { s.Reducers = n })
 }

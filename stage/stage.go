@@ -48,6 +48,9 @@ func (fn mapFunc[InK, InV, OutK, OutV]) Map(c *Context[OutK, OutV], key InK, val
 	return fn(c, key, value)
 }
 
+// Func lets the engine call it directly.
+func (f mapFunc[InK, InV, OutK, OutV]) Func() func(*Context[OutK, OutV], InK, InV) error { return f }
+
 // ReduceFunc makes a constructor of a function. Tasks call the function at the same time.
 func ReduceFunc[InK, InV, OutK, OutV any](
 	fn func(c *Context[OutK, OutV], key InK, values *Values[InK, InV]) error,

@@ -53,6 +53,8 @@ func (s *Schedule) chooseSlices(head *Stage) []shuffle.Slice {
 	}
 	if head.Shuffle.Sampled { // The ranges are chosen only now.
 		partitions = tasks
+	} else if 2*tasks > partitions { // A few tasks would get twice the work of the rest.
+		tasks = partitions
 	}
 	slices := shuffle.Even(partitions, tasks)
 	for i := range slices {

@@ -17,15 +17,9 @@ func (c *combining) Accept(key, value schema.Ref) error {
 	if c.sizes.wait < 0 {
 		w.sampleSize(key, value)
 	}
-	if !c.folds() {
-		return w.Accept(key, value)
-	}
-	if c.sampling {
-		w.sampleKey(key)
-	}
 	text, isText := c.Key.OnlyText(key)
-	if !isText || f.table == nil || memory.SpanOfText(text).IsNil() {
-		return f.accept(key, value)
+	if !isText || c.sampling || f == nil || f.table == nil || len(text) >= codec.MaxShort || memory.SpanOfText(text).IsNil() {
+		return c.acceptAny(key, value)
 	}
 	first, second, n := codec.ShortText(text)
 	if n == 0 {
@@ -49,6 +43,17 @@ func (c *combining) Accept(key, value schema.Ref) error {
 		return nil
 	}
 	return f.push(value)
+}
+
+func (c *combining) acceptAny(key, value schema.Ref) error {
+	w := (*Writer)(c)
+	if !c.folds() {
+		return w.Accept(key, value)
+	}
+	if c.sampling {
+		w.sampleKey(key)
+	}
+	return c.folder.accept(key, value)
 }
 
 // folds reports whether pairs go to the folder. One with no table is still needed to make totals, and to keep the order of

@@ -140,6 +140,7 @@ func (f *folder) fold(values batch.Vector, rows []int32, areStored bool) error {
 		f.heap.fold(f, values, rows)
 	case f.add != nil:
 		f.add(f.totals, values, rows)
+	case f.Fold.IsSum && f.takesWords && f.addWords(values, rows):
 	default:
 		if err := f.mergeFlat(values, rows, areStored); err != nil {
 			return err
@@ -149,6 +150,25 @@ func (f *folder) fold(values batch.Vector, rows []int32, areStored bool) error {
 		return f.drain(false)
 	}
 	return nil
+}
+
+// addWords is mergeFlat for sums of one word, which start as zero. If a number is negative or near overflowing, it
+// changes nothing and reports false.
+func (f *folder) addWords(values batch.Vector, rows []int32) bool {
+	totals := f.totals[:len(rows)]
+	var bitsUsed uint64
+	for i, row := range rows {
+		total, n := schema.At[uint64](totals[i]), *batch.At[uint64](values, row)
+		bitsUsed |= *total | n
+		*total += n
+	}
+	if bitsUsed>>62 == 0 {
+		return true
+	}
+	for i, row := range rows {
+		*schema.At[uint64](totals[i]) -= *batch.At[uint64](values, row)
+	}
+	return false
 }
 
 func (f *folder) mergeFlat(values batch.Vector, rows []int32, areStored bool) error {

@@ -30,15 +30,21 @@ type Mapper[C, K, V any] interface {
 
 // Mapping returns the consumer that gives pairs to a user's mapper. It copies those that are borrowed.
 func Mapping[C, K, V any](step *task.Step, c C, mapper Mapper[C, K, V], copier Copier[K, V], borrowed bool) task.Consumer {
-	return &mapping[C, K, V]{step: step, context: c, mapper: mapper, copier: copier, copies: borrowed && copier.isNeeded()}
+	var call func(C, K, V) error
+	if plain, ok := mapper.(interface{ Func() func(C, K, V) error }); ok { // That saves each row two calls.
+		call = plain.Func()
+	}
+	return &mapping[C, K, V]{step: step, context: c, call: call, mapper: mapper, copier: copier, copies: borrowed && copier.isNeeded()}
 }
 
 type mapping[C, K, V any] struct {
 	step    *task.Step
 	context C
 	mapper  Mapper[C, K, V]
-	copies  bool
-	copier  Copier[K, V]
+	// call is set if the mapper is only a function.
+	call   func(C, K, V) error
+	copies bool
+	copier Copier[K, V]
 }
 
 func (m *mapping[C, K, V]) Accept(keyAt, valueAt schema.Ref) error {
@@ -71,7 +77,12 @@ func (m *mapping[C, K, V]) AcceptBatch(b *batch.Batch) (err error) {
 			key, value = m.copier.Copy(key, value, &t.Arena)
 		}
 		m.step.RecordsIn++
-		if err = m.mapper.Map(m.context, *key, *value); err != nil {
+		if m.call != nil {
+			err = m.call(m.context, *key, *value)
+		} else {
+			err = m.mapper.Map(m.context, *key, *value)
+		}
+		if err != nil {
 			break
 		}
 	}

@@ -14,7 +14,7 @@ const (
 	lowBits = 0x0101010101010101
 )
 
-// quickWriter writes rows of strings and integers. It looks for delimiters in a short string while that is in two registers,
+// quickWriter writes rows of strings and integers. It looks for delimiters in a short string as it copies that,
 // and in a long one by counting those of the whole line. If it finds any, the general code starts again.
 type quickWriter struct {
 	columns    []quickColumn
@@ -62,12 +62,14 @@ func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
 			if at+n > limit || text.IsNil() || n == q.nullSize && (n == 0 || text.Byte(0) == q.nullFirst) {
 				return -1
 			}
-			if n <= 16 {
-				first, second := text.Words(n)
-				inFirst, inSecond := memory.Masks(n)
-				suspects |= q.suspects(first)&inFirst | q.suspects(second)&inSecond
-				out.PutWord(at, first)
-				out.PutWord(at+8, second)
+			if n <= longText {
+				for i := 0; i < n; i += 16 {
+					first, second := text.From(i).Words(min(n-i, 16))
+					inFirst, inSecond := memory.Masks(min(n-i, 16))
+					suspects |= q.suspects(first)&inFirst | q.suspects(second)&inSecond
+					out.PutWord(at+i, first)
+					out.PutWord(at+i+8, second)
+				}
 			} else {
 				suspects = highBits
 				out.PutText(at, r.Text())
@@ -103,7 +105,11 @@ func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
 	return at
 }
 
-const highBits = 0x80 * lowBits
+const (
+	highBits = 0x80 * lowBits
+	// longText is where copying and counting by vectors begins to pay.
+	longText = 48
+)
 
 // suspects sets the high bit of each byte that is a delimiter, and of some others.
 func (q *quickWriter) suspects(word uint64) uint64 {
