@@ -24,6 +24,11 @@ type Level struct {
 
 // ColumnLevel splits rows by a column.
 func ColumnLevel(c Column, style text.Style) Level {
+	if c.Type.Fast == schema.FastString {
+		return Level{c.Name, func(dst []byte, _, _ schema.Ref, bases *Bases) ([]byte, bool, error) {
+			return append(dst, c.In(bases).Text()...), true, nil
+		}}
+	}
 	return Level{c.Name, func(dst []byte, _, _ schema.Ref, bases *Bases) ([]byte, bool, error) {
 		if c.Type.IsNull(c.In(bases)) {
 			return dst, false, nil

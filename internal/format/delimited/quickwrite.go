@@ -21,6 +21,8 @@ type quickWriter struct {
 	delimiters *byteset.Set
 	// separators and quotes have that byte in each of their own.
 	separators, quotes uint64
+	// onlyControls is set if no delimiter is printable, as in TSV.
+	onlyControls bool
 	// A string of NULL's size and first byte might be NULL's text.
 	nullSize  int
 	nullFirst byte
@@ -41,6 +43,7 @@ func newQuickWriter(d *Dialect, columns []dataset.Column) *quickWriter {
 	q := &quickWriter{nullSize: len(d.Null), nullFirst: (d.Null + "\n")[0]}
 	q.delimiters = byteset.Of(d.Separator[0], '\n', '\r', d.quote())
 	q.separators, q.quotes = uint64(d.Separator[0])*lowBits, uint64(d.quote())*lowBits
+	q.onlyControls = max(d.Separator[0], d.quote()) <= '\r'
 	for _, c := range columns {
 		if c.Type.Fast == schema.NotFast {
 			return nil
@@ -113,8 +116,12 @@ const (
 
 // suspects sets the high bit of each byte that is a delimiter, and of some others.
 func (q *quickWriter) suspects(word uint64) uint64 {
+	controls := (word - ('\r'+1)*lowBits) &^ word
+	if q.onlyControls {
+		return controls
+	}
 	separators, quotes := word^q.separators, word^q.quotes
-	return (word-('\r'+1)*lowBits)&^word | (separators-lowBits)&^separators | (quotes-lowBits)&^quotes
+	return controls | (separators-lowBits)&^separators | (quotes-lowBits)&^quotes
 }
 
 // eightDigits returns the eight digits of v, one in each byte and the first lowest.
