@@ -91,7 +91,19 @@ func (d *Dialect) isBlank(record []byte) bool {
 	if d.Syntax == CSV {
 		cutset += `"`
 	}
-	return len(bytes.Trim(record, cutset)) == 0
+	return len(bytes.Trim(record, cutset)) == 0 && (d.Syntax != CSV || !hasQuotedText(record))
+}
+
+// hasQuotedText reports whether quotes enclose anything but spaces, such as a separator or a doubled quote.
+func hasQuotedText(record []byte) bool {
+	parts := bytes.Split(record, []byte(`"`))
+	for i := 1; i < len(parts); i++ {
+		isInside := i%2 == 1
+		if isInside && len(bytes.Trim(parts[i], " ")) > 0 || !isInside && len(parts[i]) == 0 && i < len(parts)-1 {
+			return true
+		}
+	}
+	return false
 }
 
 // delimitedParser fills rows from the fields of records.

@@ -177,3 +177,19 @@ func TestIntegersReadAsStrconvDoes(t *testing.T) {
 		Fails(t, err, "line 1", "expected an integer")
 	}
 }
+
+func TestAShortRowOfQuotedDelimitersIsNotBlank(t *testing.T) {
+	type row struct{ A, B, C string }
+	for _, line := range []string{`,","`, `,""""`} {
+		_, err := TryRead(t, files.ReadCSV[row](File(t, "in.csv", "a,b,c\n"+line+"\nd,e,f\n")), 1<<20)
+		Fails(t, err, "line 2")
+	}
+	Equal(t, len(Read(t, files.ReadCSV[row](File(t, "in.csv", "a,b,c\n\"\",\"\"\nd,e,f\n")))), 2)
+}
+
+func TestTextThatStartsLikeAByteOrderMarkComesBack(t *testing.T) {
+	rows := []string{"\ufeffa", "\ufeffb"}
+	Equal(t, Read(t, files.ReadCSV[string](Write(t, rows, files.WriteCSV))), rows)
+	Equal(t, Read(t, files.ReadTSV[string](Write(t, rows, files.WriteTSV))), rows)
+	Equal(t, Read(t, files.ReadLines(Write(t, rows, files.WriteLines))), rows)
+}

@@ -93,10 +93,13 @@ type encoder struct {
 	out                    io.Writer
 	closers                []io.Closer // outermost first
 	compressor             compressor
+	// hasWritten is set once the file has its first bytes.
+	hasWritten bool
 }
 
 func (e *encoder) Begin(file io.Writer) (err error) {
 	e.out, e.closers, e.pending = file, e.closers[:0], e.buffer[:0]
+	e.hasWritten = false
 	if e.Compression.newWriter != nil {
 		if e.compressor == nil {
 			if e.compressor, err = e.Compression.newWriter(); err != nil {
@@ -175,6 +178,13 @@ func (e *encoder) flushIfFull() error {
 }
 
 func (e *encoder) flush() error {
+	// Readers drop a byte-order mark, so text that starts with that character needs one before it.
+	if !e.hasWritten && bytes.HasPrefix(e.pending, []byte(utf8Mark)) {
+		if _, err := io.WriteString(e.out, utf8Mark); err != nil {
+			return err
+		}
+	}
+	e.hasWritten = e.hasWritten || len(e.pending) > 0
 	_, err := e.out.Write(e.pending)
 	e.pending = e.buffer[:0]
 	return err
