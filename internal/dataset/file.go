@@ -35,6 +35,8 @@ type File struct {
 	Checksum *uint64
 	// Implied stand in for columns of its table, should the file lack them.
 	Implied []ColumnValue
+	// IsAlone keeps it out of a split of several files, in which a row's position would not tell its file.
+	IsAlone bool
 
 	// identity is zero where the system has none to give.
 	identity identity

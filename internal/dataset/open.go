@@ -100,7 +100,8 @@ func groupFiles(files []File, splitSize int64) (groups []group) {
 func bundleSize(files []File, splitSize int64) (n int) {
 	var size int64
 	for _, f := range files {
-		if size += f.Size; f.Size < 0 || size > splitSize/4 || codecOf(f) != codecOf(files[0]) {
+		size += f.Size
+		if f.Size < 0 || f.IsAlone || size > splitSize/4 || codecOf(f) != codecOf(files[0]) {
 			break
 		}
 		n++

@@ -82,6 +82,29 @@ func TestEveryKindOfDeleteIsAppliedAndCompactedAway(t *testing.T) {
 	}
 }
 
+func TestDeletesApplyAmongManySmallFiles(t *testing.T) {
+	for _, version := range []int{2, 3} {
+		t.Run(fmt.Sprint("version ", version), func(t *testing.T) {
+			t.Parallel()
+			l := newLake(t)
+			rows := lo.Times(120, func(i int) account { return account{ID: int64(i), Day: fmt.Sprint("d", i/3)} })
+			OK(t, l.run(from(rows...).To(l.sink(iceberg.Create("Day")))))
+			hasAllBut := func(ids ...int64) {
+				t.Helper()
+				rows = lo.Reject(rows, func(a account, _ int) bool { return lo.Contains(ids, a.ID) })
+				l.has(describe(rows))
+			}
+			l.alter(func(tx *table.Transaction) error { return tx.UpgradeFormatVersion(version) })
+			l.deleteByPosition(spec.IsIn(spec.Reference("ID"), int64(1), 50, 51, 119))
+			hasAllBut(1, 50, 51, 119)
+			OK(t, l.run(from(edit{2, "", true}, edit{118, "", true}).To(l.merging())))
+			hasAllBut(2, 118)
+			OK(t, l.compact())
+			hasAllBut()
+		})
+	}
+}
+
 func TestASplitKeepsItsDeletesInAnotherProcess(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)

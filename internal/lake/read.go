@@ -222,6 +222,7 @@ func (s *Settings) open(job *task.Job, v *view) ([]task.Split, error) {
 		inputs[i] = f.input
 		inputs[i].Input = task.Input{Name: s.Name}
 		if !f.deletes.isEmpty() {
+			inputs[i].IsAlone = true
 			deletesByPath[f.input.Path] = f.deletes
 		}
 	}
@@ -230,29 +231,13 @@ func (s *Settings) open(job *task.Job, v *view) ([]task.Split, error) {
 			job.Note(fmt.Sprintf("pruned by manifests: %d of %d files", all-len(inputs), all))
 		}
 	}
-	if len(deletesByPath) == 0 {
-		return dataset.Splits(job, inputs, parquet.Reader{}, v.target)
-	}
-	return splitsWithDeletes(job, inputs, v.target, deletesByPath)
-}
-
-func splitsWithDeletes(job *task.Job, inputs []dataset.File, target *dataset.Target, byPath map[string]deletes) ([]task.Split, error) {
-	const neverBundled = 10_000 // A position means nothing in a split of several files.
-	var all []task.Split
-	for some := range slices.Chunk(inputs, neverBundled) {
-		splits, err := dataset.Splits(job, some, parquet.Reader{}, target)
-		if err != nil {
-			return nil, err
-		}
-		for _, split := range splits {
-			piece := split.Descriptor.(parquet.RowGroups)
-			if deletes, ok := byPath[piece.File.Path]; ok {
-				split = pieceWithDeletes{piece, deletes}.apply(split)
-			}
-			all = append(all, split)
+	splits, err := dataset.Splits(job, inputs, parquet.Reader{}, v.target)
+	for i, split := range splits {
+		if piece, ok := split.Descriptor.(parquet.RowGroups); ok && lo.HasKey(deletesByPath, piece.File.Path) {
+			splits[i] = pieceWithDeletes{piece, deletesByPath[piece.File.Path]}.apply(split)
 		}
 	}
-	return all, nil
+	return splits, err
 }
 
 // identityValues returns the columns that a file's partition gives. A file that was taken over from Hive has them nowhere else.
