@@ -1,9 +1,11 @@
 package lake_test
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -12,17 +14,20 @@ import (
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/files"
 	"github.com/mr2/mr2/iceberg"
 	"github.com/mr2/mr2/iceberg/sqlitecatalog"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/op"
 	"github.com/mr2/mr2/pipeline"
+	"github.com/mr2/mr2/stage"
 )
 
 var (
 	benchRows   = flag.Int64("lake.rows", 500_000, "the rows of a benchmark's table, such as 50000000")
 	benchNights = flag.Int("lake.nights", 40, "the nights of BenchmarkALongLife, such as 1000")
+	benchFiles  = flag.Int("lake.files", 0, "the files that each of those nights loads with files.OnlyNew, in place of a slice")
 )
 
 const benchPartitions = 100
@@ -99,10 +104,26 @@ func BenchmarkReadingWithOnePercentDeleted(b *testing.B) {
 	b.ReportMetric(with/without, "deleted/whole")
 }
 
+// arrivals returns a night's new rows.
+func (l benchLake) arrivals(number int) pipeline.Builder[stage.None, event] {
+	rows := events(int64(number), max(10, int64(*benchFiles)))
+	if *benchFiles == 0 {
+		return from(rows...)
+	}
+	inbox := filepath.Join(l.dir, "inbox")
+	OK(l.b, os.RemoveAll(inbox))
+	OK(l.b, os.Mkdir(inbox, 0o777))
+	for i := range *benchFiles {
+		OK(l.b, os.WriteFile(fmt.Sprintf("%s/%d-%d.json", inbox, number, i), lo.Must(json.Marshal(rows[i])), 0o666))
+	}
+	return op.Values(pipeline.From(files.ReadJSON[event](inbox, files.OnlyNew())))
+}
+
 // night appends, copies what is new, compacts and expires. It returns its seconds, and the bytes of both tables' metadata.
 func (l benchLake) night(number int) (seconds, metadata float64) {
+	arrivals := l.arrivals(number)
 	start, ctx := time.Now(), l.b.Context()
-	l.timed(from(events(int64(number), 10)...).To(l.sink(iceberg.Create())))
+	l.timed(arrivals.To(l.sink(iceberg.Create())), job.Name("load"))
 	fresh := op.Values(pipeline.From(iceberg.Read[event](l, "default.t", iceberg.OnlyNew())))
 	l.timed(fresh.To(iceberg.Write(l, "default.copy", iceberg.Create())), job.Name("copy"))
 	for _, name := range []string{"default.t", "default.copy"} {
@@ -129,5 +150,7 @@ func BenchmarkALongLife(b *testing.B) {
 		growth := func(nights []float64) float64 { return lo.Sum(nights[len(nights)-5:]) / lo.Sum(nights[5:10]) }
 		b.ReportMetric(growth(seconds), "time-growth")
 		b.ReportMetric(growth(metadata), "metadata-growth")
+		b.ReportMetric(lo.LastOrEmpty(seconds), "last-night-s")
+		b.ReportMetric(lo.LastOrEmpty(metadata)/1024, "last-night-KiB")
 	}
 }

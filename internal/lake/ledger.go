@@ -12,7 +12,6 @@ import (
 	spec "github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
-	"github.com/klauspost/compress/zstd"
 	"github.com/samber/lo"
 )
 
@@ -58,9 +57,15 @@ type storedLedger struct {
 func ledgerOf(t *table.Table) (storedLedger, error) {
 	l, properties := storedLedger{latest: pages{}}, t.Properties()
 	for key, value := range properties {
-		if name, ok := strings.CutPrefix(key, pageProperty); ok {
-			l.latest[name] = value
+		name, isPage := strings.CutPrefix(key, pageProperty)
+		if !isPage {
+			continue
 		}
+		page, err := unpack(value)
+		if err != nil {
+			return l, fmt.Errorf("the property %s: %w", key, err)
+		}
+		l.latest[name] = page
 	}
 	if head := t.CurrentSnapshot(); head != nil {
 		l.ancestors = table.AncestorsOf(head.SnapshotID, t.SnapshotByID)
@@ -128,8 +133,8 @@ func (l storedLedger) record(tx *table.Transaction, staged *table.Table, changed
 		}
 		if after == "" {
 			removed = append(removed, pageProperty+name)
-		} else {
-			set[pageProperty+name] = after
+		} else if set[pageProperty+name], err = pack(after); err != nil {
+			return err
 		}
 	}
 	history, err := json.Marshal(append(l.unsettled(staged), c))
@@ -142,32 +147,6 @@ func (l storedLedger) unsettled(t *table.Table) []ledgerCommit {
 	earliest := lo.Min(lo.Map(t.Metadata().Snapshots(), func(s table.Snapshot, _ int) int64 { return rankOf(s) }))
 	_, settled, _ := lo.FindLastIndexOf(l.history, func(c ledgerCommit) bool { return c.Rank <= earliest && l.counts(c) })
 	return l.history[settled+1:]
-}
-
-// compress returns nil for no page. The result is small where the two have much in common.
-func compress(page, dictionary string) ([]byte, error) {
-	if page == "" {
-		return nil, nil
-	}
-	options := []zstd.EOption{zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedBetterCompression)}
-	if dictionary != "" {
-		options = append(options, zstd.WithEncoderDictRaw(1, []byte(dictionary)))
-	}
-	encoder, err := zstd.NewWriter(nil, options...)
-	if err != nil {
-		return nil, err
-	}
-	return encoder.EncodeAll([]byte(page), nil), encoder.Close()
-}
-
-func expand(compressed []byte, dictionary string) (string, error) {
-	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderDictRaw(1, []byte(dictionary)))
-	if err != nil {
-		return "", err
-	}
-	defer decoder.Close()
-	page, err := decoder.DecodeAll(compressed, nil)
-	return string(page), err
 }
 
 // tableLedger is the ledger.Store of a table. It loads the table, unless it has one.
