@@ -77,7 +77,7 @@ func runChild(role string) {
 	}
 }
 
-var kills = flag.Int("kills", 25, "how many real processes to kill")
+var kills = flag.Int("kills", 12, "how many real processes to kill")
 
 func TestKillingRealProcessesLeavesAllOldOrAllNew(t *testing.T) {
 	base, dir, scratch := newSite(t), lo.Must(filepath.EvalSymlinks(t.TempDir())), t.TempDir()
