@@ -130,7 +130,7 @@ func (s *scanner) readHeader(columns wanted) ([]string, error) {
 		}
 	}
 	firstRow, _, _ := bytes.Cut(bytes.TrimLeft(s.unread, "\r\n"), s.newline)
-	s.followHeader(record, firstRow)
+	s.followHeader(record, firstRow, columns)
 	if s.Verbatim {
 		return []string{string(record)}, nil
 	}

@@ -68,6 +68,16 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 	}
 }
 
+func TestTheWantedNamesShowASeparatorThatNoFirstRowDoes(t *testing.T) {
+	for text, want := range map[string][]person{"id;name\n": nil, "id\tname": nil, "name|id\n\"a\nb\"|1\n": {{1, "a\nb"}}} {
+		got, err := TryRead(t, files.ReadCSV[person](File(t, "a.csv", text), files.Header()), 1<<20)
+		OK(t, err)
+		Equal(t, fmt.Sprint(got), fmt.Sprint(want))
+	}
+	_, err := TryRead(t, files.ReadCSV[person](File(t, "a.csv", "id;name\n1\n"), files.Header()), 1<<20)
+	Fails(t, err, "line 2", "column 2 (name) is missing")
+}
+
 func TestABadRowIsNamedWithItsPlaceAndCause(t *testing.T) {
 	for text, want := range map[string][]string{
 		"id,name\n1,a\n2,b\nx3,c\n":    {"line 4", "column 1 (id)", `found "x3", expected an integer`},

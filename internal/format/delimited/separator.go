@@ -16,22 +16,31 @@ func (d *Dialect) likelierSeparator(record []byte) (string, int) {
 	return best, count(best)
 }
 
-// followHeader takes the separator from a header that lacks the default one, where
-// the first row agrees. A space that both have after each separator is part of it.
-func (d *Dialect) followHeader(header, firstRow []byte) {
-	if d.FixedSeparator {
+// followHeader takes the separator from a header that lacks the default one. That may be one column with an odd name, so the
+// first row must agree, or else the wanted columns' names. A space that both lines have after each separator is part of it.
+func (s *scanner) followHeader(header, firstRow []byte, columns wanted) {
+	if s.FixedSeparator {
 		return
 	}
 	agree := func(separator string, n int) bool {
 		return n > 0 && bytes.Count(header, []byte(separator)) == n && bytes.Count(firstRow, []byte(separator)) >= n
 	}
-	if other, n := d.likelierSeparator(header); !bytes.Contains(header, []byte(d.Separator)) && agree(other, n) {
-		d.Separator = other
+	hasNames := func() bool {
+		_, err := s.matchNames(header, columns)
+		return err == nil
 	}
-	if agree(d.Separator+" ", bytes.Count(header, []byte(d.Separator))) {
-		d.Separator += " "
+	usual := s.Separator
+	if other, n := s.likelierSeparator(header); n > 0 && !bytes.Contains(header, []byte(usual)) {
+		isOneColumn := hasNames()
+		s.Separator = other
+		if !agree(other, n) && (isOneColumn || !hasNames()) {
+			s.Separator = usual
+		}
 	}
-	d.FixedSeparator = true
+	if agree(s.Separator+" ", bytes.Count(header, []byte(s.Separator))) {
+		s.Separator += " "
+	}
+	s.FixedSeparator = true
 }
 
 // SeparatorHint explains a record that came out as the wrong fields.
