@@ -145,16 +145,11 @@ func (w *writer) compactionGroups(candidates []dataFile, t *table.Table) (groups
 	partitions := lo.PartitionBy(wanted, func(f dataFile) string {
 		return fmt.Sprint(f.entry.File.SpecID(), " ", partitionOf(t, f.entry.File))
 	})
-	for _, rest := range partitions {
-		for len(rest) > 0 {
-			n, size := 1, rest[0].input.Size
-			for ; n < len(rest) && size+rest[n].input.Size <= targetSize; n++ {
-				size += rest[n].input.Size
+	for _, partition := range partitions {
+		for _, group := range packInOrder(partition, targetSize, func(f dataFile) int64 { return f.input.Size }) {
+			if len(group) > 1 || isStale(group[0]) {
+				groups = append(groups, group)
 			}
-			if n > 1 || isStale(rest[0]) {
-				groups = append(groups, rest[:n])
-			}
-			rest = rest[n:]
 		}
 	}
 	return groups

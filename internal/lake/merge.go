@@ -18,8 +18,12 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-// insertsPerTask is about how many bytes of new rows go to one file of each partition.
-const insertsPerTask = 128 << 20
+const (
+	// insertsPerTask is about how many bytes of new rows go to one file of each partition.
+	insertsPerTask = 128 << 20
+	// editsPerTask is how many bytes of small files one task copies. A task writes a file for each partition that its rows move to.
+	editsPerTask = 16 << 20
+)
 
 // Rewrite merges the changes into the table, in four steps that all spill:
 //
@@ -272,7 +276,8 @@ func (u *upsert) apply(candidates []dataFile, m *matcher) error {
 		return u.cannotUpdate
 	}
 	edited := slices.Sorted(maps.Keys(m.edits))
-	tasks := len(edited) + len(m.inserts)
+	groups := packInOrder(edited, editsPerTask, func(file int) int64 { return candidates[file].input.Size })
+	tasks := len(groups) + len(m.inserts)
 	return u.w.replace(pick(candidates, edited), tasks, func(step *task.Step, i int, write func(schema.Ref) error) error {
 		t := step.Task
 		merged := schema.NewRow(u.w.Value.Schema)
@@ -285,17 +290,23 @@ func (u *upsert) apply(candidates []dataFile, m *matcher) error {
 			}
 			return write(schema.RefOf(&merged))
 		}
-		if i < len(edited) {
-			return u.copyEdited(step, candidates[edited[i]], m.edits[edited[i]], write, writeChanged)
+		if i >= len(groups) {
+			return replay(t, []spooled{{m.inserts[i-len(groups)], 1}}, func(r shuffle.Record) error { return writeChanged(nil, r.Value) })
 		}
-		return replay(t, []spooled{{m.inserts[i-len(edited)], 1}}, func(r shuffle.Record) error { return writeChanged(nil, r.Value) })
+		buffer := t.Buffer()
+		for _, file := range groups[i] {
+			if err := u.copyEdited(step, candidates[file], m.edits[file].Reader(buffer, t.Pages), write, writeChanged); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
 func (u *upsert) copyEdited(
-	step *task.Step, file dataFile, edits *shuffle.Spool, write func(schema.Ref) error, writeChanged func([]schema.Cell, []byte) error,
+	step *task.Step, file dataFile, next func() (*shuffle.Record, error),
+	write func(schema.Ref) error, writeChanged func([]schema.Cell, []byte) error,
 ) error {
-	next := edits.Reader(step.Task.Buffer(), step.Task.Pages)
 	edit, err := next()
 	if err != nil {
 		return err

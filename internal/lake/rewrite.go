@@ -94,6 +94,18 @@ func (w *writer) readNeed(some []dataFile, target *dataset.Target) (pool.Need, e
 	return reading.Plus(deleting), err
 }
 
+// packInOrder groups neighbours that are together within a size. One that is larger is a group by itself.
+func packInOrder[T any](files []T, limit int64, sizeOf func(T) int64) (groups [][]T) {
+	for len(files) > 0 {
+		n, size := 1, sizeOf(files[0])
+		for ; n < len(files) && size+sizeOf(files[n]) <= limit; n++ {
+			size += sizeOf(files[n])
+		}
+		groups, files = append(groups, files[:n]), files[n:]
+	}
+	return groups
+}
+
 // filler gives one task's rows to write, with all the table's columns.
 type filler func(step *task.Step, i int, write func(row schema.Ref) error) error
 

@@ -96,6 +96,19 @@ func TestAnUpsertRewritesOnlyTheFilesOfItsKeys(t *testing.T) {
 	Equal(t, l.head(), head)
 }
 
+func TestRowsThatMoveFromManySmallFilesShareFiles(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	spread := func(day func(i int) int) []account {
+		return lo.Times(100, func(i int) account { return account{ID: int64(i), Day: fmt.Sprint("d", day(i))} })
+	}
+	before, after := spread(func(i int) int { return i / 10 }), spread(func(i int) int { return i % 10 })
+	OK(t, l.run(from(before...).To(l.sink(iceberg.Create("Day")))))
+	OK(t, l.run(from(after...).To(l.sink(iceberg.Upsert("ID")))))
+	l.has(describe(after))
+	Equal(t, len(l.paths()), 10)
+}
+
 func TestUpsertsAgreeWithAMap(t *testing.T) {
 	t.Parallel()
 	l, want := newLake(t), map[int64]account{}
