@@ -23,6 +23,8 @@ const (
 // worker. Rows are stored until their task ends, so it can be retried.
 type feeder struct {
 	job *task.Job
+	// splitSize is a copy, since the job's changes with each source that is opened meanwhile.
+	splitSize int64
 	// ctx also ends when no more splits are wanted.
 	ctx    context.Context
 	shape  *schema.Shape
@@ -39,7 +41,7 @@ type feeder struct {
 
 // feed starts reading a stream, and waits for its first split.
 func (d *driver) feed(s *plan.Stage) input {
-	f := &feeder{job: d.Job.Job, shape: s.ValueShape, splits: make(chan task.Split), last: make(chan bool, 1)}
+	f := &feeder{job: d.Job.Job, splitSize: d.SplitSize, shape: s.ValueShape, splits: make(chan task.Split), last: make(chan bool, 1)}
 	var stop context.CancelFunc
 	f.ctx, stop = context.WithCancel(d.Context)
 	f.buffer, f.pages = make([]byte, feedBuffer), make([]byte, feedBuffer)
@@ -49,7 +51,7 @@ func (d *driver) feed(s *plan.Stage) input {
 		err := exec.ErrGoexit
 		defer func() { // before the driver takes the closed channel for the end
 			if err != nil && (f.ctx.Err() == nil || d.Context.Err() != nil) {
-				d.fail(&task.Error{Stage: s.Name, Task: int(f.first / task.RowsPerSplit(d.SplitSize)), Err: err})
+				d.fail(&task.Error{Stage: s.Name, Task: int(f.first / task.RowsPerSplit(f.splitSize)), Err: err})
 			}
 		}()
 		err = exec.Protect(func() error { return f.run(s.Node.Source) })
@@ -97,7 +99,7 @@ func (f *feeder) add(row []byte) error {
 	if err := f.ctx.Err(); err != nil {
 		return err
 	}
-	if f.next-f.first == task.RowsPerSplit(f.job.SplitSize) || f.rows.Size() >= f.job.SplitSize {
+	if f.next-f.first == task.RowsPerSplit(f.splitSize) || f.rows.Size() >= f.splitSize {
 		if err := f.send(false); err != nil {
 			return err
 		}
