@@ -43,15 +43,17 @@ func listMeanings() (all [256]meaning) {
 func decodeCommonTags(meanings *[256]meaning, dst, src []byte, written int) (nowWritten, read int)
 
 // Decode fills all of dst with the block in src.
-func Decode(dst, src []byte) error {
+func Decode(dst, src []byte) error { return decode(dst, src, hasVectors) }
+
+func decode(dst, src []byte, withVectors bool) error {
 	size, read := binary.Uvarint(src)
 	if read <= 0 || size != uint64(len(dst)) {
 		return errCorrupt
 	}
 	src = src[read:]
-	written := 0
+	written, common := 0, newPacer(dst, withVectors)
 	for len(src) > 0 {
-		written, read = decodeCommonTags(&meanings, dst, src, written)
+		written, read = common.decode(dst, src, written)
 		length, used := decodeTag(dst, src[read:], written)
 		if used == 0 {
 			return errCorrupt
