@@ -24,6 +24,11 @@ func At[T any](r Ref) *T { return (*T)(r.p) }
 // AtOffset returns the T that lies offset bytes after r.
 func AtOffset[T any](r Ref, offset uintptr) *T { return (*T)(unsafe.Add(r.p, offset)) }
 
+// AtIndex returns the i-th of the values of type T that start at r.
+func AtIndex[T any](r Ref, i int) *T {
+	return (*T)(unsafe.Add(r.p, uintptr(i)*unsafe.Sizeof(*(*T)(r.p))))
+}
+
 // New allocates a zero value of type t.
 func New(t reflect.Type) Ref { return Ref{reflect.New(t).UnsafePointer()} }
 
@@ -69,3 +74,10 @@ func (r Ref) Pointer() unsafe.Pointer { return r.p }
 
 // Vector returns the n values of type T that start at r.
 func Vector[T any](r Ref, n int) []T { return unsafe.Slice(At[T](r), n) }
+
+// DecimalWords is how a scalar.Decimal lies in memory, for loops that cannot afford its methods.
+type DecimalWords struct {
+	Low   uint64
+	High  int64
+	Scale int8
+}

@@ -62,6 +62,7 @@ type Task struct {
 	slot                        *pool.Slot
 	used                        int
 	share                       int
+	isRoomLent                  bool
 	stores                      []*spill.Store
 	lastLoaded                  atomic.Pointer[loaded]
 	collided                    atomic.Pointer[Step]
@@ -134,6 +135,15 @@ func (t *Task) Shares(n, size int) []byte {
 	return t.take(n * t.share)[:size]
 }
 
+// BorrowRoom takes all the room that the task's need counted. It is empty while another reader has it.
+func (t *Task) BorrowRoom() (room []byte, giveBack func()) {
+	if t.isRoomLent {
+		return nil, func() {}
+	}
+	t.isRoomLent = true
+	return t.slot.Room, func() { t.isRoomLent = false }
+}
+
 // Mark returns a function that takes back the buffers and shares taken since.
 func (t *Task) Mark() (reclaim func()) {
 	used := t.used
@@ -166,6 +176,9 @@ func Visit[_ any](t *Task, place int64) bool {
 	t.Place = place
 	return atomic.LoadUint32(&t.attention) == 0 || t.attend() == nil
 }
+
+// IsPoked reports whether Visit has more to do than note a place. It is generic for the same reason.
+func IsPoked[_ any](t *Task) bool { return atomic.LoadUint32(&t.attention) != 0 }
 
 var errEnough = errors.New("the job has all the rows that it needs")
 

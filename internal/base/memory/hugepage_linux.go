@@ -2,6 +2,7 @@ package memory
 
 import "golang.org/x/sys/unix"
 
-func preferHugePages(region []byte) {
+// PreferHugePages is for a region of which most will be touched.
+func PreferHugePages(region []byte) {
 	_ = unix.Madvise(region, unix.MADV_HUGEPAGE) // Only a hint.
 }

@@ -2,4 +2,5 @@
 
 package memory
 
-func preferHugePages([]byte) {}
+// PreferHugePages is for a region of which most will be touched.
+func PreferHugePages([]byte) {}

@@ -16,7 +16,7 @@ func Map(size int, dense bool) ([]byte, error) {
 		return nil, fmt.Errorf("allocating %d bytes: %w", size, err)
 	}
 	if dense {
-		preferHugePages(region)
+		PreferHugePages(region)
 	}
 	return region, nil
 }

@@ -102,7 +102,7 @@ type Pool struct {
 
 	mu   sync.Mutex
 	jobs int
-	idle []region
+	idle [][]byte
 	// ballast is never touched. The collector counts it as live, and so lets
 	// as much garbage gather before it runs. Without it a job's heap is so small
 	// that the collector never stops. Its room is that of the reserve.

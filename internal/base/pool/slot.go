@@ -24,33 +24,33 @@ type Need struct {
 	// Shares counts sorters, which divide the rest of the workspace evenly.
 	Shares int
 	// Heap is what libraries such as compressors allocate, in bytes.
-	Heap  int64
+	Heap int64
+	// Room is for a reader's pages, in bytes. Unlike the heap, it is kept from task to task, and so costs no page faults.
+	Room  int64
 	Files int
 }
 
 // Plus returns the need of two parts that run together.
 func (n Need) Plus(other Need) Need {
-	return Need{n.Buffers + other.Buffers, n.Shares + other.Shares, n.Heap + other.Heap, n.Files + other.Files}
+	return Need{n.Buffers + other.Buffers, n.Shares + other.Shares, n.Heap + other.Heap, n.Room + other.Room, n.Files + other.Files}
 }
 
 // Max returns the need of two parts that run one after the other.
 func (n Need) Max(other Need) Need {
-	return Need{max(n.Buffers, other.Buffers), max(n.Shares, other.Shares), max(n.Heap, other.Heap), max(n.Files, other.Files)}
-}
-
-type region struct {
-	bytes []byte
-	dense bool
+	return Need{
+		max(n.Buffers, other.Buffers), max(n.Shares, other.Shares), max(n.Heap, other.Heap), max(n.Room, other.Room), max(n.Files, other.Files),
+	}
 }
 
 // Slot is one running task's worker, memory and files.
 type Slot struct {
-	// Workspace is memory outside the heap, with stale contents.
-	Workspace  []byte
-	BufferSize int
+	// Workspace and Room are memory outside the heap, with stale contents.
+	Workspace, Room []byte
+	BufferSize      int
 
-	pool         *Pool
-	dense        bool
+	pool *Pool
+	// region is both of them.
+	region       []byte
 	bytes, files int64
 	hasReserve   atomic.Bool
 	vacate       sync.Once
@@ -60,8 +60,8 @@ type Slot struct {
 // likely use much of its workspace.
 func (p *Pool) Acquire(ctx context.Context, need Need, dense bool) (*Slot, error) {
 	units := int64(max(1, need.Buffers+minShare*need.Shares))
-	bufferSize := min(maxBuffer, max(minBuffer, (p.workspace-need.Heap)/max(32, 2*units)/minBuffer*minBuffer))
-	least := need.Heap + units*bufferSize
+	bufferSize := min(maxBuffer, max(minBuffer, (p.workspace-need.Heap-need.Room)/max(32, 2*units)/minBuffer*minBuffer))
+	least := need.Heap + need.Room + units*bufferSize
 	if least > p.work {
 		budget := 2 * least
 		if least > maxWorkspace {
@@ -69,7 +69,7 @@ func (p *Pool) Acquire(ctx context.Context, need Need, dense bool) (*Slot, error
 		}
 		return nil, p.tooSmall("a task's working memory", least, budget)
 	}
-	s := &Slot{pool: p, dense: dense && need.Shares > 0, BufferSize: int(bufferSize)}
+	s := &Slot{pool: p, BufferSize: int(bufferSize)}
 	s.bytes, s.files = max(least, p.workspace), int64(min(need.Files, p.taskFileCap))
 	if err := p.workers.Acquire(ctx, 1); err != nil {
 		return nil, err
@@ -89,10 +89,15 @@ func (p *Pool) Acquire(ctx context.Context, need Need, dense bool) (*Slot, error
 		p.fitBallast()
 	}
 	var err error
-	if s.Workspace, err = p.takeRegion(int(s.bytes-need.Heap), s.dense); err != nil {
+	if s.region, err = p.takeRegion(int(s.bytes - need.Heap)); err != nil {
 		s.Vacate()
 		return nil, err
 	}
+	if dense && need.Shares > 0 {
+		memory.PreferHugePages(s.region)
+	}
+	size := len(s.region) - int(need.Room)
+	s.Workspace, s.Room = s.region[:size:size], s.region[size+min(-size&7, int(need.Room)):] // It is aligned for words.
 	return s, nil
 }
 
@@ -110,21 +115,21 @@ func (p *Pool) fitBallast() {
 }
 
 // takeRegion reuses an idle workspace, whose pages are faulted in already.
-func (p *Pool) takeRegion(size int, dense bool) ([]byte, error) {
+func (p *Pool) takeRegion(size int) ([]byte, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if i := slices.IndexFunc(p.idle, func(r region) bool { return len(r.bytes) == size && r.dense == dense }); i >= 0 {
+	if i := slices.IndexFunc(p.idle, func(region []byte) bool { return len(region) == size }); i >= 0 {
 		found := p.idle[i]
 		p.idle = slices.Delete(p.idle, i, i+1)
-		return found.bytes, nil
+		return found, nil
 	}
 	p.dropIdle() // Idle regions are outside the accounts, so none may stay beside a new one.
-	return memory.Map(size, dense)
+	return memory.Map(size, false)
 }
 
 func (p *Pool) dropIdle() {
 	for _, r := range p.idle {
-		memory.Unmap(r.bytes)
+		memory.Unmap(r)
 	}
 	p.idle = nil
 }
@@ -167,12 +172,12 @@ func (s *Slot) Release() {
 		s.pool.busy.Add(-1)
 		s.pool.busyBytes.Add(-s.bytes)
 		s.pool.mu.Lock()
-		s.pool.idle = append(s.pool.idle, region{s.Workspace, s.dense})
+		s.pool.idle = append(s.pool.idle, s.region)
 		s.pool.mu.Unlock()
 		s.giveBack()
 		kept = true
 	})
 	if !kept {
-		memory.Unmap(s.Workspace)
+		memory.Unmap(s.region)
 	}
 }

@@ -53,11 +53,11 @@ func (v converter) conversion(c *Column, t *schema.Type) (out conversion) {
 	case c.Meaning == decimalMeaning && c.isInteger() && t.Kind == schema.Decimal && c.Scale <= scalar.MaxDigits &&
 		(t.Precision == 0 || t.Scale == c.Scale && t.Precision >= c.Precision):
 		return conversion{func(words []int64, _ []byte, dst schema.Ref, stride uintptr) (int, error) {
-			for i, word := range words {
-				*dst.Add(uintptr(i) * stride).Decimal() = scalar.NewDecimal(word, c.Scale)
-			}
+			copyDecimals(words, int8(c.Scale), dst, stride)
 			return len(words), nil
 		}, true}
+	case c.Physical == format.ByteArray && c.Meaning <= jsonMeaning && t.Kind == schema.String && t.Logical != schema.Text:
+		return conversion{v.copyStrings, true}
 	}
 	one := v.store(c, t)
 	out.isPure = t.Kind != schema.Bytes && (t.Kind != schema.Array || t.Size == 16) && (v.style.Zone == nil || t.Kind != schema.Time)
@@ -82,13 +82,6 @@ func (v converter) conversion(c *Column, t *schema.Type) (out conversion) {
 // isParsedFromText reports whether t is read from a string as it is from text.
 func isParsedFromText(t *schema.Type) bool {
 	return t.Kind >= schema.Marshaled || t.Logical == schema.Text || t.Layout != ""
-}
-
-func copyWords[T int32 | int64](words []int64, _ []byte, dst schema.Ref, stride uintptr) (int, error) {
-	for i, word := range words {
-		*schema.At[T](dst.Add(uintptr(i) * stride)) = T(word)
-	}
-	return len(words), nil
 }
 
 func misfit(value any, t *schema.Type) error {

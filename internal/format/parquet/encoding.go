@@ -7,6 +7,9 @@ import (
 
 	"github.com/parquet-go/bitpack"
 	"github.com/parquet-go/parquet-go/format"
+	"golang.org/x/sys/cpu"
+
+	"github.com/mr2/mr2/internal/base/memory"
 )
 
 // The decoders index their input with bounds checks, and leave a page that lies to guard.
@@ -163,6 +166,8 @@ func (p *plainValues) read(c *Column, words []int64) {
 		for i := range words {
 			words[i], at = int64(int32(binary.LittleEndian.Uint32(data[at:at+4]))), at+4
 		}
+	case !cpu.IsBigEndian:
+		at += copy(memory.BytesOf(words), data[at:at+8*len(words)])
 	default:
 		for i := range words {
 			words[i], at = int64(binary.LittleEndian.Uint64(data[at:at+8])), at+8

@@ -89,14 +89,14 @@ func (l *leaf) nextPage(unwanted int64) (passed int64) {
 		}
 		switch {
 		case header.Type == format.DictionaryPage:
-			l.loadDictionary(l.readBody(&header, &l.stored), int(header.Dictionary.V.NumValues))
+			l.loadDictionary(l.readBody(&header, l.stored.take), int(header.Dictionary.V.NumValues))
 		case header.Type != format.DataPage && header.Type != format.DataPageV2:
 			l.skipBody(&header)
 		case rows > 0 && rows <= unwanted-passed:
 			l.skipBody(&header)
 			passed += rows
 		default:
-			l.loadPage(&header, l.readBody(&header, &l.page))
+			l.loadPage(&header, l.readBody(&header, l.page.takeLasting))
 		}
 	}
 	return passed
@@ -131,7 +131,7 @@ func (l *leaf) loadDictionary(page []byte, count int) {
 
 func (l *leaf) keepOnlyIfSmall(buffers ...*buffer) {
 	for _, b := range buffers {
-		if len(b.bytes) >= minMapped {
+		if b.isMapped {
 			b.free()
 		}
 	}
@@ -322,9 +322,9 @@ func (l *leaf) gather(indexes []int32, dst schema.Ref, stride uintptr) {
 	case t.Size == 16:
 		gather[[16]byte](&l.dictionary, indexes, dst, stride)
 	case t.Size == 8:
-		gather[[8]byte](&l.dictionary, indexes, dst, stride)
+		gather[uint64](&l.dictionary, indexes, dst, stride)
 	case t.Size == 4:
-		gather[[4]byte](&l.dictionary, indexes, dst, stride)
+		gather[uint32](&l.dictionary, indexes, dst, stride)
 	case t.Size == 2:
 		gather[[2]byte](&l.dictionary, indexes, dst, stride)
 	default:
@@ -332,9 +332,13 @@ func (l *leaf) gather(indexes []int32, dst schema.Ref, stride uintptr) {
 	}
 }
 
+// gather is never inlined, so that its loop has all the registers.
+//
+//go:noinline
 func gather[T any](d *dictionary, indexes []int32, dst schema.Ref, stride uintptr) {
-	entries := schema.Vector[T](d.entries, d.entryCount)
-	for i, index := range indexes {
-		*schema.At[T](dst.Add(uintptr(i) * stride)) = entries[index]
+	entries, offset := schema.Vector[T](d.entries, d.entryCount), uintptr(0)
+	for _, index := range indexes {
+		*schema.AtOffset[T](dst, offset) = entries[uint32(index)]
+		offset += stride
 	}
 }

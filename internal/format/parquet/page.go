@@ -19,6 +19,8 @@ type reading struct {
 	task       *task.Task
 	compressed buffer
 	bytesRead  *int64
+	// room is what the task has left for pages.
+	room []byte
 }
 
 // failure carries an error out of the decoders, whose loops have no other way to leave.
@@ -54,7 +56,10 @@ func (r *reading) allow(size int64) {
 }
 
 // buffer holds one page at a time. A large one lies outside the heap, where it does not let as much garbage gather.
-type buffer struct{ bytes []byte }
+type buffer struct {
+	bytes    []byte
+	isMapped bool
+}
 
 const minMapped = 256 << 10
 
@@ -63,24 +68,36 @@ func (b *buffer) take(r *reading, size int64) []byte {
 	r.allow(size)
 	if size+padding > int64(len(b.bytes)) {
 		b.free()
-		if room := int(size+size/8+padding+7) &^ 7; room < minMapped {
-			b.bytes = make([]byte, room)
+		if grown := grownSize(size); grown < minMapped {
+			b.bytes = make([]byte, grown)
 		} else {
-			mapped, err := memory.Map(room, false)
+			mapped, err := memory.Map(grown, false)
 			must(err)
-			b.bytes = mapped
+			b.bytes, b.isMapped = mapped, true
 		}
 	}
 	return b.bytes[:size]
 }
 
+func grownSize(size int64) int { return int(size+size/8+padding+7) &^ 7 }
+
+// takeLasting is take for a buffer that is used until the task ends. It starts in the task's room.
+func (b *buffer) takeLasting(r *reading, size int64) []byte {
+	r.allow(size)
+	if grown := grownSize(size); size+padding > int64(len(b.bytes)) && grown <= len(r.room) {
+		b.free()
+		b.bytes, r.room = r.room[:grown:grown], r.room[grown:]
+	}
+	return b.take(r, size)
+}
+
 func (b *buffer) takeWords(r *reading, n int) []int64 { return memory.As[int64](b.take(r, 8*int64(n))) }
 
 func (b *buffer) free() {
-	if len(b.bytes) >= minMapped {
+	if b.isMapped {
 		memory.Unmap(b.bytes)
 	}
-	b.bytes = nil
+	*b = buffer{}
 }
 
 // Chunk says where one column of one row group lies. It is plain data.
@@ -142,15 +159,15 @@ func (p *pages) skipBody(header *pageHeader) {
 }
 
 // readBody returns the page, uncompressed.
-func (p *pages) readBody(header *pageHeader, into *buffer) []byte {
+func (p *pages) readBody(header *pageHeader, take func(*reading, int64) []byte) []byte {
 	size := int(header.Compressed)
-	stored := append(p.compressed.take(p.reading, int64(max(size, len(p.ahead))+headerGuess))[:0], p.ahead...)
+	stored := append(p.compressed.takeLasting(p.reading, int64(max(size, len(p.ahead))+headerGuess))[:0], p.ahead...)
 	stored = p.readOn(stored, int64(max(0, size+headerGuess-len(stored))))
 	stored, p.ahead = stored[:size], append(p.ahead[:0], stored[size:]...)
 	if header.Checksum.Valid && header.Checksum.V != 0 && crc32.ChecksumIEEE(stored) != uint32(header.Checksum.V) {
 		panic("a page has the wrong checksum")
 	}
-	page, levels, codec := into.take(p.reading, int64(header.Size)), 0, p.Codec
+	page, levels, codec := take(p.reading, int64(header.Size)), 0, p.Codec
 	v2 := &header.DataV2.V
 	if header.Type == format.DataPageV2 {
 		levels = copy(page, stored[:v2.RepetitionLevelsByteLength+v2.DefinitionLevelsByteLength])

@@ -42,10 +42,14 @@ type Span struct {
 
 // Split returns the split that reads the rows.
 func (p RowGroups) Split(target *dataset.Target) task.Split {
+	need := pool.Need{Files: 1, Room: p.Heap}
+	if p.Staged > 0 {
+		need = pool.Need{Files: 1, Heap: p.Heap}
+	}
 	return task.Split{
 		Size:       p.Size,
 		Input:      p.File.Input,
-		Need:       pool.Need{Files: 1, Heap: p.Heap},
+		Need:       need,
 		Descriptor: p,
 		Read: func(step *task.Step) error {
 			r := &reader{RowGroups: &p, target: target, step: step, position: p.FirstRow}
@@ -94,6 +98,9 @@ func (r *reader) read() (err error) {
 	}
 	defer opened.Close() //nolint:errcheck // It was only read.
 	r.reading = reading{source: source{opened, r.File.Size, t.Env.Pool}, task: t, bytesRead: &r.step.BytesIn}
+	room, giveBack := t.BorrowRoom()
+	defer giveBack()
+	r.room = room
 	defer r.release()
 	if r.filler, err = r.target.NewFiller(&r.File, r.step); err != nil {
 		return err
@@ -193,10 +200,7 @@ func (r *reader) send(count int) (err error) {
 			}
 		}
 	}
-	positions := r.positions[:count]
-	for i := range positions {
-		positions[i] = r.position + int64(i)
-	}
+	countFrom(r.position, r.positions[:count])
 	if len(r.faults) == 0 && r.target.Shape.Schema == nil {
 		err = r.sendBatch(count)
 	} else {
@@ -207,6 +211,15 @@ func (r *reader) send(count int) (err error) {
 		r.task.Place = r.position
 	}
 	return err
+}
+
+func countFrom(first int64, numbers []int64) {
+	for ; len(numbers) > 4; numbers, first = numbers[4:], first+4 {
+		numbers[0], numbers[1], numbers[2], numbers[3] = first, first+1, first+2, first+3
+	}
+	for i := range numbers {
+		numbers[i] = first + int64(i)
+	}
 }
 
 func (r *reader) sendBatch(count int) error {
