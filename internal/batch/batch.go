@@ -45,6 +45,9 @@ func (v Vector) Field(offset uintptr) Vector { return Vector{v.First.Add(offset)
 // to inline, and not those of our other functions.
 func At[T any](v Vector, row int32) *T { return schema.AtOffset[T](v.First, uintptr(row)*v.Stride) }
 
+// Element is At for a vector whose stride is the size of T.
+func Element[T any](v Vector, row int32) *T { return schema.AtIndex[T](v.First, int(row)) }
+
 // Batch is some pairs.
 type Batch struct {
 	Keys, Values Vector
@@ -108,6 +111,16 @@ func Without(dst, rows, some []int32) []int32 {
 		}
 	}
 	return dst
+}
+
+// Select returns the rows whose verdicts are true, in dst, which has room for all.
+func Select(dst, rows []int32, verdicts []bool) []int32 {
+	kept, verdict, n := VectorOf(dst[:len(rows)]), VectorOf(verdicts[:rows[len(rows)-1]+1]), 0
+	for _, row := range rows {
+		*schema.AtIndex[int32](kept.First, n) = row
+		n += Count(*Element[bool](verdict, row))
+	}
+	return dst[:n]
 }
 
 // Count returns 1 for true, without a branch, for a loop that keeps some rows.

@@ -7,39 +7,38 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
+// The factories here are never inlined: the compiler would copy their closures, and inline nothing into the copies.
+
 // Filter keeps the rows for which keep is true.
+//
+//go:noinline
 func Filter[K, V any](keep func(V) bool) Factory {
 	return OnRows[K, V](func(step *task.Step) Process {
 		var out batch.Batch
+		var verdicts batch.Buffer[bool]
 		var kept batch.Buffer[int32]
-		t := step.Task
 		return func(b *batch.Batch) error {
-			rows, n, values, places := kept.Fit(len(b.Rows)), 0, b.Values, b.Places
-			for _, row := range b.Rows {
-				if !task.Visit[V](t, places[row]) {
-					return t.Err()
-				}
-				rows[n] = row
-				n += batch.Count(keep(*batch.At[V](values, row)))
+			verdicts.Fit(b.Len())
+			if err := callEach(step.Task, b, keep, verdicts.Vector); err != nil {
+				return err
 			}
 			out = *b
-			out.Rows = rows[:n]
+			out.Rows = batch.Select(kept.Fit(len(b.Rows)), b.Rows, verdicts.Values)
 			return step.SendBatch(&out)
 		}
 	})
 }
 
 // Map replaces each row.
+//
+//go:noinline
 func Map[K, V, Out any](fn func(V) Out) Factory {
 	return OnRows[K, V](func(step *task.Step) Process {
-		out, t := NewOutput[struct{}, Out](), step.Task
+		out := NewOutput[struct{}, Out]()
 		return out.Paced(func(b *batch.Batch) error {
-			made, values, places := out.NewValues(b), b.Values, b.Places
-			for _, row := range b.Rows {
-				if !task.Visit[V](t, places[row]) {
-					return t.Err()
-				}
-				made[row] = fn(*batch.At[V](values, row))
+			out.NewValues(b)
+			if err := callEach(step.Task, b, fn, out.values.Vector); err != nil {
+				return err
 			}
 			return step.SendBatch(out.Like(b))
 		})
@@ -47,16 +46,15 @@ func Map[K, V, Out any](fn func(V) Out) Factory {
 }
 
 // KeyBy replaces each key.
+//
+//go:noinline
 func KeyBy[K, V, NewK any](key func(V) NewK) Factory {
 	return OnRows[K, V](func(step *task.Step) Process {
-		out, t := NewOutput[NewK, struct{}](), step.Task
+		out := NewOutput[NewK, struct{}]()
 		return out.Paced(func(b *batch.Batch) error {
-			made, values, places := out.NewKeys(b), b.Values, b.Places
-			for _, row := range b.Rows {
-				if !task.Visit[V](t, places[row]) {
-					return t.Err()
-				}
-				made[row] = key(*batch.At[V](values, row))
+			out.NewKeys(b)
+			if err := callEach(step.Task, b, key, out.keys.Vector); err != nil {
+				return err
 			}
 			return step.SendBatch(out.Like(b))
 		})
@@ -64,6 +62,8 @@ func KeyBy[K, V, NewK any](key func(V) NewK) Factory {
 }
 
 // KeyPairsBy replaces each key, and may look at the old one.
+//
+//go:noinline
 func KeyPairsBy[K, V, NewK any](key func(K, V) NewK) Factory {
 	return OnRows[K, V](func(step *task.Step) Process {
 		out, t := NewOutput[NewK, struct{}](), step.Task
@@ -81,6 +81,8 @@ func KeyPairsBy[K, V, NewK any](key func(K, V) NewK) Factory {
 }
 
 // MapPairs replaces both.
+//
+//go:noinline
 func MapPairs[K, V, NewK, Out any](fn func(K, V) (NewK, Out)) Factory {
 	return OnRows[K, V](func(step *task.Step) Process {
 		out, t := NewOutput[NewK, Out](), step.Task
@@ -98,6 +100,8 @@ func MapPairs[K, V, NewK, Out any](fn func(K, V) (NewK, Out)) Factory {
 }
 
 // FilterMap replaces each row for which fn reports true, and drops the others. newFn is called once in each task.
+//
+//go:noinline
 func FilterMap[K, V, Out any](newFn func(step *task.Step) func(V) (Out, bool)) Factory {
 	return OnRows[K, V](func(step *task.Step) Process {
 		var kept []int32
@@ -122,6 +126,8 @@ func FilterMap[K, V, Out any](newFn func(step *task.Step) func(V) (Out, bool)) F
 }
 
 // FlatMap replaces each row by any number.
+//
+//go:noinline
 func FlatMap[K, V, Out any](fn func(V) []Out) Factory {
 	return OnRows[K, V](func(step *task.Step) Process {
 		var places batch.Buffer[int64]
