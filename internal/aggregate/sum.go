@@ -35,22 +35,19 @@ func (s *decimalSum) add(d *scalar.Decimal) {
 	}
 }
 
-// decimalWords is how a scalar.Decimal lies in memory. Adding in place saves a call that copies two.
-type decimalWords struct {
-	low   uint64
-	high  int64
-	scale int8
-}
-
-// addAlike reports false, and adds nothing, unless the scales are the same and the sum is far from overflowing.
-func (d *decimalWords) addAlike(e *decimalWords) bool {
-	low, carry := bits.Add64(d.low, e.low, 0)
-	high := d.high + e.high + int64(carry)
-	if d.scale != e.scale || uint64(high+1<<62) >= 1<<63 {
-		return false
+// addAlike adds the inputs until one has another scale than its total, or the sum is near overflowing. It returns how many it has added.
+func addAlike(totals []schema.Ref, offset uintptr, inputs batch.Vector, rows []int32) int {
+	totals = totals[:len(rows)]
+	for i, row := range rows {
+		total, input := schema.AtOffset[schema.DecimalWords](totals[i], offset), batch.At[schema.DecimalWords](inputs, row)
+		low, carry := bits.Add64(total.Low, input.Low, 0)
+		high, _ := bits.Add64(uint64(total.High), uint64(input.High), carry)
+		if total.Scale != input.Scale && (*total != schema.DecimalWords{} || input.Scale < 0) || int64(high+1<<62) < 0 {
+			return i
+		}
+		total.Low, total.High, total.Scale = low, int64(high), input.Scale
 	}
-	d.low, d.high = low, high
-	return true
+	return len(rows)
 }
 
 // Sum returns the rule that adds numbers of a type, which is not NULL.
@@ -113,11 +110,9 @@ func decimalRule() Rule {
 	return Rule{
 		State: reflect.TypeFor[decimalSum](),
 		Add: func(totals []schema.Ref, offset uintptr, inputs batch.Vector, rows []int32) {
-			for i, row := range rows {
-				total, input := totals[i].Add(offset), inputs.At(row)
-				if !schema.At[decimalWords](total).addAlike(schema.At[decimalWords](input)) {
-					schema.At[decimalSum](total).add(input.Decimal())
-				}
+			for i := addAlike(totals, offset, inputs, rows); i < len(rows); i += addAlike(totals[i:], offset, inputs, rows[i:]) {
+				schema.At[decimalSum](totals[i].Add(offset)).add(inputs.At(rows[i]).Decimal())
+				i++
 			}
 		},
 		Merge: func(state, next schema.Ref) {

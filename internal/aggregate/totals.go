@@ -128,14 +128,7 @@ func (t *Totals) layOut(fields []Field) {
 // Add takes each selected row into its total. Totals may repeat.
 func (t *Totals) Add(totals []schema.Ref, values batch.Vector, rows []int32) {
 	totals = totals[:len(rows)]
-	for i, total := range totals {
-		count := schema.At[int64](total)
-		for j := 0; *count == 0 && j < len(t.seeded); j++ {
-			f := &t.seeded[j]
-			f.value.Copy(total.Add(f.state), values.At(rows[i]).Add(f.Offset))
-		}
-		*count++
-	}
+	t.count(totals, values, rows)
 	for i := range t.plain {
 		if f := &t.plain[i]; f.Add != nil {
 			f.Add(totals, f.state, values.Field(f.Offset), rows)
@@ -143,6 +136,24 @@ func (t *Totals) Add(totals []schema.Ref, values batch.Vector, rows []int32) {
 	}
 	for i := range t.nullable {
 		t.nullable[i].addPassingNull(totals, values.Field(t.nullable[i].Offset), rows)
+	}
+}
+
+// count counts the rows, and seeds the states with each total's first.
+func (t *Totals) count(totals []schema.Ref, values batch.Vector, rows []int32) {
+	if len(t.seeded) == 0 {
+		for _, total := range totals {
+			*schema.At[int64](total)++
+		}
+		return
+	}
+	for i, total := range totals {
+		count := schema.At[int64](total)
+		for j := 0; *count == 0 && j < len(t.seeded); j++ {
+			f := &t.seeded[j]
+			f.value.Copy(total.Add(f.state), values.At(rows[i]).Add(f.Offset))
+		}
+		*count++
 	}
 }
 

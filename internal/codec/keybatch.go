@@ -12,23 +12,22 @@ import (
 // IsInteger reports whether the key is one signed integer, which a table can take as it lies in its struct.
 func (k *Key) IsInteger() bool { return k.integer != nil }
 
-// Integers sets dst to such keys.
-func (k *Key) Integers(dst []int64, keys batch.Vector, rows []int32) {
-	t, keys, dst := k.integer.Type, keys.Field(k.integer.Offset), dst[:len(rows)]
+// Integers returns the selected keys of that kind as a vector of int64. If they are narrower, that is room, which reaches the last row.
+func (k *Key) Integers(room []int64, keys batch.Vector, rows []int32) batch.Vector {
+	t, keys := k.integer.Type, keys.Field(k.integer.Offset)
 	switch t.Size {
 	case 8:
-		for i, row := range rows {
-			dst[i] = *batch.At[int64](keys, row)
-		}
+		return keys
 	case 4:
-		for i, row := range rows {
-			dst[i] = int64(*batch.At[int32](keys, row))
+		for _, row := range rows {
+			room[row] = int64(*batch.At[int32](keys, row))
 		}
 	default:
-		for i, row := range rows {
-			dst[i] = t.Int(keys.At(row))
+		for _, row := range rows {
+			room[row] = t.Int(keys.At(row))
 		}
 	}
+	return batch.VectorOf(room)
 }
 
 // IntegerOf decodes such a key.

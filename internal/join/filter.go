@@ -76,15 +76,7 @@ func (f *Filter) mayHave(keys *hashtable.Keys, i int) bool {
 func (f *Filter) keep(encoding *codec.Key, keys batch.Vector, rows []int32, s *scratch) []int32 {
 	n := 0
 	if f.IsExact {
-		encoding.Integers(s.integers[:], keys, rows)
-		for i, row := range rows {
-			at := uint64(s.integers[i] - f.Least)
-			s.hits[n] = row
-			if at/64 < uint64(len(f.Words)) {
-				n += int(f.Words[at/64] >> (at % 64) & 1)
-			}
-		}
-		return s.hits[:n]
+		return s.hits[:s.findInBits(encoding, keys, rows, f.Words, f.Least)]
 	}
 	s.keys.Set(encoding, keys, rows)
 	for i, row := range rows {

@@ -2,6 +2,7 @@ package join
 
 import (
 	"github.com/mr2/mr2/internal/batch"
+	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/hashtable"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
@@ -73,4 +74,22 @@ func (s *scratch) setKeys(records []shuffle.Record) []shuffle.Record {
 		}
 	}
 	return kept
+}
+
+// findInBits sets hits to the rows whose integers have their bits set, counting from least, and heads to the numbers of those bits.
+// It returns how many there are.
+func (s *scratch) findInBits(key *codec.Key, keys batch.Vector, rows []int32, words []uint64, least int64) int {
+	integers := key.Integers(s.integers[:], keys, rows)
+	var n uint64
+	for _, row := range rows {
+		at := uint64(*batch.At[int64](integers, row) - least)
+		s.hits[n%batch.Max] = row
+		if at/64 < uint64(len(words)) {
+			n += words[at/64] >> (at % 64) & 1
+		}
+	}
+	for i, row := range s.hits[:n] {
+		s.heads[i] = int32(*batch.At[int64](integers, row) - least)
+	}
+	return int(n)
 }

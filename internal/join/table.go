@@ -310,14 +310,7 @@ func (t *Table) find(keys batch.Vector, rows []int32, s *scratch) (hits, heads [
 		}
 		return s.hits[:n], s.heads[:n]
 	}
-	t.Key.Integers(s.integers[:], keys, rows)
-	for i, row := range rows {
-		at := uint64(s.integers[i] - t.least)
-		s.hits[n], s.heads[n] = row, int32(at)
-		if at/64 < uint64(len(t.bits)) {
-			n += int(t.bits[at/64] >> (at % 64) & 1)
-		}
-	}
+	n = s.findInBits(t.Key, keys, rows, t.bits, t.least)
 	heads = s.heads[:n]
 	for i, at := range heads {
 		heads[i] = t.rank(uint64(at))

@@ -24,8 +24,8 @@ const (
 	maxSharedTable = 56 << 20
 	// worthASample is the size from which storing the wrong side first costs more than reading a few splits twice.
 	worthASample = 24 << 20
-	// minSampledTasks keeps the sample a small part of its input.
-	minSampledTasks = 6
+	// minSampledTasks keeps the sample, of two tasks, smaller than its input.
+	minSampledTasks = 3
 	// bytesPerPartition keeps a partition's table near the cache.
 	bytesPerPartition = 2 << 20
 	// A hot partition is shared by at most maxParts tasks, each of which builds its table.

@@ -59,6 +59,7 @@ type folder struct {
 	takesWords bool
 	totals     []schema.Ref
 	isNew      []bool
+	runs       keyRuns
 	// spare is totals for the values that pass the table by.
 	spare  batch.Vector
 	spares int
@@ -115,6 +116,9 @@ func (f *folder) acceptBatch(b *batch.Batch) error {
 	if err := f.flush(); err != nil {
 		return err
 	}
+	if f.add != nil && f.flat != nil && f.table != nil && f.runs.find(f.Key, b) && f.foldRuns(b) {
+		return nil
+	}
 	f.keys.Set(f.Key, b.Keys, b.Rows)
 	return f.fold(b.Values, b.Rows, false)
 }
@@ -122,7 +126,6 @@ func (f *folder) acceptBatch(b *batch.Batch) error {
 // fold moves the keys and their values into the table. The values are as codec.Flat stores them if areStored.
 func (f *folder) fold(values batch.Vector, rows []int32, areStored bool) error {
 	defer f.keys.Reset()
-	f.totals, f.isNew = slices.Grow(f.totals[:0], len(rows))[:len(rows)], slices.Grow(f.isNew[:0], len(rows))[:len(rows)]
 	if f.table != nil && (!f.table.Reserve(&f.keys) || f.heap.isFull()) {
 		if err := f.drain(4*f.table.Len() <= 3*f.seen); err != nil {
 			return err
@@ -131,10 +134,7 @@ func (f *folder) fold(values batch.Vector, rows []int32, areStored bool) error {
 	if f.table == nil || !f.table.Reserve(&f.keys) {
 		return f.passBy(values, rows, areStored)
 	}
-	before := f.table.Len()
-	f.table.Insert(&f.keys, f.totals, f.isNew)
-	f.step.Combined += int64(len(rows) - (f.table.Len() - before))
-	f.seen += len(rows)
+	f.insert(len(rows))
 	switch {
 	case f.heap != nil:
 		f.heap.fold(f, values, rows)
@@ -150,6 +150,15 @@ func (f *folder) fold(values batch.Vector, rows []int32, areStored bool) error {
 		return f.drain(false)
 	}
 	return nil
+}
+
+// insert finds the totals of the keys, which stand for so many pairs.
+func (f *folder) insert(pairs int) {
+	f.totals, f.isNew = slices.Grow(f.totals[:0], pairs)[:pairs], slices.Grow(f.isNew[:0], pairs)[:pairs]
+	before := f.table.Len()
+	f.table.Insert(&f.keys, f.totals, f.isNew)
+	f.step.Combined += int64(pairs - (f.table.Len() - before))
+	f.seen += pairs
 }
 
 // addWords is mergeFlat for sums of one word, which start as zero. If a number is negative or near overflowing, it
@@ -219,6 +228,7 @@ func (f *folder) makeTotals(values batch.Vector, rows []int32) {
 	if len(rows) > f.spares {
 		f.spare, f.spares = batch.NewVector(f.Fold.Total, len(rows)), len(rows)
 	}
+	f.totals = slices.Grow(f.totals[:0], len(rows))[:len(rows)]
 	for i := range rows {
 		f.totals[i] = f.spare.At(int32(i))
 		f.Values[0].Root.Clear(f.totals[i])
