@@ -71,12 +71,17 @@ func (k *Key) Shorts(dst []Words, keys batch.Vector, rows []int32) bool {
 		return false
 	}
 	dst = dst[:len(rows)]
-	clear(dst)
+	if len(k.columns) == 0 || k.columns[0].Type.Kind != schema.String {
+		clear(dst)
+	}
 	for i := range k.columns {
-		if c := &k.columns[i]; c.Type.Kind == schema.String {
-			appendShortTexts(dst, keys.Field(c.Offset), rows)
-		} else {
+		switch c := &k.columns[i]; {
+		case c.Type.Kind != schema.String:
 			appendShortIntegers(dst, c.Type, keys.Field(c.Offset), rows)
+		case i == 0:
+			setShortTexts(dst, keys.Field(c.Offset), rows)
+		default:
+			appendShortTexts(dst, keys.Field(c.Offset), rows)
 		}
 	}
 	return true

@@ -57,7 +57,11 @@ func AppendValue(s *schema.Shape, dst []byte, r schema.Ref) []byte {
 		case c.Fast.IsText():
 			if n := len(field.Text()); n <= min(room, maxQuickText) && !memory.SpanOfText(field.Text()).IsNil() {
 				out.PutByte(at, byte(n+1))
-				out.PutText(at+1, field.Text())
+				if text := memory.SpanOfText(field.Text()); text.CanReadOn(n) && room >= memory.MaxBlock {
+					out.PutBlock(at+1, text)
+				} else {
+					out.PutText(at+1, field.Text())
+				}
 				at += 1 + n
 				continue
 			}

@@ -133,11 +133,24 @@ func (k *Keys) Set(encoding *codec.Key, keys batch.Vector, rows []int32) {
 	k.keys, k.long = slices.Grow(k.keys[:0], len(rows))[:len(rows)], k.long[:0]
 	k.words = slices.Grow(k.words[:0], len(rows))[:len(rows)]
 	areShort := encoding.Shorts(k.words, keys, rows)
-	for i, w := range k.words {
-		if areShort && w.Len() <= codec.MaxShort {
-			k.keys[i] = shortKey(w)
-		} else {
+	for i := 0; i < len(rows); i++ {
+		if areShort {
+			i += takeShort(k.keys[i:], k.words[i:])
+		}
+		if i < len(rows) {
 			k.keys[i] = k.encode(encoding, keys.At(rows[i]))
 		}
 	}
+}
+
+// takeShort returns how many keys come before the first that is too long.
+func takeShort(keys []key, words []codec.Words) int {
+	keys = keys[:len(words)]
+	for i, w := range words {
+		if w.Len() > codec.MaxShort {
+			return i
+		}
+		keys[i] = shortKey(w)
+	}
+	return len(words)
 }

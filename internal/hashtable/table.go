@@ -197,8 +197,10 @@ func (t *Table) findAtHome(keys *Keys, values []schema.Ref) (others []int32) {
 	keys.homes = slices.Grow(keys.homes[:0], n)[:n]
 	keys.others = slices.Grow(keys.others[:0], n)[:n]
 	all, homes, others, values := keys.keys[:n], keys.homes[:n], keys.others[:n], values[:n]
+	slotCount, size := uint64(t.slotCount), uint32(8*t.stride)
 	for i, k := range all {
-		homes[i] = uint32(8 * t.homeOf(k))
+		slot, _ := bits.Mul64(k.hash(), slotCount)
+		homes[i] = uint32(slot) * size
 	}
 	slots, count := memory.SpanOfWords(t.slots), 0
 	if n > 0 && !t.IsNear() {

@@ -55,14 +55,18 @@ func scatter(from, to memory.Span, partitions []uint32, next []int64) {
 		size, offset := header+key+value, &next[partitions[i]]
 		source, target := from.From(at), to.From(int(*offset))
 		*offset, at = *offset+int64(size), at+size
-		if size < 8 {
+		switch {
+		case size > memory.Slack:
+			target.Fill(0, source, size-memory.Slack)
+			target.Fill(size-memory.Slack, source.From(size-memory.Slack), 0)
+		case size >= 8:
+			target.PutWord(0, source.Word(0))
+			target.PutWord(size-8, source.Word(size-8))
+		default:
 			for j := range size {
 				target.PutByte(j, source.Byte(j))
 			}
-			continue
 		}
-		target.Fill(0, source, size-8)
-		target.PutWord(size-8, source.Word(size-8))
 	}
 }
 

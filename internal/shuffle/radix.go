@@ -95,12 +95,18 @@ func (s *radixSorter) loadPrefixes(entries []entry, depth int) (longest int, var
 }
 
 func (s *radixSorter) sortTies(entries, spare []entry, depth int) {
-	for start := 0; start < len(entries); {
+	const ahead = 64
+	for start, fetched := 0, 0; start < len(entries); {
 		end := start + 1
 		for end < len(entries) && entries[end].prefix == entries[start].prefix {
 			end++
 		}
 		if end-start > 1 {
+			if fetched < min(len(entries), end+ahead/2) { // Ties come in company, and each alone is too short to overlap its cache misses.
+				from := max(start, fetched)
+				fetched = min(len(entries), from+ahead)
+				memory.Prefetch(memory.SpanOf(s.bytes).From(depth), &entries[from].key, entrySize, fetched-from, 0)
+			}
 			s.sortFrom(entries[start:end], spare, depth)
 		}
 		start = end

@@ -53,7 +53,6 @@ func (s Span) Slice(i, n int) []byte { return (*[1 << 30]byte)(unsafe.Add(s.p, i
 //go:nocheckptr
 //go:norace
 func (s Span) Words(n int) (first, second uint64) {
-	const smallestPage = 4 << 10
 	bytes := (*[16]byte)(s.p)
 	if uintptr(s.p)%smallestPage > smallestPage-16 || n == 0 {
 		bytes = new([16]byte)
@@ -73,8 +72,8 @@ func (s Span) IsNil() bool { return s.p == nil }
 
 // Fill copies n bytes of src to i, and up to Slack more, which both must have.
 func (s Span) Fill(i int, src Span, n int) {
-	for j := 0; j < n; j += 8 {
-		s.PutWord(i+j, src.Word(j))
+	for j := 0; j == 0 || j < n; j += Slack {
+		*(*[Slack]byte)(unsafe.Add(s.p, i+j)) = *(*[Slack]byte)(unsafe.Add(src.p, j))
 	}
 }
 
@@ -83,8 +82,6 @@ func (s Span) From(i int) Span { return Span{unsafe.Add(s.p, i)} }
 
 // Masks returns two words whose first n bytes, of up to 16, are all ones.
 func Masks(n int) (first, second uint64) {
-	const edge = "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff" +
-		"\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00"
 	s := SpanOfText(edge)
-	return s.Word(16 - n), s.Word(24 - n)
+	return s.Word(MaxShort - n), s.Word(MaxShort + 8 - n)
 }

@@ -24,4 +24,10 @@ func TestNothingIsReadPastAString(t *testing.T) {
 		first, second := memory.SpanOf(region[page-n:]).Words(n)
 		Equal(t, bits.OnesCount64(first)+bits.OnesCount64(second), 1)
 	}
+	for n := 1; n <= memory.MaxShort; n++ {
+		last, inner := memory.SpanOf(region[page-n:]), memory.SpanOf(region[:n:page])
+		region[n-1], region[n] = 1, 0xFF
+		Equal(t, []any{last.CanReadOn(n), inner.CanReadOn(n), last.Short(n)}, []any{false, true, inner.Short(n)})
+		region[n-1] = 0
+	}
 }
