@@ -75,5 +75,5 @@ func (d *Destination) NewWriter(step *task.Step) (task.Writer, error) {
 	if len(d.Levels) > 0 {
 		return newPartitionedWriter(w), nil
 	}
-	return w, nil
+	return wholeWriter{w}, nil
 }

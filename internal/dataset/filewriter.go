@@ -9,6 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/commit"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
@@ -95,6 +96,31 @@ func (w *fileWriter) Accept(key, value schema.Ref) error {
 	w.bases[0], w.bases[1] = w.Key.Base(key), w.Value.Base(value)
 	return w.encoder.Write(&w.bases)
 }
+
+// writeBatch is Accept for each row.
+func (w *fileWriter) writeBatch(b *batch.Batch) error {
+	const worthABatch = 8
+	encoder, takesBatches := w.encoder.(BatchEncoder)
+	if !takesBatches || len(b.Rows) < worthABatch || w.Bound != nil || w.Key.Schema != nil || w.Value.Schema != nil {
+		return w.step.Task.Deliver(w, b)
+	}
+	if w.file == nil {
+		if err := w.begin(nil); err != nil {
+			return err
+		}
+	}
+	w.rows += int64(len(b.Rows))
+	bad, err := encoder.WriteBatch(b)
+	if err != nil {
+		w.step.Task.Place = b.Places[bad]
+	}
+	return err
+}
+
+// wholeWriter writes all of a task's rows to one file.
+type wholeWriter struct{ *fileWriter }
+
+func (w wholeWriter) AcceptBatch(b *batch.Batch) error { return w.writeBatch(b) }
 
 func (w *fileWriter) Close() (task.Part, error) {
 	isFixed := w.step.Stage.FixedTasks

@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/format/json"
 	"github.com/mr2/mr2/internal/format/text"
@@ -53,14 +54,18 @@ type partitionedWriter struct {
 	block     *block
 	shared    block
 	partition []byte
+	// decoded waits for the encoder, and was made of decodedSize bytes.
+	decoded     batch.Batch
+	decodedSize int
 }
 
 type block struct{ partition, rows []byte }
 
 const (
-	blockSize = 4 << 10
-	maxBlocks = 64
-	rowHeader = 4
+	blockSize   = 4 << 10
+	maxBlocks   = 64
+	rowHeader   = 4
+	decodedRows = 128
 )
 
 func newPartitionedWriter(w *fileWriter) *partitionedWriter {
@@ -152,7 +157,6 @@ func (w *partitionedWriter) decode(partition []byte) []task.PartitionValue {
 }
 
 func (w *partitionedWriter) Close() (task.Part, error) {
-	key, value, arena := schema.New(w.Key.Go), schema.New(w.Value.Go), &w.step.Task.Arena
 	for _, b := range append(lo.Values(w.blocks), &w.shared) {
 		if err := w.endBlock(b); err != nil {
 			return task.Part{}, err
@@ -162,6 +166,9 @@ func (w *partitionedWriter) Close() (task.Part, error) {
 	err := w.sorter.Drain(func(r shuffle.Record) error {
 		if !bytes.Equal(r.Key, w.partition) {
 			w.partition = append(w.partition[:0], r.Key...)
+			if err := w.writeDecoded(); err != nil {
+				return err
+			}
 			if err := w.endFile(); err != nil {
 				return err
 			}
@@ -172,16 +179,46 @@ func (w *partitionedWriter) Close() (task.Part, error) {
 		if w.lines != nil {
 			return w.lines.WriteRows(r.Value)
 		}
-		for rows := r.Value; len(rows) > 0; rows = rows[binary.LittleEndian.Uint32(rows):] {
-			codec.DecodeValue(w.Value, codec.DecodeValue(w.Key, rows[rowHeader:binary.LittleEndian.Uint32(rows)], key, arena), value, arena)
-			if err := w.fileWriter.Accept(key, value); err != nil {
-				return err
-			}
-		}
-		return nil
+		return w.writeRows(r.Value)
 	})
+	if err == nil {
+		err = w.writeDecoded()
+	}
 	if err != nil {
 		return task.Part{}, err
 	}
 	return w.fileWriter.Close()
+}
+
+// writeRows takes a block of the open file's rows.
+func (w *partitionedWriter) writeRows(rows []byte) error {
+	d, arena := &w.decoded, &w.step.Task.Arena
+	if d.Places == nil {
+		n := min(decodedRows, batch.Capacity(w.Key.Go.Size()+w.Value.Go.Size()))
+		d.Keys, d.Values, d.Places = batch.NewVector(w.Key.Go, n), batch.NewVector(w.Value.Go, n), make([]int64, n)
+	}
+	for len(rows) > 0 {
+		size, row := int(binary.LittleEndian.Uint32(rows)), int32(len(d.Rows))
+		codec.DecodeValue(w.Value, codec.DecodeValue(w.Key, rows[rowHeader:size], d.Keys.At(row), arena), d.Values.At(row), arena)
+		d.Rows, w.decodedSize, rows = batch.Range(0, len(d.Rows)+1), w.decodedSize+size, rows[size:]
+		if len(d.Rows) < len(d.Places) && w.decodedSize < batch.Bytes {
+			continue
+		} else if err := w.writeDecoded(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *partitionedWriter) writeDecoded() (err error) {
+	d := &w.decoded
+	if len(d.Rows) > 0 {
+		err = w.writeBatch(d)
+	}
+	for i := 0; w.decodedSize > 2*batch.Bytes && i < len(d.Rows); i++ { // A large value must not linger.
+		w.Key.Root.Clear(d.Keys.At(int32(i)))
+		w.Value.Root.Clear(d.Values.At(int32(i)))
+	}
+	d.Rows, w.decodedSize = nil, 0
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
@@ -55,6 +56,12 @@ type Encoder interface {
 	Begin(file io.Writer) error
 	Write(row *Bases) error
 	End() error
+}
+
+// BatchEncoder is an Encoder that gains from many rows at once. It is given no records.
+type BatchEncoder interface {
+	// WriteBatch returns, with an error, the row that it was met at.
+	WriteBatch(b *batch.Batch) (bad int32, err error)
 }
 
 // LineEncoder is an Encoder whose rows can be formatted before their file is open.

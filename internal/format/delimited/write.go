@@ -14,6 +14,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/byteset"
 	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/format/json"
 	"github.com/mr2/mr2/internal/format/text"
@@ -89,6 +90,7 @@ type encoder struct {
 	quick   *quickWriter // nil if the rows do not suit one
 	json    json.LineEncoder
 
+	bases                  dataset.Bases
 	buffer, pending, field []byte
 	out                    io.Writer
 	closers                []io.Closer // outermost first
@@ -168,6 +170,24 @@ func (e *encoder) Write(row *dataset.Bases) (err error) {
 		}
 	}
 	return e.flush()
+}
+
+// WriteBatch implements dataset.BatchEncoder.
+func (e *encoder) WriteBatch(b *batch.Batch) (bad int32, _ error) {
+	for _, row := range b.Rows {
+		bases := dataset.Bases{b.Keys.At(row), b.Values.At(row)}
+		if e.quick != nil && len(e.pending) < len(e.buffer)/2 {
+			if end := e.quick.format(e.pending, &bases); end >= 0 {
+				e.pending = e.pending[:end]
+				continue
+			}
+		}
+		e.bases = bases // Only this copy escapes.
+		if err := e.Write(&e.bases); err != nil {
+			return row, err
+		}
+	}
+	return 0, nil
 }
 
 func (e *encoder) flushIfFull() error {

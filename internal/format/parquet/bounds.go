@@ -80,9 +80,7 @@ func (c *Column) ordered(word int64) int64 {
 func (c *chunkWriter) numberBounds() (least, greatest []byte, span int) {
 	low, high := int64(math.MaxInt64), int64(math.MinInt64)
 	if c.isInteger() && !c.Unsigned {
-		for _, word := range c.words {
-			low, high = min(low, word), max(high, word)
-		}
+		low, high = extremes(c.words)
 	} else {
 		for _, word := range c.words {
 			low, high = min(low, c.ordered(word)), max(high, c.ordered(word))
@@ -100,6 +98,19 @@ func (c *chunkWriter) numberBounds() (least, greatest []byte, span int) {
 	}
 	return appendPlain(nil, c.Column, []int64{c.ordered(low)},
 		nil), appendPlain(nil, c.Column, []int64{c.ordered(high)}, nil), bits.Len64(uint64(high - low))
+}
+
+// extremes takes four numbers a step, since each step waits for the one before.
+func extremes(words []int64) (low, high int64) {
+	low, high = math.MaxInt64, math.MinInt64
+	for ; len(words) >= 4; words = words[4:] {
+		low = min(low, min(min(words[0], words[1]), min(words[2], words[3])))
+		high = max(high, max(max(words[0], words[1]), max(words[2], words[3])))
+	}
+	for _, word := range words {
+		low, high = min(low, word), max(high, word)
+	}
+	return low, high
 }
 
 func (c *chunkWriter) byteBounds() (least, greatest []byte) {

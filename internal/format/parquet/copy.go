@@ -34,7 +34,6 @@ const maxSharedCopy = 4 << 10
 
 // copyStrings cuts neighbouring strings from one copy of their part of the page.
 func (v converter) copyStrings(words []int64, data []byte, dst schema.Ref, stride uintptr) (int, error) {
-	const lengthSize = 4
 	var offset uintptr
 	for rest := words; len(rest) > 0; {
 		start, n := rest[0]>>32, 1

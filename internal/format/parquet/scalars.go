@@ -144,7 +144,7 @@ func describeBytes(c *Column, t *schema.Type) put {
 		case repeated:
 		case c.Meaning == stringMeaning || c.Meaning == jsonMeaning:
 			if !utf8.Valid(value) {
-				return fmt.Errorf("%s is not valid UTF-8, which a Parquet string cannot hold", text.Quote(value))
+				return notUTF8(value)
 			} else if c.Meaning == jsonMeaning && !stdjson.Valid(value) {
 				return fmt.Errorf("%s is not valid JSON", text.Quote(value))
 			}
@@ -153,6 +153,10 @@ func describeBytes(c *Column, t *schema.Type) put {
 		}
 		return nil
 	}
+}
+
+func notUTF8(value []byte) error {
+	return fmt.Errorf("%s is not valid UTF-8, which a Parquet string cannot hold", text.Quote(value))
 }
 
 func (o *Options) describeTime(c *Column, t *schema.Type) put {

@@ -32,7 +32,7 @@ type stagedColumn struct {
 	at    int64
 }
 
-const lengthSize = 8
+const stagedLength = 8
 
 func (s *staging) stage(span *Span) {
 	buffer := make([]byte, 64<<10)
@@ -57,7 +57,7 @@ func (s *staging) encodeBatch(n *node, shape *schema.Shape, count int) []byte {
 	if n.children == nil {
 		s.fillScalars(n, count)
 	}
-	out := append(s.encoded[:0], make([]byte, lengthSize)...)
+	out := append(s.encoded[:0], make([]byte, stagedLength)...)
 	for row := range count {
 		if n.children != nil {
 			s.fillNested(n, row)
@@ -69,7 +69,7 @@ func (s *staging) encodeBatch(n *node, shape *schema.Shape, count int) []byte {
 			out = codec.AppendValue(shape, append(out, 0), s.row(row))
 		}
 	}
-	binary.LittleEndian.PutUint64(out, uint64(len(out)-lengthSize))
+	binary.LittleEndian.PutUint64(out, uint64(len(out)-stagedLength))
 	s.encoded = out
 	return out
 }
@@ -80,7 +80,7 @@ var faultShape = sync.OnceValue(func() *schema.Shape { return lo.Must(schema.New
 func (s *staging) fill(count int) int {
 	for i := range s.columns {
 		c := &s.columns[i]
-		rest := s.next(c, int(binary.LittleEndian.Uint64(s.next(c, lengthSize))))
+		rest := s.next(c, int(binary.LittleEndian.Uint64(s.next(c, stagedLength))))
 		for row := range count {
 			if rest[0] == 0 {
 				rest = codec.DecodeValue(c.shape, rest[1:], s.row(row), s.arena)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/dataset"
@@ -62,17 +63,19 @@ func NewFormat(options Options, columns []dataset.Column) (dataset.Format, error
 	heap += 2*pagesBytes - 512<<10 + min(int64(len(l.leaves))*128<<10, 2*dictionaryBytes)
 	return dataset.Format{Need: pool.Need{Buffers: 1, Heap: heap}, Inspect: Describe, NewEncoder: func(step *task.Step) dataset.Encoder {
 		e := &encoder{
-			layout:    l,
-			step:      step,
-			columns:   columns,
-			shredders: shredders,
-			buffer:    step.Task.Buffer(),
-			store:     step.Task.NewStore(),
+			layout: l,
+			step:   step,
+			buffer: step.Task.Buffer(),
+			store:  step.Task.NewStore(),
 		}
 		e.codec, e.out = codec, bufio.NewWriterSize(nil, 64<<10)
 		for _, leaf := range l.leaves {
 			e.chunks = append(e.chunks, chunkWriter{Column: leaf, shared: &e.pageEncoder})
 		}
+		for i, s := range shredders {
+			e.fields = append(e.fields, newRowField(&columns[i], s, &e.chunks[s.first]))
+		}
+		e.unsized = lo.Filter(lo.ToSlicePtr(e.fields), func(f *rowField, _ int) bool { return f.kind == stringField || f.kind == otherField })
 		return e
 	}}, nil
 }
@@ -80,12 +83,13 @@ func NewFormat(options Options, columns []dataset.Column) (dataset.Format, error
 type encoder struct {
 	*layout
 	pageEncoder
-	step      *task.Step
-	columns   []dataset.Column
-	shredders []*shredder
-	chunks    []chunkWriter
-	store     *spill.Store
-	buffer    []byte
+	step *task.Step
+	// unsized are the fields whose size varies.
+	unsized []*rowField
+	fields  []rowField
+	chunks  []chunkWriter
+	store   *spill.Store
+	buffer  []byte
 
 	out    *bufio.Writer
 	offset int64
@@ -115,25 +119,21 @@ func (e *encoder) write(parts ...[]byte) {
 }
 
 func (e *encoder) Write(row *dataset.Bases) error {
-	if e.rows == pageRows || e.pending >= pagesBytes {
+	if e.isFull() {
 		if err := e.endPages(); err != nil {
 			return err
 		}
 	}
-	for i, s := range e.shredders {
-		var err error
-		r := e.columns[i].In(row)
-		if s.put != nil && s.Definition == 0 && !s.allowsNull {
-			e.pending += 8
-			err = s.put(&e.chunks[s.first], r)
-		} else {
-			err = s.shred(e.chunks, r, 0)
-		}
-		if err != nil {
-			return text.InColumn(s.Field.Name, err)
-		}
+	if err := e.addRow(row); err != nil {
+		return err
 	}
 	e.rows++
+	return e.allowPending()
+}
+
+func (e *encoder) isFull() bool { return e.rows == pageRows || e.pending >= pagesBytes }
+
+func (e *encoder) allowPending() error {
 	if e.pending > math.MaxInt32/2 {
 		return fmt.Errorf("a row of %s is more than a Parquet page can hold", pool.Size(int64(e.pending)))
 	} else if e.pending > 2*pagesBytes {
