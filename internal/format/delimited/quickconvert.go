@@ -12,7 +12,7 @@ const batchRows, batchBytes = 128, 16 << 10
 func (q *quickParser) grow(shape *schema.Shape, rows int) {
 	if rows = max(1, min(rows, batchRows, batchBytes/max(int(shape.Go.Size()), 16*len(q.columns)))); rows > len(q.rows) {
 		q.values, q.rows, q.fields = schema.NewVector(shape.Go, rows), make([]batchRow, rows), make([]span, rows*len(q.columns))
-		q.positions, q.lines = make([]int64, rows), make([]int64, rows)
+		q.positions, q.lines, q.digits = make([]int64, rows), make([]int64, rows), make([]int64, rows)
 		for i := range q.rows {
 			q.rows[i].base = q.values.Add(uintptr(i) * shape.Go.Size())
 		}
@@ -28,8 +28,10 @@ func (q *quickParser) convert(column int, rows []batchRow) {
 		q.convertTexts(c, fields, rows)
 	case c.fast != schema.NotFast:
 		q.convertIntegers(c, fields, rows)
-	case c.isFloat:
-		q.convertFloats(column, fields, rows)
+	case c.loop == dateLoop:
+		q.convertDates(column, fields, rows)
+	case c.loop != noLoop:
+		q.convertNumbers(column, fields, rows)
 	default:
 		for i := range rows {
 			q.convertAny(column, fields[i*len(q.columns)], &rows[i])
@@ -82,22 +84,6 @@ func (q *quickParser) convertIntegers(c *quickField, fields []span, rows []batch
 		}
 	}
 }
-
-func (q *quickParser) convertFloats(column int, fields []span, rows []batchRow) {
-	line, width, offset := q.text, len(q.columns), q.columns[column].offset
-	for i := range rows {
-		f := fields[i*width]
-		if n := int(f.end - f.start); uint(n-1) < 8 {
-			if digits, scale := text.ShortDigits(line.Word(int(f.start)), n); scale >= 0 && digits != 0 { // Zero has a sign to keep.
-				*schema.At[float64](rows[i].base.Add(offset)) = float64(digits) / floatPowers[scale&7]
-				continue
-			}
-		}
-		q.convertAny(column, f, &rows[i])
-	}
-}
-
-var floatPowers = [8]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
 
 func (q *quickParser) convertAny(column int, f span, row *batchRow) {
 	c := &q.columns[column]

@@ -47,14 +47,17 @@ type quickParser struct {
 	fields []span
 	// positions and lines are those of the rows.
 	positions, lines []int64
+	// digits and months serve the loops.
+	digits []int64
+	months *[monthSlots]month
 }
 
 type quickField struct {
 	offset uintptr
 	fast   schema.Fast
-	// isFloat is set for a plain float64. parse, if set, takes the usual spelling of any other column that is not fast.
-	isFloat bool
-	parse   text.Quick
+	// parse, if set, takes the usual spelling of a column that is not fast. Some kinds of those have a loop of their own.
+	parse text.Quick
+	loop  loop
 }
 
 // span is where a field lies in the window, inside any quotes.
@@ -87,7 +90,9 @@ func newQuickParser(p *delimitedParser, h *head, records bool) *quickParser {
 		if c.Type != nil {
 			if field.fast = c.Type.Fast; field.fast == schema.NotFast || !field.fast.IsText() && p.style.NumberLayout != "" {
 				field.fast, field.parse = schema.NotFast, p.style.Quick(c.Type, p.arena)
-				field.isFloat = field.parse != nil && c.Type.Kind == schema.Float && !q.isNumberNull
+				if field.parse != nil && !q.isNumberNull {
+					field.loop = loopFor(c.Type)
+				}
 			}
 		}
 		q.columns, q.copies = append(q.columns, field), q.copies || field.fast.IsText()

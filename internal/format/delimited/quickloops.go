@@ -1,0 +1,135 @@
+package delimited
+
+import (
+	"bytes"
+	"math"
+	"time"
+
+	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/format/text"
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/scalar"
+)
+
+// These loops bet that a column's fields look alike. Any that does not is left to convertAny.
+
+// loop names the one for a column.
+type loop uint8
+
+const (
+	noLoop loop = iota
+	floatLoop
+	decimalLoop
+	int32Loop
+	dateLoop
+)
+
+func loopFor(t *schema.Type) loop {
+	switch {
+	case t.Kind == schema.Float:
+		return floatLoop
+	case t.Kind == schema.Decimal:
+		return decimalLoop
+	case t.Kind == schema.Int && t.Logical == schema.Date:
+		return dateLoop
+	case t.Kind == schema.Int && t.Size == 4 && t.Bits == 0 && !t.Unsigned:
+		return int32Loop
+	}
+	return noLoop
+}
+
+const (
+	// maxDigits fit a word.
+	maxDigits = 8
+	noDigits  = math.MinInt64
+)
+
+var floatPowers = [maxDigits]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
+
+// convertNumbers bets that the numbers have as many decimals as the first.
+func (q *quickParser) convertNumbers(column int, fields []span, rows []batchRow) {
+	c, t, width, digits := &q.columns[column], q.general.columns[column].Type, len(q.columns), q.digits[:len(rows)]
+	_, fraction, _ := bytes.Cut(q.window[fields[0].start:fields[0].end], []byte("."))
+	scale, most := min(len(fraction), maxDigits-1), maxDigits
+	if c.loop == decimalLoop && t.Precision > 0 {
+		scale, most = t.Scale, min(most, t.Precision)
+	} else if c.loop == int32Loop {
+		scale = 0
+	}
+	readDigits(q.text, fields, width, digits, scale, most)
+	offset, power := c.offset, floatPowers[scale%maxDigits]
+	for i, n := range digits {
+		switch r := rows[i].base.Add(offset); {
+		case n == noDigits:
+			q.convertAny(column, fields[i*width], &rows[i])
+		case c.loop == floatLoop:
+			*schema.At[float64](r) = float64(n) / power // Both are exact, so it is rounded once.
+		case c.loop == int32Loop:
+			*schema.At[int32](r) = int32(n)
+		default:
+			d := schema.At[schema.DecimalWords](r)
+			d.Low, d.High, d.Scale = uint64(n), n>>63, int8(scale)
+		}
+	}
+}
+
+// readDigits reads numbers with so many decimals and up to most digits, as integers. Any other field, and -0, gets noDigits.
+func readDigits(line memory.Span, fields []span, width int, digits []int64, scale, most int) {
+	point := min(1, scale)
+	whole, _ := memory.Masks(max(0, maxDigits-scale))
+	for i := range digits {
+		f := fields[i*width]
+		start, end := int(f.start), int(f.end)
+		var negative int
+		if line.Byte(start) == '-' {
+			negative = 1
+		}
+		n := end - start - negative - point
+		if n <= scale || n > most || end <= maxDigits || scale > 0 && line.Byte(end-scale-1) != '.' {
+			digits[i] = noDigits
+			continue
+		}
+		// The last eight digits, without the point.
+		word := line.Word(end-maxDigits)&^whole | line.Word(end-maxDigits-point)&whole
+		v, bad := text.EightDigits(word>>(uint(-8*n)&63), n)
+		digits[i] = int64(v) ^ -int64(negative) + int64(negative)
+		if bad != 0 || v < uint64(negative) {
+			digits[i] = noDigits
+		}
+	}
+}
+
+// month is one that a date has been read in.
+type month struct {
+	// prefix is its first eight bytes, such as "2026-01-".
+	prefix uint64
+	// dayZero is the day before its first.
+	dayZero scalar.Date
+	days    uint32
+}
+
+const (
+	monthBits  = 9
+	monthSlots = 1 << monthBits
+)
+
+// convertDates bets that a date's month has been met before.
+func (q *quickParser) convertDates(column int, fields []span, rows []batchRow) {
+	if q.months == nil {
+		q.months = new([monthSlots]month)
+	}
+	line, width, offset, months := q.text, len(q.columns), q.columns[column].offset, q.months
+	for i := range rows {
+		f, date := fields[i*width], schema.At[scalar.Date](rows[i].base.Add(offset))
+		prefix, tens, ones := line.Word(int(f.start)), line.Byte(int(f.start)+8)-'0', line.Byte(int(f.start)+9)-'0'
+		m, day := &months[prefix*0x9E3779B97F4A7C15>>(64-monthBits)], 10*uint32(tens)+uint32(ones)
+		if m.prefix == prefix && int(f.end-f.start) == len(time.DateOnly) && ones <= 9 && day-1 < m.days {
+			*date = m.dayZero + scalar.Date(day)
+		} else if q.columns[column].parse(q.window[f.start:f.end], schema.RefOf(date)) {
+			// It has at least so many days.
+			*m = month{prefix, *date - scalar.Date(day), max(28, day)}
+		} else {
+			q.convertAny(column, f, &rows[i])
+		}
+	}
+}
