@@ -33,9 +33,9 @@ func wayOf(s *plan.Stage, side int, choice plan.Choice) string {
 	switch {
 	case s.Side != nil && side > 0, choice.Way == plan.Shared && side == choice.First:
 		return "table"
-	case s.Shuffle == nil || choice.Way == plan.Shared:
+	case s.Shuffle == nil || choice.Way.Streams() && side != choice.First:
 		return "direct"
-	case s.Join != nil && choice.Way != plan.Partitioned:
+	case s.Join != nil && choice.Way != plan.Partitioned && choice.Way != plan.Windowed:
 		return "undecided"
 	}
 	return "shuffle"

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
+	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/engine"
@@ -15,11 +16,11 @@ import (
 
 // Join says which way a join went, and from what sizes.
 type Join struct {
-	// Way is "shared table" or "partitioned". It is "measuring" until the first side has been stored.
+	// Way is "shared table", "windowed" or "partitioned". It is "measuring" until the first side has been stored.
 	Way string `json:"way"`
 	// First is the side that was stored first, as the smaller: "left" or "right". A shared table is made of it.
 	First string `json:"first"`
-	// These count what was stored of each side. That is nothing of a side that streams past a shared table.
+	// These count what was stored of each side. That is nothing of a side that streams past a shared table, and little past a window.
 	LeftRows   int64 `json:"leftRows"`
 	LeftBytes  int64 `json:"leftBytes"`
 	RightRows  int64 `json:"rightRows"`
@@ -52,6 +53,10 @@ func (j *Join) String() string {
 	switch plan.Way(j.Way) {
 	case plan.Shared:
 		return fmt.Sprintf("a shared table of the %s side: %s", j.First, sizes[j.First])
+	case plan.Windowed:
+		strays := lo.Ternary(j.First == "left", j.RightRows, j.LeftRows)
+		return fmt.Sprintf("a window on the %s side: %s; %s of the other side out of key order",
+			j.First, sizes[j.First], humanize.Comma(strays))
 	case plan.Partitioned:
 		return fmt.Sprintf("partitioned: left %s; right %s; %s dropped before the shuffle",
 			sizes["left"], sizes["right"], humanize.Comma(j.Dropped))

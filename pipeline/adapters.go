@@ -43,7 +43,7 @@ func mapperFactory[K, V, OutK, OutV any](newMapper func() stage.Mapper[K, V, Out
 	return func(step *task.Step, borrowed bool) operator.Operator {
 		c, mapper := newContext[OutK, OutV](step), newMapper()
 		op := operator.Lifecycle(mapper, c)
-		op.Map = operator.Mapping(step, c, mapper, prototype, borrowed)
+		op.Map = operator.Mapping(c, (*operator.Context[OutK, OutV])(c), mapper, prototype, borrowed)
 		return op
 	}
 }

@@ -58,7 +58,9 @@ func joinNode[K, L, R any](kind join.Kind, left Builder[K, L], right Builder[K, 
 
 func joinFactory[K, L, R, OutK, OutV any](match func(*stage.Context[OutK, OutV], K, L, *R) error) operator.Factory {
 	return func(step *task.Step, _ bool) operator.Operator {
-		c := newContext[OutK, OutV](step)
-		return operator.Operator{Match: operator.EachMatch(step, func(key K, left L, right *R) error { return match(c, key, left, right) })}
+		c := operator.NewContext[OutK, OutV](step)
+		return operator.Operator{Match: operator.EachMatch(c, func(key K, left L, right *R) error {
+			return match((*stage.Context[OutK, OutV])(c), key, left, right)
+		})}
 	}
 }

@@ -63,7 +63,7 @@ type matched[L, R any] struct {
 func sendMatches[L, R any](step *task.Step) join.Emit {
 	var position int64
 	c := operator.NewContext[int64, matched[L, R]](step)
-	return operator.EachMatch(step, func(_ stage.None, left L, right *R) error {
+	return operator.EachMatch(c, func(_ stage.None, left L, right *R) error {
 		position++
 		return c.Send(position, matched[L, R]{left, lo.FromPtr(right), right != nil})
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/exec"
+	"github.com/mr2/mr2/internal/join"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
@@ -41,8 +42,9 @@ type launched struct {
 
 	mu   sync.Mutex
 	sent map[plan.Inlet]*shuffle.Measure
-	// rows counts those of a sample.
+	// rows counts those of a sample, and keys has the range of each of its tasks.
 	rows int64
+	keys []join.KeyRange
 }
 
 func newDriver(j *Job, session Session) *driver {
@@ -204,6 +206,9 @@ func (l *launched) add(result *exec.Result) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.rows += result.Fingerprint.Rows
+	if result.Keys != nil {
+		l.keys = append(l.keys, *result.Keys)
+	}
 	for _, b := range result.Blocks {
 		if l.sent[b.Inlet] == nil {
 			l.sent[b.Inlet] = new(shuffle.Measure)
@@ -234,7 +239,7 @@ func (d *driver) sample(phase *plan.Phase) error {
 		return err
 	}
 	l.wait()
-	d.schedule.EndSample(phase, int64(float64(l.rows)*float64(in.Bytes)/float64(max(1, size))))
+	d.schedule.EndSample(phase, int64(float64(l.rows)*float64(in.Bytes)/float64(max(1, size))), l.keys)
 	return nil
 }
 

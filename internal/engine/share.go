@@ -66,6 +66,10 @@ func (s *Shares) Load(phase *plan.Phase, sideOf func(stage *plan.Stage, side int
 		shared.Stored = sideOf(stage, choice.First)
 		held := &heldMemory{pins: s.job.Pins}
 		s.values[stage.ID], s.free[stage.ID] = shared, held.free
+		if choice.Way == plan.Windowed {
+			shared.Blocks = choice.Blocks
+			continue
+		}
 		s.job.fail(s.read(&group, stage, shared.Stored, func(records shuffle.Records) error {
 			return s.loadJoin(stage.Join, choice, records, shared, held)
 		}))

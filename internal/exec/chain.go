@@ -30,6 +30,7 @@ type chain struct {
 	lasting      map[*plan.Vertex]task.Consumer
 	passed       int
 	fingerprints []*fingerprinter
+	keys         *join.KeyRange
 }
 
 type running struct {
@@ -156,6 +157,7 @@ func (c *chain) end() (*Result, error) {
 	result := &Result{Rejected: c.task.Rejected(), Totals: task.NewTotals(len(c.Plan.Stages)), Fingerprint: c.fingerprint()}
 	if c.IsTrial {
 		c.task.Env.Rejections.Add(c.task.Rejected(), -1)
+		result.Keys = c.keys
 		return result, nil
 	}
 	c.task.Report(&result.Totals)

@@ -47,6 +47,8 @@ type Result struct {
 	Rejected map[task.Rejecter]task.Rejected
 	// Fingerprint is set if it was asked for.
 	Fingerprint Fingerprint
+	// Keys is set by the sample of a join whose keys are integers.
+	Keys *join.KeyRange
 	// IsReused is set if an earlier run did the work.
 	IsReused bool
 }
@@ -88,7 +90,7 @@ func Run(p *plan.Plan, phase *plan.Phase, spec Spec, links Links, head *task.Ste
 		steps: map[*plan.Vertex]*task.Step{}, lasting: map[*plan.Vertex]task.Consumer{},
 	}
 	vertex := phase.Vertices[0]
-	c.task.Input = links.Split.Input
+	c.task.Input, c.task.KeepsTurns = links.Split.Input, len(p.Labelled) > 0
 	c.task.Input.Label = cmp.Or(c.task.Input.Label, vertex.Stage.Node.Label)
 	// What follows is deferred, so that it happens even if user code ends the goroutine.
 	defer func() { result, err = c.end() }()

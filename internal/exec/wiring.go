@@ -27,7 +27,7 @@ func (c *chain) consumers(v *plan.Vertex, from *task.Step, borrowed bool) (task.
 	switch {
 	case len(all.branches) == 1:
 		return all.branches[0], nil
-	case len(c.Plan.Labelled) > 0: // Where batches end depends on the budget, and must not decide which branch writes to a label first.
+	case c.task.KeepsTurns: // Where batches end depends on the budget, and must not decide which branch writes to a label first.
 		return task.ConsumerFunc(all.Accept), nil
 	}
 	return all, nil
@@ -93,6 +93,9 @@ func (c *chain) newWriter(v *plan.Vertex, from *task.Step, side int) *shuffle.Wr
 		combiner = c.newCombiner(v.Stage, from)
 	}
 	w := c.Intakes[v.Stage.ID].NewWriter(from, shuffle.Origin{Port: v.Port, Task: c.Indexes[v.Origin], Side: side}, combiner)
+	if blocks := c.phase.Choices[v.Stage.ID].Blocks; blocks > 0 {
+		w.PartitionBy(blocks.Partition)
+	}
 	c.shuffles = append(c.shuffles, shuffling{w, from, plan.Inlet{Stage: v.Stage.ID, Input: v.Input}})
 	return w
 }
@@ -103,6 +106,7 @@ func (c *chain) newStore(v *plan.Vertex, from *task.Step) task.Consumer {
 	var store task.Consumer
 	switch {
 	case c.IsTrial:
+		store = c.newKeySurvey(s, from)
 	case s.Join != nil:
 		var filter *join.Filter
 		if choice := c.phase.Choices[s.ID]; choice.IsFiltered && side != choice.First {
@@ -123,17 +127,30 @@ func (c *chain) newStore(v *plan.Vertex, from *task.Step) task.Consumer {
 	return checkRecords(c.fingerprinted(store, stored.Key.Shape, value, c.shuffleEffects(s, from)), stored.Key.Shape, value)
 }
 
+// newKeySurvey returns what finds the range of a sampled side's keys, or nil unless those are integers.
+func (c *chain) newKeySurvey(s *plan.Stage, from *task.Step) task.Consumer {
+	if c.phase.Sample == nil || !s.Join.Key.IsInteger() {
+		return nil
+	}
+	keys := new(join.NoKeys())
+	c.keys = keys
+	return operator.Batches(&task.Step{Task: c.task, Stage: from.Stage, Index: from.Index}, func(b *batch.Batch) error {
+		keys.Widen(s.Join.Key, b)
+		return nil
+	})
+}
+
 func (c *chain) newProbe(v *plan.Vertex, from *task.Step) (_ task.Consumer, err error) {
 	s, step := v.Stage, c.task.NewStep(&v.Stage.Stage, c.Indexes[v.Number])
 	step.IsPastJoin = true
 	if step.Next, err = c.consumers(v, step, !s.Node.GivesAway()); err != nil {
 		return nil, err
 	}
-	var matched *shuffle.Writer
+	var writer *shuffle.Writer
 	if c.phase.Writes(v) && !c.IsTrial {
-		matched = c.newWriter(v, from, v.Input)
+		writer = c.newWriter(v, from, v.Input)
 	}
-	probe := join.NewProbe(s.Join, step, 1-v.Input, c.Shared[s.ID].(*join.Shared), matched, s.New(step, false).Match)
+	probe := join.NewProbe(s.Join, step, 1-v.Input, c.Shared[s.ID].(*join.Shared), writer, s.New(step, false).Match)
 	c.pastJoins = append(c.pastJoins, running{operator.Operator{Cleanup: probe.Close}, step})
 	return checkRecords(operator.Batches(step, probe.Write), s.Join.Key.Shape, s.Join.Values[v.Input]), nil
 }

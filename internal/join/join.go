@@ -16,6 +16,9 @@
 // those tasks send on the keys that matched. Otherwise both sides are stored by partition, and
 // each partition has a table of its own. A Filter of the first side's keys keeps useless rows out of the second.
 //
+// A probe side whose integer keys come in order needs no shuffle at any size. The build side is then stored in Blocks of
+// neighbouring keys, and each task holds one at a time.
+//
 // # Spilling
 //
 // Where the budget has no room for a table, sorting finds the same matches in the same order.

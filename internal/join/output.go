@@ -53,13 +53,28 @@ func (o *output) add(row, partner int32) error {
 	return o.flush()
 }
 
-func (o *output) addEncoded(row int32, partner []byte) error {
-	shape, at := o.Values[1-o.side], int32(len(o.own))
+// useDecoded makes the partners those that are decoded here.
+func (o *output) useDecoded() {
 	if o.decoded == (batch.Vector{}) {
-		o.decoded = batch.NewVector(shape.Go, o.capacity)
+		o.decoded = batch.NewVector(o.Values[1-o.side].Go, o.capacity)
 	}
 	o.matches.Sides[1-o.side].Vector = o.decoded
-	codec.DecodeValue(shape, partner, o.decoded.At(at), &o.step.Task.Arena)
+}
+
+// decodeAll decodes rows of a table, which make no more than a batch, and returns where they lie.
+func (o *output) decodeAll(t *Table, rows []int32) (partners []int32) {
+	o.useDecoded()
+	shape, arena := o.Values[1-o.side], &o.step.Task.Arena
+	for i, row := range rows {
+		codec.DecodeValue(shape, t.value(row), o.decoded.At(int32(i)), arena)
+	}
+	return batch.Range(0, len(rows))
+}
+
+func (o *output) addEncoded(row int32, partner []byte) error {
+	at := int32(len(o.own))
+	o.useDecoded()
+	codec.DecodeValue(o.Values[1-o.side], partner, o.decoded.At(at), &o.step.Task.Arena)
 	o.bytes += len(partner)
 	return o.add(row, at)
 }

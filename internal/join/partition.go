@@ -17,6 +17,9 @@ type Reading struct {
 	Build int
 	// MarksOnly is set if the probe side has only the keys that matched a shared table, so that the remainder is all there is to do.
 	MarksOnly bool
+	// HasStrays is set if the other side than First has only the rows that missed their windows, so that most partitions have none.
+	HasStrays bool
+	First     int
 	// InOrder sorts the probe side first, which takes one more share.
 	InOrder bool
 }
@@ -71,6 +74,11 @@ func (j *partitionJoin) read(side int, slice shuffle.Slice) shuffle.Records {
 func (j *partitionJoin) join(slice shuffle.Slice) error {
 	defer j.step.Task.Mark()()
 	side, whole := 1-j.Build, shuffle.Slice{From: slice.From, To: slice.To}
+	if j.HasStrays {
+		if isEmpty, err := j.sides[1-j.First].IsEmpty(j.step.Task, whole); isEmpty || err != nil {
+			return err
+		}
+	}
 	var probed shuffle.Records
 	if j.InOrder {
 		sorted, err := j.runs.SortedSide(j.step, slice, side)

@@ -6,14 +6,19 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-// matcher finds the partners of a probe side's rows, by a table or by sorting.
-type matcher interface {
+// streamer finds the partners of a probe side's rows.
+type streamer interface {
 	// probe takes rows, of which only the candidates can match.
 	probe(b *batch.Batch, candidates []int32) error
-	// mark takes keys that count for the remainder, but emit nothing.
-	mark(keys batch.Vector, candidates []int32) error
 	// finish emits whatever is left of the probe side and, if asked, the remainder.
 	finish(withRemainder bool) error
+}
+
+// matcher is a streamer that has all of its build side, in a table or to sort.
+type matcher interface {
+	streamer
+	// mark takes keys that count for the remainder, but emit nothing.
+	mark(keys batch.Vector, candidates []int32) error
 }
 
 // matching is what either kind of matcher works with.
@@ -96,8 +101,12 @@ func (p *prober) probe(b *batch.Batch, candidates []int32) error {
 	case p.Kind == Anti:
 		p.others = batch.Without(p.others[:0], b.Rows, hits)
 		return out.send(p.others, nil)
-	case t.isRaw && t.next == nil && len(rows) == len(hits) && len(hits) <= out.capacity:
-		return out.send(hits, heads)
+	case t.next == nil && len(rows) == len(hits) && len(hits) <= out.capacity:
+		if t.isRaw {
+			return out.send(hits, heads)
+		} else if len(hits)*t.longest <= batch.Bytes {
+			return out.send(hits, out.decodeAll(t, heads))
+		}
 	}
 	for _, row := range rows {
 		var err error

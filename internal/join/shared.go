@@ -13,6 +13,8 @@ type Shared struct {
 	Table  *Table
 	Filter *Filter
 	Stored shuffle.Side
+	// Blocks is set if each task holds only the block that its rows are in.
+	Blocks Blocks
 }
 
 // ProbeNeed returns what a Probe takes from its task.
@@ -26,7 +28,7 @@ func (s *Shared) ProbeNeed() pool.Need {
 // Probe joins a task's rows, as they come, with all of the other side.
 type Probe struct {
 	matching
-	matcher matcher
+	matcher streamer
 	scratch *scratch
 	filter  *Filter
 	// singles is set if the table lies beyond the cache.
@@ -35,12 +37,16 @@ type Probe struct {
 	encoded []byte
 }
 
-// NewProbe writes the keys that match to a writer, if it is given one, for the remainder.
-func NewProbe(spec *Spec, step *task.Step, build int, shared *Shared, matched *shuffle.Writer, emit Emit) *Probe {
+// NewProbe may be given a writer, for what the join's own tasks need: the keys that match, for a remainder, or the rows outside a window.
+func NewProbe(spec *Spec, step *task.Step, build int, shared *Shared, writer *shuffle.Writer, emit Emit) *Probe {
 	p := &Probe{matching: matching{Spec: spec, step: step, build: build, emit: emit}, scratch: new(scratch), filter: shared.Filter}
 	p.keys = task.NewKeyTally(step)
-	if matched != nil {
-		matched.Tag, p.onMatch = mayMatch, matched.AddKey
+	if shared.Blocks > 0 {
+		p.matcher = newWindow(p.matching, shared, writer, p.scratch)
+		return p
+	}
+	if writer != nil {
+		writer.Tag, p.onMatch = mayMatch, writer.AddKey
 	}
 	if shared.Table != nil {
 		p.matcher = newProber(p.matching, shared.Table, p.scratch, newOutput(spec, step, 1-build, emit))

@@ -29,7 +29,8 @@ import (
 type Table struct {
 	*Spec
 	side int
-	rows int
+	// longest is the size of the largest of its rows, encoded.
+	rows, longest int
 	// isFar is set if it outgrows the caches of one core.
 	isFar bool
 
@@ -161,7 +162,7 @@ func Build(spec *Spec, side int, records shuffle.Records, allocate func(size int
 	if err != nil {
 		return nil, err
 	}
-	t, size := &Table{Spec: spec, side: side, rows: c.rows, arena: new(schema.Arena)}, new(region)
+	t, size := &Table{Spec: spec, side: side, rows: c.rows, longest: c.longest, arena: new(schema.Arena)}, new(region)
 	t.lay(c, size)
 	if size.used > math.MaxInt32 {
 		return nil, nil

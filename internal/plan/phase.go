@@ -55,7 +55,7 @@ const (
 	Runs Role = iota
 	// Stores ends a path in the stage's shuffle.
 	Stores
-	// Probes streams them past the shared table of a join.
+	// Probes streams them past the shared table or the window of a join.
 	Probes
 )
 
@@ -75,7 +75,7 @@ type Vertex struct {
 // HeadStage returns the stage that the tasks start at.
 func (p *Phase) HeadStage() *Stage { return p.Vertices[0].Stage }
 
-// Writes reports whether a vertex writes to its stage's shuffle. One that probes does for the sake of a remainder.
+// Writes reports whether a vertex writes to its stage's shuffle. One that probes does for the sake of a remainder, or of strays.
 func (p *Phase) Writes(v *Vertex) bool {
 	return p.Sample == nil && (v.Role == Stores || v.Role == Probes && p.Choices.HasTasks(v.Stage))
 }
@@ -84,7 +84,7 @@ func (p *Phase) Writes(v *Vertex) bool {
 func (p *Phase) Shares() []*Stage {
 	return lo.Uniq(lo.FilterMap(p.Vertices[1:], func(v *Vertex, _ int) (*Stage, bool) {
 		choice := p.Choices[v.Stage.ID]
-		return v.Stage, v.Input != choice.First && (choice.Way == Shared || choice.IsFiltered)
+		return v.Stage, v.Input != choice.First && (choice.Way.Streams() || choice.IsFiltered)
 	}))
 }
 
@@ -156,7 +156,7 @@ func (c Choices) roleAt(s *Stage, input int) (_ Role, isOpen bool) {
 	case choice.Way == Partitioned || choice.Way != Undecided && input == choice.First:
 		return Stores, true
 	}
-	return lo.Ternary(s.Join != nil, Probes, Runs), choice.Way == Shared
+	return lo.Ternary(s.Join != nil, Probes, Runs), choice.Way.Streams()
 }
 
 func (s *Stage) firstPort(input int) int {

@@ -14,22 +14,20 @@ import (
 // A join runs in up to three steps, each decided from what the one before has measured.
 //
 //  1. The side that looks smaller goes first, and is stored. Where both look large, a sample of each shows what its filters leave.
-//  2. If it turns out small, it becomes one shared table, and the other side streams past. Else that is stored too, behind a
-//     filter of the first side's keys if the kind of join lets rows go that have no partner.
+//  2. If it turns out small, it becomes one shared table, and the other side streams past. So it does past a window, if its sample
+//     came in key order. Else it is stored too, behind a filter of the first side's keys if rows may go that have no partner.
 //  3. The stored sides are joined by partition, with tables of whichever is smaller.
 //
 // Sizes are compared with constants and never with the budget, so the order of the rows depends on the data alone.
 const (
 	// maxSharedTable is about the memory of the largest. It fits beside the workspaces of a budget of 256 MiB.
 	maxSharedTable = 56 << 20
-	// worthASample is the size from which storing the wrong side first costs more than reading a few splits twice.
-	worthASample = 24 << 20
-	// minSampledTasks keeps the sample, of two tasks, smaller than its input.
-	minSampledTasks = 3
 	// bytesPerPartition keeps a partition's table near the cache.
 	bytesPerPartition = 2 << 20
 	// A hot partition is shared by at most maxParts tasks, each of which builds its table.
 	maxParts = 64
+	// Beside strays, the first side counts for at most strayWeight times their size.
+	strayWeight = 16
 )
 
 // Way is how far the course of a join or a lookup is decided.
@@ -40,8 +38,12 @@ const (
 	Undecided   Way = ""
 	Measuring   Way = "measuring"
 	Shared      Way = "shared table"
+	Windowed    Way = "windowed"
 	Partitioned Way = "partitioned"
 )
+
+// Streams reports whether the other side than the first passes through the stage, and is not stored before it.
+func (w Way) Streams() bool { return w == Shared || w == Windowed }
 
 // Choice is plain data that says how a join or a lookup runs.
 type Choice struct {
@@ -50,6 +52,8 @@ type Choice struct {
 	First int
 	// IsFiltered is set if the other side is stored behind a filter of its keys.
 	IsFiltered bool
+	// Blocks is set if the other side seems to come in the order of its keys. Whatever is stored is then partitioned by those.
+	Blocks join.Blocks
 }
 
 // Choices are by stage ID.
@@ -68,7 +72,10 @@ func (c Choices) HasTasks(s *Stage) bool {
 
 // Reading returns how the tasks that start at a join read its shuffle.
 func (c Choices) Reading(s *Stage, slice shuffle.Slice) join.Reading {
-	return join.Reading{Build: slice.Build, MarksOnly: c[s.ID].Way == Shared, InOrder: s.followsSettings()}
+	choice := c[s.ID]
+	return join.Reading{
+		Build: slice.Build, MarksOnly: choice.Way == Shared, HasStrays: choice.Way == Windowed, First: choice.First, InOrder: s.followsSettings(),
+	}
 }
 
 // chooseJoin takes the next step for a join, if enough is known. It may ask for a sample instead.
@@ -78,18 +85,16 @@ func (s *Schedule) chooseJoin(j *Stage, known *state) (sample *Cut) {
 	case choice.Way == Undecided && j.followsSettings():
 		choice = Choice{Way: Partitioned, First: join.RightSide}
 	case choice.Way == Undecided && known.isSized[j.Inputs[0].ID] && known.isSized[j.Inputs[1].ID]:
-		sizes := [2]int64{known.bytes[j.Inputs[0].ID], known.bytes[j.Inputs[1].ID]}
-		for side, areLarge := 0, min(sizes[0], sizes[1]) > s.scaled(worthASample); side < len(sizes) && areLarge; side++ {
-			if size, isSampled := s.samples[Inlet{j.ID, side}]; isSampled {
-				sizes[side] = size
-			} else if head := s.headToSample(j.Inputs[side]); head != nil {
-				return &Cut{Head: head.ID, Sample: &Inlet{j.ID, side}}
-			}
+		if choice, sample = s.chooseFirst(j, known); sample != nil {
+			return sample
 		}
-		choice = Choice{Way: Measuring, First: lo.Ternary(sizes[0] < sizes[1], join.LeftSide, join.RightSide)}
 	case choice.Way == Measuring && known.hasEnded[j.Inputs[choice.First].ID]:
-		choice.Way = Shared
-		if tableSize(j.Join, choice.First, s.Measure(j, choice.First)) > s.scaled(maxSharedTable) {
+		switch {
+		case tableSize(j.Join, choice.First, s.Measure(j, choice.First)) <= s.scaled(maxSharedTable):
+			choice.Way = Shared
+		case choice.Blocks > 0:
+			choice.Way = Windowed
+		default:
 			choice.Way, choice.IsFiltered = Partitioned, !j.Join.Kind.KeepsUnmatched(1-choice.First)
 		}
 	}
@@ -107,28 +112,6 @@ func tableSize(spec *join.Spec, side int, m shuffle.Measure) int64 {
 	return size
 }
 
-// headToSample returns the source of a side whose size its operators may change, if reading some of it twice does no harm.
-func (s *Schedule) headToSample(side *Stage) *Stage {
-	mayShrink := false
-	for side.Node.Kind != Source {
-		choice := s.Choices[side.ID]
-		switch {
-		case side.Node.Op == Match && !s.Choices.HasTasks(side):
-			side, mayShrink = side.Inputs[1-choice.First], true
-		case side.Node.Kind == Mapper && side.Node.Op != "" && side.Node.Op != Lookup && side.Node.Rejects == nil:
-			side, mayShrink = side.Inputs[0], mayShrink || side.Node.Op == Filter
-		default:
-			return nil
-		}
-	}
-	source := lo.FromPtr(side.Node.Source)
-	isHarmless := source.Versioned && source.Rejects == nil && s.sources[side.ID].IsRepeatable && !s.hasStarted[side.ID]
-	if !isHarmless || s.sources[side.ID].Tasks < minSampledTasks || !mayShrink && source.Filters == nil {
-		return nil
-	}
-	return side
-}
-
 // joinPartitions returns how many partitions the sides of a join are stored in, from the most bytes that each may have.
 func (s *Schedule) joinPartitions(left, right int64) int {
 	const least, most = 16, 256
@@ -140,16 +123,19 @@ func (s *Schedule) joinSlices(j *Stage) (all []shuffle.Slice) {
 	choice, partitions := s.Choices[j.ID], s.partitions[j.ID]
 	sides := [2]shuffle.Measure{s.Measure(j, join.LeftSide), s.Measure(j, join.RightSide)}
 	build := choice.First
-	if choice.Way == Partitioned && sides[1-build].Bytes < sides[build].Bytes {
+	if choice.Way != Shared && sides[1-build].Bytes < sides[build].Bytes {
 		build = 1 - build
 	}
 	share, filled := task.Portion(sides[0].Bytes+sides[1].Bytes, s.scaled(task.BytesPerReducer)), int64(math.MaxInt64)
 	for p := range partitions {
 		sizes := [2]int64{lo.NthOrEmpty(sides[0].Partitions, p), lo.NthOrEmpty(sides[1].Partitions, p)}
+		if choice.Way == Windowed { // Only strays make rows here, and a task for each share of the first side would write tiny files.
+			sizes[choice.First] = min(sizes[choice.First], strayWeight*sizes[1-choice.First])
+		}
 		smaller := lo.Ternary(sizes[1-build] < sizes[build], 1-build, build)
 		parts := min(maxParts, sizes[1-smaller]/max(share, sizes[smaller]))
 		switch {
-		case choice.Way == Partitioned && parts > 1:
+		case choice.Way != Shared && parts > 1:
 			for part := range int(parts) {
 				all = append(all, shuffle.Slice{Task: len(all), From: p, To: p + 1, Build: smaller, Part: part, Parts: int(parts)})
 			}

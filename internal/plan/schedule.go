@@ -24,7 +24,7 @@ type Schedule struct {
 	isReleased map[int]bool
 	measures   map[Inlet]*shuffle.Measure
 	writers    map[Inlet][]int
-	samples    map[Inlet]int64
+	samples    map[Inlet]sample
 	phases     int
 }
 
@@ -42,7 +42,7 @@ func NewSchedule(p *Plan, sources map[int]Input) *Schedule {
 	s := &Schedule{
 		Plan: p, Choices: Choices{}, sources: sources, hasStarted: make([]bool, len(p.Stages)), hasEnded: make([]bool, len(p.Stages)),
 		partitions: map[int]int{}, isReleased: map[int]bool{},
-		measures: map[Inlet]*shuffle.Measure{}, writers: map[Inlet][]int{}, samples: map[Inlet]int64{},
+		measures: map[Inlet]*shuffle.Measure{}, writers: map[Inlet][]int{}, samples: map[Inlet]sample{},
 	}
 	for _, stage := range p.Stages {
 		if stage.Side != nil {
@@ -102,7 +102,7 @@ func (s *Schedule) survey() (_ *state, sample *Cut) {
 func (s *Schedule) note(stage *Stage, k *state) {
 	id, choice, streams := stage.ID, s.Choices[stage.ID], stage.Inputs
 	switch {
-	case stage.Side != nil || choice.Way == Shared:
+	case stage.Side != nil || choice.Way.Streams():
 		streams = stage.Inputs[1-choice.First:][:1]
 	case stage.IsHead():
 		streams = nil
@@ -117,7 +117,7 @@ func (s *Schedule) note(stage *Stage, k *state) {
 	switch {
 	case stage.Node.Kind == Source:
 		k.bytes[id] = s.sources[id].Bytes
-	case choice.Way == Shared:
+	case choice.Way.Streams():
 		k.bytes[id] += s.Measure(stage, choice.First).Bytes
 	case all(k.hasEnded, stage.Inputs):
 		k.bytes[id] = s.measuredBytes(stage)
@@ -199,7 +199,7 @@ func (s *Schedule) unblock(blocks []block) error {
 		b.stage.Inputs[1-b.input].visit(first, func(s *Stage) []*Stage { return s.Inputs })
 		return first[b.head]
 	})
-	s.Choices[b.stage.ID] = Choice{Way: Partitioned, First: 1 - b.input}
+	s.Choices[b.stage.ID] = Choice{Way: Partitioned, First: 1 - b.input, Blocks: s.Choices[b.stage.ID].Blocks} // Some may be stored.
 	return nil
 }
 
@@ -245,13 +245,6 @@ func (s *Schedule) End(phase *Phase, sent map[Inlet]*shuffle.Measure) (released 
 		}
 	}
 	return released
-}
-
-// EndSample takes how many rows all of a sampled side would bring.
-func (s *Schedule) EndSample(phase *Phase, rows int64) {
-	const perColumn = 8 // as sources count it
-	spec := s.Stages[phase.Sample.Stage].Join
-	s.samples[*phase.Sample] = rows * perColumn * int64(max(1, len(spec.Values[phase.Sample.Input].Leaves)))
 }
 
 // Forecast returns about the work of each head that has not started, by its ID.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/samber/lo"
 )
@@ -160,4 +161,24 @@ func (t *Type) detachElements(r Ref, inner Detach, arena *Arena) {
 	for i := 0; inner != nil && i < t.Len(r); i++ {
 		inner(t.Index(r, i), arena)
 	}
+}
+
+// TextOffsets returns where a type's strings lie. It reports false if the type can refer to anything else but a time's zone.
+func TextOffsets(t reflect.Type) (offsets []uintptr, ok bool) {
+	switch {
+	case IsPointerFree(t) || t == reflect.TypeFor[time.Time]():
+		return nil, true
+	case t.Kind() == reflect.String:
+		return []uintptr{0}, true
+	case t.Kind() != reflect.Struct:
+		return nil, false
+	}
+	for f := range t.Fields() {
+		inner, ok := TextOffsets(f.Type)
+		if !ok {
+			return nil, false
+		}
+		offsets = append(offsets, lo.Map(inner, func(offset uintptr, _ int) uintptr { return f.Offset + offset })...)
+	}
+	return offsets, true
 }

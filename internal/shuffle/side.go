@@ -29,6 +29,19 @@ func (rs *Runs) Side(side int) Side {
 	return Side{lo.Filter(runs, func(r *run, _ int) bool { return r.side == side }), rs.Partitions}
 }
 
+// Partitions returns how many it has.
+func (s Side) Partitions() int { return s.partitions }
+
+// IsEmpty reports whether a slice has no records.
+func (s Side) IsEmpty(t *task.Task, slice Slice) (bool, error) {
+	for _, r := range s.runs {
+		if found, err := r.partitions(slice.From, slice.To, t.Pages); err != nil || found.end > found.start {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
 // All returns the records of every partition, which a task reads through a buffer.
 func (s Side) All(t *task.Task, buffer []byte) Records {
 	return s.Part(t, buffer, Slice{To: s.partitions}, new(int64))

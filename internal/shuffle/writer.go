@@ -43,9 +43,11 @@ type Writer struct {
 	runs    []*run
 
 	hashesKey bool
-	sampling  bool
-	position  uint64
-	sampler   sampler
+	// partitioner, if set, stands in for the hash.
+	partitioner func(key []byte, partitions int) int
+	sampling    bool
+	position    uint64
+	sampler     sampler
 	// sampled is a small chunk that samples' keys share.
 	sampled []byte
 
@@ -108,6 +110,11 @@ func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *
 	}
 	w.partitions = memory.As[uint32](region)
 	return w
+}
+
+// PartitionBy replaces the hash, for all of a shuffle's writers alike.
+func (w *Writer) PartitionBy(partitioner func(key []byte, partitions int) int) {
+	w.partitioner, w.hashesKey = partitioner, false
 }
 
 // Consumer returns what takes a stage's pairs, and combines them if the shuffle does.
@@ -185,6 +192,8 @@ func (w *Writer) partitionOf(key []byte) int {
 	switch {
 	case w.Partitions == 1 || w.Sampled:
 		return 0
+	case w.partitioner != nil:
+		return w.partitioner(key, w.Partitions)
 	case w.Hash != nil:
 		return HashPartition(w.Hash.Of(key, &w.projected), w.Partitions)
 	}

@@ -65,9 +65,6 @@ func (s *Step) Send(key, value schema.Ref) error {
 	return nil
 }
 
-// IsWanted reports whether the task has been poked, and must Poll before it goes on.
-func (s *Step) IsWanted() bool { return atomic.LoadUint32(&s.Task.attention) != 0 }
-
 // SendBatch is Send for many pairs, or none.
 func (s *Step) SendBatch(b *batch.Batch) error {
 	if err := s.Task.Poll(); err != nil || len(b.Rows) == 0 {

@@ -51,6 +51,8 @@ type Task struct {
 	KeepFile func(staged string) (name string, twin io.WriteCloser, err error)
 	// MayStop is set while the task reads for a limit alone.
 	MayStop bool
+	// KeepsTurns is set if each row must pass all stages before the next comes, because several may write to one label.
+	KeepsTurns bool
 	// Outlet finds a labelled output.
 	Outlet func(label Label) (*Outlet, error)
 
@@ -142,6 +144,18 @@ func (t *Task) BorrowRoom() (room []byte, giveBack func()) {
 	}
 	t.isRoomLent = true
 	return t.slot.Room, func() { t.isRoomLent = false }
+}
+
+// SetAside takes buffers and shares that the task's need counted. Whatever a function that is given to lend takes comes from
+// those, anew each time, however much else has been taken since.
+func (t *Task) SetAside(buffers, shares int) (lend func(take func())) {
+	start := t.used
+	t.take(buffers*t.slot.BufferSize + shares*t.share)
+	return func(take func()) {
+		defer t.Mark()()
+		t.used = start
+		take()
+	}
 }
 
 // Mark returns a function that takes back the buffers and shares taken since.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
@@ -27,6 +28,7 @@ type Context[K, V any] struct {
 	running
 	key   K
 	value V
+	held[K, V]
 }
 
 // NewContext returns the context of a step.
@@ -40,11 +42,29 @@ func (c *Context[K, V]) Emit(key K, value V) error {
 	if !step.Enter() {
 		return step.Collide()
 	}
-	c.key, c.value = key, value
 	var err error
-	if step.IsWanted() {
+	switch n := c.count; {
+	case n < c.limit:
+		heldKey, heldValue, bytes := &c.keys[n], &c.values[n], c.bytes
+		*heldKey, *heldValue, c.places[n] = key, value, step.Task.Place
+		for _, offset := range c.keyTexts {
+			bytes += len(*schema.AtOffset[string](schema.RefOf(heldKey), offset))
+		}
+		for _, offset := range c.valueTexts {
+			bytes += len(*schema.AtOffset[string](schema.RefOf(heldValue), offset))
+		}
+		c.count, c.bytes = n+1, bytes
+		step.RecordsOut++
+		if n+1 == c.limit || bytes >= batch.Bytes {
+			err = c.sendHeld()
+		} else if task.IsPoked[V](step.Task) {
+			err = step.Task.Poll()
+		}
+	case task.IsPoked[V](step.Task):
+		c.key, c.value = key, value
 		err = step.Send(schema.RefOf(&c.key), schema.RefOf(&c.value))
-	} else { // This is Send without its call.
+	default: // This is Send without its call.
+		c.key, c.value = key, value
 		step.RecordsOut++
 		if err = step.Next.Accept(schema.RefOf(&c.key), schema.RefOf(&c.value)); err != nil {
 			err = step.Fail(err)

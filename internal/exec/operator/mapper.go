@@ -29,17 +29,20 @@ type Mapper[C, K, V any] interface {
 }
 
 // Mapping returns the consumer that gives pairs to a user's mapper. It copies those that are borrowed.
-func Mapping[C, K, V any](step *task.Step, c C, mapper Mapper[C, K, V], copier Copier[K, V], borrowed bool) task.Consumer {
+func Mapping[C, K, V any](c C, holder Holder, mapper Mapper[C, K, V], copier Copier[K, V], borrowed bool) task.Consumer {
 	var call func(C, K, V) error
 	if plain, ok := mapper.(interface{ Func() func(C, K, V) error }); ok { // That saves each row two calls.
 		call = plain.Func()
 	}
-	return &mapping[C, K, V]{step: step, context: c, call: call, mapper: mapper, copier: copier, copies: borrowed && copier.isNeeded()}
+	return &mapping[C, K, V]{
+		step: holder.currentStep(), context: c, holder: holder, call: call, mapper: mapper, copier: copier, copies: borrowed && copier.isNeeded(),
+	}
 }
 
 type mapping[C, K, V any] struct {
 	step    *task.Step
 	context C
+	holder  Holder
 	mapper  Mapper[C, K, V]
 	// call is set if the mapper is only a function.
 	call   func(C, K, V) error
@@ -67,6 +70,7 @@ func (m *mapping[C, K, V]) AcceptBatch(b *batch.Batch) (err error) {
 	t := m.step.Task
 	sender := t.Current
 	t.Current = m.step
+	m.holder.hold(len(b.Rows))
 	keys, values, places := b.Keys, b.Values, b.Places
 	for _, row := range b.Rows {
 		if !task.Visit[V](t, places[row]) {
@@ -86,6 +90,7 @@ func (m *mapping[C, K, V]) AcceptBatch(b *batch.Batch) (err error) {
 			break
 		}
 	}
+	m.holder.release()
 	t.Current = sender
 	return m.step.Fail(err)
 }

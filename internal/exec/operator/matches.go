@@ -64,14 +64,17 @@ func LeftRows(step *task.Step, _ bool) Operator {
 }
 
 // EachMatch returns what calls match for each one. The right row is nil if there is none.
-func EachMatch[K, L, R any](step *task.Step, match func(key K, left L, right *R) error) join.Emit {
+//
+//go:noinline
+func EachMatch[K, L, R any](holder Holder, match func(key K, left L, right *R) error) join.Emit {
 	var own struct {
 		key   K
 		left  L
 		right R
 	}
+	step := holder.currentStep()
 	t, keys, sides := step.Task, detacherOf[K, struct{}](), detacherOf[L, R]()
-	return func(m *join.Matches) error {
+	each := func(m *join.Matches) error {
 		left, right := &m.Sides[join.LeftSide], &m.Sides[join.RightSide]
 		for i, row := range m.Keys.Rows {
 			if !task.Visit[L](t, m.Places[row]) {
@@ -87,9 +90,15 @@ func EachMatch[K, L, R any](step *task.Step, match func(key K, left L, right *R)
 				sides.apply(&own.left, &own.right, &t.Arena)
 			}
 			if err := match(own.key, own.left, partner); err != nil {
-				return step.Fail(err)
+				return err
 			}
 		}
 		return nil
+	}
+	return func(m *join.Matches) error {
+		holder.hold(len(m.Keys.Rows))
+		err := each(m)
+		holder.release()
+		return step.Fail(err)
 	}
 }
