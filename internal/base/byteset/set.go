@@ -24,7 +24,9 @@ func Of(a, b, c, d byte) *Set {
 // Find stores the place of each member in text, of under 64 KiB, and returns them. places is a Block longer than text.
 func (s *Set) Find(text []byte, places []uint16) []uint16 {
 	text, places = text[:len(text):len(text)+Block], places[:len(text)+Block]
-	if hasVectors && len(text) > 0 {
+	if hasWideVectors && len(text) > 0 {
+		return places[:findInWideVectors(s, &text[0], len(text), &places[0])]
+	} else if hasVectors && len(text) > 0 {
 		return places[:findInVectors(s, &text[0], len(text), &places[0])]
 	}
 	return s.findInWords(text, places[:0])

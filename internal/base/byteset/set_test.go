@@ -23,5 +23,9 @@ func TestVectorsAndWordsFindWhatALoopFinds(t *testing.T) {
 			set.Count(text) != len(want) || set.countInWords(text) != len(want) {
 			t.Fatalf("wrong members of %q", text)
 		}
+		places := make([]uint16, length+Block)
+		if hasVectors && !slices.Equal(places[:findInVectors(set, &text[0], length, &places[0])], want) {
+			t.Fatalf("narrow vectors find wrong members of %q", text)
+		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 
 var hasVectors = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
 
+var hasWideVectors = hasVectors && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI2
+
 // placesOfBits lists the bits that are set in each byte.
 var placesOfBits = listBits() //nolint:unused // The assembly reads it.
 
@@ -25,3 +27,6 @@ func findInVectors(set *Set, text *byte, length int, places *uint16) int
 
 //go:noescape
 func countInVectors(set *Set, text *byte, length int) int
+
+//go:noescape
+func findInWideVectors(set *Set, text *byte, length int, places *uint16) int

@@ -77,3 +77,71 @@ block:
 	VZEROUPPER
 	MOVQ    R8, ret+24(FP)
 	RET
+
+// func findInWideVectors(set *Set, text *byte, length int, places *uint16) int
+//
+// It takes 64 bytes a step. Their members' places are packed as bytes, and widened 32 at a time.
+TEXT ·findInWideVectors(SB), NOSPLIT, $0-40
+	MOVQ         set+0(FP), BX
+	MOVQ         text+8(FP), SI
+	MOVQ         length+16(FP), CX
+	MOVQ         places+24(FP), DI
+	VPBROADCASTB (BX), Z16
+	VPBROADCASTB 32(BX), Z17
+	VPBROADCASTB 64(BX), Z18
+	VPBROADCASTB 96(BX), Z19
+	VMOVDQU64    counting<>(SB), Z20
+	MOVQ         $64, AX
+	VPBROADCASTW AX, Z21
+	VPXORQ       Z22, Z22, Z22
+	KXNORQ       K7, K7, K7
+
+block:
+	CMPQ  CX, $64
+	JGE   whole
+	MOVQ  $-1, AX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K7
+
+whole:
+	VMOVDQU8.Z    (SI), K7, Z0
+	VPCMPB        $4, Z16, Z0, K1
+	VPCMPB        $4, Z17, Z0, K1, K1
+	VPCMPB        $4, Z18, Z0, K2
+	VPCMPB        $4, Z19, Z0, K2, K2
+	KANDQ         K1, K2, K1
+	KANDNQ        K7, K1, K1
+	KMOVQ         K1, AX
+	POPCNTQ       AX, AX
+	VPCOMPRESSB.Z Z20, K1, Z1
+	VPMOVZXBW     Y1, Z2
+	VPADDW        Z22, Z2, Z2
+	VMOVDQU64     Z2, (DI)
+	CMPQ          AX, $32
+	JLE           stored
+	VEXTRACTI64X4 $1, Z1, Y1
+	VPMOVZXBW     Y1, Z2
+	VPADDW        Z22, Z2, Z2
+	VMOVDQU64     Z2, 64(DI)
+
+stored:
+	LEAQ   (DI)(AX*2), DI
+	VPADDW Z21, Z22, Z22
+	ADDQ   $64, SI
+	SUBQ   $64, CX
+	JGT    block
+	VZEROUPPER
+	SUBQ   places+24(FP), DI
+	SHRQ   $1, DI
+	MOVQ   DI, ret+32(FP)
+	RET
+
+DATA counting<>+0(SB)/8, $0x0706050403020100
+DATA counting<>+8(SB)/8, $0x0F0E0D0C0B0A0908
+DATA counting<>+16(SB)/8, $0x1716151413121110
+DATA counting<>+24(SB)/8, $0x1F1E1D1C1B1A1918
+DATA counting<>+32(SB)/8, $0x2726252423222120
+DATA counting<>+40(SB)/8, $0x2F2E2D2C2B2A2928
+DATA counting<>+48(SB)/8, $0x3736353433323130
+DATA counting<>+56(SB)/8, $0x3F3E3D3C3B3A3938
+GLOBL counting<>(SB), RODATA|NOPTR, $64

@@ -26,12 +26,12 @@ func (q *quickParser) convert(column int, rows []batchRow) {
 	case q.general.columns[column].Type == nil:
 	case c.fast.IsText():
 		q.convertTexts(c, fields, rows)
-	case c.fast != schema.NotFast:
-		q.convertIntegers(c, fields, rows)
 	case c.loop == dateLoop:
 		q.convertDates(column, fields, rows)
 	case c.loop != noLoop:
 		q.convertNumbers(column, fields, rows)
+	case c.fast != schema.NotFast:
+		q.convertIntegers(c, fields, rows)
 	default:
 		for i := range rows {
 			q.convertAny(column, fields[i*len(q.columns)], &rows[i])

@@ -5,8 +5,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/mr2/mr2/internal/base/memory"
-	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/scalar"
 )
@@ -21,6 +19,7 @@ const (
 	floatLoop
 	decimalLoop
 	int32Loop
+	int64Loop
 	dateLoop
 )
 
@@ -38,65 +37,46 @@ func loopFor(t *schema.Type) loop {
 	return noLoop
 }
 
-const (
-	// maxDigits fit a word.
-	maxDigits = 8
-	noDigits  = math.MinInt64
-)
-
-var floatPowers = [maxDigits]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
-
 // convertNumbers bets that the numbers have as many decimals as the first.
 func (q *quickParser) convertNumbers(column int, fields []span, rows []batchRow) {
 	c, t, width, digits := &q.columns[column], q.general.columns[column].Type, len(q.columns), q.digits[:len(rows)]
-	_, fraction, _ := bytes.Cut(q.window[fields[0].start:fields[0].end], []byte("."))
-	scale, most := min(len(fraction), maxDigits-1), maxDigits
-	if c.loop == decimalLoop && t.Precision > 0 {
-		scale, most = t.Scale, min(most, t.Precision)
-	} else if c.loop == int32Loop {
-		scale = 0
+	scale, most := 0, maxNumber
+	switch {
+	case c.loop == int32Loop:
+		most = len("999999999")
+	case c.loop == decimalLoop && t.Precision > 0:
+		scale, most = t.Scale, t.Precision
+	case c.loop != int64Loop:
+		_, fraction, _ := bytes.Cut(q.window[fields[0].start:fields[0].end], []byte("."))
+		scale = len(fraction)
 	}
-	readDigits(q.text, fields, width, digits, scale, most)
-	offset, power := c.offset, floatPowers[scale%maxDigits]
+	readDigits(q.window, fields, width, digits, scale, most)
+	for i := storeNumbers(c, digits, scale, rows); i < len(rows); i += storeNumbers(c, digits[i:], scale, rows[i:]) {
+		q.convertAny(column, fields[i*width], &rows[i])
+		i++
+	}
+}
+
+// storeNumbers returns how many come before the first that has noDigits.
+func storeNumbers(c *quickField, digits []int64, scale int, rows []batchRow) int {
+	offset, loop, power := c.offset, c.loop, math.Pow10(scale)
+	rows = rows[:len(digits)]
 	for i, n := range digits {
 		switch r := rows[i].base.Add(offset); {
 		case n == noDigits:
-			q.convertAny(column, fields[i*width], &rows[i])
-		case c.loop == floatLoop:
+			return i
+		case loop == int64Loop:
+			*schema.At[int64](r) = n
+		case loop == floatLoop:
 			*schema.At[float64](r) = float64(n) / power // Both are exact, so it is rounded once.
-		case c.loop == int32Loop:
+		case loop == int32Loop:
 			*schema.At[int32](r) = int32(n)
 		default:
 			d := schema.At[schema.DecimalWords](r)
 			d.Low, d.High, d.Scale = uint64(n), n>>63, int8(scale)
 		}
 	}
-}
-
-// readDigits reads numbers with so many decimals and up to most digits, as integers. Any other field, and -0, gets noDigits.
-func readDigits(line memory.Span, fields []span, width int, digits []int64, scale, most int) {
-	point := min(1, scale)
-	whole, _ := memory.Masks(max(0, maxDigits-scale))
-	for i := range digits {
-		f := fields[i*width]
-		start, end := int(f.start), int(f.end)
-		var negative int
-		if line.Byte(start) == '-' {
-			negative = 1
-		}
-		n := end - start - negative - point
-		if n <= scale || n > most || end <= maxDigits || scale > 0 && line.Byte(end-scale-1) != '.' {
-			digits[i] = noDigits
-			continue
-		}
-		// The last eight digits, without the point.
-		word := line.Word(end-maxDigits)&^whole | line.Word(end-maxDigits-point)&whole
-		v, bad := text.EightDigits(word>>(uint(-8*n)&63), n)
-		digits[i] = int64(v) ^ -int64(negative) + int64(negative)
-		if bad != 0 || v < uint64(negative) {
-			digits[i] = noDigits
-		}
-	}
+	return len(digits)
 }
 
 // month is one that a date has been read in.

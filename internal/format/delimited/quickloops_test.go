@@ -41,7 +41,7 @@ type labelled[T any] struct {
 }
 
 func TestAColumnsLoopReadsWhatTheGeneralParserDoes(t *testing.T) {
-	numbers := rapid.OneOf(rapid.StringMatching(`-?[0-9]{0,7}\.[0-9]{2}`), rapid.StringMatching(`-?[0-9]{1,10}`),
+	numbers := rapid.OneOf(rapid.StringMatching(`-?[0-9]{0,7}\.[0-9]{2}`), rapid.StringMatching(`-?[0-9]{1,20}`),
 		rapid.StringMatching(`[-+.0-9:/]{0,10}`), rapid.SampledFrom([]string{"-0", "-0.00", "2147483648"}))
 	type priced struct {
 		Label string
@@ -51,6 +51,7 @@ func TestAColumnsLoopReadsWhatTheGeneralParserDoes(t *testing.T) {
 	readsAsAlone(t, numbers, func(row labelled[scalar.Decimal]) string { return row.Value.String() })
 	readsAsAlone(t, numbers, func(row labelled[float64]) string { return strconv.FormatUint(math.Float64bits(row.Value), 16) })
 	readsAsAlone(t, numbers, func(row labelled[int32]) string { return fmt.Sprint(row.Value) })
+	readsAsAlone(t, numbers, func(row labelled[int64]) string { return fmt.Sprint(row.Value) })
 	dates := rapid.StringMatching(`202[34]-0[24]-(0[01]|2[89]|3[012]|1[:/])x?`)
 	readsAsAlone(t, dates, func(row labelled[scalar.Date]) string { return row.Value.String() })
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/base/byteset"
 	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/batch"
@@ -93,6 +95,8 @@ func newQuickParser(p *delimitedParser, h *head, records bool) *quickParser {
 				if field.parse != nil && !q.isNumberNull {
 					field.loop = loopFor(c.Type)
 				}
+			} else if field.fast == schema.FastInt64 && !q.isNumberNull {
+				field.loop, field.parse = int64Loop, p.style.Quick(c.Type, p.arena)
 			}
 		}
 		q.columns, q.copies = append(q.columns, field), q.copies || field.fast.IsText()
@@ -128,8 +132,15 @@ func (q *quickParser) skipTo(at int) {
 // cutRows finds the fields of as many rows as a batch holds, and returns their number. It stops before a row that starts
 // past the limit, or that it cannot cut.
 func (q *quickParser) cutRows(limit int) int {
-	width := len(q.columns)
-	for n := q.cutPlainRows(limit); n < len(q.rows); n++ {
+	width, misses := len(q.columns), 0
+	for n := 0; n < len(q.rows); n++ {
+		if misses < maxMisses {
+			plain := q.cutPlainRows(n, limit)
+			n, misses = n+plain, lo.Ternary(plain == 0, misses+1, 0)
+		}
+		if n == len(q.rows) {
+			break
+		}
 		q.rows[n].start, q.rows[n].unusual = q.at, false
 		if q.at >= limit || !q.cut(q.fields[n*width:][:width]) {
 			return n
@@ -138,29 +149,8 @@ func (q *quickParser) cutRows(limit int) int {
 	return len(q.rows)
 }
 
-// cutPlainRows is cutRows until a row has a quote or a CR. Its state stays in registers, since it makes no call.
-func (q *quickParser) cutPlainRows(limit int) int {
-	line, separator, width := q.text, q.separator, len(q.columns)
-	at, marks, fields, rows := q.at, q.marks, q.fields, q.rows
-	n := 0
-	for ; n < len(rows) && at < limit && width <= len(marks); n++ {
-		start, ends, row := at, marks[:width], fields[n*width:][:width]
-		var unexpected byte
-		for i, end := range ends[:width-1] {
-			unexpected |= line.Byte(int(end)) ^ separator
-			row[i], start = span{uint16(start), end}, int(end)+1
-		}
-		end := ends[width-1]
-		if unexpected != 0 || line.Byte(int(end)) != '\n' {
-			break
-		}
-		row[width-1] = span{uint16(start), end}
-		rows[n].start, rows[n].unusual = at, false
-		at, marks = int(end)+1, marks[width:]
-	}
-	q.at, q.marks = at, marks
-	return n
-}
+// After maxMisses rows with quotes, the rest of their batch is expected to have them too.
+const maxMisses = 3
 
 // cut finds the fields of the next row and moves past it, or reports false.
 // The window ends with a newline, so the marks cannot run out before one is met.

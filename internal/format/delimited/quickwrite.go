@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	lowBits = 0x0101010101010101
+	lowBits  = 0x0101010101010101
+	highBits = 0x80 * lowBits
 )
 
 // quickWriter writes rows of strings and integers. It looks for delimiters in a short string as it copies that,
@@ -56,7 +57,7 @@ func newQuickWriter(d *Dialect, columns []dataset.Column) *quickWriter {
 
 // format writes a row behind line and returns its end, or -1.
 func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
-	out, at, limit := memory.SpanOf(line), len(line), cap(line)-byteset.Block-2*memory.Slack
+	out, at, limit := memory.SpanOf(line), len(line), cap(line)-memory.MaxBlock-memory.Slack
 	var suspects uint64
 	for _, c := range q.columns {
 		r := row[c.side&1].Add(c.offset)
@@ -65,17 +66,18 @@ func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
 			if at+n > limit || text.IsNil() || n == q.nullSize && (n == 0 || text.Byte(0) == q.nullFirst) {
 				return -1
 			}
-			if n <= longText {
-				for i := 0; i < n; i += 16 {
-					first, second := text.From(i).Words(min(n-i, 16))
-					inFirst, inSecond := memory.Masks(min(n-i, 16))
-					suspects |= q.suspects(first)&inFirst | q.suspects(second)&inSecond
-					out.PutWord(at+i, first)
-					out.PutWord(at+i+8, second)
-				}
-			} else {
-				suspects = highBits
+			if !text.CanReadOn(n) {
 				out.PutText(at, r.Text())
+				suspects = highBits
+			} else if n <= 16 {
+				first, second := text.Peek(0), text.Peek(8)
+				inFirst, inSecond := memory.Masks(n)
+				out.PutWord(at, first)
+				out.PutWord(at+8, second)
+				suspects |= q.suspects(first)&inFirst | q.suspects(second)&inSecond
+			} else {
+				out.PutBlock(at, text)
+				suspects = highBits
 			}
 			at += n
 		} else {
@@ -107,12 +109,6 @@ func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
 	}
 	return at
 }
-
-const (
-	highBits = 0x80 * lowBits
-	// longText is where copying and counting by vectors begins to pay.
-	longText = 48
-)
 
 // suspects sets the high bit of each byte that is a delimiter, and of some others.
 func (q *quickWriter) suspects(word uint64) uint64 {
