@@ -25,6 +25,8 @@ type Key struct {
 	Shape   *schema.Shape
 	columns []keyColumn
 	quick   []quickColumn
+	// isPlain is set if the shape is, and all columns ascend.
+	isPlain bool
 	// oneText is set if the key is one ascending string, at textOffset.
 	oneText    bool
 	textOffset uintptr
@@ -57,6 +59,7 @@ func NewKey(shape *schema.Shape, order []SortColumn) (*Key, error) {
 			add(SortColumn{Leaf: i})
 		}
 	}
+	k.isPlain = shape.IsPlain && !slices.ContainsFunc(order, func(c SortColumn) bool { return c.Descending })
 	if len(k.quick) == 1 {
 		k.oneText, k.textOffset = k.quick[0].Fast.IsText() && k.quick[0].mask == 0, k.quick[0].Offset
 		if c := &k.columns[0]; c.Type.Kind == schema.Int && c.mask == 0 {

@@ -15,7 +15,8 @@ import (
 func TestKeysInWordsAreAsAppendEncodesThem(t *testing.T) {
 	type key struct{ First, Second string }
 	encoding, short := lo.Must(codec.NewKey(shapeOf[key](), nil)), 0
-	texts := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]byte("abcdefgh\xff\x80\x03\x02\x00")), 0, 16), func(b []byte) string { return string(b) })
+	letters := rapid.SampledFrom([]byte("abcdefgh\xff\x80\x03\x02\x00"))
+	texts := rapid.Map(rapid.SliceOfN(letters, 0, 16), func(b []byte) string { return string(b) })
 	rapid.Check(t, func(t *rapid.T) {
 		keys := lo.Times(5, func(int) key { return key{texts.Draw(t, "first"), texts.Draw(t, "second")} })
 		rows, words := []int32{0, 2, 3, 4}, make([]codec.Words, 4)

@@ -3,14 +3,14 @@ package codec
 import (
 	"math/bits"
 	"slices"
+	"time"
 
 	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/scalar"
 )
 
-// Most columns are short strings and 64-bit integers. These loops take them a
-// word at a time, and hand any other column to the general code.
+// These loops take the commonest kinds of column a word at a time, and hand any other to the general code.
 
 const (
 	// maxQuickText has a length of one byte in the value format.
@@ -42,8 +42,7 @@ func withRoom(encoded []byte) []byte {
 	return slices.Grow(encoded, quickRoom)
 }
 
-// AppendValue encodes the value at r.
-func AppendValue(s *schema.Shape, dst []byte, r schema.Ref) []byte {
+func appendAnyValue(s *schema.Shape, dst []byte, r schema.Ref) []byte {
 	base, out, at := s.Base(r), memory.SpanOf(dst), len(dst)
 	for i, c := range s.Slots {
 		field, room := base.Add(c.Offset), cap(dst)-at-quickRoom
@@ -76,6 +75,11 @@ func AppendValue(s *schema.Shape, dst []byte, r schema.Ref) []byte {
 		case c.Fixed == schema.FixedInt32:
 			at = putInt(out, at, int64(*schema.At[int32](field)), 0)
 			continue
+		case c.Fixed == schema.FixedTime && room >= quickRoom && field.Time().Location() == time.UTC:
+			at = putInt(out, putInt(out, at, field.Time().Unix(), 0), int64(field.Time().Nanosecond()), 0)
+			out.PutByte(at, zeroTag)
+			at++
+			continue
 		case c.Fixed == schema.FixedFloat64:
 			out.PutWord(at, *schema.At[uint64](field))
 			at += 8
@@ -91,8 +95,7 @@ func AppendValue(s *schema.Shape, dst []byte, r schema.Ref) []byte {
 	return dst[:at]
 }
 
-// DecodeValue reads an encoded value into r and returns what follows it.
-func DecodeValue(s *schema.Shape, src []byte, r schema.Ref, arena *schema.Arena) []byte {
+func decodeAnyValue(s *schema.Shape, src []byte, r schema.Ref, arena *schema.Arena) []byte {
 	base, in, at := s.Renew(r, arena, len(src)), memory.SpanOf(src), 0
 	if cap(src)-len(src) < memory.Slack {
 		for i := range s.Leaves {
@@ -125,6 +128,12 @@ func DecodeValue(s *schema.Shape, src []byte, r schema.Ref, arena *schema.Arena)
 			v, end := getInt(in, at, 0)
 			*schema.At[int32](field), at = int32(v), end
 			continue
+		case c.Fixed == schema.FixedTime:
+			seconds, end := getInt(in, at, 0)
+			if nanos, end := getInt(in, end, 0); in.Byte(end) == zeroTag {
+				*field.Time(), at = time.Unix(seconds, nanos).UTC(), end+1
+				continue
+			}
 		case c.Fixed == schema.FixedFloat64:
 			*schema.At[uint64](field), at = in.Word(at), at+8
 			continue
@@ -137,8 +146,7 @@ func DecodeValue(s *schema.Shape, src []byte, r schema.Ref, arena *schema.Arena)
 	return src[at:]
 }
 
-// Append encodes the key at r.
-func (k *Key) Append(dst []byte, r schema.Ref) []byte {
+func (k *Key) appendAny(dst []byte, r schema.Ref) []byte {
 	base, out, at := k.Shape.Base(r), memory.SpanOf(dst), len(dst)
 	for i, c := range k.quick {
 		field, room, mask := base.Add(c.Offset), cap(dst)-at-quickRoom, uint64(c.mask)
@@ -202,8 +210,7 @@ func ShortText(field string) (first, second uint64, n int) {
 	return first & (inFirst | endFirst&ends), second & (inSecond | endSecond&ends), n + 1
 }
 
-// Decode reads an encoded key into r.
-func (k *Key) Decode(src []byte, r schema.Ref, arena *schema.Arena) {
+func (k *Key) decodeAny(src []byte, r schema.Ref, arena *schema.Arena) {
 	base, in, at := k.Shape.Renew(r, arena, len(src)), memory.SpanOf(src), 0
 	if cap(src)-len(src) < memory.Slack {
 		readColumns(src, k.columns, base, arena)
@@ -213,14 +220,7 @@ func (k *Key) Decode(src []byte, r schema.Ref, arena *schema.Arena) {
 		field, mask := base.Add(c.Offset), uint64(c.mask)
 		switch {
 		case c.Fast.IsText() && len(src)+memory.Slack <= arena.Room():
-			chunk, n, flags := arena.Tail(), -8, uint64(0)
-			for flags == 0 {
-				n += 8
-				word := in.Word(at+n) ^ mask
-				chunk.PutWord(n, word)
-				flags = needsEscape(word)
-			}
-			if n += firstFlag(flags); chunk.Byte(n) == stringEnd {
+			if n, isWhole := copyKeyText(arena.Tail(), in.From(at), mask); isWhole {
 				*schema.At[string](field) = arena.Take(n)
 				at += n + 1
 				continue

@@ -28,6 +28,8 @@ type Shape struct {
 	IsScalar bool
 	// Slots are the Leaves, as hot loops need them.
 	Slots []Slot
+	// IsPlain is set if it is no record, and its leaves are strings and 64-bit integers.
+	IsPlain bool
 }
 
 // Slot is where a leaf lies, and its fast path.
@@ -47,6 +49,7 @@ const (
 	FixedInt32
 	FixedFloat64
 	FixedDecimal
+	FixedTime
 )
 
 func fixedOf(t *Type) Fixed {
@@ -59,6 +62,8 @@ func fixedOf(t *Type) Fixed {
 		return FixedFloat64
 	case t.Kind == Decimal:
 		return FixedDecimal
+	case t.Kind == Time:
+		return FixedTime
 	}
 	return NotFixed
 }
@@ -96,7 +101,9 @@ func NewShape(t reflect.Type, schema *Columns, scalarName string) (*Shape, error
 
 func (s *Shape) withLeaves(leaves []Field) *Shape {
 	s.Leaves = leaves
+	s.IsPlain = s.Schema == nil
 	for _, leaf := range leaves {
+		s.IsPlain = s.IsPlain && (leaf.Type.Fast == FastString || leaf.Type.Fast == FastInt64)
 		s.Slots = append(s.Slots, Slot{leaf.Offset, leaf.Type.Fast, fixedOf(leaf.Type)})
 	}
 	return s
