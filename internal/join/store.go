@@ -18,6 +18,7 @@ type Store struct {
 	filter  *Filter
 	step    *task.Step
 	scratch scratch
+	kept    batch.Batch
 }
 
 // NewStore counts in step what its filter drops.
@@ -33,11 +34,12 @@ func (s *Store) Write(b *batch.Batch) error {
 		rows = s.filter.keep(s.Key, b.Keys, rows, &s.scratch)
 		s.step.Dropped += int64(before - len(rows))
 	}
-	all := rows
-	if s.Kind.KeepsUnmatched(s.side) {
-		all = b.Rows
+	if len(rows) == len(b.Rows) || !s.Kind.KeepsUnmatched(s.side) {
+		s.kept, s.writer.Tag = *b, mayMatch
+		s.kept.Rows = rows
+		return s.writer.AcceptBatch(&s.kept)
 	}
-	for _, row := range all {
+	for _, row := range b.Rows {
 		s.writer.Tag = matchless
 		if len(rows) > 0 && rows[0] == row {
 			s.writer.Tag, rows = mayMatch, rows[1:]

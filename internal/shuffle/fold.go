@@ -22,6 +22,8 @@ type Fold struct {
 	// Add folds the selected values into their totals, which may repeat.
 	Total reflect.Type
 	Add   func(totals []schema.Ref, values batch.Vector, rows []int32)
+	// mergeAll, if set, is Merge for a batch of values that are no records, and hold no pointer. It stores those of new keys.
+	mergeAll func(totals []schema.Ref, isNew []bool, values batch.Vector, rows []int32)
 }
 
 const (
@@ -141,6 +143,8 @@ func (f *folder) fold(values batch.Vector, rows []int32, areStored bool) error {
 	case f.add != nil:
 		f.add(f.totals, values, rows)
 	case f.Fold.IsSum && f.takesWords && f.addWords(values, rows):
+	case f.Fold.mergeAll != nil && f.Values[0].Schema == nil:
+		f.Fold.mergeAll(f.totals, f.isNew, values, rows)
 	default:
 		if err := f.mergeFlat(values, rows, areStored); err != nil {
 			return err

@@ -1,6 +1,9 @@
 package shuffle
 
-import "github.com/mr2/mr2/internal/schema"
+import (
+	"github.com/mr2/mr2/internal/batch"
+	"github.com/mr2/mr2/internal/schema"
+)
 
 // DecodeKey is Groups.DecodeKey for a key of a known type.
 func DecodeKey[K any](g *Groups, key *K) { g.DecodeKey(schema.RefTo(g.Key.Shape, key)) }
@@ -14,10 +17,21 @@ func NextValue[V any](g *Groups, value *V) bool {
 //
 //go:noinline
 func Merging[V any](merge func(a, b V) V) *Fold { // If this were inlined, nothing would be inlined into its closure.
-	return &Fold{Merge: func(total, next schema.Ref) int {
-		*schema.At[V](total) = merge(*schema.At[V](total), *schema.At[V](next))
-		return 0
-	}}
+	return &Fold{
+		Merge: func(total, next schema.Ref) int {
+			*schema.At[V](total) = merge(*schema.At[V](total), *schema.At[V](next))
+			return 0
+		},
+		mergeAll: func(totals []schema.Ref, isNew []bool, values batch.Vector, rows []int32) {
+			for i, row := range rows {
+				if total := schema.At[V](totals[i]); isNew[i] {
+					*total = *batch.At[V](values, row)
+				} else {
+					*total = merge(*total, *batch.At[V](values, row))
+				}
+			}
+		},
+	}
 }
 
 // PartitionBy returns a user's function as a Spec's Custom.

@@ -11,7 +11,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/base/memory"
-	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
@@ -125,18 +124,6 @@ func (w *Writer) Consumer() task.BatchConsumer {
 	return w
 }
 
-// AcceptBatch implements task.BatchConsumer.
-func (w *Writer) AcceptBatch(b *batch.Batch) error {
-	t := w.step.Task
-	for _, row := range b.Rows {
-		t.Place = b.Places[row]
-		if err := w.Accept(b.Keys.At(row), b.Values.At(row)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // AddKey writes a record that has only its tag as a value.
 func (w *Writer) AddKey(encoded []byte) error {
 	return w.add(append(append(w.tail(), encoded...), w.Tag), len(encoded), w.partitionOf(encoded))
@@ -149,10 +136,8 @@ func (w *Writer) Accept(key, value schema.Ref) error {
 	switch {
 	case w.hashesKey:
 		partition = HashPartition(stored[shortHeader:], w.Partitions)
-	case w.sampling:
-		w.sample(stored[shortHeader:])
 	case w.Custom == nil:
-		partition = w.partitionOf(stored[shortHeader:])
+		partition = w.place(stored[shortHeader:])
 	default:
 		if partition = w.Custom(key, value, w.Partitions); partition < 0 || partition >= w.Partitions {
 			return fmt.Errorf("the partitioner returned %d, outside the range 0 to %d", partition, w.Partitions-1)

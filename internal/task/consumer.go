@@ -24,6 +24,11 @@ func (t *Task) Deliver(to Consumer, b *batch.Batch) error {
 	if whole, ok := to.(BatchConsumer); ok {
 		return whole.AcceptBatch(b)
 	}
+	return t.DeliverEach(to, b)
+}
+
+// DeliverEach gives a consumer one pair at a time.
+func (t *Task) DeliverEach(to Consumer, b *batch.Batch) error {
 	for _, row := range b.Rows {
 		if !Visit[any](t, b.Places[row]) {
 			return t.err

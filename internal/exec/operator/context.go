@@ -45,13 +45,10 @@ func (c *Context[K, V]) Emit(key K, value V) error {
 	var err error
 	switch n := c.count; {
 	case n < c.limit:
-		heldKey, heldValue, bytes := &c.keys[n], &c.values[n], c.bytes
-		*heldKey, *heldValue, c.places[n] = key, value, step.Task.Place
-		for _, offset := range c.keyTexts {
-			bytes += len(*schema.AtOffset[string](schema.RefOf(heldKey), offset))
-		}
-		for _, offset := range c.valueTexts {
-			bytes += len(*schema.AtOffset[string](schema.RefOf(heldValue), offset))
+		last, bytes := batch.Element[pair[K, V]](c.out.Keys, int32(n)), c.bytes
+		last.key, last.value, c.places[uint(n)%maxHeld] = key, value, step.Task.Place
+		for _, offset := range c.texts {
+			bytes += len(*schema.AtOffset[string](schema.RefOf(last), offset))
 		}
 		c.count, c.bytes = n+1, bytes
 		step.RecordsOut++

@@ -19,15 +19,21 @@ type Holder interface {
 
 // held is the pairs that wait in a Context. They refer to nothing that their stage could change afterwards.
 type held[K, V any] struct {
-	keys   []K
-	values []V
-	places []int64
-	// limit is 0 while pairs pass straight on. bytes counts those of the strings, which lie at keyTexts and valueTexts.
-	count, limit, bytes  int
-	keyTexts, valueTexts []uintptr
-	isPrepared           bool
-	out                  batch.Batch
+	pairs  []pair[K, V]
+	places *[maxHeld]int64
+	// limit is 0 while pairs pass straight on. bytes counts those of the strings, which lie at texts in each pair.
+	count, limit, bytes int
+	texts               []uintptr
+	isPrepared          bool
+	out                 batch.Batch
 }
+
+type pair[K, V any] struct {
+	key   K
+	value V
+}
+
+const maxHeld = 256
 
 func (c *Context[K, V]) hold(rows int) {
 	const worthHolding = 16
@@ -37,26 +43,24 @@ func (c *Context[K, V]) hold(rows int) {
 	if !c.isPrepared {
 		c.prepare()
 	}
-	c.limit = len(c.places)
+	c.limit = len(c.pairs)
 	c.step.Leave()
 }
 
 func (c *Context[K, V]) prepare() {
-	const most = 256
-	key, value := reflect.TypeFor[K](), reflect.TypeFor[V]()
-	keyTexts, isKeyPlain := schema.TextOffsets(key)
-	valueTexts, isValuePlain := schema.TextOffsets(value)
+	t := reflect.TypeFor[pair[K, V]]()
+	texts, isPlain := schema.TextOffsets(t)
 	_, takesBatches := c.step.Next.(task.BatchConsumer)
 	c.isPrepared = true
-	if isKeyPlain && isValuePlain && takesBatches && !c.step.Task.KeepsTurns {
-		n := min(most, batch.Capacity(key.Size()+value.Size()))
-		c.keys, c.values, c.places, c.keyTexts, c.valueTexts = make([]K, n), make([]V, n), make([]int64, n), keyTexts, valueTexts
-		c.out = batch.Batch{Keys: batch.VectorOf(c.keys), Values: batch.VectorOf(c.values), Places: c.places}
+	if isPlain && takesBatches && !c.step.Task.KeepsTurns {
+		c.pairs, c.places, c.texts = make([]pair[K, V], min(maxHeld, batch.Capacity(t.Size()))), new([maxHeld]int64), texts
+		pairs := batch.VectorOf(c.pairs)
+		c.out = batch.Batch{Keys: pairs, Values: pairs.Field(t.Field(1).Offset), Places: c.places[:]}
 	}
 }
 
 func (c *Context[K, V]) release() {
-	if len(c.places) == 0 {
+	if len(c.pairs) == 0 {
 		return
 	} else if !c.step.Enter() {
 		_ = c.step.Fail(c.step.Collide()) // It sticks to the task.
@@ -75,8 +79,7 @@ func (c *Context[K, V]) sendHeld() error {
 	c.count, c.bytes = 0, 0
 	err := step.SendBatch(&c.out)
 	if isLarge { // A large value must not linger.
-		clear(c.keys)
-		clear(c.values)
+		clear(c.pairs)
 	}
 	step.Task.Place = place
 	return err

@@ -31,7 +31,9 @@ func TestHeldPairsKeepTheirOrderAndTheirLines(t *testing.T) {
 	}))
 	_, err := job.Run(t.Context(), repeated.To(files.WriteTSV(t.TempDir()+"/out")))
 	Fails(t, err, "line 333", "holds the separator")
-	want := lo.FlatMap(lo.RangeFrom(1, 333), func(line, _ int) []string { return lo.RepeatBy(line%7, func(int) string { return fmt.Sprint(line) }) })
+	want := lo.FlatMap(lo.RangeFrom(1, 333), func(line, _ int) []string {
+		return lo.RepeatBy(line%7, func(int) string { return fmt.Sprint(line) })
+	})
 	Equal(t, CollectValues(t, op.Limit(repeated, 900)), want[:900])
 }
 

@@ -35,7 +35,8 @@ func Mapping[C, K, V any](c C, holder Holder, mapper Mapper[C, K, V], copier Cop
 		call = plain.Func()
 	}
 	return &mapping[C, K, V]{
-		step: holder.currentStep(), context: c, holder: holder, call: call, mapper: mapper, copier: copier, copies: borrowed && copier.isNeeded(),
+		step: holder.currentStep(), context: c, holder: holder, call: call, mapper: mapper,
+		copier: copier, copies: borrowed && copier.isNeeded(),
 	}
 }
 
@@ -71,26 +72,44 @@ func (m *mapping[C, K, V]) AcceptBatch(b *batch.Batch) (err error) {
 	sender := t.Current
 	t.Current = m.step
 	m.holder.hold(len(b.Rows))
-	keys, values, places := b.Keys, b.Values, b.Places
-	for _, row := range b.Rows {
-		if !task.Visit[V](t, places[row]) {
-			break
-		}
-		key, value := batch.At[K](keys, row), batch.At[V](values, row)
-		if m.copies {
-			key, value = m.copier.Copy(key, value, &t.Arena)
-		}
-		m.step.RecordsIn++
-		if m.call != nil {
-			err = m.call(m.context, *key, *value)
-		} else {
-			err = m.mapper.Map(m.context, *key, *value)
-		}
-		if err != nil {
-			break
-		}
+	if m.call != nil && !m.copies {
+		err = m.callOn(b)
+	} else {
+		err = m.mapEach(b)
 	}
 	m.holder.release()
 	t.Current = sender
 	return m.step.Fail(err)
+}
+
+// callOn is mapEach for the commonest mapper. It keeps nothing in variables, which each call would have to save.
+func (m *mapping[C, K, V]) callOn(b *batch.Batch) error {
+	for _, row := range b.Rows {
+		if !task.Visit[V](m.step.Task, b.Places[row]) {
+			break
+		}
+		m.step.RecordsIn++
+		if err := m.call(m.context, *batch.At[K](b.Keys, row), *batch.At[V](b.Values, row)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *mapping[C, K, V]) mapEach(b *batch.Batch) error {
+	t := m.step.Task
+	for _, row := range b.Rows {
+		if !task.Visit[V](t, b.Places[row]) {
+			break
+		}
+		key, value := batch.At[K](b.Keys, row), batch.At[V](b.Values, row)
+		if m.copies {
+			key, value = m.copier.Copy(key, value, &t.Arena)
+		}
+		m.step.RecordsIn++
+		if err := m.mapper.Map(m.context, *key, *value); err != nil {
+			return err
+		}
+	}
+	return nil
 }
