@@ -74,7 +74,8 @@ func (c Choices) HasTasks(s *Stage) bool {
 func (c Choices) Reading(s *Stage, slice shuffle.Slice) join.Reading {
 	choice := c[s.ID]
 	return join.Reading{
-		Build: slice.Build, MarksOnly: choice.Way == Shared, HasStrays: choice.Way == Windowed, First: choice.First, InOrder: s.followsSettings(),
+		Build: slice.Build, First: choice.First, InOrder: s.followsSettings(),
+		MarksOnly: choice.Way == Shared, HasStrays: choice.Way == Windowed,
 	}
 }
 

@@ -38,7 +38,8 @@ func (n Need) Plus(other Need) Need {
 // Max returns the need of two parts that run one after the other.
 func (n Need) Max(other Need) Need {
 	return Need{
-		max(n.Buffers, other.Buffers), max(n.Shares, other.Shares), max(n.Heap, other.Heap), max(n.Room, other.Room), max(n.Files, other.Files),
+		max(n.Buffers, other.Buffers), max(n.Shares, other.Shares), max(n.Heap, other.Heap),
+		max(n.Room, other.Room), max(n.Files, other.Files),
 	}
 }
 

@@ -20,9 +20,10 @@ type Decoder struct {
 	scanner
 	style *text.Style
 	// plain reads bare numbers, which no layout applies to.
-	plain text.Style
-	arena *schema.Arena
-	nodes map[*schema.Type]*node
+	plain  text.Style
+	arena  *schema.Arena
+	nodes  map[*schema.Type]*node
+	latest *node
 }
 
 // node reads the values of one type.
@@ -71,13 +72,15 @@ func (d *Decoder) nodeOf(t *schema.Type) *node {
 // an absent one is NULL where its column allows that.
 func (d *Decoder) Decode(text []byte, t *schema.Type, r schema.Ref) error {
 	d.in, d.at = text, 0
-	if err := d.read(d.nodeOf(t), r); err != nil {
+	if d.latest == nil || d.latest.Type != t {
+		d.latest = d.nodeOf(t)
+	}
+	if err := d.read(d.latest, r); err != nil {
 		return err
-	} else {
-		d.peek()
-		if d.at < len(d.in) {
-			return errors.New("more text follows the JSON value")
-		}
+	}
+	d.peek()
+	if d.at < len(d.in) {
+		return errors.New("more text follows the JSON value")
 	}
 	return nil
 }

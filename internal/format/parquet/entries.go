@@ -138,7 +138,8 @@ func (d *dictionaryBuilder) indexShortTexts(column batch.Vector, rows, indexes [
 			return i
 		}
 		short := memory.Short{
-			A: bytes.Peek(0) & mask.Word(0), B: bytes.Peek(8) & mask.Word(8), C: bytes.Peek(16) & mask.Word(16), D: bytes.Peek(24) & mask.Word(24),
+			A: bytes.Peek(0) & mask.Word(0), B: bytes.Peek(8) & mask.Word(8),
+			C: bytes.Peek(16) & mask.Word(16), D: bytes.Peek(24) & mask.Word(24),
 		}
 		for at := d.homeOf(hashOf(short)); ; at++ {
 			index := d.slots[at&uint64(len(d.slots)-1)] - 1

@@ -75,7 +75,9 @@ func NewFormat(options Options, columns []dataset.Column) (dataset.Format, error
 		for i, s := range shredders {
 			e.fields = append(e.fields, newRowField(&columns[i], s, &e.chunks[s.first]))
 		}
-		e.unsized = lo.Filter(lo.ToSlicePtr(e.fields), func(f *rowField, _ int) bool { return f.kind == stringField || f.kind == otherField })
+		e.unsized = lo.Filter(lo.ToSlicePtr(e.fields), func(f *rowField, _ int) bool {
+			return f.kind == stringField || f.kind == otherField
+		})
 		return e
 	}}, nil
 }
