@@ -4,9 +4,9 @@ import "github.com/mr2/mr2/internal/batch"
 
 // textForm is for the strings of one length. past has ones where they have ended, and kept has ones where they have not,
 // then their end, and last the length of their encoding.
-type textForm struct{ past, kept [16]byte }
+type textForm struct{ past, kept [16]byte } //nolint:unused // The assembly reads it.
 
-var textForms = listTextForms() //nolint:unused // The assembly reads it.
+var textForms = listTextForms() //nolint:unused // As above.
 
 func listTextForms() (forms [MaxShort]textForm) { //nolint:unused // As above.
 	for n := range forms {
