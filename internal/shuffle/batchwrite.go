@@ -29,7 +29,6 @@ func (w *Writer) AcceptBatch(b *batch.Batch) error {
 // encodeShort adds the leading pairs that are short and fit the buffer, and returns their number. If there is another, it has
 // encoded that onto the tail.
 func (w *Writer) encodeShort(from *batch.Batch, rows []int32) (n int, stored []byte, keyLen int) {
-	b := &w.buffer
 	for i, row := range rows {
 		w.step.Task.Place = from.Places[row]
 		stored := w.Key.Append(w.tail(), from.Keys.At(row))
@@ -38,12 +37,9 @@ func (w *Writer) encodeShort(from *batch.Batch, rows []int32) (n int, stored []b
 			stored = append(stored, w.Tag)
 		}
 		stored = codec.AppendValue(w.value, stored, from.Values.At(row))
-		valueLen := len(stored) - shortHeader - keyLen
-		if max(keyLen, valueLen) >= longMark || !b.fits(len(stored)) || &stored[0] != &b.bytes[b.used] {
+		if !w.buffer.takeShort(stored, keyLen) {
 			return i, stored, keyLen
 		}
-		stored[0], stored[1] = byte(keyLen), byte(valueLen)
-		b.took(len(stored))
 	}
 	return len(rows), nil, 0
 }
@@ -54,12 +50,7 @@ func (w *Writer) assignFrom(at, before int) {
 	for i := len(partitions) - 1; i >= 0; i-- {
 		key := bytes.Slice(at+shortHeader, int(bytes.Byte(at)))
 		size := shortHeader + len(key) + int(bytes.Byte(at+1))
-		var partition int
-		if w.hashesKey {
-			partition = HashPartition(key, w.Partitions)
-		} else {
-			partition = w.place(key)
-		}
+		partition := w.place(key)
 		w.count(key, size, partition)
 		partitions[i], at = uint32(partition), at+size
 		w.offsets[partition+1] += int64(size)
@@ -68,7 +59,10 @@ func (w *Writer) assignFrom(at, before int) {
 
 // place returns the partition of a key, or else offers it to the sample from which ranges will be chosen.
 func (w *Writer) place(key []byte) int {
-	if w.sampling {
+	switch {
+	case w.hashesKey:
+		return HashPartition(key, w.Partitions)
+	case w.sampling:
 		w.sample(key)
 		return 0
 	}

@@ -40,6 +40,17 @@ func (b *buffer) took(size int) {
 	b.largest = max(b.largest, size)
 }
 
+// takeShort completes a record that was encoded at the end. It reports false if that is long, or has outgrown the buffer.
+func (b *buffer) takeShort(stored []byte, keyLen int) bool {
+	valueLen := len(stored) - shortHeader - keyLen
+	if max(keyLen, valueLen) >= longMark || !b.fits(len(stored)) || &stored[0] != &b.bytes[b.used] {
+		return false
+	}
+	stored[0], stored[1] = byte(keyLen), byte(valueLen)
+	b.took(len(stored))
+	return true
+}
+
 // add stores a record that fits. Its bytes may overlap their new place, if they move right.
 func (b *buffer) add(r Record) {
 	dst := b.bytes[b.used:]

@@ -133,15 +133,10 @@ func (w *Writer) AddKey(encoded []byte) error {
 func (w *Writer) Accept(key, value schema.Ref) error {
 	stored := w.Key.Append(w.tail(), key)
 	keyLen, partition := len(stored)-shortHeader, 0
-	switch {
-	case w.hashesKey:
-		partition = HashPartition(stored[shortHeader:], w.Partitions)
-	case w.Custom == nil:
+	if w.Custom == nil {
 		partition = w.place(stored[shortHeader:])
-	default:
-		if partition = w.Custom(key, value, w.Partitions); partition < 0 || partition >= w.Partitions {
-			return fmt.Errorf("the partitioner returned %d, outside the range 0 to %d", partition, w.Partitions-1)
-		}
+	} else if partition = w.Custom(key, value, w.Partitions); partition < 0 || partition >= w.Partitions {
+		return fmt.Errorf("the partitioner returned %d, outside the range 0 to %d", partition, w.Partitions-1)
 	}
 	if len(w.Values) > 1 {
 		stored = append(stored, w.Tag)
@@ -201,14 +196,11 @@ func HashPartition(columns []byte, partitions int) int {
 
 // add takes a record that was encoded onto tail.
 func (w *Writer) add(stored []byte, keyLen, partition int) error {
-	b := &w.buffer
 	valueLen := len(stored) - shortHeader - keyLen
 	w.count(stored[shortHeader:shortHeader+keyLen], headerSize(keyLen, valueLen)+keyLen+valueLen, partition)
-	if max(keyLen, valueLen) >= longMark || !b.fits(len(stored)) || &stored[0] != &b.bytes[b.used] {
+	if !w.buffer.takeShort(stored, keyLen) {
 		return w.addSlowly(Record{stored[shortHeader : shortHeader+keyLen], stored[shortHeader+keyLen:]}, partition)
 	}
-	stored[0], stored[1] = byte(keyLen), byte(valueLen)
-	b.took(len(stored))
 	w.assign(partition, len(stored))
 	return nil
 }
