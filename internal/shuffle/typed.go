@@ -24,7 +24,8 @@ func Merging[V any](merge func(a, b V) V) *Fold { // If this were inlined, nothi
 		},
 		mergeAll: func(totals []schema.Ref, isNew []bool, values batch.Vector, rows []int32) {
 			for i, row := range rows {
-				if total := schema.At[V](totals[i]); isNew[i] {
+				total := schema.At[V](totals[i])
+				if isNew[i] {
 					*total = *batch.At[V](values, row)
 				} else {
 					*total = merge(*total, *batch.At[V](values, row))

@@ -19,7 +19,8 @@ func formOf(scale, most int) numberForm {
 	for i := range byte(numberReach) {
 		form.zeros[i], form.spans[i], form.order[i] = '0', 9, i
 	}
-	if at := numberReach - 1 - scale; scale > 0 {
+	if scale > 0 {
+		at := numberReach - 1 - scale
 		form.zeros[at], form.spans[at] = '.', 0
 		copy(form.order[1:], form.order[:at])
 		form.order[0] = none

@@ -95,7 +95,8 @@ func (d *dictionaryBuilder) indexKnown(values []int64) (rest []int64) {
 // indexTexts numbers strings, of which none is longer than longest, and returns how many. It stops before any that is new.
 func (d *dictionaryBuilder) indexTexts(column batch.Vector, rows []int32, longest int) (n int) {
 	start := len(d.indexes)
-	if indexes := extend(&d.indexes, len(rows)); longest <= wordSize {
+	indexes := extend(&d.indexes, len(rows))
+	if longest <= wordSize {
 		n = d.indexTinyTexts(column, rows, indexes)
 	} else {
 		n = d.indexShortTexts(column, rows, indexes)
