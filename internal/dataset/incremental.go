@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/mr2/mr2/internal/ledger"
 	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -75,19 +76,32 @@ func resolveAll(files storage.FS, listed []File) (paths []string, err error) {
 	return paths, nil
 }
 
+// recall returns what earlier runs have read with the name or the version of one of some inputs.
+func recall(job *task.Job, inputs []input) (map[string]ledger.Input, error) {
+	names, versions := map[string]bool{}, map[string]bool{}
+	for _, in := range inputs {
+		names[in.name], versions[in.version] = true, true
+	}
+	return job.Entry.Recall(job.Context, func(name, version string) bool { return names[name] || versions[version] })
+}
+
 // unread returns the files that no committed run has read, and enters them as read.
 func (c OnChange) unread(job *task.Job, paths []string, files []File) (unread []File, _ error) {
 	inputs, err := inputsOf(job, files)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.followMoves(job, paths, inputs); err != nil {
+	known, err := recall(job, inputs)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.followMoves(job, paths, inputs, known); err != nil {
 		return nil, err
 	}
 	for _, in := range inputs {
-		before, wasRead := job.Entry.Before.Versions[in.name]
+		before, wasRead := known[in.name]
 		reads := !wasRead
-		if wasRead && before != in.version {
+		if wasRead && before.Version != in.version {
 			if reads, err = c.Rereads(job, in.Path); err != nil {
 				return nil, err
 			}
@@ -95,10 +109,11 @@ func (c OnChange) unread(job *task.Job, paths []string, files []File) (unread []
 		if !reads {
 			continue
 		}
-		if job.Entry.Digests[in.name], err = in.digest(job.FS); err != nil {
+		digest, err := in.digest(job.FS)
+		if err != nil {
 			return nil, err
 		}
-		job.Entry.Read[in.name] = in.version
+		job.Entry.Read[in.name] = ledger.Input{Version: in.version, Digest: digest}
 		unread = append(unread, *in.File)
 	}
 	job.Note(fmt.Sprintf("read before: %d of %d files", len(files)-len(unread), len(files)))

@@ -14,6 +14,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/zeebo/xxh3"
 
+	"github.com/mr2/mr2/internal/ledger"
 	"github.com/mr2/mr2/internal/storage"
 	"github.com/mr2/mr2/internal/task"
 )
@@ -22,9 +23,8 @@ import (
 // So a file is one that was read before if all three are the same, and that one has left its place.
 
 // followMoves enters each input that has moved under its new name.
-func (c OnChange) followMoves(job *task.Job, paths []string, inputs []input) error {
-	known := job.Entry.Before.Versions
-	strangers := lo.Filter(inputs, func(in input, _ int) bool { return known[in.name] != in.version })
+func (c OnChange) followMoves(job *task.Job, paths []string, inputs []input, known map[string]ledger.Input) error {
+	strangers := lo.Filter(inputs, func(in input, _ int) bool { return known[in.name].Version != in.version })
 	if len(strangers) == 0 || len(known) == 0 {
 		return nil
 	}
@@ -34,31 +34,31 @@ func (c OnChange) followMoves(job *task.Job, paths []string, inputs []input) err
 		if err != nil {
 			return err
 		}
+		more, err := recall(job, nearby)
+		if err != nil {
+			return err
+		}
+		maps.Copy(known, more)
 		strangers = append(strangers, lo.Reject(nearby, func(in input, _ int) bool { return lo.HasKey(known, in.name) })...)
 	}
 	listed := lo.SliceToMap(inputs, func(in input) (string, string) { return in.name, in.version })
-	absent := lo.Filter(slices.Sorted(maps.Keys(known)), func(name string, _ int) bool { return listed[name] != known[name] })
-	byVersion := lo.GroupBy(absent, func(name string) string { return known[name] })
-	var moves [][2]string
+	absent := lo.Filter(slices.Sorted(maps.Keys(known)), func(name string, _ int) bool { return listed[name] != known[name].Version })
+	byVersion := lo.GroupBy(absent, func(name string) string { return known[name].Version })
+	newNames := map[string]string{}
 	for _, in := range lo.UniqBy(strangers, func(in input) string { return in.name }) {
 		candidates := byVersion[in.version]
 		for i, former := range candidates {
-			hasMoved, err := c.hasMoved(job, former, in)
+			hasMoved, err := c.hasMoved(job, former, known[former].Digest, in)
 			if err != nil {
 				return err
 			} else if hasMoved {
-				moves = append(moves, [2]string{former, in.name})
+				newNames[former] = in.name
 				byVersion[in.version] = slices.Delete(candidates, i, i+1)
 				break
 			}
 		}
 	}
-	for _, move := range moves { // In two steps, since one file may have taken another's name.
-		job.Entry.Move(move[0], "moving "+move[1])
-	}
-	for _, move := range moves {
-		job.Entry.Move("moving "+move[1], move[1])
-	}
+	job.Entry.Move(known, newNames)
 	return nil
 }
 
@@ -79,12 +79,11 @@ func inputsNear(job *task.Job, paths []string) ([]input, error) {
 }
 
 // hasMoved reports whether an input is the one that the ledger has under another name, with the same version.
-func (c OnChange) hasMoved(job *task.Job, former string, in input) (bool, error) {
+func (c OnChange) hasMoved(job *task.Job, former, digest string, in input) (bool, error) {
 	path, err := strconv.Unquote(former)
 	if err != nil || storage.IsObject(path) != storage.IsObject(in.Path) {
 		return false, nil
 	}
-	digest := job.Entry.Before.Digests[former]
 	if digest == "" && filepath.Base(path) != filepath.Base(in.Path) {
 		return false, nil
 	}

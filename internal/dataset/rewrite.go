@@ -70,7 +70,10 @@ func (r rewrite) list(paths ...string) (files []File, _ error) {
 // approve returns what goes although nothing takes its place, or why the commit would lose rows.
 func (r rewrite) approve() (dropped []string, _ error) {
 	own, err := r.ownReads()
-	if err != nil || len(own) == 0 && !r.job.Entry.IsPartial() {
+	if err != nil {
+		return nil, err
+	}
+	if isPartial, err := r.job.Entry.IsPartial(r.job.Context); err != nil || len(own) == 0 && !isPartial {
 		return nil, err
 	}
 	written := lo.Map(r.StagedFolders(), func(dir string, _ int) string { return strings.TrimSuffix(dir, ".") })

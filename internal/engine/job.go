@@ -62,7 +62,7 @@ func (r *Run) newJob(caller context.Context) *Job {
 		FS: storage.Mount(ctx, config.FS, config.Storage, config.ScratchDir()), Logger: config.Logger, Pool: config.Pool,
 		Settings: r.Plan.Settings, ForceSpills: config.ForceSpills, Resources: task.Resources{},
 	}
-	entry := &ledger.Entry{Job: r.ID, Name: config.Name, Key: config.Key, Read: map[string]string{}, Digests: map[string]string{}}
+	entry := &ledger.Entry{Job: r.ID, Name: config.Name, Key: config.Key, Read: map[string]ledger.Input{}}
 	splitSize := cmp.Or(r.Plan.SplitSize, plan.DefaultSplitSize)
 	j := &Job{
 		Job:  &task.Job{Env: env, Context: ctx, ID: r.ID, Entry: entry, Unwritten: config.Unwritten, SplitSize: splitSize},

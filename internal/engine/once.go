@@ -74,10 +74,7 @@ func (j *Job) consultLedgers() (err error) {
 	if apart := lo.UniqBy(j.outputs, func(o output) any { return o.ledger.Commit() }); len(apart) > 1 {
 		return fmt.Errorf("OnlyNew needs outputs that commit together, which %q and %q do not", apart[0].Name, apart[1].Name)
 	}
-	j.Entry.Before, err = ledger.InputsOf(j.Context, lo.Map(j.outputs, func(o output, _ int) ledger.Store {
-		return o.ledger
-	}), j.Config.Name)
-	return err
+	return j.Entry.Consult(j.Context, lo.Map(j.outputs, func(o output, _ int) ledger.Store { return o.ledger }))
 }
 
 // findKey returns the sinks that a job with the key has committed to. If that is all, it returns ErrDuplicate too.

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
@@ -27,7 +26,7 @@ import (
 var (
 	benchRows   = flag.Int64("lake.rows", 500_000, "the rows of a benchmark's table, such as 50000000")
 	benchNights = flag.Int("lake.nights", 40, "the nights of BenchmarkALongLife, such as 1000")
-	benchFiles  = flag.Int("lake.files", 0, "the files that each of those nights loads with files.OnlyNew, in place of a slice")
+	benchFiles  = flag.Int("lake.files", 100, "the files that each of those nights loads with files.OnlyNew")
 )
 
 const benchPartitions = 100
@@ -106,10 +105,7 @@ func BenchmarkReadingWithOnePercentDeleted(b *testing.B) {
 
 // arrivals returns a night's new rows.
 func (l benchLake) arrivals(number int) pipeline.Builder[stage.None, event] {
-	rows := events(int64(number), max(10, int64(*benchFiles)))
-	if *benchFiles == 0 {
-		return from(rows...)
-	}
+	rows := events(int64(number), int64(*benchFiles))
 	inbox := filepath.Join(l.dir, "inbox")
 	OK(l.b, os.RemoveAll(inbox))
 	OK(l.b, os.Mkdir(inbox, 0o777))
@@ -130,27 +126,27 @@ func (l benchLake) night(number int) (seconds, metadata float64) {
 		lo.Must(iceberg.Compact(ctx, l, name))
 		OK(l.b, iceberg.Expire(ctx, l, name, 0))
 	}
-	seconds = time.Since(start).Seconds()
-	for _, dir := range lo.Must(filepath.Glob(l.dir + "/default.db/*/metadata")) {
-		OK(l.b, filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-			metadata += float64(lo.Must(entry.Info()).Size())
-			return err
-		}))
-	}
-	return seconds, metadata
+	return time.Since(start).Seconds(), l.sizeOf("*/metadata")
 }
 
-// BenchmarkALongLife compares the last five nights with the five up to the tenth.
+// sizeOf returns the bytes in the folders of the namespace that match a pattern.
+func (l benchLake) sizeOf(pattern string) float64 {
+	paths := lo.Must(filepath.Glob(l.dir + "/default.db/" + pattern + "/*"))
+	return lo.SumBy(paths, func(path string) float64 { return float64(lo.Must(os.Stat(path)).Size()) })
+}
+
+// BenchmarkALongLife compares the last six nights with the six up to the tenth.
 func BenchmarkALongLife(b *testing.B) {
 	for b.Loop() {
 		l := newBenchLake(b)
 		seconds, metadata := lo.Unzip2(lo.Times(max(10, *benchNights), func(n int) lo.Tuple2[float64, float64] {
 			return lo.T2(l.night(n))
 		}))
-		growth := func(nights []float64) float64 { return lo.Sum(nights[len(nights)-5:]) / lo.Sum(nights[5:10]) }
+		growth := func(nights []float64) float64 { return lo.Sum(nights[len(nights)-6:]) / lo.Sum(nights[4:10]) }
 		b.ReportMetric(growth(seconds), "time-growth")
 		b.ReportMetric(growth(metadata), "metadata-growth")
 		b.ReportMetric(lo.LastOrEmpty(seconds), "last-night-s")
 		b.ReportMetric(lo.LastOrEmpty(metadata)/1024, "last-night-KiB")
+		b.ReportMetric(l.sizeOf(".mr2-ledger-*")/float64(len(seconds)**benchFiles), "shelved-B/file")
 	}
 }

@@ -207,7 +207,7 @@ func (w *writer) try(ctx context.Context, current *table.Table, c change) (err e
 		if err != nil {
 			return err
 		}
-		if err := stored.record(tx, staged.Table, c.pages); err != nil {
+		if err := stored.record(tx, staged.Table, w.shelveVolumes(ctx, current, c.pages)); err != nil {
 			return err
 		}
 	}

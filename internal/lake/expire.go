@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
-	"net/url"
 	"path"
 	"path/filepath"
 	"slices"
@@ -37,7 +36,7 @@ func (s *Settings) Expire(ctx context.Context, keep time.Duration) error {
 	if err := s.expire(ctx, keep); err != nil {
 		return fmt.Errorf("expiring snapshots of the Iceberg table %s: %w", s.Name, err)
 	}
-	if err := s.removeOrphans(ctx); err != nil {
+	if err := errors.Join(s.removeOrphans(ctx), s.tidyShelf(ctx)); err != nil {
 		return fmt.Errorf("the old snapshots of the Iceberg table %s have expired, but its orphans are left: %w", s.Name, err)
 	}
 	return nil
@@ -114,10 +113,7 @@ func removeFiles(ctx context.Context, t *table.Table, locations []string) error 
 	}
 	var failures []error
 	for _, location := range locations {
-		if name, err := pathOf(location); err == nil && strings.HasPrefix(location, "file:") {
-			location = (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(name), "/")}).String()
-		}
-		failures = append(failures, ignoreAbsence(store.Remove(location)))
+		failures = append(failures, ignoreAbsence(store.Remove(forLibrary(location))))
 	}
 	return errors.Join(failures...)
 }
@@ -237,17 +233,9 @@ func findOrphans(ctx context.Context, t *table.Table) (orphans []string, _ error
 	for _, location := range slices.Concat(lo.Keys(listed), metadataFiles(t.Metadata()), []string{t.MetadataLocation()}) {
 		names[path.Base(location)], names[path.Base(canonical(location, 0))] = true, true
 	}
-	store, err := t.FS(ctx)
-	if err != nil {
-		return nil, err
-	}
-	lister, ok := store.(icebergio.ListableIO)
-	if !ok {
-		return nil, errors.New("its storage cannot list files")
-	}
-	visit := func(location string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || names[entry.Name()] || isStaged(t, location) {
-			return ignoreAbsence(err)
+	visit := func(location string, entry fs.DirEntry) error {
+		if names[entry.Name()] || isStaged(t, location) {
+			return nil
 		}
 		if strings.HasSuffix(location, ".metadata.json") {
 			if err := checkOwnMetadata(ctx, t, location); err != nil {
@@ -262,11 +250,29 @@ func findOrphans(ctx context.Context, t *table.Table) (orphans []string, _ error
 	}
 	// A folder that the properties name elsewhere may be shared with other tables.
 	for _, folder := range []string{"/metadata", "/data"} {
-		if err := lister.WalkDir(strings.TrimRight(t.Location(), "/")+folder, visit); ignoreAbsence(err) != nil {
+		if err := walk(ctx, t, strings.TrimRight(t.Location(), "/")+folder, visit); err != nil {
 			return nil, err
 		}
 	}
 	return orphans, nil
+}
+
+// walk visits the files below a folder, which need not exist.
+func walk(ctx context.Context, t *table.Table, folder string, visit func(location string, entry fs.DirEntry) error) error {
+	store, err := t.FS(ctx)
+	if err != nil {
+		return err
+	}
+	lister, ok := store.(icebergio.ListableIO)
+	if !ok {
+		return errors.New("its storage cannot list files")
+	}
+	return ignoreAbsence(lister.WalkDir(folder, func(location string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return ignoreAbsence(err)
+		}
+		return visit(location, entry)
+	}))
 }
 
 // isStaged reports whether a file is hidden within its table's folder, as all are that jobs stage.

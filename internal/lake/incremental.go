@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/dataset"
+	"github.com/mr2/mr2/internal/ledger"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -35,13 +36,17 @@ func operationOf(s table.Snapshot) table.Operation { return lo.FromPtr(s.Summary
 // newFiles returns what the job has yet to read, and notes how far that takes it.
 func (s *Settings) newFiles(job *task.Job, v *view, filter table.ScanOption) ([]table.FileScanTask, error) {
 	name, head := markPrefix+v.Metadata().TableUUID().String(), strconv.FormatInt(headOf(v.Table), 10)
-	mark, hasRun := job.Entry.Before.Versions[name]
+	known, err := job.Entry.Recall(job.Context, func(other, _ string) bool { return other == name })
+	if err != nil {
+		return nil, err
+	}
+	mark, hasRun := known[name].Version, len(known) > 0
 	v.isPartial = hasRun
 	if mark == head || !hasRun && v.snapshot == nil {
 		return nil, nil
 	}
 	// The mark passes a compaction too, whose snapshot may have expired when rows next come.
-	job.Entry.Read = lo.Assign(job.Entry.Read, map[string]string{name: head})
+	job.Entry.Read[name] = ledger.Input{Version: head}
 	if !hasRun {
 		return files(job.Context, v.Table, v.snapshot, filter)
 	}

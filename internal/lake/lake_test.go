@@ -32,9 +32,18 @@ type lake struct {
 	dir string
 }
 
-func newLake(t *testing.T) lake {
-	dir := t.TempDir()
+func newLake(t *testing.T) lake { return newLakeIn(t, t.TempDir()) }
+
+func newLakeIn(t *testing.T, dir string) lake {
 	return lake{lo.Must(sqlitecatalog.Open("lake", dir+"/catalog.db", dir)), t, dir}
+}
+
+func newLakeOnS3(t *testing.T) lake {
+	if os.Getenv("MR2_TEST_S3") == "" {
+		t.Skip("it needs an S3 server: run it under .ci/cluster")
+	}
+	warehouse := fmt.Sprint(os.Getenv("MR2_TEST_S3"), "/lake", time.Now().UnixNano())
+	return lake{lo.Must(sqlitecatalog.Open("lake", t.TempDir()+"/catalog.db", warehouse)), t, ""}
 }
 
 func (l lake) table() *table.Table {
@@ -72,16 +81,7 @@ func (l lake) numbers(options ...iceberg.Option) []int64 {
 
 func TestModesSnapshotsAndPruning(t *testing.T) {
 	t.Run("local", func(t *testing.T) { testModes(t, newLake(t)) })
-	t.Run("s3", func(t *testing.T) {
-		if os.Getenv("MR2_TEST_S3") == "" {
-			t.Skip("it needs an S3 server: run it under .ci/cluster")
-		}
-		testModes(t, lake{
-			lo.Must(sqlitecatalog.Open("lake", t.TempDir()+"/catalog.db", fmt.Sprint(os.Getenv("MR2_TEST_S3"), "/lake", time.Now().
-				UnixNano()))),
-			t, "",
-		})
-	})
+	t.Run("s3", func(t *testing.T) { testModes(t, newLakeOnS3(t)) })
 }
 
 func testModes(t *testing.T, l lake) {

@@ -38,6 +38,22 @@ type ledgerCommit struct {
 	Undo map[string][]byte `json:"undo"`
 }
 
+// undo turns the pages after the commit into those before it.
+func (c ledgerCommit) undo(p pages) error {
+	for name, undo := range c.Undo {
+		if undo == nil {
+			delete(p, name)
+			continue
+		}
+		before, err := expand(undo, p[name])
+		if err != nil {
+			return fmt.Errorf("the property %s does not fit the page %s: %w", historyProperty, name, err)
+		}
+		p[name] = string(before)
+	}
+	return nil
+}
+
 // rankOf orders a table's snapshots. Version 1 has no sequence numbers, and after an upgrade its snapshots come first.
 func rankOf(s table.Snapshot) int64 {
 	if s.SequenceNumber == 0 {
@@ -96,16 +112,8 @@ func (l storedLedger) current() (pages, error) {
 		if l.counts(c) {
 			break
 		}
-		for name, undo := range c.Undo {
-			if undo == nil {
-				delete(result, name)
-				continue
-			}
-			before, err := expand(undo, result[name])
-			if err != nil {
-				return nil, fmt.Errorf("the property %s does not fit the page %s: %w", historyProperty, name, err)
-			}
-			result[name] = before
+		if err := c.undo(result); err != nil {
+			return nil, err
 		}
 	}
 	return result, nil
@@ -158,22 +166,46 @@ type tableLedger struct {
 func (l tableLedger) String() string { return "the Iceberg table " + l.Name }
 func (l tableLedger) Commit() any    { return l.Settings }
 
-func (l tableLedger) Page(ctx context.Context, name string) (_ []byte, err error) {
+// pages returns the current ones, and their table. A table that does not exist has none.
+func (l tableLedger) pages(ctx context.Context) (_ pages, _ *table.Table, err error) {
 	if l.table == nil {
 		l.table, err = l.load(ctx)
 		if errors.Is(err, catalog.ErrNoSuchTable) {
-			return nil, nil
+			return nil, nil, nil
 		} else if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	stored, err := ledgerOf(l.table)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	current, err := stored.current()
+	return current, l.table, err
+}
+
+func (l tableLedger) Page(ctx context.Context, name string) ([]byte, error) {
+	current, _, err := l.pages(ctx)
 	if current[name] == "" {
 		return nil, err
 	}
 	return []byte(current[name]), nil
+}
+
+// Volumes implements ledger.Shelf.
+func (l tableLedger) Volumes(ctx context.Context, names []string, visit func(page []byte) error) error {
+	current, t, err := l.pages(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		page, err := fetchVolume(ctx, t, current[name])
+		if err != nil {
+			return fmt.Errorf("the ledger of %v: %w", l, err)
+		}
+		if err := visit(page); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -52,6 +52,15 @@ func localPath(path string) string {
 	return strings.Join(names, "/")
 }
 
+// forLibrary returns a location as the Go library's file system takes it.
+func forLibrary(location string) string {
+	name, err := pathOf(location)
+	if err != nil || !strings.HasPrefix(location, "file:") {
+		return location
+	}
+	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(name), "/")}).String()
+}
+
 // dataLocation returns the folder of a table's new data files.
 func dataLocation(t *table.Table) string {
 	return strings.TrimRight(t.Properties().Get(table.WriteDataPathKey, strings.TrimRight(t.Location(), "/")+"/data"), "/")

@@ -9,8 +9,7 @@ import (
 	"github.com/mr2/mr2/internal/storage"
 )
 
-// A page that lists the files a job has read grows with them, and every engine that loads the table parses it. It cannot move to
-// a file of its own, which another engine's removal of orphans would delete. So a long page is compressed where it is.
+// Every engine that loads the table parses its properties, so a longer page is compressed.
 const maxPlainPage = 1 << 10
 
 var packedPage = storage.Envelope{Kind: "packed-page", Version: 1}
@@ -36,7 +35,8 @@ func unpack(value string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return expand(compressed, "")
+	page, err := expand(compressed, "")
+	return string(page), err
 }
 
 // compress returns nil for no page. The result is small where the two have much in common.
@@ -55,12 +55,11 @@ func compress(page, dictionary string) ([]byte, error) {
 	return encoder.EncodeAll([]byte(page), nil), encoder.Close()
 }
 
-func expand(compressed []byte, dictionary string) (string, error) {
+func expand(compressed []byte, dictionary string) ([]byte, error) {
 	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderDictRaw(1, []byte(dictionary)))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer decoder.Close()
-	page, err := decoder.DecodeAll(compressed, nil)
-	return string(page), err
+	return decoder.DecodeAll(compressed, nil)
 }

@@ -46,18 +46,18 @@ func TestALongListOfInputsIsPackedAndFollowsARollback(t *testing.T) {
 	OK(t, l.loadUpTo(inbox, 100))
 	long := l.head()
 	for _, snapshot := range []int64{long, short} {
-		OK(t, l.loadUpTo(inbox, 200))
+		OK(t, l.loadUpTo(inbox, 150))
 		l.moveTo(snapshot)
-		OK(t, l.loadUpTo(inbox, 300))
-		Equal(t, l.numbers(), lo.RangeFrom[int64](0, 300))
+		OK(t, l.loadUpTo(inbox, 250))
+		Equal(t, l.numbers(), lo.RangeFrom[int64](0, 250))
 	}
 	key, page := l.inputsPage()
-	if len(page) == 0 || len(page) > 300*40 {
-		t.Errorf("300 files take %d bytes", len(page))
+	if len(page) == 0 || len(page) > 250*40 {
+		t.Errorf("250 files take %d bytes", len(page))
 	}
 
 	l.alter(func(tx *table.Transaction) error { return tx.SetProperties(spec.Properties{key: page[:len(page)-4]}) })
-	Fails(t, l.loadUpTo(inbox, 301), key, "wrong checksum")
+	Fails(t, l.loadUpTo(inbox, 251), key, "wrong checksum")
 }
 
 func (l lake) copyNew() (copied []sale) {

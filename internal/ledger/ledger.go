@@ -4,6 +4,7 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -35,8 +36,11 @@ type Store interface {
 	Commit() any
 }
 
-// envelope holds the JSON of a page.
-var envelope = storage.Envelope{Kind: "ledger", Version: 1}
+// An envelope holds the JSON of a page. Version 2 is for one that names volumes, which a reader of version 1 would overlook.
+var (
+	envelope            = storage.Envelope{Kind: "ledger", Version: 1}
+	envelopeWithVolumes = storage.Envelope{Kind: "ledger", Version: 2}
+)
 
 // keys has the commits by the hash of their keys. They are spread over 256 pages, so that a commit rewrites few.
 type keys map[string]keyedCommit
@@ -46,30 +50,17 @@ type keyedCommit struct {
 	Time time.Time `json:"time"`
 }
 
-// Inputs is what the committed runs of one named job have read.
-type Inputs struct {
-	Runs int64 `json:"runs"`
-	// Versions is by the inputs' names. Both must be UTF-8.
-	Versions map[string]string `json:"versions"`
-	// Digests has a hash of some bytes of an input, by which it is known after a move. Earlier runs may have left none.
-	Digests map[string]string `json:"digests,omitempty"`
-}
-
 func hashOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:32] }
 
 func keysPage(key string) string    { return "keys-" + hashOf(key)[:2] }
 func inputsPage(name string) string { return "read-" + hashOf(name) }
 
-func encode[T keys | Inputs](page T) []byte {
-	return envelope.Seal(lo.Must(json.Marshal(page)))
-}
-
-func load[T keys | Inputs](ctx context.Context, store Store, name string) (page T, _ error) {
+func load[T keys | inputs](ctx context.Context, store Store, name string) (page T, _ error) {
 	data, err := store.Page(ctx, name)
 	if data == nil || err != nil {
 		return page, err
 	}
-	body, err := envelope.Open(data)
+	body, err := lo.Ternary(bytes.HasPrefix(data, []byte("mr2 ledger 1 ")), envelope, envelopeWithVolumes).Open(data)
 	if err != nil {
 		return page, fmt.Errorf("the page %s in the ledger of %v: %w", name, store, err)
 	}
@@ -83,51 +74,27 @@ func JobWith(ctx context.Context, store Store, key string) (string, error) {
 	return page[hashOf(key)].Job, err
 }
 
-// InputsOf returns what a named job has read, by the store that knows of most runs.
-func InputsOf(ctx context.Context, stores []Store, name string) (latest Inputs, _ error) {
-	for _, store := range stores {
-		if page, err := load[Inputs](ctx, store, inputsPage(name)); err != nil {
-			return latest, err
-		} else if page.Runs > latest.Runs {
-			latest = page
-		}
-	}
-	return latest, nil
-}
-
 // Entry is what one job adds to the ledgers of its outputs.
 type Entry struct {
 	Job, Name string
 	// Key may be empty.
 	Key string
-	// Before is what was known when the job began, and Read the versions of the inputs that it adds.
-	Before Inputs
-	Read   map[string]string
-	// Digests are those of Read.
-	Digests map[string]string
+	// Read has the inputs that the job adds, by their names.
+	Read map[string]Input
 	// ReadsTails is set if of some input only what was appended is read.
 	ReadsTails bool
-}
 
-// Move notes that an input which was read before has another name now.
-func (e *Entry) Move(from, to string) {
-	for _, known := range []map[string]string{e.Before.Versions, e.Before.Digests} {
-		if value, ok := known[from]; ok {
-			delete(known, from)
-			known[to] = value
-		}
-	}
+	// before is the page that the job began from, in the store source. moved has what Move has changed since.
+	before inputs
+	source Store
+	moved  map[string]Input
 }
 
 // IsEmpty reports whether a commit has nothing to add.
 func (e *Entry) IsEmpty() bool { return e == nil || e.Key == "" && len(e.Read) == 0 }
 
-// IsPartial reports whether the job leaves out an input that an earlier run has read.
-func (e *Entry) IsPartial() bool {
-	return e != nil && (e.ReadsTails || lo.SomeBy(lo.Keys(e.Before.Versions), func(name string) bool { return !lo.HasKey(e.Read, name) }))
-}
-
 // Pages returns those that the commit must store. Nobody else may commit to the store until it has.
+// Only a Shelf gets volumes, and nil for one to remove.
 func (e *Entry) Pages(ctx context.Context, store Store) (map[string][]byte, error) {
 	pages := map[string][]byte{}
 	if e.Key != "" {
@@ -138,17 +105,11 @@ func (e *Entry) Pages(ctx context.Context, store Store) (map[string][]byte, erro
 			return nil, ErrDuplicate
 		}
 		maps.DeleteFunc(page, func(_ string, c keyedCommit) bool { return time.Since(c.Time) > Retention })
-		pages[keysPage(e.Key)] = encode(lo.Assign(page, keys{hashOf(e.Key): {e.Job, time.Now().UTC().Truncate(time.Second)}}))
+		page = lo.Assign(page, keys{hashOf(e.Key): {e.Job, time.Now().UTC().Truncate(time.Second)}})
+		pages[keysPage(e.Key)] = envelope.Seal(lo.Must(json.Marshal(page)))
 	}
-	if len(e.Read) > 0 {
-		if now, err := load[Inputs](ctx, store, inputsPage(e.Name)); err != nil {
-			return nil, err
-		} else if now.Runs > e.Before.Runs {
-			return nil, fmt.Errorf("%w: another run of %q has committed since this one chose its inputs", ErrConflict, e.Name)
-		}
-		pages[inputsPage(e.Name)] = encode(Inputs{
-			e.Before.Runs + 1, lo.Assign(e.Before.Versions, e.Read), lo.Assign(e.Before.Digests, e.Digests),
-		})
+	if len(e.Read) == 0 {
+		return pages, nil
 	}
-	return pages, nil
+	return pages, e.addInputs(ctx, store, pages)
 }

@@ -56,11 +56,11 @@ func TestPagesOfVersion1OpenAndDamagedOrNewerOnesAreRefused(t *testing.T) {
 	for _, path := range lo.Must(filepath.Glob("testdata/version-1/*")) {
 		store[filepath.Base(path)] = lo.Must(os.ReadFile(path))
 	}
-	inputs := lo.Must(InputsOf(t.Context(), []Store{pages{}, store}, "nightly"))
-	check(t, lo.Must(JobWith(t.Context(), store, "k")) == "first" && inputs.Runs == 1 && inputs.Versions["a"] == "1 2", inputs)
-	check(t, errors.Is(store.commit(t, Entry{Name: "nightly", Read: map[string]string{"b": "1"}}), ErrConflict))
+	known := recallAll(t, begin(t, pages{}, store))
+	check(t, lo.Must(JobWith(t.Context(), store, "k")) == "first" && known["a"].Version == "1 2", known)
+	check(t, errors.Is(store.commit(t, Entry{Name: "nightly", Read: map[string]Input{"b": {Version: "1"}}}), ErrConflict))
 	store[keysPage("k")][40] ^= 1
 	check(t, errors.Is(lo.T2(JobWith(t.Context(), store, "k")).B, storage.ErrCorrupt))
-	store[keysPage("k")] = []byte("mr2 ledger 2 ?")
+	store[keysPage("k")] = []byte("mr2 ledger 3 ?")
 	check(t, strings.Contains(lo.T2(JobWith(t.Context(), store, "k")).B.Error(), "needs a newer mr2"))
 }

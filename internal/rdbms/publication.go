@@ -114,12 +114,16 @@ func (p *publication) lock(ctx context.Context) error {
 	sorted := slices.SortedFunc(slices.Values(p.tables), func(a, b *staging) int {
 		return cmp.Or(strings.Compare(a.home.Name, b.home.Name), strings.Compare(a.home.Schema, b.home.Schema))
 	})
+	isPartial, err := p.job.Entry.IsPartial(ctx)
+	if err != nil {
+		return err
+	}
 	return forEach(sorted, func(s *staging) error {
 		if err := p.product.lockJobs(ctx, p.tx, s.home); err != nil {
 			return err
 		}
 		mayCascade := (s.Replaces || s.DeleteWhen != "") && slices.ContainsFunc(s.referrers, foreignKey.changesChild)
-		if s.rewrite != nil || mayCascade || s.Replaces && p.job.Entry.IsPartial() {
+		if s.rewrite != nil || mayCascade || s.Replaces && isPartial {
 			return p.product.lockWriters(ctx, p.tx, s.home)
 		}
 		return nil

@@ -42,7 +42,12 @@ func (j *Job) Replaced(r Replacement) ([]string, error) {
 		replaced = append(lo.Intersect(r.Present, r.Written), emptied...)
 	}
 	unread := lo.Without(replaced, r.Read...)
-	if len(unread) > 0 && j.Entry.IsPartial() {
+	if len(unread) == 0 {
+		return replaced, nil
+	}
+	if isPartial, err := j.Entry.IsPartial(j.Context); err != nil {
+		return nil, err
+	} else if isPartial {
 		return nil, fmt.Errorf("%s has rows that the job would replace and could never read again, since it reads only new input: %s",
 			describePartitions(r.Output, unread), r.Instead)
 	}
