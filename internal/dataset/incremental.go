@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
+	"sync"
+
+	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/ledger"
 	"github.com/mr2/mr2/internal/storage"
@@ -28,8 +31,8 @@ var ErrChanged = errors.New("it has changed since it was read")
 // Rereads reports whether an input that has changed is to be read again.
 func (c OnChange) Rereads(job *task.Job, input string) (bool, error) {
 	if c == FailOnChange {
-		return false, fmt.Errorf("%s: %w by an earlier run of %q: restore it, or give the option RereadChanged or IgnoreChanged",
-			input, ErrChanged, job.Entry.Name)
+		return false, fmt.Errorf("%s: %w by an earlier run of %q: restore it with its time, "+
+			"or give the option RereadChanged or IgnoreChanged", input, ErrChanged, job.Entry.Name)
 	}
 	return c == RereadOnChange, nil
 }
@@ -38,6 +41,14 @@ func (c OnChange) Rereads(job *task.Job, input string) (bool, error) {
 type input struct {
 	*File
 	name, version string
+	digest        func() (string, error)
+	// isImpostor is set if a ledger has another file under this name and version.
+	isImpostor bool
+}
+
+// isKnown reports whether an input was read before, as it is and under its name.
+func (in input) isKnown(known map[string]ledger.Input) bool {
+	return known[in.name].Version == in.version && !in.isImpostor
 }
 
 // inputsOf names files so that each is the same from any folder, and through any link to its own.
@@ -52,7 +63,8 @@ func inputsOf(job *task.Job, files []File) ([]input, error) {
 		if f.Size < 0 {
 			return nil, fmt.Errorf("%s is a pipe, so nothing tells whether it is new", f.Path)
 		}
-		inputs[i] = input{f, strconv.Quote(filepath.ToSlash(paths[i])), f.version()}
+		inputs[i] = input{File: f, name: strconv.Quote(filepath.ToSlash(paths[i])), version: f.version()}
+		inputs[i].digest = sync.OnceValues(func() (string, error) { return f.digest(job.FS) })
 	}
 	return inputs, nil
 }
@@ -95,13 +107,18 @@ func (c OnChange) unread(job *task.Job, paths []string, files []File) (unread []
 	if err != nil {
 		return nil, err
 	}
-	if err := c.followMoves(job, paths, inputs, known); err != nil {
+	if err := findImpostors(job, inputs, known); err != nil {
 		return nil, err
 	}
+	newNames, err := c.findMoves(job, paths, inputs, known)
+	if err != nil {
+		return nil, err
+	}
+	job.Entry.Move(known, newNames)
+	arrived := lo.Invert(newNames)
 	for _, in := range inputs {
-		before, wasRead := known[in.name]
-		reads := !wasRead
-		if wasRead && before.Version != in.version {
+		reads := !lo.HasKey(known, in.name)
+		if !reads && !in.isKnown(known) && !lo.HasKey(arrived, in.name) {
 			if reads, err = c.Rereads(job, in.Path); err != nil {
 				return nil, err
 			}
@@ -109,7 +126,7 @@ func (c OnChange) unread(job *task.Job, paths []string, files []File) (unread []
 		if !reads {
 			continue
 		}
-		digest, err := in.digest(job.FS)
+		digest, err := in.digest()
 		if err != nil {
 			return nil, err
 		}

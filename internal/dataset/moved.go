@@ -22,27 +22,47 @@ import (
 // A move keeps a file's size, time and bytes. Another day's file with the same name and bytes has another time.
 // So a file is one that was read before if all three are the same, and that one has left its place.
 
-// followMoves enters each input that has moved under its new name.
-func (c OnChange) followMoves(job *task.Job, paths []string, inputs []input, known map[string]ledger.Input) error {
-	strangers := lo.Filter(inputs, func(in input, _ int) bool { return known[in.name].Version != in.version })
+// findImpostors marks the inputs that have the name, size and time of a file that was read, but other bytes. Files that are
+// written or unpacked together often share a size and a time. So as not to open all, it looks at those that were touched since
+// the last run, and at those that could have changed places with a stranger.
+func findImpostors(job *task.Job, inputs []input, known map[string]ledger.Input) error {
+	strange := lo.Keyify(lo.FilterMap(inputs, func(in input, _ int) (string, bool) { return in.version, !in.isKnown(known) }))
+	for i, in := range inputs {
+		isSuspect := job.Entry.NoteTouch(in.Touched) || lo.HasKey(strange, in.version)
+		if !isSuspect || !in.isKnown(known) || known[in.name].Digest == "" {
+			continue
+		}
+		digest, err := in.digest()
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) { // What was read may be put away at any time.
+			continue
+		} else if err != nil {
+			return err
+		}
+		inputs[i].isImpostor = digest != known[in.name].Digest
+	}
+	return nil
+}
+
+// findMoves returns the new name of each known input that has moved, by its former one.
+func (c OnChange) findMoves(job *task.Job, paths []string, inputs []input, known map[string]ledger.Input) (map[string]string, error) {
+	inPlace, strangers := lo.FilterReject(inputs, func(in input, _ int) bool { return in.isKnown(known) })
 	if len(strangers) == 0 || len(known) == 0 {
-		return nil
+		return nil, nil
 	}
 	if slices.ContainsFunc(strangers, func(in input) bool { return lo.HasKey(known, in.name) }) {
 		// A file that has made way for a namesake may be in a folder that no pattern matches.
 		nearby, err := inputsNear(job, paths)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		more, err := recall(job, nearby)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		maps.Copy(known, more)
 		strangers = append(strangers, lo.Reject(nearby, func(in input, _ int) bool { return lo.HasKey(known, in.name) })...)
 	}
-	listed := lo.SliceToMap(inputs, func(in input) (string, string) { return in.name, in.version })
-	absent := lo.Filter(slices.Sorted(maps.Keys(known)), func(name string, _ int) bool { return listed[name] != known[name].Version })
+	absent := lo.Without(slices.Sorted(maps.Keys(known)), lo.Map(inPlace, func(in input, _ int) string { return in.name })...)
 	byVersion := lo.GroupBy(absent, func(name string) string { return known[name].Version })
 	newNames := map[string]string{}
 	for _, in := range lo.UniqBy(strangers, func(in input) string { return in.name }) {
@@ -50,7 +70,7 @@ func (c OnChange) followMoves(job *task.Job, paths []string, inputs []input, kno
 		for i, former := range candidates {
 			hasMoved, err := c.hasMoved(job, former, known[former].Digest, in)
 			if err != nil {
-				return err
+				return nil, err
 			} else if hasMoved {
 				newNames[former] = in.name
 				byVersion[in.version] = slices.Delete(candidates, i, i+1)
@@ -58,8 +78,7 @@ func (c OnChange) followMoves(job *task.Job, paths []string, inputs []input, kno
 			}
 		}
 	}
-	job.Entry.Move(known, newNames)
-	return nil
+	return newNames, nil
 }
 
 // inputsNear lists all files below the folders that paths start in.
@@ -87,19 +106,17 @@ func (c OnChange) hasMoved(job *task.Job, former, digest string, in input) (bool
 	if digest == "" && filepath.Base(path) != filepath.Base(in.Path) {
 		return false, nil
 	}
+	if digest != "" {
+		if now, err := in.digest(); err != nil || now != digest {
+			return false, err
+		}
+	}
 	// A project that was copied with its outputs leaves the originals in place.
 	isCopy := !storage.IsAbs(in.Path) && strings.HasSuffix(path, "/"+filepath.ToSlash(filepath.Clean(in.Path)))
-	info, err := job.FS.Stat(path)
-	if err == nil && !isCopy && fileOf(path, info).version() == in.version {
-		return false, nil
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) && !storage.IsNotFolder(err) {
+	if isThere, err := isStillAt(job.FS, path, ledger.Input{Version: in.version, Digest: digest}); err != nil || isThere && !isCopy {
 		return false, err
 	}
-	switch {
-	case digest != "":
-		now, err := in.digest(job.FS)
-		return now == digest, err
-	case !storage.IsObject(path):
+	if digest != "" || !storage.IsObject(path) {
 		return true, nil
 	}
 	// An object's time does not survive a move, so only one to a folder further down is beyond doubt.
@@ -108,6 +125,21 @@ func (c OnChange) hasMoved(job *task.Job, former, digest string, in input) (bool
 	}
 	return false, fmt.Errorf("%s has the name and bytes of %s, which an earlier run read and which is gone: %w: "+
 		"give the option IgnoreChanged if it was moved, or RereadChanged if it is new", in.Path, storage.DisplayPath(path), ErrChanged)
+}
+
+func isStillAt(files storage.FS, path string, read ledger.Input) (bool, error) {
+	info, err := files.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) || storage.IsNotFolder(err) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	file := fileOf(path, info)
+	if file.version() != read.Version || read.Digest == "" {
+		return file.version() == read.Version, nil
+	}
+	digest, err := file.digest(files)
+	return digest == read.Digest, err
 }
 
 // digest hashes the two ends of a file. It is empty for an object, whose version is a hash already.

@@ -4,8 +4,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -47,6 +50,40 @@ func TestAMovedInputIsNotNewButItsNamesakeIs(t *testing.T) {
 	Equal(t, loaded("moved"), []string{"1"})
 	OK(t, errors.Join(os.WriteFile(file, []byte("1\n"), 0o666), os.Chtimes(file, time.Time{}, time.Now().AddDate(0, 0, 1))))
 	Equal(t, loaded("moved"), []string{"1", "1"})
+}
+
+func TestFilesOfOneSizeAndTimeAreToldApart(t *testing.T) {
+	for seed := range uint64(5) {
+		random, inbox, out := rand.New(rand.NewPCG(seed, 0)), t.TempDir(), t.TempDir()
+		var delivered []string
+		path := func(i int) string { return fmt.Sprint(inbox, "/", i) }
+		for range 10 {
+			// Some files move up a chain of names, and a new one takes the first of those, as logs are rotated.
+			free := len(delivered)
+			for _, i := range random.Perm(len(delivered))[:random.IntN(len(delivered)+1)] {
+				OK(t, os.Rename(path(i), path(free)))
+				free = i
+			}
+			delivered = append(delivered, fmt.Sprint(len(delivered)))
+			OK(t, os.WriteFile(path(free), []byte(lo.LastOrEmpty(delivered)+"\n"), 0o666))
+			OK(t, os.Chtimes(path(free), time.Time{}, time.Unix(1e9, 0)))
+			Equal(t, slices.Sorted(slices.Values(lo.Must(load(t, inbox, out, func(string) {})))), delivered)
+		}
+	}
+}
+
+func TestAnInputThatIsRewrittenWithItsSizeAndTimeHasChanged(t *testing.T) {
+	if runtime.GOOS != "linux" && runtime.GOOS != "darwin" {
+		t.Skip("this system does not tell when a file was touched")
+	}
+	inbox, out := t.TempDir(), t.TempDir()
+	loadWith := func(text string) ([]string, error) {
+		OK(t, errors.Join(os.WriteFile(inbox+"/a.txt", []byte(text), 0o666), os.Chtimes(inbox+"/a.txt", time.Time{}, time.Unix(1e9, 0))))
+		return load(t, inbox, out, func(string) {})
+	}
+	Equal(t, lo.Must(loadWith("1\n")), []string{"1"})
+	Fails(t, lo.T2(loadWith("2\n")).B, "a.txt", "restore it with its time")
+	Equal(t, lo.Must(loadWith("1\n")), []string{"1"})
 }
 
 func TestNothingOfAFileThatGrowsIsCommitted(t *testing.T) {

@@ -26,6 +26,8 @@ type inputs struct {
 	// Versions and Digests are by the inputs' names.
 	Versions map[string]string `json:"versions"`
 	Digests  map[string]string `json:"digests,omitempty"`
+	// Touched is the latest change to any input that the last run saw, by the input's own clock.
+	Touched int64 `json:"touched,omitempty"`
 	// Volumes have the earlier inputs, the oldest first.
 	Volumes []volume `json:"volumes,omitempty"`
 }
@@ -34,17 +36,18 @@ func (p inputs) recent() map[string]Input {
 	return lo.MapValues(p.Versions, func(version, name string) Input { return Input{version, p.Digests[name]} })
 }
 
-func encodeInputs(runs int64, recent map[string]Input, volumes []volume) []byte {
-	p := inputs{Runs: runs, Versions: map[string]string{}, Digests: map[string]string{}, Volumes: volumes}
+// encode returns the page with these as its recent inputs.
+func (p inputs) encode(recent map[string]Input) []byte {
+	p.Versions, p.Digests = map[string]string{}, map[string]string{}
 	for name, in := range recent {
-		if !in.hasLeft() || len(volumes) > 0 {
+		if !in.hasLeft() || len(p.Volumes) > 0 {
 			p.Versions[name] = in.Version
 		}
 		if in.Digest != "" {
 			p.Digests[name] = in.Digest
 		}
 	}
-	return lo.Ternary(len(volumes) > 0, envelopeWithVolumes, envelope).Seal(lo.Must(json.Marshal(p)))
+	return lo.Ternary(len(p.Volumes) > 0, envelopeWithVolumes, envelope).Seal(lo.Must(json.Marshal(p)))
 }
 
 // Consult finds what earlier runs have read, by the store that knows of most.
@@ -92,6 +95,12 @@ func (e *Entry) Move(known map[string]Input, newNames map[string]string) {
 	maps.Copy(known, arrived)
 }
 
+// NoteTouch takes the time of an input's latest change, and reports whether the last run may have missed that.
+func (e *Entry) NoteTouch(at int64) (isRecent bool) {
+	e.touched = max(e.touched, at)
+	return at != 0 && at >= e.before.Touched
+}
+
 // IsPartial reports whether the job leaves out an input that an earlier run has read.
 func (e *Entry) IsPartial(ctx context.Context) (bool, error) {
 	if e == nil {
@@ -110,13 +119,14 @@ func (e *Entry) addInputs(ctx context.Context, store Store, pages map[string][]b
 	if now.Runs > e.before.Runs {
 		return fmt.Errorf("%w: another run of %q has committed since this one chose its inputs", ErrConflict, e.Name)
 	} else if isShelf && !reflect.DeepEqual(now, e.before) { // Any other store may just be new among the job's outputs.
-		return fmt.Errorf("%w: a run of %q was taken back since this one chose its inputs", ErrConflict, e.Name)
+		return fmt.Errorf("%w: the table was rolled back or dropped since %q chose its inputs", ErrConflict, e.Name)
 	}
-	runs, recent, volumes := e.before.Runs+1, lo.Assign(e.before.recent(), e.moved, e.Read), e.before.Volumes
+	next := inputs{Runs: e.before.Runs + 1, Touched: e.touched, Volumes: e.before.Volumes}
+	recent := lo.Assign(e.before.recent(), e.moved, e.Read)
 	if isShelf && len(recent) > maxRecent {
-		volumes, err = shelve(ctx, store, volumes, recent, fmt.Sprint(runs, " ", e.Name), pages)
+		next.Volumes, err = shelve(ctx, store, next.Volumes, recent, fmt.Sprint(next.Runs, " ", e.Name), pages)
 		recent = nil
 	}
-	pages[inputsPage(e.Name)] = encodeInputs(runs, recent, volumes)
+	pages[inputsPage(e.Name)] = next.encode(recent)
 	return err
 }

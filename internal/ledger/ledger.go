@@ -88,6 +88,8 @@ type Entry struct {
 	before inputs
 	source Store
 	moved  map[string]Input
+	// touched is the latest that NoteTouch was given.
+	touched int64
 }
 
 // IsEmpty reports whether a commit has nothing to add.
