@@ -144,7 +144,7 @@ func InOrder[K, V, W, Out any](
 }
 
 func reducing[K, V any](step *task.Step, reduce func(first K, values *operator.Values[K, V]) error) operator.Operator {
-	return operator.Operator{Reduce: func(groups *shuffle.Groups) error { return operator.Reduce(step, groups, reduce) }}
+	return operator.Operator{Reduce: func(groups *shuffle.Groups) error { return operator.Reduce(step, groups, nil, reduce) }}
 }
 
 // emitter emits rows under one key.

@@ -21,16 +21,18 @@ type Level struct {
 	Name string
 	// Append writes a row's value as text, or reports false for NULL.
 	Append func(dst []byte, key, value schema.Ref, bases *Bases) ([]byte, bool, error)
+	// text is the column, if the level is just a string.
+	text *Column
 }
 
 // ColumnLevel splits rows by a column.
 func ColumnLevel(c Column, style text.Style) Level {
 	if c.Type.Fast == schema.FastString {
-		return Level{c.Name, func(dst []byte, _, _ schema.Ref, bases *Bases) ([]byte, bool, error) {
+		return Level{Name: c.Name, text: &c, Append: func(dst []byte, _, _ schema.Ref, bases *Bases) ([]byte, bool, error) {
 			return append(dst, c.In(bases).Text()...), true, nil
 		}}
 	}
-	return Level{c.Name, func(dst []byte, _, _ schema.Ref, bases *Bases) ([]byte, bool, error) {
+	return Level{Name: c.Name, Append: func(dst []byte, _, _ schema.Ref, bases *Bases) ([]byte, bool, error) {
 		if c.Type.IsNull(c.In(bases)) {
 			return dst, false, nil
 		}
@@ -79,7 +81,8 @@ const (
 	nullLength = 0xFFFF
 )
 
-func (w *partitionedWriter) Accept(key, value schema.Ref) (err error) {
+// findPartition makes a pair's block the current one.
+func (w *partitionedWriter) findPartition(key, value schema.Ref) (err error) {
 	w.bases[0], w.bases[1] = w.Key.Base(key), w.Value.Base(value)
 	partition := w.partition[:0]
 	for _, level := range w.Levels {
@@ -99,9 +102,58 @@ func (w *partitionedWriter) Accept(key, value schema.Ref) (err error) {
 	}
 	w.partition = partition
 	if w.block == nil || string(partition) != string(w.block.partition) {
-		if err := w.findBlock(); err != nil {
+		return w.findBlock()
+	}
+	return nil
+}
+
+// AcceptBatch formats each run of a partition's rows at once, if those become lines.
+func (w *partitionedWriter) AcceptBatch(b *batch.Batch) error {
+	t := w.step.Task
+	if w.lines == nil || w.Key.Schema != nil || w.Value.Schema != nil || !lo.EveryBy(w.Levels, func(l Level) bool { return l.text != nil }) {
+		return t.DeliverEach(w, b)
+	}
+	for rest := b.Rows; len(rest) > 0; {
+		t.Place = b.Places[rest[0]]
+		if err := w.findPartition(b.Keys.At(rest[0]), b.Values.At(rest[0])); err != nil {
 			return err
 		}
+		run := w.leadingRun(b, rest)
+		if err := w.appendRun(b, run); err != nil {
+			return err
+		}
+		rest = rest[len(run):]
+	}
+	return nil
+}
+
+// leadingRun returns the rows before the first that has another partition.
+func (w *partitionedWriter) leadingRun(b *batch.Batch, rows []int32) []int32 {
+	for _, level := range w.Levels {
+		column := [2]batch.Vector{b.Keys, b.Values}[level.text.Side].Field(level.text.Offset)
+		first, n := column.At(rows[0]).Text(), 1
+		for n < len(rows) && column.At(rows[n]).Text() == first {
+			n++
+		}
+		rows = rows[:n]
+	}
+	return rows
+}
+
+func (w *partitionedWriter) appendRun(b *batch.Batch, rows []int32) (err error) {
+	for n := 0; len(rows) > 0 && err == nil; rows = rows[n:] {
+		if w.block.rows, n, err = w.lines.AppendRows(w.block.rows, blockSize, b, rows); err != nil {
+			w.step.Task.Place = b.Places[rows[n]]
+		} else if len(w.block.rows) >= blockSize {
+			err = w.endBlock(w.block)
+		}
+	}
+	return err
+}
+
+func (w *partitionedWriter) Accept(key, value schema.Ref) (err error) {
+	if err := w.findPartition(key, value); err != nil {
+		return err
 	}
 	b := w.block
 	start := len(b.rows)

@@ -67,6 +67,8 @@ type BatchEncoder interface {
 // LineEncoder is an Encoder whose rows can be formatted before their file is open.
 type LineEncoder interface {
 	AppendRow(dst []byte, row *Bases) ([]byte, error)
+	// AppendRows appends a batch's rows, at least one, until dst has a size. It returns how many, which come before any bad one.
+	AppendRows(dst []byte, size int, b *batch.Batch, rows []int32) (_ []byte, n int, _ error)
 	WriteRows(lines []byte) error
 }
 

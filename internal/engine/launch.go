@@ -15,8 +15,8 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-// denseInput is the input size from which a task is worth huge pages.
-const denseInput = 1 << 20
+// longInput is the input size from which a task is worth a ballast.
+const longInput = 1 << 20
 
 // work is a task that waits to be run.
 type work struct {
@@ -79,7 +79,7 @@ func (j *Job) launch(group *sync.WaitGroup, w work) error {
 		w.release = func() {}
 	}
 	w.need.Buffers += task.OwnBuffers
-	slot, err := j.Pool.Acquire(j.Context, w.need, w.size >= denseInput)
+	slot, err := j.Pool.Acquire(j.Context, w.need, w.size >= longInput)
 	if err != nil {
 		w.release()
 		return &task.Error{Stage: w.stage.Name, Task: w.index, Err: err}

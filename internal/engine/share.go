@@ -157,7 +157,7 @@ func (h *heldMemory) allocate(size int) (_ []byte, err error) {
 	} else if size < worthMapping {
 		return make([]byte, max(size, 16)), nil
 	}
-	h.mapped, err = memory.Map(size, size >= memory.HugePage)
+	h.mapped, err = memory.Map(size, size >= 8*memory.HugePage)
 	return h.mapped, err
 }
 

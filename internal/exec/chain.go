@@ -89,7 +89,7 @@ func (c *chain) readShuffle(s *plan.Stage, head *task.Step, op operator.Operator
 	}
 	spec := &s.Shuffle.Spec
 	groups := shuffle.NewGroups(head, spec, spec.Group, sorted)
-	c.task.Locate = groups.Locate
+	groups.IsInput, c.task.Locate = true, groups.Locate
 	return op.Reduce(groups)
 }
 

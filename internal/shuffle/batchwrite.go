@@ -29,7 +29,8 @@ func (w *Writer) AcceptBatch(b *batch.Batch) error {
 // encodeShort adds the leading pairs that are short and fit the buffer, and returns their number. If there is another, it has
 // encoded that onto the tail.
 func (w *Writer) encodeShort(from *batch.Batch, rows []int32) (n int, stored []byte, keyLen int) {
-	for i, row := range rows {
+	for i := w.pack(from, rows); i < len(rows); i += 1 + w.pack(from, rows[i+1:]) {
+		row := rows[i]
 		w.step.Task.Place = from.Places[row]
 		stored := w.Key.Append(w.tail(), from.Keys.At(row))
 		keyLen := len(stored) - shortHeader
@@ -44,17 +45,58 @@ func (w *Writer) encodeShort(from *batch.Batch, rows []int32) (n int, stored []b
 	return len(rows), nil, 0
 }
 
+// pack adds the leading pairs that the packer takes, and returns their number.
+func (w *Writer) pack(from *batch.Batch, rows []int32) int {
+	if w.packer == nil {
+		return 0
+	}
+	b := &w.buffer
+	n, size := w.packer.Pack(b.bytes[b.used:], (b.room-b.overhead*len(rows))/b.copies-w.packer.Reach, from, rows, w.Tag)
+	b.used, b.count, b.room = b.used+size, b.count+n, b.room-size*b.copies-n*b.overhead
+	return n
+}
+
 // assignFrom counts and partitions the short records from a place in the buffer on, which so many come before.
 func (w *Writer) assignFrom(at, before int) {
 	bytes, partitions := memory.SpanOf(w.buffer.bytes), w.partitions[len(w.partitions)-w.buffer.count:len(w.partitions)-before]
-	for i := len(partitions) - 1; i >= 0; i-- {
+	for len(partitions) > 0 {
+		if w.hashesKey && w.measure.Keys == nil {
+			if at, partitions = w.assignByHash(at, partitions); len(partitions) == 0 {
+				return
+			}
+		}
 		key := bytes.Slice(at+shortHeader, int(bytes.Byte(at)))
 		size := shortHeader + len(key) + int(bytes.Byte(at+1))
 		partition := w.place(key)
 		w.count(key, size, partition)
+		partitions[len(partitions)-1], partitions, at = uint32(partition), partitions[:len(partitions)-1], at+size
+		w.offsets[partition+1] += int64(size)
+		w.buffer.largest = max(w.buffer.largest, size)
+	}
+}
+
+// assignByHash is assignFrom for the commonest shuffle, as far as the next key that is due to be tallied. It returns what is left.
+func (w *Writer) assignByHash(start int, partitions []uint32) (at int, rest []uint32) {
+	n := len(partitions)
+	if w.Keys != nil {
+		n = max(0, min(n, w.Keys.Wait))
+		w.Keys.Wait -= n
+	}
+	bytes, rest, at := memory.SpanOf(w.buffer.bytes), partitions[:len(partitions)-n], start
+	for i := len(partitions) - 1; i >= len(rest); i-- {
+		key := bytes.Slice(at+shortHeader, int(bytes.Byte(at)))
+		size := shortHeader + len(key) + int(bytes.Byte(at+1))
+		partition := HashPartition(key, w.Partitions)
 		partitions[i], at = uint32(partition), at+size
 		w.offsets[partition+1] += int64(size)
+		w.buffer.largest = max(w.buffer.largest, size)
+		if w.measure.Partitions != nil {
+			w.measure.Partitions[partition] += int64(size)
+		}
 	}
+	w.measure.Records += int64(n)
+	w.measure.Bytes += int64(at - start)
+	return at, rest
 }
 
 // place returns the partition of a key, or else offers it to the sample from which ranges will be chosen.

@@ -113,7 +113,7 @@ func (b *buffer) sorted() *sortedStream {
 }
 
 // lookahead is how many records are on their way into the cache while as many are used.
-const lookahead = 16
+const lookahead = 128
 
 // sortedStream reads a buffer in the order of its entries.
 type sortedStream struct {

@@ -2,9 +2,13 @@ package shuffle
 
 import (
 	"bytes"
+	"math/bits"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/task"
@@ -22,16 +26,30 @@ type Groups struct {
 	scattered bool
 	reach     int
 
+	// IsInput is set if the groups are what their task reads. The task's place is then the latest record's in its batch.
+	IsInput bool
+	// Listener may be set only then.
+	Listener Listener
+	// areSimple is set if values are neither records nor merged, and have only the commonest kinds of field.
+	areSimple bool
+
 	batch []Record
-	next  int
-	// latest is the record that was taken last, or before any the group's first.
-	latest *Record
-	saved  Record
-	// The current group's columns are start, under masks, and then rest.
-	start, masks [2]uint64
-	rest, buffer []byte
-	open         bool
-	size         int64
+	// shared has how many of its first startSize bytes each key shares with the one before.
+	shared []uint8
+	next   int
+	// latest is the record that was taken last, or before any the group's first. It is -1 if that was in the batch before,
+	// and saved then has its key.
+	latest int
+	saved  []byte
+	// skipped counts the batch's records that nobody has asked for.
+	skipped int
+
+	// A record that shares enough bytes is in the current group, and one with fewer than doubtful is not.
+	// Any other is held against identity, the group's columns.
+	enough, doubtful int
+	identity, buffer []byte
+	// first is how many records came before the group.
+	first int64
 
 	// ValueSize is the encoded size of all that made the latest value.
 	ValueSize int
@@ -40,11 +58,26 @@ type Groups struct {
 	measure    func(schema.Ref) int
 }
 
-const startSize = 16
+// Listener is told when Groups moves from one batch of records to the next.
+type Listener interface {
+	// EndBatch is the last moment at which the batch's places can be located.
+	EndBatch()
+	// BeginBatch is told whether DecodeAhead is worth it.
+	BeginBatch(records int, decodesAhead bool)
+}
+
+const (
+	startSize = 16
+	// opening is what a group's first record is said to share, and ended what is enough once the group has ended.
+	opening, ended = 255, 256
+)
 
 // NewGroups groups stream by a projection, or with nil by the whole key.
 func NewGroups(step *task.Step, spec *Spec, group *codec.Projection, stream Stream) *Groups {
-	g := &Groups{Spec: spec, step: step, stream: stream, latest: &Record{}, growthStep: int(step.Task.Env.Pool.MaxRecord() / 16)}
+	g := &Groups{Spec: spec, step: step, stream: stream, latest: -1, enough: ended, first: step.RecordsIn}
+	g.growthStep = int(step.Task.Env.Pool.MaxRecord() / 16)
+	g.areSimple = spec.Fold == nil && len(spec.Values) == 1 && spec.Values[0].Schema == nil &&
+		lo.EveryBy(spec.Values[0].Slots, func(s schema.Slot) bool { return s.Fast != schema.NotFast || s.Fixed != schema.NotFixed })
 	if group != nil && !group.IsWhole() {
 		g.group, g.scattered, g.reach = group, !group.IsPrefix(), group.Reach()
 	}
@@ -63,20 +96,65 @@ func (g *Groups) peek() *Record {
 }
 
 func (g *Groups) refill() bool {
-	g.saved.Key, g.latest = append(slices.Grow(g.saved.Key[:0], len(g.latest.Key)+memory.Slack), g.latest.Key...), &g.saved
+	if g.Listener != nil {
+		g.Listener.EndBatch()
+	}
+	key := g.EncodedKey()
+	g.saved = append(slices.Grow(g.saved[:0], len(key)+memory.Slack), key...)
+	g.moveTo(-1)
 	var err error
 	g.batch, err = g.stream.Next()
-	g.next = 0
-	return g.step.Fail(err) == nil && len(g.batch) > 0
+	g.next, g.shared = 0, slices.Grow(g.shared[:0], len(g.batch))[:len(g.batch)]
+	if g.step.Fail(err) != nil || len(g.batch) == 0 {
+		g.batch, g.shared = nil, g.shared[:0]
+		return false
+	}
+	size := compareNeighbours(g.saved, g.batch, g.shared)
+	if g.Listener != nil {
+		g.Listener.BeginBatch(len(g.batch), g.areSimple && size <= batch.Bytes && 2*g.skipped < len(g.batch))
+		g.skipped = 0
+	}
+	return true
+}
+
+// compareNeighbours fills in shared, and returns the size of the values. Columns that differ do so before either ends,
+// so what lies past a key's end does not matter.
+func compareNeighbours(previous []byte, records []Record, shared []uint8) (size int) {
+	shared = shared[:len(records)]
+	low, high := startOf(previous)
+	for i := range records {
+		first, second := startOf(records[i].Key)
+		inFirst, inSecond := bits.TrailingZeros64(first^low), bits.TrailingZeros64(second^high)
+		shared[i] = uint8((inFirst + inSecond&-(inFirst>>6)) >> 3)
+		low, high, size = first, second, size+len(records[i].Value)
+	}
+	return size
+}
+
+// startOf returns a key's first two words, with anything past its end.
+func startOf(key []byte) (first, second uint64) {
+	if cap(key) < startSize {
+		key = append(make([]byte, 0, startSize), key...)
+	}
+	return memory.SpanOf(key).Word(0), memory.SpanOf(key).Word(8)
+}
+
+func (g *Groups) moveTo(place int) {
+	g.latest = place
+	if g.IsInput {
+		g.step.Task.Place = int64(place)
+	}
 }
 
 // NextGroup skips what is left of the current group and moves to the next.
 func (g *Groups) NextGroup() bool {
-	for g.open {
-		g.Next()
+	for g.enough != ended {
+		if _, ok := g.Next(); ok {
+			g.skipped++
+		}
 	}
 	step := g.step
-	step.LargestGroup, step.LargestPartition = max(step.LargestGroup, g.size), step.RecordsIn
+	step.LargestGroup, step.LargestPartition = max(step.LargestGroup, step.RecordsIn-g.first), step.RecordsIn
 	if step.Task.Poll() != nil {
 		return false
 	}
@@ -90,113 +168,83 @@ func (g *Groups) NextGroup() bool {
 	} else if g.group != nil {
 		identity = g.Key.Prefix(identity, g.reach)
 	}
-	g.start[0], g.start[1] = startOf(identity)
-	g.masks[0], g.masks[1] = memory.Masks(min(len(identity), startSize))
-	g.rest = g.rest[:0]
-	if len(identity) > startSize {
-		g.rest = append(g.rest, identity[startSize:]...)
+	g.enough, g.doubtful = len(identity), len(identity)
+	if g.scattered || len(identity) > startSize {
+		g.enough, g.doubtful, g.identity = opening, lo.Ternary(g.scattered, 0, startSize), append(g.identity[:0], identity...)
 	}
-	g.latest, g.open, g.size = first, true, 0
+	g.shared[g.next], g.first = opening, step.RecordsIn
+	g.moveTo(g.next)
 	step.Groups++
 	return true
-}
-
-// startOf returns a key's first two words, with anything past its end.
-func startOf(key []byte) (first, second uint64) {
-	if cap(key) < startSize {
-		key = append(make([]byte, 0, startSize), key...)
-	}
-	return memory.SpanOf(key).Word(0), memory.SpanOf(key).Word(8)
 }
 
 // Next takes the group's next record and returns its encoded value, which is
 // valid until the next call.
 func (g *Groups) Next() ([]byte, bool) {
-	if !g.open || !g.step.Task.Attended() && g.step.Task.Poll() != nil || g.next == len(g.batch) && !g.refill() {
-		g.open = false
+	if g.enough == ended || g.step.Task.Poll() != nil || g.next == len(g.batch) && !g.refill() {
+		g.enough = ended
 		return nil, false
 	}
-	r := &g.batch[g.next]
-	key := r.Key
-	if g.scattered {
-		key = g.group.Of(key, &g.buffer)
-	}
-	// Columns that differ do so before either ends, so lengths need no comparing.
-	first, second := startOf(key)
-	if (first^g.start[0])&g.masks[0]|(second^g.start[1])&g.masks[1] != 0 || len(g.rest) > 0 && !bytes.HasPrefix(key[startSize:], g.rest) {
-		g.open = false
+	r, shared := &g.batch[g.next], int(g.shared[g.next])
+	if shared < g.enough && (shared < g.doubtful || !g.hasIdentity(r.Key)) {
+		g.enough = ended
 		return nil, false
 	}
-	g.take(r)
+	g.take()
 	return r.Value, true
 }
 
-func (g *Groups) take(r *Record) {
-	g.latest = r
+func (g *Groups) hasIdentity(key []byte) bool {
+	if g.scattered {
+		key = g.group.Of(key, &g.buffer)
+	}
+	return bytes.HasPrefix(key, g.identity)
+}
+
+func (g *Groups) take() {
+	g.moveTo(g.next)
 	g.next++
-	g.size++
 	g.step.RecordsIn++
+}
+
+// TakeAlike is Next for groups that are their task's input, and for a record that needs no closer look. If it reports false,
+// it has done nothing. It is generic only to be inlined: see [batch.At].
+func TakeAlike[_ any](g *Groups) bool {
+	if g.next >= len(g.shared) || int(g.shared[g.next]) < g.enough {
+		return false
+	}
+	g.latest, g.step.Task.Place = g.next, int64(g.next)
+	g.next++
+	g.step.RecordsIn++
+	return true
 }
 
 // ByWholeKey reports whether all records of a group have one key.
 func (g *Groups) ByWholeKey() bool { return g.group == nil }
 
-// NextValue decodes the group's next value into value. With a Fold it
-// merges in all that have the same key, using spare.
-func (g *Groups) NextValue(value, spare schema.Ref) bool {
-	encoded, ok := g.Next()
-	if !ok {
-		return false
-	}
-	t, shape := g.step.Task, g.Values[0]
-	codec.DecodeValue(shape, encoded, value, &t.Arena)
-	g.ValueSize = len(encoded)
-	if g.Fold == nil {
-		return true
-	}
-	carry, checkAt := 0, g.growthStep
-	for r := g.peek(); r != nil && string(r.Key) == string(g.latest.Key); r = g.peek() {
-		if t.Poll() != nil {
-			return false
-		}
-		g.take(r)
-		g.step.Combined++
-		codec.DecodeValue(shape, r.Value, spare, &t.Arena)
-		carry += g.Fold.Merge(value, spare)
-		if g.ValueSize += len(r.Value); g.ValueSize > checkAt {
-			checkAt = g.ValueSize + g.growthStep
-			g.checkGrowth(value)
-		}
-	}
-	if carry != 0 {
-		_ = g.step.Fail(codec.SumOverflow("value", shape.Go))
-	}
-	g.open = g.group != nil
-	return t.Err() == nil
-}
-
-// checkGrowth holds a total to the limit of a record, as it can grow with each value.
-func (g *Groups) checkGrowth(total schema.Ref) {
-	if g.measure == nil {
-		g.measure = codec.NewMeasure(g.Values[0].Go)
-	}
-	if size := g.measure(total); size > g.growthStep {
-		_ = g.step.Fail(g.step.Task.AllowRecord(size)) // It sticks to the task.
-	}
-}
-
 // EncodedKey returns the key of the latest record, or before any that of the group's first.
-func (g *Groups) EncodedKey() []byte { return g.latest.Key }
+func (g *Groups) EncodedKey() []byte { return g.keyAt(g.latest) }
+
+func (g *Groups) keyAt(place int) []byte {
+	if place < 0 {
+		return g.saved
+	}
+	return g.batch[place].Key
+}
 
 // DecodeKey reads EncodedKey into key.
-func (g *Groups) DecodeKey(key schema.Ref) { g.Key.Decode(g.latest.Key, key, &g.step.Task.Arena) }
+func (g *Groups) DecodeKey(key schema.Ref) { g.Key.Decode(g.EncodedKey(), key, &g.step.Task.Arena) }
 
-// Locate names the latest key for an error's message, or is empty before the first.
+// Locate names the key at the task's place for an error's message, or is empty before the first.
 func (g *Groups) Locate() string {
-	if len(g.latest.Key) == 0 {
+	t, encoded := g.step.Task, g.EncodedKey()
+	if g.Listener != nil && t.Place < int64(len(g.batch)) {
+		encoded = g.keyAt(int(t.Place))
+	}
+	if len(encoded) == 0 {
 		return ""
 	}
 	key := schema.New(g.Key.Shape.Go)
-	g.DecodeKey(key)
+	g.Key.Decode(encoded, key, &t.Arena)
 	return "key " + g.Key.Shape.Describe(key)
 }

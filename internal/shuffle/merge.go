@@ -8,7 +8,7 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-const batchSize = 64
+const batchSize = 128
 
 // maxCursor keeps the buffers of a merge near the cache.
 const maxCursor = 32 << 10

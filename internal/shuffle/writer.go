@@ -23,6 +23,8 @@ type Writer struct {
 	origin   Origin
 	value    *schema.Shape
 	combiner Combiner
+	// packer, if set, encodes batches.
+	packer *codec.Packer
 	// folder, if set, combines at emit.
 	folder *folder
 	// Tag starts each value, if the shuffle has several sides. It is the side's number unless it is changed.
@@ -72,7 +74,7 @@ func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *
 		combiner: combiner,
 		Tag:      byte(origin.Side),
 	}
-	w.hashesKey = in.Hash != nil && in.Hash.IsKey()
+	w.hashesKey, w.packer = in.Hash != nil && in.Hash.IsKey(), codec.NewPacker(in.Key, w.value, len(in.Values) > 1)
 	var region []byte
 	w.staging, region = step.Task.Share()
 	if w.sampling = in.sampler != nil; w.sampling {

@@ -15,6 +15,8 @@ import (
 type bias struct {
 	// owner is a goroutine, or one of these states.
 	owner uintptr
+	// frame is what the owner last gave EnterFrom.
+	frame uintptr
 }
 
 const (
@@ -26,13 +28,23 @@ const (
 // goroutine returns a number that no other running goroutine has.
 func goroutine() uintptr
 
-// Enter reports whether the caller may go on. If not, another is inside, and the guard may never admit anyone again.
-func (g *Guard) Enter() bool {
+// Reenter admits the owner without a call, by a frame that it has entered from last. If it reports false, EnterFrom must follow.
+// It is generic because only such a function is inlined into one that is compiled in the user's package.
+func Reenter[_ any](g *Guard, frame uintptr) bool {
+	if g.frame != frame || g.inside != 0 || atomic.LoadUintptr(&g.owner) <= revoked {
+		return false
+	}
+	g.inside = 1
+	return atomic.LoadUintptr(&g.owner) > revoked
+}
+
+// EnterFrom is Enter for a caller that has a memory.Frame.
+func (g *Guard) EnterFrom(frame uintptr) bool {
 	caller := goroutine()
 	if atomic.LoadUintptr(&g.owner) != caller || g.inside != 0 {
 		return g.enterSlowly(caller)
 	}
-	g.inside = 1
+	g.inside, g.frame = 1, frame
 	return atomic.LoadUintptr(&g.owner) == caller
 }
 

@@ -9,4 +9,7 @@ type Guard struct {
 	bias
 }
 
+// Enter reports whether the caller may go on. If not, another is inside, and the guard may never admit anyone again.
+func (g *Guard) Enter() bool { return g.EnterFrom(0) }
+
 func (g *Guard) lock() bool { return atomic.CompareAndSwapUint32(&g.inside, 0, 1) }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/mr2/mr2/internal/base/guard"
+	"github.com/mr2/mr2/internal/base/memory"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 )
 
@@ -36,6 +37,11 @@ func TestNobodyEntersBesideTheFirst(t *testing.T) {
 	Equal(t, []bool{<-admitted, g.Enter()}, []bool{false, false})
 }
 
+func enter(g *guard.Guard) bool {
+	frame := memory.Frame[any]()
+	return guard.Reenter[any](g, frame) || g.EnterFrom(frame)
+}
+
 // An update of the plain counter would be lost if two were ever inside.
 func TestRacingGoroutinesLoseNoUpdate(t *testing.T) {
 	for range 2000 {
@@ -46,7 +52,7 @@ func TestRacingGoroutinesLoseNoUpdate(t *testing.T) {
 		for range 2 {
 			racers.Go(func() {
 				var own int64
-				for ; own < 5000 && g.Enter(); own++ {
+				for ; own < 5000 && enter(&g); own++ {
 					counter++
 					g.Leave()
 				}

@@ -6,8 +6,11 @@ import "sync/atomic"
 
 type bias struct{}
 
-// Enter reports whether the caller may go on. If not, another is inside, and the guard may never admit anyone again.
-func (g *Guard) Enter() bool { return g.lock() }
+// Reenter admits nobody here, and leaves that to EnterFrom.
+func Reenter[_ any](*Guard, uintptr) bool { return false }
+
+// EnterFrom is Enter for a caller that has a memory.Frame.
+func (g *Guard) EnterFrom(uintptr) bool { return g.lock() }
 
 // Leave follows an Enter that reported true.
 func (g *Guard) Leave() { atomic.StoreUint32(&g.inside, 0) }

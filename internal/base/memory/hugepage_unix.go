@@ -2,5 +2,4 @@
 
 package memory
 
-// PreferHugePages is for a region of which most will be touched.
-func PreferHugePages([]byte) {}
+func preferHugePages([]byte) {}

@@ -25,3 +25,9 @@ func BytesOf[T any](values []T) []byte {
 	var zero T
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(zero)))
 }
+
+// Frame returns an address on the caller's stack, which no other goroutine has at the same time. It is generic only to be inlined.
+func Frame[_ any]() uintptr {
+	var here byte
+	return uintptr(unsafe.Pointer(&here))
+}

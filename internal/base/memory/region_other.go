@@ -7,6 +7,3 @@ func Map(size int, _ bool) ([]byte, error) { return make([]byte, size), nil }
 
 // Unmap leaves the region to the collector.
 func Unmap([]byte) {}
-
-// PreferHugePages does nothing here.
-func PreferHugePages([]byte) {}

@@ -9,14 +9,14 @@ import (
 )
 
 // Map returns a region whose pages cost nothing until they are touched. If
-// dense, most of it will be, and huge pages save faults and TLB misses.
+// dense, all of it will be, at random. Only then do huge pages pay, since a virtual machine is slow to find one.
 func Map(size int, dense bool) ([]byte, error) {
 	region, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	if err != nil {
 		return nil, fmt.Errorf("allocating %d bytes: %w", size, err)
 	}
 	if dense {
-		PreferHugePages(region)
+		preferHugePages(region)
 	}
 	return region, nil
 }

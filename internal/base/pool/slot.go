@@ -57,9 +57,9 @@ type Slot struct {
 	vacate       sync.Once
 }
 
-// Acquire waits for a slot that meets need. dense says that the task will
-// likely use much of its workspace.
-func (p *Pool) Acquire(ctx context.Context, need Need, dense bool) (*Slot, error) {
+// Acquire waits for a slot that meets need. isLong says that the task will
+// likely make much garbage.
+func (p *Pool) Acquire(ctx context.Context, need Need, isLong bool) (*Slot, error) {
 	units := int64(max(1, need.Buffers+minShare*need.Shares))
 	bufferSize := min(maxBuffer, max(minBuffer, (p.workspace-need.Heap-need.Room)/max(32, 2*units)/minBuffer*minBuffer))
 	least := need.Heap + need.Room + units*bufferSize
@@ -86,16 +86,13 @@ func (p *Pool) Acquire(ctx context.Context, need Need, dense bool) (*Slot, error
 	}
 	p.busy.Add(1)
 	p.busyBytes.Add(s.bytes)
-	if dense {
+	if isLong {
 		p.fitBallast()
 	}
 	var err error
 	if s.region, err = p.takeRegion(int(s.bytes - need.Heap)); err != nil {
 		s.Vacate()
 		return nil, err
-	}
-	if dense && need.Shares > 0 {
-		memory.PreferHugePages(s.region)
 	}
 	size := len(s.region) - int(need.Room)
 	s.Workspace, s.Room = s.region[:size:size], s.region[size+min(-size&7, int(need.Room)):] // It is aligned for words.

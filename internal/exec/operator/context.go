@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/mr2/mr2/internal/base/guard"
+	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/schema"
-	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -38,8 +39,8 @@ func NewContext[K, V any](step *task.Step) *Context[K, V] {
 
 // Emit sends a pair to the next step.
 func (c *Context[K, V]) Emit(key K, value V) error {
-	step := c.step
-	if !step.Enter() {
+	step, frame := c.step, memory.Frame[V]()
+	if !guard.Reenter[V](&step.Guard, frame) && !step.EnterFrom(frame) {
 		return step.Collide()
 	}
 	var err error
@@ -86,56 +87,6 @@ func Blank[T any](step *task.Step, columns *schema.Columns, what string) (blank 
 		panic(fmt.Sprintf("cannot make a record without a schema: declare it with %s", what))
 	}
 	return blank
-}
-
-// Values is the storage of stage.Values.
-type Values[K, V any] struct {
-	step         *task.Step
-	groups       *shuffle.Groups
-	key          K
-	value, spare V
-	ranged       bool
-	// sameKey is set if key stands for every record of a group, and nobody can change it.
-	sameKey bool
-}
-
-// Reduce calls reduce for each group.
-func Reduce[K, V any](step *task.Step, groups *shuffle.Groups, reduce func(K, *Values[K, V]) error) error {
-	values := &Values[K, V]{step: step, groups: groups, sameKey: groups.ByWholeKey() && schema.NewDetach(reflect.TypeFor[K]()) == nil}
-	for groups.NextGroup() {
-		values.ranged = false
-		groups.DecodeKey(schema.RefOf(&values.key))
-		if err := reduce(values.key, values); err != nil {
-			return step.Fail(err)
-		}
-	}
-	return groups.Err()
-}
-
-var errSecondPass = errors.New("a group's values were ranged over twice: they stream, so keep those that you need again")
-
-// Begin starts the group's one pass.
-func (v *Values[K, V]) Begin() bool {
-	if v.ranged {
-		_ = v.step.Fail(errSecondPass) // It sticks to the task.
-		return false
-	}
-	v.ranged = true
-	return true
-}
-
-// Next returns the group's next value.
-func (v *Values[K, V]) Next() (V, bool) {
-	ok := v.groups.NextValue(schema.RefOf(&v.value), schema.RefOf(&v.spare))
-	return v.value, ok
-}
-
-// Key returns the whole key of the latest value.
-func (v *Values[K, V]) Key() K {
-	if !v.sameKey && v.step.Task.Poll() == nil { // The memory of a task that has ended is gone.
-		v.groups.DecodeKey(schema.RefOf(&v.key))
-	}
-	return v.key
 }
 
 // WriteOutput adds a row to a labelled output.

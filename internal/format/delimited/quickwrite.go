@@ -6,6 +6,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/byteset"
 	"github.com/mr2/mr2/internal/base/memory"
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/dataset"
 	"github.com/mr2/mr2/internal/schema"
 )
@@ -57,6 +58,32 @@ func newQuickWriter(d *Dialect, columns []dataset.Column) *quickWriter {
 
 // format writes a row behind line and returns its end, or -1.
 func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
+	end, isSuspect := q.formatUnchecked(line, row)
+	if isSuspect && q.delimiters.Count(line[len(line):end]) != len(q.columns) {
+		return -1
+	}
+	return end
+}
+
+// formatAll writes rows behind lines until those have a size, and returns how many. It counts their delimiters together,
+// since reading a line that has just been written stalls. If there are too many, it writes none, and the rows are in doubt.
+func (q *quickWriter) formatAll(lines []byte, size int, b *batch.Batch, rows []int32) (_ []byte, n int, areInDoubt bool) {
+	start, needsCount := len(lines), false
+	for ; n < len(rows) && len(lines) < size; n++ {
+		end, isSuspect := q.formatUnchecked(lines, &dataset.Bases{b.Keys.At(rows[n]), b.Values.At(rows[n])})
+		if end < 0 {
+			break
+		}
+		lines, needsCount = lines[:end], needsCount || isSuspect
+	}
+	if !needsCount || q.delimiters.Count(lines[start:]) == n*len(q.columns) {
+		return lines, n, false
+	}
+	return lines[:start], n, true
+}
+
+// formatUnchecked is format that leaves it to its caller to count the delimiters of a suspect line.
+func (q *quickWriter) formatUnchecked(line []byte, row *dataset.Bases) (end int, isSuspect bool) {
 	out, at, limit := memory.SpanOf(line), len(line), cap(line)-memory.MaxBlock-memory.Slack
 	var suspects uint64
 	for _, c := range q.columns {
@@ -64,7 +91,7 @@ func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
 		if c.fast.IsText() {
 			text, n := memory.SpanOfText(r.Text()), len(r.Text())
 			if at+n > limit || text.IsNil() || n == q.nullSize && (n == 0 || text.Byte(0) == q.nullFirst) {
-				return -1
+				return -1, false
 			}
 			if !text.CanReadOn(n) {
 				out.PutText(at, r.Text())
@@ -85,12 +112,12 @@ func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
 			if c.fast == schema.FastInt64Cell {
 				v = schema.Scalar[int64](schema.At[schema.Cell](r))
 				if schema.At[schema.Cell](r).IsNull() {
-					return -1
+					return -1, false
 				}
 			}
 			size := uint64(v ^ v>>63 - v>>63)
 			if at > limit || size >= 1e16 {
-				return -1
+				return -1, false
 			}
 			out.PutByte(at, '-')
 			at -= int(v >> 63)
@@ -104,10 +131,7 @@ func (q *quickWriter) format(line []byte, row *dataset.Bases) int {
 		out.PutByte(at, c.ends)
 		at++
 	}
-	if suspects&highBits != 0 && q.delimiters.Count(line[len(line):at]) != len(q.columns) {
-		return -1
-	}
-	return at
+	return at, suspects&highBits != 0
 }
 
 // suspects sets the high bit of each byte that is a delimiter, and of some others.

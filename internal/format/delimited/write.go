@@ -89,6 +89,8 @@ type encoder struct {
 	special *byteset.Set
 	quick   *quickWriter // nil if the rows do not suit one
 	json    json.LineEncoder
+	// carefulRows is how many more are checked one at a time.
+	carefulRows int
 
 	bases                  dataset.Bases
 	buffer, pending, field []byte
@@ -164,27 +166,49 @@ func (e *encoder) Write(row *dataset.Bases) (err error) {
 	if e.pending, err = e.AppendRow(e.pending, row); err != nil || len(e.pending) < len(e.buffer)/2 {
 		return err
 	}
+	return e.flushLarge()
+}
+
+// flushLarge is flushIfFull after a row of any size.
+func (e *encoder) flushLarge() error {
 	if len(e.pending) > 2*len(e.buffer) {
 		if err := e.allowRecord(len(e.pending) - len(e.buffer)/2); err != nil {
 			return err
 		}
 	}
-	return e.flush()
+	return e.flushIfFull()
+}
+
+// AppendRows implements dataset.LineEncoder.
+func (e *encoder) AppendRows(lines []byte, size int, b *batch.Batch, rows []int32) (_ []byte, n int, err error) {
+	// Rows with delimiters come in company, so the quick way is not tried again soon.
+	const rowsAfterDoubt = 8 * batch.Max
+	for size = max(size, len(lines)+1); n < len(rows) && len(lines) < size; n++ {
+		if e.quick != nil && e.carefulRows == 0 {
+			var done int
+			var areInDoubt bool
+			if lines, done, areInDoubt = e.quick.formatAll(lines, size, b, rows[n:]); areInDoubt {
+				e.carefulRows = rowsAfterDoubt
+			} else if n += done; n == len(rows) || len(lines) >= size {
+				break
+			}
+		}
+		e.bases, e.carefulRows = dataset.Bases{b.Keys.At(rows[n]), b.Values.At(rows[n])}, max(0, e.carefulRows-1)
+		if lines, err = e.AppendRow(lines, &e.bases); err != nil {
+			break
+		}
+	}
+	return lines, n, err
 }
 
 // WriteBatch implements dataset.BatchEncoder.
-func (e *encoder) WriteBatch(b *batch.Batch) (bad int32, _ error) {
-	for _, row := range b.Rows {
-		bases := dataset.Bases{b.Keys.At(row), b.Values.At(row)}
-		if e.quick != nil && len(e.pending) < len(e.buffer)/2 {
-			if end := e.quick.format(e.pending, &bases); end >= 0 {
-				e.pending = e.pending[:end]
-				continue
-			}
+func (e *encoder) WriteBatch(b *batch.Batch) (bad int32, err error) {
+	for rest, n := b.Rows, 0; len(rest) > 0; rest = rest[n:] {
+		if e.pending, n, err = e.AppendRows(e.pending, len(e.buffer)/2, b, rest); err != nil {
+			return rest[n], err
 		}
-		e.bases = bases // Only this copy escapes.
-		if err := e.Write(&e.bases); err != nil {
-			return row, err
+		if err := e.flushLarge(); err != nil {
+			return rest[n-1], err
 		}
 	}
 	return 0, nil

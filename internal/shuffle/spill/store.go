@@ -71,7 +71,6 @@ func (s *Store) allocate(n int) (_ extent, err error) {
 		if size < minMappedSlab {
 			last.bytes = make([]byte, size)
 		} else if last.bytes, err = memory.Map(size, false); err != nil {
-			// Huge pages gain nothing in a copy, and a virtual machine is slow to find them.
 			return extent{}, err
 		}
 		s.slabs = append(s.slabs, last)
