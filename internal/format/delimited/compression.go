@@ -17,6 +17,8 @@ import (
 	"github.com/samber/lo"
 	"github.com/ulikunitz/xz"
 	"github.com/ulikunitz/xz/lzma"
+
+	"github.com/mr2/mr2/internal/base/gunzip"
 )
 
 // Compression is a way to compress whole files. The zero value is none.
@@ -67,9 +69,10 @@ func CompressionNamed(name string) (Compression, error) {
 		return Compression{}, nil
 	case "gz", "gzip":
 		return Compression{
-			".gz", 256<<10 + aheadBuffers*aheadSize, 1280 << 10,
+			".gz", gunzip.Heap + aheadBuffers*aheadSize, 1280 << 10,
 			func(r io.Reader, _ int64) (io.ReadCloser, error) {
-				return gzip.NewReader(bufio.NewReaderSize(r, readAhead))
+				reader := new(gunzip.Reader)
+				return io.NopCloser(reader), reader.Reset(r)
 			},
 			func() (compressor, error) { return resettable[*gzip.Writer]{gzip.NewWriter(nil)}, nil },
 			nil,

@@ -16,6 +16,7 @@ import (
 	"github.com/pierrec/lz4/v4"
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/base/gunzip"
 	"github.com/mr2/mr2/internal/base/snappy"
 )
 
@@ -74,7 +75,7 @@ func (c *compressor) compress(page []byte) []byte {
 }
 
 type decompressor struct {
-	gzip gzip.Reader
+	gzip *gunzip.Reader
 	zstd *zstd.Decoder
 }
 
@@ -93,11 +94,14 @@ func (d *decompressor) decompress(codec format.CompressionCodec, page, compresse
 	case codec == format.Snappy:
 		return snappy.Decode(page, compressed)
 	case codec == format.Gzip:
+		if d.gzip == nil {
+			d.gzip = new(gunzip.Reader)
+		}
 		if err = d.gzip.Reset(bytes.NewReader(compressed)); err == nil {
-			n, err = io.ReadFull(&d.gzip, page)
+			n, err = io.ReadFull(d.gzip, page)
 		}
 		if err == nil { // Its checksum comes last.
-			_, err = io.Copy(io.Discard, io.LimitReader(&d.gzip, 1))
+			_, err = io.Copy(io.Discard, io.LimitReader(d.gzip, 1))
 		}
 	case codec == format.Brotli:
 		n, err = io.ReadFull(brotli.NewReader(bytes.NewReader(compressed)), page)
