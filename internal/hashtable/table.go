@@ -25,6 +25,8 @@ import (
 const (
 	keyWords = 2
 	minSlots = 64
+	// maxPrefetch is how much of a slot is asked for ahead.
+	maxPrefetch = 256
 	// A table of fewer words stays sparse, since a collision costs more there than a cache miss.
 	sparseWords = 32 << 10
 	// A table of fewer words is near the cache.
@@ -204,7 +206,7 @@ func (t *Table) findAtHome(keys *Keys, values []schema.Ref) (others []int32) {
 	}
 	slots, count := memory.SpanOfWords(t.slots), 0
 	if n > 0 && !t.IsNear() {
-		memory.Prefetch(slots, &homes[0], 4, n, 8*t.stride-1)
+		memory.Prefetch(slots, &homes[0], 4, n, min(8*t.stride-1, maxPrefetch))
 	}
 	for i, k := range all {
 		slot := slots.From(int(homes[i]))

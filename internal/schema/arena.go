@@ -55,7 +55,14 @@ func (a *Arena) Bytes(b []byte) []byte {
 }
 
 // String returns a copy of b.
-func (a *Arena) String(b []byte) string { return View(a.Bytes(b)) }
+func (a *Arena) String(b []byte) string {
+	const short = 2 * memory.Slack // One size for all spares the branches of a copy.
+	if len(b) > short || cap(b) < short || a.Room() <= short {
+		return View(a.Bytes(b))
+	}
+	a.Tail().Fill(0, memory.SpanOf(b), short)
+	return a.Take(len(b))
+}
 
 //go:noinline
 func (a *Arena) row(r Ref, schema *Columns, size int) Ref {

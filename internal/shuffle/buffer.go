@@ -113,7 +113,10 @@ func (b *buffer) sorted() *sortedStream {
 }
 
 // lookahead is how many records are on their way into the cache while as many are used.
-const lookahead = 128
+const lookahead = 64
+
+// maxPrefetch is how much of a record is asked for ahead.
+const maxPrefetch = 256
 
 // sortedStream reads a buffer in the order of its entries.
 type sortedStream struct {
@@ -137,9 +140,9 @@ func (s *sortedStream) Next() ([]Record, error) {
 	// Prefetching comes last, or the loads above would queue behind it. It reaches a word
 	// past the record, as decoding does.
 	if s.entries = s.entries[len(entries):]; len(s.entries) > 0 {
-		const cacheLine, word = 64, 8
+		const word = 8
 		memory.Prefetch(bytes, &s.entries[0].key, entrySize, min(lookahead, len(s.entries)),
-			min(s.buffer.used/s.buffer.count, 2*cacheLine)-shortHeader+word)
+			min(s.buffer.used/s.buffer.count, maxPrefetch)-shortHeader+word)
 	}
 	return batch, nil
 }

@@ -65,7 +65,7 @@ func (c *combining) folds() bool {
 
 func (c *combining) AcceptBatch(b *batch.Batch) error {
 	const worthABatch = 8
-	if !c.folds() || len(b.Rows) < worthABatch {
+	if len(b.Rows) < worthABatch {
 		for _, row := range b.Rows {
 			c.step.Task.Place = b.Places[row]
 			if err := c.Accept(b.Keys.At(row), b.Values.At(row)); err != nil {
@@ -80,6 +80,9 @@ func (c *combining) AcceptBatch(b *batch.Batch) error {
 		w.sampleSize(b.Keys.At(row), b.Values.At(row))
 	}
 	c.sizes.wait -= len(b.Rows)
+	if !c.folds() {
+		return w.AcceptBatch(b)
+	}
 	for i := 0; c.sampling && i < len(b.Rows); i++ {
 		w.sampleKey(b.Keys.At(b.Rows[i]))
 	}

@@ -183,7 +183,7 @@ func (m *merger) Next() ([]Record, error) {
 			switch {
 			case c.parse():
 				// Many other cursors will win before this one does again.
-				memory.Prefetch(memory.SpanOf(c.unread), new(uint32), 0, 1, len(c.Key)+len(c.Value))
+				memory.Prefetch(memory.SpanOf(c.unread), new(uint32), 0, 1, min(len(c.Key)+len(c.Value), maxPrefetch))
 				if c.prefix = prefixOf(c.Key, m.depth); c.prefix != previousPrefix || !bytes.Equal(c.Key, previous) {
 					m.replay()
 				}

@@ -74,6 +74,7 @@ func (s *Step) SendBatch(b *batch.Batch) error {
 	if !s.isFirst {
 		return s.Fail(s.Task.Deliver(s.Next, b))
 	}
+	s.Task.yielder.pass(len(b.Rows))
 	s.Task.sending = b
 	err := s.Task.Deliver(s.Next, b)
 	s.Task.sending = nil

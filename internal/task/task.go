@@ -56,7 +56,8 @@ type Task struct {
 	// Outlet finds a labelled output.
 	Outlet func(label Label) (*Outlet, error)
 
-	err error
+	err     error
+	yielder yielder
 	// sending is the batch that the first step has sent, until that returns.
 	sending *batch.Batch
 	// The source has announced so many rows, for so many of its split's bytes.

@@ -7,9 +7,11 @@ TEXT ·Prefetch(SB), NOSPLIT, $0-40
 	MOVQ stride+16(FP), DX
 	MOVQ n+24(FP), CX
 	MOVQ reach+32(FP), BX
-	ADDQ AX, BX
 	TESTQ CX, CX
 	JLE  done
+	CMPQ BX, $64
+	JGT  long
+	ADDQ AX, BX
 
 next:
 	MOVL (SI), DI
@@ -20,4 +22,20 @@ next:
 	JNZ  next
 
 done:
+	RET
+
+long:
+	MOVL (SI), DI
+	ADDQ AX, DI
+	LEAQ (DI)(BX*1), R8
+
+line:
+	PREFETCHT0 (DI)
+	ADDQ $64, DI
+	CMPQ DI, R8
+	JCS  line
+	PREFETCHT0 (R8)
+	ADDQ DX, SI
+	DECQ CX
+	JNZ  long
 	RET

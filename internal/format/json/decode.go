@@ -111,27 +111,32 @@ func opens(c byte, t *schema.Type) bool {
 	return c == '{' && (t.Kind == schema.Struct || t.Kind == schema.Map) || c == '[' && (t.Kind == schema.Array || t.Kind == schema.Slice)
 }
 
-// readUsual takes a string without escapes or a number, where that is all that there is to do.
+// readUsual takes a string with simple escapes or a number, where that is all that there is to do.
 func (d *Decoder) readUsual(n *node, r schema.Ref) bool {
 	start := d.at
 	switch {
 	case start >= len(d.in) || n.own:
-	case d.in[start] != '"':
-		if n.quick != nil && n.IsNumber() && d.skipNumber() && n.quick(d.in[start:d.at], r) {
+	case d.in[start] == '"' && n.Fast == schema.FastString:
+		if end := d.plainUntil(start + 1); end < len(d.in) && d.in[end] == '"' {
+			d.at = end + 1
+			r.SetText(d.arena.String(d.in[start+1 : end]))
+			return true
+		} else if d.unescapeUsual(start+1, end) {
+			r.SetText(d.arena.String(d.unescaped))
 			return true
 		}
-		d.at = start
-	case n.Fast == schema.FastString || n.quick != nil:
-		end := d.plainUntil(start + 1)
-		if end >= len(d.in) || d.in[end] != '"' || n.quick != nil && !n.quick(d.in[start+1:end], r) {
-			return false
-		} else {
+	case n.quick == nil:
+	case d.in[start] == '"':
+		if end := d.plainUntil(start + 1); end < len(d.in) && d.in[end] == '"' && n.quick(d.in[start+1:end], r) {
 			d.at = end + 1
-			if n.quick == nil {
-				r.SetText(d.arena.String(d.in[start+1 : end]))
-			}
+			return true
 		}
+	case n.Fast == schema.FastInt64 && d.readShortInteger(schema.At[int64](r)):
 		return true
+	case n.IsNumber() && d.skipNumber() && n.quick(d.in[start:d.at], r):
+		return true
+	default:
+		d.at = start
 	}
 	return false
 }

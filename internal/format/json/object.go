@@ -3,6 +3,7 @@ package json
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"slices"
 	"strings"
@@ -37,8 +38,10 @@ type member struct {
 
 // name is a member's name as the input writes it, up to its colon.
 type name struct {
-	raw    string
-	member *member // nil if it is not wanted
+	raw string
+	// words are its first bytes, under masks.
+	words, masks [2]uint64
+	member       *member // nil if it is not wanted
 	// isField is set if only byFields knows it.
 	isField bool
 	next    *name
@@ -87,6 +90,33 @@ func (o *object) find(plain string) (*member, error) {
 	return &o.members[i], nil
 }
 
+func newName(raw []byte) *name {
+	var padded, mask [16]byte
+	copy(mask[:], bytes.Repeat([]byte{0xFF}, copy(padded[:], raw)))
+	word := binary.LittleEndian.Uint64
+	return &name{raw: string(raw), words: [2]uint64{word(padded[:]), word(padded[8:])}, masks: [2]uint64{word(mask[:]), word(mask[8:])}}
+}
+
+// skipName takes a name that comes next, with no space before it or its comma.
+func (d *Decoder) skipName(n *name, isFirst bool) bool {
+	rest := d.in[min(d.at, len(d.in)):]
+	if !isFirst {
+		if len(rest) == 0 || rest[0] != ',' {
+			return false
+		}
+		rest = rest[1:]
+	}
+	if len(n.raw) <= 16 && len(rest) >= 16 {
+		if binary.LittleEndian.Uint64(rest)&n.masks[0] != n.words[0] || binary.LittleEndian.Uint64(rest[8:])&n.masks[1] != n.words[1] {
+			return false
+		}
+	} else if len(rest) < len(n.raw) || string(rest[:len(n.raw)]) != n.raw {
+		return false
+	}
+	d.at = len(d.in) - len(rest) + len(n.raw)
+	return true
+}
+
 // nextName takes the name after previous.
 func (d *Decoder) nextName(o *object, previous *name) (*name, error) {
 	d.peek()
@@ -100,7 +130,7 @@ func (d *Decoder) nextName(o *object, previous *name) (*name, error) {
 	} else if previous.next = o.names[string(d.in[start:d.at])]; previous.next != nil {
 		return previous.next, nil
 	}
-	found := &name{raw: string(d.in[start:d.at])}
+	found := newName(d.in[start:d.at])
 	if found.member, err = o.find(string(plain)); found.member == nil && o.byFields != nil {
 		field, _ := o.byFields.find(string(plain))
 		found.isField = field != nil
@@ -150,8 +180,8 @@ func (d *Decoder) readMembers(o *object, r schema.Ref) (seen int, hasFields bool
 	renamed := false
 	for i, current := 0, &o.start; ; i++ {
 		var err error
-		if next := current.next; next != nil && i > 0 && d.at < len(d.in) && d.in[d.at] == ',' && d.hasAt(d.at+1, next.raw) {
-			current, d.at = next, d.at+1+len(next.raw)
+		if current.next != nil && d.skipName(current.next, i == 0) {
+			current = current.next
 		} else if more, err := d.more(i, '}'); !more {
 			return seen, hasFields && !renamed, err
 		} else if current, err = d.nextName(o, current); err != nil {

@@ -83,6 +83,9 @@ func (s *scanner) text() (_ []byte, err error) {
 		s.at = end + 1
 		return s.in[start+1 : end], nil
 	}
+	if s.unescapeUsual(start+1, end) {
+		return s.unescaped, nil
+	}
 	for end < len(s.in) && s.in[end] == '\\' {
 		end = s.plainUntil(end + 2)
 	}
@@ -93,6 +96,20 @@ func (s *scanner) text() (_ []byte, err error) {
 	s.at++
 	s.unescaped, err = jsontext.AppendUnquote(s.unescaped[:0], s.in[start:s.at])
 	return s.unescaped, err
+}
+
+// unescapeUsual takes the rest of a string whose first escape is at end, if each stands for the character after its backslash.
+func (s *scanner) unescapeUsual(start, end int) bool {
+	in := s.in
+	s.unescaped = s.unescaped[:0]
+	for ; end+1 < len(in) && in[end] == '\\' && (in[end+1] == '"' || in[end+1] == '/' || in[end+1] == '\\'); end = s.plainUntil(end + 2) {
+		s.unescaped, start = append(s.unescaped, in[start:end]...), end+1
+	}
+	if end >= len(in) || in[end] != '"' {
+		return false
+	}
+	s.unescaped, s.at = append(s.unescaped, in[start:end]...), end+1
+	return true
 }
 
 func (s *scanner) name() ([]byte, error) {
@@ -135,6 +152,23 @@ func (s *scanner) skipNumber() bool {
 		ok = s.skipDigits()
 	}
 	return ok
+}
+
+// readShortInteger takes a number of up to seven digits that ends its member, with no branch on how many.
+func (s *scanner) readShortInteger(n *int64) bool {
+	const ones = 0x0101010101010101
+	if s.at+8 > len(s.in) {
+		return false
+	}
+	word := binary.LittleEndian.Uint64(s.in[s.at:])
+	digits := word ^ '0'*ones
+	size := bits.TrailingZeros64((digits|(digits+(0x80-10)*ones))&(0x80*ones)) >> 3
+	if after := byte(word >> (8 * size)); size == 0 || after != ',' && after != '}' || byte(word) == '0' && size > 1 {
+		return false
+	}
+	value, _ := text.EightDigits(word, size)
+	*n, s.at = int64(value), s.at+size
+	return true
 }
 
 func (s *scanner) hasAt(at int, word string) bool {

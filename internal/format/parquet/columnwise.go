@@ -8,7 +8,6 @@ import (
 	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/dataset"
-	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
 )
 
@@ -55,7 +54,7 @@ func (e *encoder) addColumns(b *batch.Batch, rows []int32) (n int, first error) 
 			n, err = f.addTexts(column, rows[:n])
 		case otherField:
 		}
-		first = cmp.Or(text.InColumn(f.shredder.Field.Name, err), first)
+		first = cmp.Or(f.blame(err), first)
 	}
 	return n, first
 }
@@ -91,7 +90,7 @@ func (e *encoder) admit(b *batch.Batch, rows []int32) (int, error) {
 			if f.kind == stringField {
 				e.pending += len(r.Text())
 			} else if err := f.shredder.shred(e.chunks, r, 0); err != nil {
-				return n, text.InColumn(f.shredder.Field.Name, err)
+				return n, f.blame(err)
 			}
 		}
 	}

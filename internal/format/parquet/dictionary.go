@@ -17,6 +17,8 @@ const (
 	lengthSize = 4
 	// After this many values, a column that has hardly repeated one gets no dictionary.
 	dictionaryTrial = 4096
+	// shortTrial is enough, with no repeat at all, if the column's last chunk had no dictionary either.
+	shortTrial = 256
 	// Deltas of integers within this many bits are short already.
 	shortSpan = 20
 )
@@ -34,12 +36,17 @@ type dictionaryBuilder struct {
 	indexes []int32
 	// closed is set once a page has done without it.
 	closed bool
+	// isDoubted is set if the chunk before had none.
+	isDoubted bool
 }
 
 func (d *dictionaryBuilder) size() int { return len(d.data) + 8*len(d.words) }
 
 // isWorthwhile is asked after each new entry, when the page has so many values.
 func (d *dictionaryBuilder) isWorthwhile(values int) bool {
+	if d.isDoubted && d.kept == 0 && len(d.words) >= max(values, shortTrial) {
+		return false
+	}
 	return d.size() <= maxDictionary && (d.kept > 0 || values < dictionaryTrial || 32*len(d.words) <= 31*values)
 }
 

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"math"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -21,6 +22,8 @@ type rowField struct {
 	// limit is the least that a decimal's digits cannot be.
 	limit    int64
 	shredder *shredder
+	// path leads to it from the row, through structs that cannot be NULL.
+	path []string
 	// Of the strings in the latest batch, size is the bytes of all and longest is at least those of one.
 	size, longest int
 }
@@ -35,8 +38,30 @@ const (
 	stringField
 )
 
-func newRowField(c *dataset.Column, s *shredder, chunk *chunkWriter) rowField {
-	f, t := rowField{side: uint8(c.Side), offset: c.Offset, chunk: chunk, shredder: s}, c.Type
+// addFields adds a column that lies in an outer field, or each of its own if it is a struct that cannot be NULL.
+func (e *encoder) addFields(outer rowField, s *shredder) {
+	f := rowField{side: outer.side, offset: outer.offset + s.Offset, chunk: &e.chunks[s.first], shredder: s}
+	f.path = append(slices.Clip(outer.path), s.Field.Name)
+	if s.put != nil || s.Type.Kind != schema.Struct {
+		f.chooseKind()
+		e.fields = append(e.fields, f)
+		return
+	}
+	for _, child := range s.children {
+		e.addFields(f, child)
+	}
+}
+
+// blame names the field in an error, which may be nil.
+func (f *rowField) blame(err error) error {
+	for i := len(f.path) - 1; i >= 0 && err != nil; i-- {
+		err = text.InColumn(f.path[i], err)
+	}
+	return err
+}
+
+func (f *rowField) chooseKind() {
+	s, t := f.shredder, f.shredder.Type
 	isInteger := t.Kind == schema.Int && (t.Logical == schema.Plain && t.Bits == 0 || t.Logical == schema.Date)
 	switch {
 	case s.put == nil || s.allowsNull || s.Definition > 0:
@@ -49,7 +74,6 @@ func newRowField(c *dataset.Column, s *shredder, chunk *chunkWriter) rowField {
 	case t.Kind == schema.String && t.Logical == schema.Plain:
 		f.kind = stringField
 	}
-	return f
 }
 
 func (e *encoder) addRow(row *dataset.Bases) error {
@@ -63,7 +87,7 @@ func (e *encoder) addRow(row *dataset.Bases) error {
 			c.addWord(int64(*schema.At[int32](r)))
 		case stringField:
 			if !c.addBytes(schema.ViewBytes(r.Text())) && !utf8.ValidString(r.Text()) {
-				return text.InColumn(f.shredder.Field.Name, notUTF8(schema.ViewBytes(r.Text())))
+				return f.blame(notUTF8(schema.ViewBytes(r.Text())))
 			}
 		case decimalField:
 			d := schema.At[schema.DecimalWords](r)
@@ -74,7 +98,7 @@ func (e *encoder) addRow(row *dataset.Bases) error {
 			fallthrough
 		default:
 			if err := f.shredder.shred(e.chunks, r, 0); err != nil {
-				return text.InColumn(f.shredder.Field.Name, err)
+				return f.blame(err)
 			}
 			continue
 		}

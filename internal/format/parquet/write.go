@@ -73,7 +73,7 @@ func NewFormat(options Options, columns []dataset.Column) (dataset.Format, error
 			e.chunks = append(e.chunks, chunkWriter{Column: leaf, shared: &e.pageEncoder})
 		}
 		for i, s := range shredders {
-			e.fields = append(e.fields, newRowField(&columns[i], s, &e.chunks[s.first]))
+			e.addFields(rowField{side: uint8(columns[i].Side)}, s)
 		}
 		e.unsized = lo.Filter(lo.ToSlicePtr(e.fields), func(f *rowField, _ int) bool {
 			return f.kind == stringField || f.kind == otherField
@@ -190,6 +190,7 @@ func (e *encoder) endGroup() error {
 			repetitions: c.repetitions,
 			words:       c.words,
 			data:        c.data,
+			dictionary:  dictionaryBuilder{isDoubted: len(c.dictionary.words) == 0},
 		}
 	}
 	e.store.Free()
