@@ -56,6 +56,8 @@ type Rule struct {
 	// Add and Merge take in later inputs. They may be nil.
 	Add   Kernel
 	Merge func(state, next schema.Ref)
+	// addsDecimals is set if Add is that of decimalRule.
+	addsDecimals bool
 	// Finish stores the result for a state that has taken in so many inputs. That may be none.
 	Finish func(state schema.Ref, inputs int64, result schema.Ref) error
 

@@ -50,6 +50,37 @@ func addAlike(totals []schema.Ref, offset uintptr, inputs batch.Vector, rows []i
 	return len(rows)
 }
 
+// decimalField has the offsets of a decimalSum in a total, and of its input in a row.
+type decimalField struct{ state, input uintptr }
+
+// addDecimals is the decimal rule's Add for several fields, a row at a time. One field's additions to a total wait for each other,
+// so with few groups this is much faster.
+func addDecimals(fields []decimalField, totals []schema.Ref, values batch.Vector, rows []int32) {
+	totals = totals[:len(rows)]
+	for i, row := range rows {
+		total, value := totals[i], values.At(row)
+		if rest := addAlikeFields(fields, total, value); len(rest) > 0 {
+			for _, f := range rest {
+				schema.At[decimalSum](total.Add(f.state)).add(value.Add(f.input).Decimal())
+			}
+		}
+	}
+}
+
+// addAlikeFields returns the fields from the first that addAlike would stop at.
+func addAlikeFields(fields []decimalField, totals, inputs schema.Ref) []decimalField {
+	for i, f := range fields {
+		total, input := schema.AtOffset[schema.DecimalWords](totals, f.state), schema.AtOffset[schema.DecimalWords](inputs, f.input)
+		low, carry := bits.Add64(total.Low, input.Low, 0)
+		high, _ := bits.Add64(uint64(total.High), uint64(input.High), carry)
+		if total.Scale != input.Scale || int64(high+1<<62) < 0 {
+			return fields[i:]
+		}
+		total.Low, total.High = low, int64(high)
+	}
+	return nil
+}
+
 // Sum returns the rule that adds numbers of a type, which is not NULL.
 func Sum(t *schema.Type) (Rule, error) {
 	switch {
@@ -108,7 +139,7 @@ func floatRule(t *schema.Type) Rule {
 
 func decimalRule() Rule {
 	return Rule{
-		State: reflect.TypeFor[decimalSum](),
+		State: reflect.TypeFor[decimalSum](), addsDecimals: true,
 		Add: func(totals []schema.Ref, offset uintptr, inputs batch.Vector, rows []int32) {
 			for i := addAlike(totals, offset, inputs, rows); i < len(rows); i += addAlike(totals[i:], offset, inputs, rows[i:]) {
 				schema.At[decimalSum](totals[i].Add(offset)).add(inputs.At(rows[i]).Decimal())

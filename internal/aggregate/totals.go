@@ -38,6 +38,8 @@ type Totals struct {
 	Leaves []int
 	// seeded are among plain, and none of those passes over NULL.
 	plain, seeded, nullable []Field
+	// decimals are the plain sums of those, if there are several. They have no Add of their own then.
+	decimals []decimalField
 }
 
 // MaxWhole is the most fields that can be sorted or sketched.
@@ -123,12 +125,23 @@ func (t *Totals) layOut(fields []Field) {
 		}
 	}
 	t.Type, t.seeded = reflect.StructOf(parts), lo.Filter(t.plain, func(f Field, _ int) bool { return f.IsSeeded })
+	if lo.CountBy(t.plain, func(f Field) bool { return f.addsDecimals }) < 2 {
+		return
+	}
+	for i := range t.plain {
+		if f := &t.plain[i]; f.addsDecimals {
+			t.decimals, f.Add = append(t.decimals, decimalField{f.state, f.Offset}), nil
+		}
+	}
 }
 
 // Add takes each selected row into its total. Totals may repeat.
 func (t *Totals) Add(totals []schema.Ref, values batch.Vector, rows []int32) {
 	totals = totals[:len(rows)]
 	t.count(totals, values, rows)
+	if t.decimals != nil {
+		addDecimals(t.decimals, totals, values, rows)
+	}
 	for i := range t.plain {
 		if f := &t.plain[i]; f.Add != nil {
 			f.Add(totals, f.state, values.Field(f.Offset), rows)

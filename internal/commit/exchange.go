@@ -134,25 +134,26 @@ func (r renamer) moveStaged(o *Output, name, to string) error {
 	if err := r.fs.Rename(o.stagedFolder(name), to); err != nil {
 		return err
 	}
-	return r.nameFiles(o, name, to)
+	r.nameFiles(o, name, to)
+	return nil
 }
 
-// nameFiles ends the disguise of the files in a staged folder that now lies at a path.
-func (r renamer) nameFiles(o *Output, folder, path string) (err error) {
+// nameFiles ends the disguise of the files in a staged folder that now lies at a path, and syncs it.
+// That goes on in the background until syncFolders, since there may be thousands of folders.
+func (r renamer) nameFiles(o *Output, folder, path string) {
 	delete(o.folders, o.stagedFolder(folder))
-	o.folders[path] = true
-	for _, entry := range o.stagedIn(folder) {
-		to := filepath.Join(path, entry.name)
-		if entry.isDir {
-			err = r.nameFiles(o, filepath.Join(folder, entry.name), to)
-		} else {
-			err = r.fs.Rename(filepath.Join(path, disguise(entry.name)), to)
+	folders, files := lo.FilterReject(o.stagedIn(folder), func(e stagedEntry, _ int) bool { return e.isDir })
+	o.staging.syncs.Go(func() error {
+		for _, file := range files {
+			if err := r.fs.Rename(filepath.Join(path, disguise(file.name)), filepath.Join(path, file.name)); err != nil {
+				return err
+			}
 		}
-		if err != nil {
-			return err
-		}
+		return r.fs.SyncDir(path)
+	})
+	for _, inner := range folders {
+		r.nameFiles(o, filepath.Join(folder, inner.name), filepath.Join(path, inner.name))
 	}
-	return nil
 }
 
 // twinPair is a folder and its twin.

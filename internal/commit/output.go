@@ -255,6 +255,8 @@ func (o *Output) declare(record string, planned Moves) (Moves, error) {
 	moves, err := c.expand(o, planned)
 	if err == nil {
 		err = o.syncFolders(true)
+	} else {
+		_ = o.staging.syncs.Wait() // Nothing may go on while the staging is removed.
 	}
 	if err == nil {
 		err = c.put(filepath.Join(o.work, intentName), encode(intent{moves.version(), relativeTo(o.work, record), moves}))

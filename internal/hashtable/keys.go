@@ -13,9 +13,8 @@ import (
 	"github.com/mr2/mr2/internal/schema"
 )
 
-// key is how a key lies in a slot. A short one is its codec.Words, with the length plus one, so that no second word
-// is zero. A long one is its hash, and longTag with the place of its bytes.
-type key struct{ first, second uint64 }
+// key is how a key lies in a slot. A short one is its codec.Words, and a long one is its hash, and longTag with the place of its bytes.
+type key codec.Words
 
 const (
 	longTag = 0xFF << 56
@@ -23,23 +22,24 @@ const (
 	lengthSize = 4
 )
 
-func shortKey(w codec.Words) key { return key{w.First, w.Second + 1<<56} }
+// shortKey gives even an empty key a second word that is not zero.
+func shortKey(w codec.Words) key { return key{w.First, max(w.Second, 1)} }
 
-func (k key) isLong() bool { return k.second >= longTag }
+func (k key) isLong() bool { return k.Second >= longTag }
 
 func (k key) hash() uint64 {
-	high, low := bits.Mul64(k.first^0x9E3779B97F4A7C15, min(k.second, longTag)^0x2545F4914F6CDD1D)
+	high, low := bits.Mul64(k.First^0x9E3779B97F4A7C15, min(k.Second, longTag)^0x2545F4914F6CDD1D)
 	return (high ^ low) * 0xBF58476D1CE4E5B9
 }
 
 // bytes returns the encoding, in long or in room.
 func (k key) bytes(long []byte, room *[16 + memory.Slack]byte) []byte {
 	if k.isLong() {
-		return longKey(long, k.second)
+		return longKey(long, k.Second)
 	}
-	binary.LittleEndian.PutUint64(room[:], k.first)
-	binary.LittleEndian.PutUint64(room[8:], k.second)
-	return room[:k.second>>56-1]
+	binary.LittleEndian.PutUint64(room[:], k.First)
+	binary.LittleEndian.PutUint64(room[8:], k.Second)
+	return room[:k.Second>>56]
 }
 
 func longKey(long []byte, second uint64) []byte {
@@ -63,7 +63,6 @@ type Keys struct {
 	homes []uint32
 	// others are the keys that do not lie there.
 	others []int32
-	words  []codec.Words
 	room   [16 + memory.Slack]byte
 }
 
@@ -131,11 +130,14 @@ func (k *Keys) take(start int) key {
 // Set makes the batch the selected keys of a vector.
 func (k *Keys) Set(encoding *codec.Key, keys batch.Vector, rows []int32) {
 	k.keys, k.long = slices.Grow(k.keys[:0], len(rows))[:len(rows)], k.long[:0]
-	k.words = slices.Grow(k.words[:0], len(rows))[:len(rows)]
-	areShort := encoding.Shorts(k.words, keys, rows)
+	words := memory.As[codec.Words](memory.BytesOf(k.keys))
+	areShort := encoding.Shorts(words, keys, rows)
+	for i := 0; areShort && i < len(words) && words[i].Len() == 0; i++ { // The key has no columns.
+		k.keys[i] = shortKey(words[i])
+	}
 	for i := 0; i < len(rows); i++ {
 		if areShort {
-			i += takeShort(k.keys[i:], k.words[i:])
+			i += countShort(words[i:])
 		}
 		if i < len(rows) {
 			k.keys[i] = k.encode(encoding, keys.At(rows[i]))
@@ -143,14 +145,13 @@ func (k *Keys) Set(encoding *codec.Key, keys batch.Vector, rows []int32) {
 	}
 }
 
-// takeShort returns how many keys come before the first that is too long.
-func takeShort(keys []key, words []codec.Words) int {
-	keys = keys[:len(words)]
-	for i, w := range words {
-		if w.Len() > codec.MaxShort {
-			return i
-		}
-		keys[i] = shortKey(w)
+// countShort returns how many keys come before the first that is too long.
+func countShort(words []codec.Words) (n int) {
+	for w := words; len(w) >= 4 && (w[0].Second|w[1].Second|w[2].Second|w[3].Second)>>56 <= codec.MaxShort; w = w[4:] {
+		n += 4
 	}
-	return len(words)
+	for n < len(words) && words[n].Len() <= codec.MaxShort {
+		n++
+	}
+	return n
 }

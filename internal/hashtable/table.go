@@ -154,7 +154,7 @@ func (t *Table) IsNear() bool { return len(t.slots) < nearWords }
 func (t *Table) AtHome(w codec.Words) (schema.Ref, bool) {
 	k := shortKey(w)
 	slot := memory.SpanOfWords(t.slots).From(8 * t.homeOf(k))
-	return schema.RefOf(slot.Aligned(8 * keyWords)), *slot.Aligned(0) == k.first && *slot.Aligned(8) == k.second
+	return schema.RefOf(slot.Aligned(8 * keyWords)), *slot.Aligned(0) == k.First && *slot.Aligned(8) == k.Second
 }
 
 // Insert sets values[i] to the value of key i, and isNew[i] to whether it has added that. It follows Reserve.
@@ -174,7 +174,7 @@ func (t *Table) probe(keys *Keys, values []schema.Ref, isNew []bool, inserts boo
 		k, at := keys.keys[i], int(keys.homes[i])
 		for {
 			second := *slots.Aligned(at + 8)
-			if *slots.Aligned(at) == k.first && (second == k.second && !k.isLong() || t.holdsLong(second, k, keys)) {
+			if *slots.Aligned(at) == k.First && (second == k.Second && !k.isLong() || t.holdsLong(second, k, keys)) {
 				break
 			}
 			if second == 0 {
@@ -210,7 +210,7 @@ func (t *Table) findAtHome(keys *Keys, values []schema.Ref) (others []int32) {
 	}
 	for i, k := range all {
 		slot := slots.From(int(homes[i]))
-		difference := (*slot.Aligned(0) ^ k.first) | (*slot.Aligned(8) ^ k.second) | k.second>>63
+		difference := (*slot.Aligned(0) ^ k.First) | (*slot.Aligned(8) ^ k.Second) | k.Second>>63
 		values[i], others[count] = schema.RefOf(slot.Aligned(8*keyWords)), int32(i)
 		count += batch.Count(difference != 0)
 	}
@@ -218,14 +218,14 @@ func (t *Table) findAtHome(keys *Keys, values []schema.Ref) (others []int32) {
 }
 
 func (t *Table) holdsLong(stored uint64, k key, keys *Keys) bool {
-	return k.isLong() && stored >= longTag && string(longKey(t.long, stored)) == string(longKey(keys.long, k.second))
+	return k.isLong() && stored >= longTag && string(longKey(t.long, stored)) == string(longKey(keys.long, k.Second))
 }
 
 func (t *Table) add(slot []uint64, k key, keys *Keys) {
-	slot[0], slot[1] = k.first, k.second
+	slot[0], slot[1] = k.First, k.Second
 	t.count++
 	if k.isLong() {
-		encoded := longKey(keys.long, k.second)
+		encoded := longKey(keys.long, k.Second)
 		slot[1] = longTag | uint64(len(t.long))
 		t.long = append(binary.LittleEndian.AppendUint32(t.long, uint32(len(encoded))), encoded...)
 	}

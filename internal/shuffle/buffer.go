@@ -137,12 +137,11 @@ func (s *sortedStream) Next() ([]Record, error) {
 		}
 		batch[i].Key, batch[i].Value = bytes.Slice(at, key), bytes.Slice(at+key, value)
 	}
-	// Prefetching comes last, or the loads above would queue behind it. It reaches a word
+	// Prefetching comes last, or the loads above would queue behind it. It reaches
 	// past the record, as decoding does.
 	if s.entries = s.entries[len(entries):]; len(s.entries) > 0 {
-		const word = 8
 		memory.Prefetch(bytes, &s.entries[0].key, entrySize, min(lookahead, len(s.entries)),
-			min(s.buffer.used/s.buffer.count, maxPrefetch)-shortHeader+word)
+			min(s.buffer.used/s.buffer.count, maxPrefetch)-shortHeader+memory.Slack)
 	}
 	return batch, nil
 }

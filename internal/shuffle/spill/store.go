@@ -129,6 +129,21 @@ func (s *slab) free() {
 	s.bytes = nil
 }
 
+// freeAll spreads the work over the workers' cores, since a gibibyte takes the system a tenth of a second.
+func freeAll(slabs []*slab, workers int) {
+	const worthACore = 4
+	var others sync.WaitGroup
+	for ways := min(len(slabs)/worthACore, workers); ways > 1; ways-- {
+		some := slabs[:len(slabs)/ways]
+		others.Go(func() { freeAll(some, 1) })
+		slabs = slabs[len(some):]
+	}
+	for _, slab := range slabs {
+		slab.free()
+	}
+	others.Wait()
+}
+
 func (s *Store) recordOnDisk(extents []extent) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -145,8 +160,8 @@ func (s *Store) Free() {
 	defer s.evicting.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, slab := range s.slabs {
-		slab.free()
+	if len(s.slabs) > 0 {
+		freeAll(s.slabs, s.budget.Workers)
 	}
 	if s.held > 0 {
 		s.budget.Unhold(s)
