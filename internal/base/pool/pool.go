@@ -57,14 +57,20 @@ type Limits struct {
 	Files   int
 }
 
+// defaultMemory is found once, since reading a container's limit takes as long as a small job.
+var defaultMemory = sync.OnceValue(func() int64 {
+	budget := int64(maxDefaultMemory)
+	for _, limit := range []memlimit.Provider{memlimit.FromSystem, memlimit.FromCgroup} {
+		if allowed, err := limit(); err == nil && allowed > 0 {
+			budget = min(budget, int64(allowed/4))
+		}
+	}
+	return budget
+})
+
 func (l Limits) withDefaults() Limits {
 	if l.Memory == 0 {
-		l.Memory = maxDefaultMemory
-		for _, limit := range []memlimit.Provider{memlimit.FromSystem, memlimit.FromCgroup} {
-			if allowed, err := limit(); err == nil && allowed > 0 {
-				l.Memory = min(l.Memory, int64(allowed/4))
-			}
-		}
+		l.Memory = defaultMemory()
 	}
 	if l.Workers == 0 {
 		l.Workers = runtime.GOMAXPROCS(0)
