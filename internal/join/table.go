@@ -63,7 +63,8 @@ type census struct {
 func survey(spec *Spec, records shuffle.Records) (census, error) {
 	c := census{isInteger: spec.Key.IsInteger(), least: math.MaxInt64, greatest: math.MinInt64}
 	err := records(func(records []shuffle.Record) error {
-		for _, r := range records {
+		for i := range records {
+			r := &records[i]
 			if r.Value[0] != mayMatch {
 				continue
 			}
@@ -97,8 +98,8 @@ func (c census) isEven() bool { return c.rows*c.longest <= c.values+8*c.rows }
 
 func eachInteger(records shuffle.Records, visit func(n int64, value []byte)) error {
 	return records(func(records []shuffle.Record) error {
-		for _, r := range records {
-			if r.Value[0] == mayMatch {
+		for i := range records {
+			if r := &records[i]; r.Value[0] == mayMatch {
 				visit(codec.IntegerOf(r.Key), r.Value[1:])
 			}
 		}
@@ -199,7 +200,7 @@ func (t *Table) fillDense(records shuffle.Records) error {
 	}
 	if keys == t.rows {
 		t.heads, t.next = nil, nil
-		return eachInteger(records, func(n int64, value []byte) { t.keep(t.rank(uint64(n-t.least)), value) })
+		return t.fillUnique(records)
 	}
 	for i := range keys {
 		t.heads[i] = NoRow
@@ -210,6 +211,24 @@ func (t *Table) fillDense(records shuffle.Records) error {
 		t.link(head, *head == NoRow, row)
 		t.keep(row, value)
 		row++
+	})
+}
+
+// fillUnique puts each row at its key's rank. Those come in no order, so a batch's are fetched together.
+func (t *Table) fillUnique(records shuffle.Records) error {
+	s := new(scratch)
+	return records(func(records []shuffle.Record) error {
+		rows, places := s.heads[:0], s.hits[:0]
+		for i := range records {
+			if r := &records[i]; r.Value[0] == mayMatch {
+				rows, places = append(rows, t.rank(uint64(codec.IntegerOf(r.Key)-t.least))), append(places, int32(i))
+			}
+		}
+		t.prefetch(rows, s)
+		for i, row := range rows {
+			t.keep(row, records[places[i]].Value[1:])
+		}
+		return nil
 	})
 }
 

@@ -203,6 +203,23 @@ func (c *cursor) parse() bool {
 	return true
 }
 
+// parseInto moves past as many records as are whole in the buffer and fit room, and returns their number.
+func (c *cursor) parseInto(room []Record) (n int) {
+	bytes, at := memory.SpanOf(c.unread), 0
+	for end := min(len(c.unread), cap(c.unread)-memory.Slack); n < len(room) && at+longHeader <= end; n++ {
+		header, key, value := sizesAt(bytes, at)
+		if at+header+key+value > end {
+			break
+		}
+		room[n].Key, room[n].Value = bytes.Slice(at+header, key), bytes.Slice(at+header+key, value)
+		at += header + key + value
+	}
+	for c.unread = c.unread[at:]; n < len(room) && c.parse(); n++ {
+		room[n] = c.Record
+	}
+	return n
+}
+
 // advance moves to the next record, or sets done. Earlier records become invalid.
 func (c *cursor) advance(pages []byte) error {
 	if c.parse() {

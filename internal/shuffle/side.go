@@ -111,11 +111,7 @@ func (s segment) scan(t *task.Task, buffer []byte, room []Record, visit func([]R
 			return err
 		}
 		room[0] = c.Record
-		n := 1
-		for ; n < len(room) && c.parse(); n++ {
-			room[n] = c.Record
-		}
-		if err := visit(room[:n]); err != nil {
+		if err := visit(room[:1+c.parseInto(room[1:])]); err != nil {
 			return err
 		}
 	}
