@@ -52,7 +52,7 @@ func bySorting[K, V, A any](rows plan.Edge, whole aggregate.Whole[V, A]) pipelin
 	node.Feeds = []plan.Feed{{Key: reflect.TypeFor[observation[K]](), Value: count, New: countInputs[K](whole)}}
 	node.New = func(step *task.Step, _ bool) operator.Operator {
 		c := operator.NewContext[K, aggregate.Part[A]](step)
-		return reducing(step, func(first observation[K], counts *operator.Values[observation[K], int64]) error {
+		return reducing(c, func(first observation[K], counts *operator.Values[observation[K], int64]) error {
 			var all int64
 			runs := runs[K]{values: counts}
 			runs.advance()

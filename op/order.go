@@ -131,7 +131,7 @@ func InOrder[K, V, W, Out any](
 		var rows iter.Seq[V]
 		e := &emitter[K, Out]{context: operator.NewContext[K, Out](step)}
 		emit := e.emit
-		return reducing(step, func(first ordered[K, W], values *operator.Values[ordered[K, W], V]) error {
+		return reducing(e.context, func(first ordered[K, W], values *operator.Values[ordered[K, W], V]) error {
 			if rows == nil { // A task has one Values.
 				rows = (*stage.Values[ordered[K, W], V])(values).All()
 			}
@@ -143,8 +143,8 @@ func InOrder[K, V, W, Out any](
 	return declare[K, Out](node)
 }
 
-func reducing[K, V any](step *task.Step, reduce func(first K, values *operator.Values[K, V]) error) operator.Operator {
-	return operator.Operator{Reduce: func(groups *shuffle.Groups) error { return operator.Reduce(step, groups, nil, reduce) }}
+func reducing[K, V any](c operator.Holder, reduce func(first K, values *operator.Values[K, V]) error) operator.Operator {
+	return operator.Operator{Reduce: func(groups *shuffle.Groups) error { return operator.Reduce(c, groups, reduce) }}
 }
 
 // emitter emits rows under one key.

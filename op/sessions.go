@@ -19,7 +19,7 @@ func Sessions[K, V, Out any](
 	node.New = func(step *task.Step, _ bool) operator.Operator {
 		c, s := operator.NewContext[K, Out](step), &session[key, V]{at: at, gap: gap}
 		rows := s.rows
-		return reducing(step, func(first key, values *operator.Values[key, V]) (err error) {
+		return reducing(c, func(first key, values *operator.Values[key, V]) (err error) {
 			s.values = values
 			for s.advance(); s.hasRow && err == nil; {
 				s.isOpen = true
@@ -27,7 +27,7 @@ func Sessions[K, V, Out any](
 				for s.isOpen {
 					s.advance()
 				}
-				err = c.Send(first.Key, out)
+				err = c.Emit(first.Key, out)
 			}
 			return err
 		})

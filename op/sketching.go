@@ -31,7 +31,7 @@ func bySketching[K, V, A any](rows plan.Edge, whole aggregate.Whole[V, A]) pipel
 	node.New = func(step *task.Step, _ bool) operator.Operator {
 		var room []uint64
 		c := operator.NewContext[K, aggregate.Part[A]](step)
-		return reducing(step, func(of sketched[K], parts *operator.Values[sketched[K], []byte]) (err error) {
+		return reducing(c, func(of sketched[K], parts *operator.Values[sketched[K], []byte]) (err error) {
 			sketch := whole.Fields[of.Field].NewSketch()
 			for part, more := parts.Next(); more; part, more = parts.Next() {
 				if room, err = aggregate.MergePart(sketch, part, room); err != nil {

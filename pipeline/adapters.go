@@ -53,7 +53,7 @@ func reducerFactory[K, V, OutK, OutV any](newReducer func() stage.Reducer[K, V, 
 		c, reducer := newContext[OutK, OutV](step), newReducer()
 		op := operator.Lifecycle(reducer, c)
 		op.Reduce = func(groups *shuffle.Groups) error {
-			return operator.Reduce(step, groups, (*operator.Context[OutK, OutV])(c), func(key K, values *operator.Values[K, V]) error {
+			return operator.Reduce((*operator.Context[OutK, OutV])(c), groups, func(key K, values *operator.Values[K, V]) error {
 				return reducer.Reduce(c, key, (*stage.Values[K, V])(values))
 			})
 		}

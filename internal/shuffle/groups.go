@@ -26,7 +26,7 @@ type Groups struct {
 	scattered bool
 	reach     int
 
-	// IsInput is set if the groups are what their task reads. The task's place is then the latest record's in its batch.
+	// IsInput is set if the groups are what their task reads.
 	IsInput bool
 	// Listener may be set only then.
 	Listener Listener
@@ -41,6 +41,9 @@ type Groups struct {
 	// and saved then has its key.
 	latest int
 	saved  []byte
+	// place follows latest. It is the task's while the listener needs that, and else unused.
+	place  *int64
+	unused int64
 	// skipped counts the batch's records that nobody has asked for.
 	skipped int
 
@@ -62,8 +65,8 @@ type Groups struct {
 type Listener interface {
 	// EndBatch is the last moment at which the batch's places can be located.
 	EndBatch()
-	// BeginBatch is told whether DecodeAhead is worth it.
-	BeginBatch(records int, decodesAhead bool)
+	// BeginBatch is told whether DecodeAhead is worth it. If it needs places, the task's is the latest record's in the batch.
+	BeginBatch(records int, decodesAhead bool) (needsPlaces bool)
 }
 
 const (
@@ -75,7 +78,7 @@ const (
 // NewGroups groups stream by a projection, or with nil by the whole key.
 func NewGroups(step *task.Step, spec *Spec, group *codec.Projection, stream Stream) *Groups {
 	g := &Groups{Spec: spec, step: step, stream: stream, latest: -1, enough: ended, first: step.RecordsIn}
-	g.growthStep = int(step.Task.Env.Pool.MaxRecord() / 16)
+	g.place, g.growthStep = &g.unused, int(step.Task.Env.Pool.MaxRecord()/16)
 	g.areSimple = spec.Fold == nil && len(spec.Values) == 1 && spec.Values[0].Schema == nil &&
 		lo.EveryBy(spec.Values[0].Slots, func(s schema.Slot) bool { return s.Fast != schema.NotFast || s.Fixed != schema.NotFixed })
 	if group != nil && !group.IsWhole() {
@@ -111,8 +114,9 @@ func (g *Groups) refill() bool {
 	}
 	size := compareNeighbours(g.saved, g.batch, g.shared)
 	if g.Listener != nil {
-		g.Listener.BeginBatch(len(g.batch), g.areSimple && size <= batch.Bytes && 2*g.skipped < len(g.batch))
-		g.skipped = 0
+		needsPlaces := g.Listener.BeginBatch(len(g.batch), g.areSimple && size <= batch.Bytes && 2*g.skipped < len(g.batch))
+		g.place, g.skipped = lo.Ternary(needsPlaces, &g.step.Task.Place, &g.unused), 0
+		g.moveTo(-1)
 	}
 	return true
 }
@@ -139,12 +143,7 @@ func startOf(key []byte) (first, second uint64) {
 	return memory.SpanOf(key).Word(0), memory.SpanOf(key).Word(8)
 }
 
-func (g *Groups) moveTo(place int) {
-	g.latest = place
-	if g.IsInput {
-		g.step.Task.Place = int64(place)
-	}
-}
+func (g *Groups) moveTo(record int) { g.latest, *g.place = record, int64(record) }
 
 // NextGroup skips what is left of the current group and moves to the next.
 func (g *Groups) NextGroup() bool {
@@ -207,17 +206,20 @@ func (g *Groups) take() {
 	g.step.RecordsIn++
 }
 
-// TakeAlike is Next for groups that are their task's input, and for a record that needs no closer look. If it reports false,
-// it has done nothing. It is generic only to be inlined: see [batch.At].
+// TakeAlike is Next for a record that needs no closer look. If it reports false, it has done nothing.
+// Like Latest, it is generic only to be inlined: see [batch.At].
 func TakeAlike[_ any](g *Groups) bool {
 	if g.next >= len(g.shared) || int(g.shared[g.next]) < g.enough {
 		return false
 	}
-	g.latest, g.step.Task.Place = g.next, int64(g.next)
+	g.latest, *g.place = g.next, int64(g.next)
 	g.next++
 	g.step.RecordsIn++
 	return true
 }
+
+// Latest returns where in its batch the record lies that was just taken.
+func Latest[_ any](g *Groups) int { return g.latest }
 
 // ByWholeKey reports whether all records of a group have one key.
 func (g *Groups) ByWholeKey() bool { return g.group == nil }
@@ -238,8 +240,8 @@ func (g *Groups) DecodeKey(key schema.Ref) { g.Key.Decode(g.EncodedKey(), key, &
 // Locate names the key at the task's place for an error's message, or is empty before the first.
 func (g *Groups) Locate() string {
 	t, encoded := g.step.Task, g.EncodedKey()
-	if g.Listener != nil && t.Place < int64(len(g.batch)) {
-		encoded = g.keyAt(int(t.Place))
+	if *g.place < int64(len(g.batch)) {
+		encoded = g.keyAt(int(*g.place))
 	}
 	if len(encoded) == 0 {
 		return ""

@@ -48,6 +48,9 @@ func (g *Guard) EnterFrom(frame uintptr) bool {
 	return atomic.LoadUintptr(&g.owner) == caller
 }
 
+// IsCallersAlone reports whether the caller has entered before, and no other goroutine has.
+func (g *Guard) IsCallersAlone() bool { return atomic.LoadUintptr(&g.owner) == goroutine() }
+
 func (g *Guard) enterSlowly(caller uintptr) bool {
 	if atomic.LoadUintptr(&g.owner) != revoked && !atomic.CompareAndSwapUintptr(&g.owner, unowned, caller) {
 		atomic.StoreUintptr(&g.owner, revoking)

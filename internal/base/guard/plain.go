@@ -12,5 +12,8 @@ func Reenter[_ any](*Guard, uintptr) bool { return false }
 // EnterFrom is Enter for a caller that has a memory.Frame.
 func (g *Guard) EnterFrom(uintptr) bool { return g.lock() }
 
+// IsCallersAlone reports false, since goroutines cannot be told apart here.
+func (*Guard) IsCallersAlone() bool { return false }
+
 // Leave follows an Enter that reported true.
 func (g *Guard) Leave() { atomic.StoreUint32(&g.inside, 0) }

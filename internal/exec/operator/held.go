@@ -60,7 +60,7 @@ func (c *Context[K, V]) prepare() {
 }
 
 func (c *Context[K, V]) release() {
-	if len(c.pairs) == 0 {
+	if c.limit == 0 {
 		return
 	} else if !c.step.Enter() {
 		_ = c.step.Fail(c.step.Collide()) // It sticks to the task.

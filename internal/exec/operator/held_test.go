@@ -3,7 +3,9 @@ package operator_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/samber/lo"
@@ -35,6 +37,49 @@ func TestHeldPairsKeepTheirOrderAndTheirLines(t *testing.T) {
 		return lo.RepeatBy(line%7, func(int) string { return fmt.Sprint(line) })
 	})
 	Equal(t, CollectValues(t, op.Limit(repeated, 900)), want[:900])
+}
+
+func TestWhatAReducerEmitsKeepsItsOrderAndItsKey(t *testing.T) {
+	byThirds := op.KeyBy(numberedLines(t, 600), func(line int64) int64 { return line / 3 })
+	for bad := int64(125); bad < 135; bad++ { // Some of these lie at the edge of a batch.
+		for _, folders := range []files.Option{files.SplitByIndex(0), files.Overwrite()} {
+			reduce := func(c *stage.Context[string, string], third int64, lines *stage.Values[int64, int64]) error {
+				for line := range lines.All() {
+					_ = c.Emit("line", fmt.Sprint(line, lo.Ternary(line == bad, "\t", "")))
+				}
+				return lo.Ternary(third == bad/3, errors.New("a later error"), nil)
+			}
+			reduced := pipeline.AddReducer(byThirds.Reducers(1), stage.ReduceFunc(reduce))
+			_, err := job.Run(t.Context(), reduced.To(files.WriteTSV(t.TempDir()+"/out", folders)))
+			Fails(t, err, fmt.Sprint("key ", bad/3), "holds the separator")
+		}
+	}
+	listed := func(c *stage.Context[stage.None, string], third int64, lines *stage.Values[int64, int64]) error {
+		return c.Emit(stage.None{}, fmt.Sprint(third, slices.Collect(lines.All())))
+	}
+	got := CollectValues(t, pipeline.AddReducer(byThirds.Reducers(1), stage.ReduceFunc(listed)))
+	Equal(t, got[1:200], lo.Map(lo.RangeFrom(1, 199), func(third, _ int) string { return fmt.Sprint(third, lo.RangeFrom(3*third, 3)) }))
+}
+
+func TestAReducerMayEmitFromAnotherGoroutineWhileItTakesValues(t *testing.T) {
+	const count = 20_000
+	reduce := func(c *stage.Context[stage.None, int64], _ bool, lines *stage.Values[bool, int64]) error {
+		queue := make(chan int64, 100)
+		var emitter sync.WaitGroup
+		emitter.Go(func() {
+			for line := range queue {
+				_ = c.Emit(stage.None{}, line)
+			}
+		})
+		for line := range lines.All() {
+			queue <- line
+		}
+		close(queue)
+		emitter.Wait()
+		return nil
+	}
+	all := op.KeyBy(numberedLines(t, count), func(int64) bool { return true })
+	Equal(t, CollectValues(t, pipeline.AddReducer(all, stage.ReduceFunc(reduce))), lo.RangeFrom[int64](1, count))
 }
 
 func TestLargeStringsAreNotHeld(t *testing.T) {

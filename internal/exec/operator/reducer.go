@@ -24,8 +24,9 @@ type Values[K, V any] struct {
 	sameKey bool
 }
 
-// Reduce calls reduce for each group. holder is the context that it emits to, or nil.
-func Reduce[K, V any](step *task.Step, groups *shuffle.Groups, holder Holder, reduce func(K, *Values[K, V]) error) error {
+// Reduce calls reduce for each group. holder is the context that it emits to.
+func Reduce[K, V any](holder Holder, groups *shuffle.Groups, reduce func(K, *Values[K, V]) error) error {
+	step := holder.currentStep()
 	values := &Values[K, V]{step: step, groups: groups, sameKey: groups.ByWholeKey() && schema.NewDetach(reflect.TypeFor[K]()) == nil}
 	if groups.IsInput {
 		groups.Listener = &listener[K, V]{values, holder}
@@ -34,6 +35,7 @@ func Reduce[K, V any](step *task.Step, groups *shuffle.Groups, holder Holder, re
 		values.ranged = false
 		groups.DecodeKey(schema.RefOf(&values.key))
 		if err := reduce(values.key, values); err != nil {
+			holder.release() // What came before may have an earlier error, or be enough for a limit.
 			return step.Fail(err)
 		}
 	}
@@ -46,21 +48,19 @@ type listener[K, V any] struct {
 	holder Holder
 }
 
-func (l *listener[K, V]) EndBatch() {
-	if l.holder != nil {
-		l.holder.release()
-	}
-}
+func (l *listener[K, V]) EndBatch() { l.holder.release() }
 
-func (l *listener[K, V]) BeginBatch(records int, decodesAhead bool) {
-	if l.holder != nil {
-		l.holder.hold(records)
-	}
+func (l *listener[K, V]) BeginBatch(records int, decodesAhead bool) (needsPlaces bool) {
 	l.ahead = nil
 	if decodesAhead && records <= batch.Capacity(reflect.TypeFor[V]().Size()) {
 		l.ahead = l.room.Fit(records)
 		l.groups.DecodeAhead(l.room.Vector)
 	}
+	if !l.step.IsCallersAlone() { // Another goroutine may be emitting while this one takes the values.
+		return false
+	}
+	l.holder.hold(records)
+	return true
 }
 
 var errSecondPass = errors.New("a group's values were ranged over twice: they stream, so keep those that you need again")
@@ -77,12 +77,12 @@ func (v *Values[K, V]) Begin() bool {
 
 // Next returns the group's next value.
 func (v *Values[K, V]) Next() (V, bool) {
-	if t := v.step.Task; v.ahead != nil && !task.IsPoked[V](t) && shuffle.TakeAlike[V](v.groups) {
-		return v.ahead[t.Place], true
+	if v.ahead != nil && !task.IsPoked[V](v.step.Task) && shuffle.TakeAlike[V](v.groups) {
+		return v.ahead[shuffle.Latest[V](v.groups)], true
 	}
 	encoded, ok := v.groups.Next()
 	if ok && v.ahead != nil {
-		return v.ahead[v.step.Task.Place], true
+		return v.ahead[shuffle.Latest[V](v.groups)], true
 	}
 	ok = ok && v.groups.Decode(encoded, schema.RefOf(&v.value), schema.RefOf(&v.spare))
 	return v.value, ok

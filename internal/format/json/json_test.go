@@ -55,6 +55,27 @@ func TestOnlyValidJSONIsTaken(t *testing.T) {
 	})
 }
 
+func TestTheQuickWaysReadMembersAsEncodingJSONDoes(t *testing.T) {
+	type row struct {
+		Number              int64
+		Text, AVeryLongName string
+	}
+	spelled := func(pieces string) *rapid.Generator[string] {
+		some := rapid.SliceOfN(rapid.SampledFrom(strings.Fields(pieces)), 1, 4)
+		return rapid.Map(some, func(s []string) string { return strings.Join(s, "") })
+	}
+	numbers, texts := spelled(`0 7 12 345 9999 - : /`), spelled(`a é long-and-plain \" \\ \/ \n \u0041 \ " \q`)
+	compiled, decoder := lo.Must(schema.Compile(reflect.TypeFor[row]())), json.NewDecoder(new(text.Style), new(schema.Arena))
+	rapid.Check(t, func(t *rapid.T) {
+		members := []string{`"Number":` + numbers.Draw(t, "number"), `"Text":"` + texts.Draw(t, "text") + `"`, `"AVeryLongName":""`}
+		input := []byte("{" + strings.Join(rapid.Permutation(members).Draw(t, "order"), ",") + "}")
+		var got, want row
+		err := decoder.Decode(input, compiled, schema.RefOf(&got))
+		Equal(t, err == nil, stdjson.Unmarshal(input, &want) == nil)
+		Equal(t, err != nil || got == want, true)
+	})
+}
+
 type checked struct{ Age int }
 
 func (c *checked) UnmarshalJSON(input []byte) error {
