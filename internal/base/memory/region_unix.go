@@ -24,5 +24,5 @@ func Map(size int, dense bool) ([]byte, error) {
 // Unmap frees a region that Map returned.
 func Unmap(region []byte) {
 	_ = unix.Madvise(region, unix.MADV_DONTNEED) // Several threads can do this at once, but only one can unmap.
-	_ = unix.Munmap(region) // Fails only for a slice that Map did not return.
+	_ = unix.Munmap(region)                      // Fails only for a slice that Map did not return.
 }
