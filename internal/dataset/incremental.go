@@ -130,7 +130,7 @@ func (c OnChange) unread(job *task.Job, paths []string, files []File) (unread []
 		if err != nil {
 			return nil, err
 		}
-		job.Entry.Read[in.name] = ledger.Input{Version: in.version, Digest: digest}
+		job.Entry.Read[in.name] = ledger.Input{Version: in.version, Digest: digest, Touched: in.Touched}
 		unread = append(unread, *in.File)
 	}
 	job.Note(fmt.Sprintf("read before: %d of %d files", len(files)-len(unread), len(files)))

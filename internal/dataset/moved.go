@@ -24,12 +24,13 @@ import (
 
 // findImpostors marks the inputs that have the name, size and time of a file that was read, but other bytes. Files that are
 // written or unpacked together often share a size and a time. So as not to open all, it looks at those that were touched since
-// the last run, and at those that could have changed places with a stranger.
+// they were last seen, and at those that could have changed places with a stranger.
 func findImpostors(job *task.Job, inputs []input, known map[string]ledger.Input) error {
 	strange := lo.Keyify(lo.FilterMap(inputs, func(in input, _ int) (string, bool) { return in.version, !in.isKnown(known) }))
 	for i, in := range inputs {
-		isSuspect := job.Entry.NoteTouch(in.Touched) || lo.HasKey(strange, in.version)
-		if !isSuspect || !in.isKnown(known) || known[in.name].Digest == "" {
+		before := known[in.name]
+		isSuspect := in.Touched != before.Touched || lo.HasKey(strange, in.version)
+		if !isSuspect || !in.isKnown(known) || before.Digest == "" {
 			continue
 		}
 		digest, err := in.digest()
@@ -38,7 +39,10 @@ func findImpostors(job *task.Job, inputs []input, known map[string]ledger.Input)
 		} else if err != nil {
 			return err
 		}
-		inputs[i].isImpostor = digest != known[in.name].Digest
+		inputs[i].isImpostor = digest != before.Digest
+		if digest == before.Digest {
+			job.Entry.Revise(in.name, ledger.Input{Version: in.version, Digest: digest, Touched: in.Touched})
+		}
 	}
 	return nil
 }

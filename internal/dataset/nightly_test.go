@@ -78,12 +78,21 @@ func TestAnInputThatIsRewrittenWithItsSizeAndTimeHasChanged(t *testing.T) {
 	}
 	inbox, out := t.TempDir(), t.TempDir()
 	loadWith := func(text string) ([]string, error) {
+		time.Sleep(20 * time.Millisecond) // The system's clock for files ticks slowly.
 		OK(t, errors.Join(os.WriteFile(inbox+"/a.txt", []byte(text), 0o666), os.Chtimes(inbox+"/a.txt", time.Time{}, time.Unix(1e9, 0))))
 		return load(t, inbox, out, func(string) {})
 	}
 	Equal(t, lo.Must(loadWith("1\n")), []string{"1"})
 	Fails(t, lo.T2(loadWith("2\n")).B, "a.txt", "restore it with its time")
 	Equal(t, lo.Must(loadWith("1\n")), []string{"1"})
+
+	// A folder that takes the inbox's place leaves its files untouched, and older than the last run.
+	other := Folder(t, map[string]string{"a.txt": "3\n"})
+	OK(t, os.Chtimes(other+"/a.txt", time.Time{}, time.Unix(1e9, 0)))
+	OK(t, os.WriteFile(inbox+"/b.txt", nil, 0o666))
+	Equal(t, lo.Must(loadWith("1\n")), []string{"1"})
+	OK(t, errors.Join(os.RemoveAll(inbox), os.Rename(other, inbox)))
+	Fails(t, lo.T2(load(t, inbox, out, func(string) {})).B, "a.txt", "has changed")
 }
 
 func TestNothingOfAFileThatGrowsIsCommitted(t *testing.T) {

@@ -36,7 +36,7 @@ func TestShelvedInputsStayLoadedThroughRollbacksAndAnyCleaning(t *testing.T) {
 		t.Parallel()
 		l := newLakeIn(t, filepath.Join(t.TempDir(), "my lake"))
 		testShelf(t, l)
-		Equal(t, len(l.shelved()), 1)
+		Equal(t, len(l.shelved()), 2) // Of five, the last is left, and the one that its commit replaced.
 	})
 	t.Run("s3", func(t *testing.T) { testShelf(t, newLakeOnS3(t)) })
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 
 	"github.com/samber/lo"
@@ -15,6 +14,8 @@ type Input struct {
 	Version string
 	// Digest is a hash of some of its bytes, by which it is known after a move. It may be empty.
 	Digest string
+	// Touched is when its system had last seen it change, or 0.
+	Touched int64
 }
 
 // hasLeft reports whether this stands for no input, and only hides what an older volume has under its name.
@@ -23,28 +24,30 @@ func (in Input) hasLeft() bool { return in.Version == "" }
 // inputs is the page of what the committed runs of one named job have read.
 type inputs struct {
 	Runs int64 `json:"runs"`
-	// Versions and Digests are by the inputs' names.
+	// These three are by the inputs' names.
 	Versions map[string]string `json:"versions"`
 	Digests  map[string]string `json:"digests,omitempty"`
-	// Touched is the latest change to any input that the last run saw, by the input's own clock.
-	Touched int64 `json:"touched,omitempty"`
+	Touches  map[string]int64  `json:"touches,omitempty"`
 	// Volumes have the earlier inputs, the oldest first.
 	Volumes []volume `json:"volumes,omitempty"`
 }
 
 func (p inputs) recent() map[string]Input {
-	return lo.MapValues(p.Versions, func(version, name string) Input { return Input{version, p.Digests[name]} })
+	return lo.MapValues(p.Versions, func(version, name string) Input { return Input{version, p.Digests[name], p.Touches[name]} })
 }
 
 // encode returns the page with these as its recent inputs.
 func (p inputs) encode(recent map[string]Input) []byte {
-	p.Versions, p.Digests = map[string]string{}, map[string]string{}
+	p.Versions, p.Digests, p.Touches = map[string]string{}, map[string]string{}, map[string]int64{}
 	for name, in := range recent {
 		if !in.hasLeft() || len(p.Volumes) > 0 {
 			p.Versions[name] = in.Version
 		}
 		if in.Digest != "" {
 			p.Digests[name] = in.Digest
+		}
+		if in.Touched != 0 {
+			p.Touches[name] = in.Touched
 		}
 	}
 	return lo.Ternary(len(p.Volumes) > 0, envelopeWithVolumes, envelope).Seal(lo.Must(json.Marshal(p)))
@@ -75,7 +78,7 @@ func (e *Entry) Recall(ctx context.Context, wanted func(name, version string) bo
 	if err := readVolumes(ctx, e.source, e.before.Volumes, consider); err != nil {
 		return nil, err
 	}
-	for name, in := range lo.Assign(e.before.recent(), e.moved) {
+	for name, in := range lo.Assign(e.before.recent(), e.revised) {
 		consider(name, in)
 	}
 	return known, nil
@@ -84,21 +87,22 @@ func (e *Entry) Recall(ctx context.Context, wanted func(name, version string) bo
 // Move gives some inputs that were recalled new names, there and in the ledger. One may take the name of another.
 func (e *Entry) Move(known map[string]Input, newNames map[string]string) {
 	arrived := lo.MapEntries(newNames, func(from, to string) (string, Input) { return to, known[from] })
-	if e.moved == nil {
-		e.moved = map[string]Input{}
-	}
 	for from := range newNames {
-		e.moved[from] = Input{}
+		e.Revise(from, Input{})
 		delete(known, from)
 	}
-	maps.Copy(e.moved, arrived)
-	maps.Copy(known, arrived)
+	for to, in := range arrived {
+		e.Revise(to, in)
+		known[to] = in
+	}
 }
 
-// NoteTouch takes the time of an input's latest change, and reports whether the last run may have missed that.
-func (e *Entry) NoteTouch(at int64) (isRecent bool) {
-	e.touched = max(e.touched, at)
-	return at != 0 && at >= e.before.Touched
+// Revise changes what the ledger has of an input that the job does not read. The zero Input removes it.
+func (e *Entry) Revise(name string, in Input) {
+	if e.revised == nil {
+		e.revised = map[string]Input{}
+	}
+	e.revised[name] = in
 }
 
 // IsPartial reports whether the job leaves out an input that an earlier run has read.
@@ -121,8 +125,8 @@ func (e *Entry) addInputs(ctx context.Context, store Store, pages map[string][]b
 	} else if isShelf && !reflect.DeepEqual(now, e.before) { // Any other store may just be new among the job's outputs.
 		return fmt.Errorf("%w: the table was rolled back or dropped since %q chose its inputs", ErrConflict, e.Name)
 	}
-	next := inputs{Runs: e.before.Runs + 1, Touched: e.touched, Volumes: e.before.Volumes}
-	recent := lo.Assign(e.before.recent(), e.moved, e.Read)
+	next := inputs{Runs: e.before.Runs + 1, Volumes: e.before.Volumes}
+	recent := lo.Assign(e.before.recent(), e.revised, e.Read)
 	if isShelf && len(recent) > maxRecent {
 		next.Volumes, err = shelve(ctx, store, next.Volumes, recent, fmt.Sprint(next.Runs, " ", e.Name), pages)
 		recent = nil

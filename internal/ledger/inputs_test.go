@@ -60,14 +60,15 @@ func TestInputsAreRecalledAsAMapWouldHaveThem(t *testing.T) {
 
 			known := recallAll(t, e)
 			check(t, maps.Equal(known, model), seed)
-			newNames := lo.Invert(lo.SliceToMap(slices.Sorted(maps.Keys(byVersion)), func(from string) (string, string) { return name(), from }))
+			moving := slices.Sorted(maps.Keys(byVersion))
+			newNames := lo.Invert(lo.SliceToMap(moving, func(from string) (string, string) { return name(), from }))
 			e.Move(known, newNames)
 			arrived := lo.MapEntries(newNames, func(from, to string) (string, Input) { return to, model[from] })
 			model = lo.Assign(lo.OmitByKeys(model, lo.Keys(newNames)), arrived)
 			check(t, maps.Equal(known, model) && maps.Equal(recallAll(t, e), model), seed)
 
 			for range 1 + random.IntN(2*maxRecent) {
-				e.Read[name()] = Input{fmt.Sprint(random.IntN(20), " a\tb"), lo.Ternary(random.IntN(2) == 0, "", name())}
+				e.Read[name()] = Input{fmt.Sprint(random.IntN(20), " a\tb"), lo.Ternary(random.IntN(2) == 0, "", "9z"), random.Int64N(3)}
 			}
 			store.commit(t, e)
 			maps.Copy(model, e.Read)

@@ -84,12 +84,10 @@ type Entry struct {
 	// ReadsTails is set if of some input only what was appended is read.
 	ReadsTails bool
 
-	// before is the page that the job began from, in the store source. moved has what Move has changed since.
-	before inputs
-	source Store
-	moved  map[string]Input
-	// touched is the latest that NoteTouch was given.
-	touched int64
+	// before is the page that the job began from, in the store source. revised has what has changed of it since.
+	before  inputs
+	source  Store
+	revised map[string]Input
 }
 
 // IsEmpty reports whether a commit has nothing to add.

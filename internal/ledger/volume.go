@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -22,6 +23,7 @@ const (
 )
 
 // volumeEnvelope holds a line for each input: its name, digest and version, with tabs.
+// A space and when it was touched may follow the digest.
 var volumeEnvelope = storage.Envelope{Kind: "ledger-volume", Version: 1}
 
 // Shelf is a Store that keeps volumes. It is the only store of its job.
@@ -59,7 +61,12 @@ func readVolumes(ctx context.Context, store Store, volumes []volume, visit func(
 		for line := range strings.Lines(string(body)) {
 			name, rest, _ := strings.Cut(line[:len(line)-1], "\t")
 			digest, version, _ := strings.Cut(rest, "\t")
-			visit(name, Input{version, digest})
+			in := Input{Version: version, Digest: digest}
+			if digest, touched, ok := strings.Cut(digest, " "); ok {
+				in.Digest = digest
+				in.Touched, _ = strconv.ParseInt(touched, 10, 64) // At worst the input is looked at again.
+			}
+			visit(name, in)
 		}
 		return nil
 	})
@@ -87,7 +94,8 @@ func shelve(
 	for names := range slices.Chunk(slices.Sorted(maps.Keys(merged)), maxVolume) {
 		var body []byte
 		for _, name := range names {
-			body = fmt.Appendf(body, "%s\t%s\t%s\n", name, merged[name].Digest, merged[name].Version)
+			in := merged[name]
+			body = fmt.Appendf(body, "%s\t%s %d\t%s\n", name, in.Digest, in.Touched, in.Version)
 		}
 		v := volume{volumePrefix + hashOf(run+string(body)), len(names)}
 		volumes, pages[v.Name] = append(volumes, v), volumeEnvelope.Seal(body)
