@@ -34,7 +34,8 @@ const (
 // NewPacker returns nil unless the processor and the types suit one. Each value starts with a tag if hasTag.
 func NewPacker(key *Key, value *schema.Shape, hasTag bool) *Packer {
 	const mostOfField, mostOfOffset = 2 + 256 + 64, 1 << 30
-	if !canPack || key.Shape.Schema != nil || value == nil || value.Schema != nil || max(key.Shape.Go.Size(), value.Go.Size()) > mostOfOffset {
+	suits := func(s *schema.Shape) bool { return s != nil && s.Schema == nil && s.Go.Size() <= mostOfOffset }
+	if !canPack || !suits(key.Shape) || !suits(value) {
 		return nil
 	}
 	p := &Packer{Reach: mostOfField * (1 + len(key.quick) + len(value.Slots))}

@@ -45,7 +45,8 @@ func TestAPackerEncodesAsItsTwinsDo(t *testing.T) {
 			return key{texts.Draw(t, "name"), rapid.Int64().Draw(t, "id"), scalar.Date(rapid.Int32().Draw(t, "day"))}
 		})
 		vs := lo.Times(count, func(int) value {
-			return value{prices.Draw(t, "price"), texts.Draw(t, "a"), texts.Draw(t, "b"), rapid.Float64().Draw(t, "f"), rapid.Int64().Draw(t, "n")}
+			share, n := rapid.Float64().Draw(t, "share"), rapid.Int64().Draw(t, "count")
+			return value{prices.Draw(t, "price"), texts.Draw(t, "first"), texts.Draw(t, "last"), share, n}
 		})
 		b, tag := &batch.Batch{Keys: batch.VectorOf(ks), Values: batch.VectorOf(vs)}, rapid.SampledFrom([]string{"", "\x07"}).Draw(t, "tag")
 		packer, limit := codec.NewPacker(keys, shape, tag != ""), rapid.IntRange(1, 1000).Draw(t, "limit")

@@ -109,8 +109,8 @@ func (w *partitionedWriter) findPartition(key, value schema.Ref) (err error) {
 
 // AcceptBatch formats each run of a partition's rows at once, if those become lines.
 func (w *partitionedWriter) AcceptBatch(b *batch.Batch) error {
-	t := w.step.Task
-	if w.lines == nil || w.Key.Schema != nil || w.Value.Schema != nil || !lo.EveryBy(w.Levels, func(l Level) bool { return l.text != nil }) {
+	t, isByTexts := w.step.Task, lo.EveryBy(w.Levels, func(l Level) bool { return l.text != nil })
+	if w.lines == nil || w.Key.Schema != nil || w.Value.Schema != nil || !isByTexts {
 		return t.DeliverEach(w, b)
 	}
 	for rest := b.Rows; len(rest) > 0; {
@@ -145,6 +145,7 @@ func (w *partitionedWriter) appendRun(b *batch.Batch, rows []int32) (err error) 
 		if w.block.rows, n, err = w.lines.AppendRows(w.block.rows, blockSize, b, rows); err != nil {
 			w.step.Task.Place = b.Places[rows[n]]
 		} else if len(w.block.rows) >= blockSize {
+			w.step.Task.Place = b.Places[rows[n-1]] // It may be too large.
 			err = w.endBlock(w.block)
 		}
 	}

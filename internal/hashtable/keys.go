@@ -130,7 +130,7 @@ func (k *Keys) take(start int) key {
 // Set makes the batch the selected keys of a vector.
 func (k *Keys) Set(encoding *codec.Key, keys batch.Vector, rows []int32) {
 	k.keys, k.long = slices.Grow(k.keys[:0], len(rows))[:len(rows)], k.long[:0]
-	words := memory.As[codec.Words](memory.BytesOf(k.keys))
+	words := memory.As[codec.Words](memory.BytesOf(k.keys)) // Short keys are encoded in place.
 	areShort := encoding.Shorts(words, keys, rows)
 	for i := 0; areShort && i < len(words) && words[i].Len() == 0; i++ { // The key has no columns.
 		k.keys[i] = shortKey(words[i])

@@ -29,6 +29,7 @@ const (
 func goroutine() uintptr
 
 // Reenter admits the owner without a call, by a frame that it has entered from last. If it reports false, EnterFrom must follow.
+// Another goroutine gets that frame only after the owner's stack has moved or ended, and only until the owner enters again.
 // It is generic because only such a function is inlined into one that is compiled in the user's package.
 func Reenter[_ any](g *Guard, frame uintptr) bool {
 	if g.frame != frame || g.inside != 0 || atomic.LoadUintptr(&g.owner) <= revoked {

@@ -46,7 +46,7 @@ func (r *Reader) Reset(file io.Reader) error {
 	if r.out == nil {
 		r.out = make([]byte, history+chunkSize+maxOverrun)
 	}
-	r.input.reset(file)
+	r.reset(file)
 	r.summed, r.unread, r.end = 0, 0, 0
 	r.err = r.readHeader()
 	return r.err
@@ -151,7 +151,7 @@ func (r *Reader) copyStored() error {
 
 // cutOff returns why the input has ended too soon.
 func (r *Reader) cutOff() error {
-	if r.fault == io.EOF {
+	if errors.Is(r.fault, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
 	return cmp.Or(r.fault, io.ErrUnexpectedEOF)

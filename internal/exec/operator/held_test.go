@@ -61,6 +61,14 @@ func TestWhatAReducerEmitsKeepsItsOrderAndItsKey(t *testing.T) {
 	Equal(t, got[1:200], lo.Map(lo.RangeFrom(1, 199), func(third, _ int) string { return fmt.Sprint(third, lo.RangeFrom(3*third, 3)) }))
 }
 
+func TestALimitStopsAReducerAtItsVeryRow(t *testing.T) {
+	reduce := func(c *stage.Context[stage.None, int64], line int64, _ *stage.Values[int64, int64]) error {
+		return c.Emit(stage.None{}, 1/(line-205))
+	}
+	byLine := op.KeyBy(numberedLines(t, 300), func(line int64) int64 { return line })
+	Equal(t, len(CollectValues(t, op.Limit(pipeline.AddReducer(byLine, stage.ReduceFunc(reduce)), 200))), 200)
+}
+
 func TestAReducerMayEmitFromAnotherGoroutineWhileItTakesValues(t *testing.T) {
 	const count = 20_000
 	reduce := func(c *stage.Context[stage.None, int64], _ bool, lines *stage.Values[bool, int64]) error {

@@ -35,7 +35,7 @@ func Reduce[K, V any](holder Holder, groups *shuffle.Groups, reduce func(K, *Val
 		values.ranged = false
 		groups.DecodeKey(schema.RefOf(&values.key))
 		if err := reduce(values.key, values); err != nil {
-			holder.release() // What came before may have an earlier error, or be enough for a limit.
+			holder.release() // What came before may have an earlier error.
 			return step.Fail(err)
 		}
 	}
@@ -56,7 +56,8 @@ func (l *listener[K, V]) BeginBatch(records int, decodesAhead bool) (needsPlaces
 		l.ahead = l.room.Fit(records)
 		l.groups.DecodeAhead(l.room.Vector)
 	}
-	if !l.step.IsCallersAlone() { // Another goroutine may be emitting while this one takes the values.
+	// Another goroutine may be emitting while this one takes the values. A limit must stop the reducer at its very row.
+	if !l.step.IsCallersAlone() || l.step.Task.MayStop {
 		return false
 	}
 	l.holder.hold(records)

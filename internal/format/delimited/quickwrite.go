@@ -79,7 +79,7 @@ func (q *quickWriter) formatAll(lines []byte, size int, b *batch.Batch, rows []i
 	if !needsCount || q.delimiters.Count(lines[start:]) == n*len(q.columns) {
 		return lines, n, false
 	}
-	return lines[:start], n, true
+	return lines[:start], 0, true
 }
 
 // formatUnchecked is format that leaves it to its caller to count the delimiters of a suspect line.

@@ -183,22 +183,21 @@ func (e *encoder) flushLarge() error {
 func (e *encoder) AppendRows(lines []byte, size int, b *batch.Batch, rows []int32) (_ []byte, n int, err error) {
 	// Rows with delimiters come in company, so the quick way is not tried again soon.
 	const rowsAfterDoubt = 8 * batch.Max
-	for size = max(size, len(lines)+1); n < len(rows) && len(lines) < size; n++ {
+	for size = max(size, len(lines)+1); n < len(rows) && len(lines) < size; {
+		done, areInDoubt := 0, false
 		if e.quick != nil && e.carefulRows == 0 {
-			var done int
-			var areInDoubt bool
-			if lines, done, areInDoubt = e.quick.formatAll(lines, size, b, rows[n:]); areInDoubt {
-				e.carefulRows = rowsAfterDoubt
-			} else if n += done; n == len(rows) || len(lines) >= size {
-				break
+			lines, done, areInDoubt = e.quick.formatAll(lines, size, b, rows[n:])
+		}
+		if done == 0 {
+			e.carefulRows = lo.Ternary(areInDoubt, rowsAfterDoubt, max(0, e.carefulRows-1))
+			e.bases = dataset.Bases{b.Keys.At(rows[n]), b.Values.At(rows[n])}
+			if lines, err = e.AppendRow(lines, &e.bases); err != nil {
+				return lines, n, err
 			}
 		}
-		e.bases, e.carefulRows = dataset.Bases{b.Keys.At(rows[n]), b.Values.At(rows[n])}, max(0, e.carefulRows-1)
-		if lines, err = e.AppendRow(lines, &e.bases); err != nil {
-			break
-		}
+		n += max(1, done)
 	}
-	return lines, n, err
+	return lines, n, nil
 }
 
 // WriteBatch implements dataset.BatchEncoder.
