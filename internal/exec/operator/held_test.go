@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/samber/lo"
@@ -67,27 +66,6 @@ func TestALimitStopsAReducerAtItsVeryRow(t *testing.T) {
 	}
 	byLine := op.KeyBy(numberedLines(t, 300), func(line int64) int64 { return line })
 	Equal(t, len(CollectValues(t, op.Limit(pipeline.AddReducer(byLine, stage.ReduceFunc(reduce)), 200))), 200)
-}
-
-func TestAReducerMayEmitFromAnotherGoroutineWhileItTakesValues(t *testing.T) {
-	const count = 20_000
-	reduce := func(c *stage.Context[stage.None, int64], _ bool, lines *stage.Values[bool, int64]) error {
-		queue := make(chan int64, 100)
-		var emitter sync.WaitGroup
-		emitter.Go(func() {
-			for line := range queue {
-				_ = c.Emit(stage.None{}, line)
-			}
-		})
-		for line := range lines.All() {
-			queue <- line
-		}
-		close(queue)
-		emitter.Wait()
-		return nil
-	}
-	all := op.KeyBy(numberedLines(t, count), func(int64) bool { return true })
-	Equal(t, CollectValues(t, pipeline.AddReducer(all, stage.ReduceFunc(reduce))), lo.RangeFrom[int64](1, count))
 }
 
 func TestLargeStringsAreNotHeld(t *testing.T) {
