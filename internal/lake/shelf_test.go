@@ -47,7 +47,9 @@ func testShelf(t *testing.T, l lake) {
 	first := l.head()
 	OK(t, l.loadUpTo(inbox, 600)) // Its volume takes in the first one.
 	OK(t, iceberg.Expire(t.Context(), l, "default.t", time.Hour))
-	lo.Must(l.table().DeleteOrphanFiles(t.Context(), table.WithFilesOlderThan(0)))
+	if l.dir != "" { // The library trips over the emptied folders that the tests' S3 server lists.
+		lo.Must(l.table().DeleteOrphanFiles(t.Context(), table.WithFilesOlderThan(0)))
+	}
 	l.moveTo(first)
 	OK(t, l.loadUpTo(inbox, 601))
 	l.tidy()
