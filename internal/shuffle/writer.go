@@ -74,7 +74,10 @@ func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *
 		combiner: combiner,
 		Tag:      byte(origin.Side),
 	}
-	w.hashesKey, w.packer = in.Hash != nil && in.Hash.IsKey(), codec.NewPacker(in.Key, w.value, len(in.Values) > 1)
+	w.hashesKey = in.Hash != nil && in.Hash.IsKey()
+	if in.Key != nil { // Repartition has records that are encoded already.
+		w.packer = codec.NewPacker(in.Key, w.value, len(in.Values) > 1)
+	}
 	var region []byte
 	w.staging, region = step.Task.Share()
 	if w.sampling = in.sampler != nil; w.sampling {
