@@ -1,15 +1,10 @@
 package lake_test
 
 import (
-	"os"
 	"testing"
 
-	"github.com/samber/lo"
-
 	"github.com/mr2/mr2/iceberg"
-	"github.com/mr2/mr2/iceberg/sqlitecatalog"
 	"github.com/mr2/mr2/internal/testing/sinktest"
-	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/pipeline"
 )
 
@@ -35,8 +30,5 @@ func TestTheContractOfSinks(t *testing.T) {
 
 // The fixture is what release a9f624c wrote, with relative locations. Never make it again.
 func TestALedgerOfVersion1InIcebergKeepsItsKeysAndInputs(t *testing.T) {
-	dir := t.TempDir()
-	OK(t, os.CopyFS(dir, os.DirFS("testdata/ledger-1")))
-	t.Chdir(dir)
-	sinktest.Continue(t, lake{lo.Must(sqlitecatalog.Open("lake", "catalog.db", "lake")), t, dir}.output())
+	sinktest.Continue(t, openFixture(t, "ledger-1").output())
 }

@@ -38,6 +38,14 @@ func newLakeIn(t *testing.T, dir string) lake {
 	return lake{lo.Must(sqlitecatalog.Open("lake", dir+"/catalog.db", dir)), t, dir}
 }
 
+// openFixture works in a copy of one, whose locations are relative.
+func openFixture(t *testing.T, name string) lake {
+	dir := t.TempDir()
+	OK(t, os.CopyFS(dir, os.DirFS("testdata/"+name)))
+	t.Chdir(dir)
+	return lake{lo.Must(sqlitecatalog.Open("lake", "catalog.db", "lake")), t, dir}
+}
+
 func newLakeOnS3(t *testing.T) lake {
 	if os.Getenv("MR2_TEST_S3") == "" {
 		t.Skip("it needs an S3 server: run it under .ci/cluster")

@@ -14,7 +14,6 @@ import (
 
 	"github.com/mr2/mr2/files"
 	"github.com/mr2/mr2/iceberg"
-	"github.com/mr2/mr2/iceberg/sqlitecatalog"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/op"
@@ -70,10 +69,7 @@ func (l lake) copyNew() (copied []sale) {
 // The fixture has loaded 20 files from an inbox that is gone, and copied their rows. Then a load of 22 was rolled back.
 // Never make it again.
 func TestAPackedPageAHistoryAndAMarkOfVersion1Open(t *testing.T) {
-	dir := t.TempDir()
-	OK(t, os.CopyFS(dir, os.DirFS("testdata/packed-1")))
-	t.Chdir(dir)
-	l := lake{lo.Must(sqlitecatalog.Open("lake", "catalog.db", "lake")), t, dir}
+	l := openFixture(t, "packed-1")
 	OK(t, l.loadUpTo(t.TempDir(), 23))
 	Equal(t, l.numbers(), lo.RangeFrom[int64](0, 23))
 	Equal(t, len(l.copyNew()), 23)

@@ -14,7 +14,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/iceberg"
-	"github.com/mr2/mr2/iceberg/sqlitecatalog"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/job"
 	"github.com/mr2/mr2/s3"
@@ -132,10 +131,7 @@ func TestAnExpiryOrADeathAtAnyCallOfTheCatalogLosesNoVolume(t *testing.T) {
 
 // The fixture has loaded 300 files from an inbox that is gone, and then one more. Never make it again.
 func TestALedgerOfVersion2AndItsShelfOpen(t *testing.T) {
-	dir := t.TempDir()
-	OK(t, os.CopyFS(dir, os.DirFS("testdata/shelved-1")))
-	t.Chdir(dir)
-	l := lake{lo.Must(sqlitecatalog.Open("lake", "catalog.db", "lake")), t, dir}
+	l := openFixture(t, "shelved-1")
 	OK(t, l.loadUpTo(t.TempDir(), 302))
 	Equal(t, l.numbers(), lo.RangeFrom[int64](0, 302))
 }
