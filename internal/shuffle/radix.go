@@ -70,8 +70,9 @@ func (s *radixSorter) sort(entries, spare []entry, depth int) {
 func (s *radixSorter) sortFrom(entries, spare []entry, depth int) {
 	for depth < entries[0].keyLen() {
 		if longest, varies := s.loadPrefixes(entries, depth); varies {
+			tiesMayDiffer := longest > depth+8 && (longest > depth+16 || s.restsDiffer(entries, depth+8))
 			s.sortByPrefix(entries, spare)
-			if longest > depth+8 {
+			if tiesMayDiffer {
 				s.sortTies(entries, spare, depth+8)
 			}
 			return
@@ -92,6 +93,19 @@ func (s *radixSorter) loadPrefixes(entries []entry, depth int) (longest int, var
 		longest = max(longest, e.keyLen())
 	}
 	return longest, diff != 0
+}
+
+// restsDiffer reports whether two keys differ in a byte from depth on that both have, where none has more than eight.
+// Often all end alike, as with a string's terminator. Finding that out is cheap while the entries are in the buffer's order.
+func (s *radixSorter) restsDiffer(entries []entry, depth int) bool {
+	bytes := memory.SpanOf(s.bytes).From(depth)
+	var ones, zeros uint64
+	for i := 0; i < len(entries) && ones&zeros == 0; i++ {
+		inKey, _ := memory.Masks(max(0, entries[i].keyLen()-depth))
+		word := bytes.Word(int(entries[i].key))
+		ones, zeros = ones|word&inKey, zeros|^word&inKey
+	}
+	return ones&zeros != 0
 }
 
 func (s *radixSorter) sortTies(entries, spare []entry, depth int) {
