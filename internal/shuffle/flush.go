@@ -4,6 +4,7 @@ import (
 	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/shuffle/spill"
 )
 
 // flush turns the buffer into a run.
@@ -144,30 +145,26 @@ func mergeGroups(spec *Spec) Combiner {
 	}
 }
 
+func (w *Writer) newBlob() *spill.Writer { return w.store.NewWriter(w.staging, w.step.Task.Pages) }
+
 func (w *Writer) newSegmentWriter() *segmentWriter {
-	pages := w.step.Task.Pages
-	out := &segmentWriter{blob: w.store.NewWriter(w.staging, pages)}
-	if w.sampling {
-		out.index = &segmentWriter{blob: w.store.NewWriter(w.indexStaging, pages)}
-	}
-	return out
+	return &segmentWriter{blob: w.newBlob(), index: w.index}
 }
 
 func (w *Writer) finishRun(out *segmentWriter, offsets []int64) (err error) {
 	r, size := &run{side: w.origin.Side}, out.blob.Size()
 	w.step.BytesOut += size
-	if out.index == nil {
-		err = writeOffsets(out.blob, offsets)
-	} else {
-		r.index, err = out.index.close()
-	}
-	if err != nil {
-		return err
+	if w.index == nil {
+		if err := writeOffsets(out.blob, offsets); err != nil {
+			return err
+		}
 	}
 	r.segment, err = out.close()
 	w.step.CountSpill(r.blob.Spilled())
-	if out.index == nil {
+	if w.index == nil {
 		r.end, r.directory, r.directoryAt = size, r.blob, size
+	} else if err == nil {
+		r.index, err = w.index.moveTo(w.newBlob())
 	}
 	w.runs = append(w.runs, r)
 	return err

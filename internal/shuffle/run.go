@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"sync"
 
+	"github.com/samber/lo"
+
 	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/task"
@@ -15,6 +17,8 @@ import (
 type segment struct {
 	blob       *spill.Blob
 	start, end int64
+	// overlap is how much of its end is the start of the next range's segment too.
+	overlap int64
 	// largest bounds the size of a record.
 	largest int
 	// shared is a prefix of every key, if they are sorted.
@@ -28,7 +32,7 @@ type run struct {
 	// end. It is in a blob so that runs times partitions need not fit in memory.
 	directory   *spill.Blob
 	directoryAt int64
-	// index stands in for the directory until sampled ranges are known.
+	// index stands in for the directory until sampled ranges are known. That then has two offsets for each, which its start lies between.
 	index segment
 	// only is the one partition of a run that has neither.
 	only int
@@ -47,16 +51,21 @@ func (r *run) partitions(from, to int, pages []byte) (s segment, err error) {
 		}
 		return s, nil
 	}
-	var pair [2 * offsetSize]byte
+	var words [4 * offsetSize]byte
+	size := lo.Ternary(r.index.blob == nil, offsetSize, 2*offsetSize)
+	first, second := words[:size], words[size:2*size]
 	if to == from+1 {
-		err = r.directory.ReadAt(pair[:], r.directoryAt+int64(from)*offsetSize, pages)
+		err = r.directory.ReadAt(words[:2*size], r.directoryAt+int64(from*size), pages)
 	} else {
-		err = cmp.Or(r.directory.ReadAt(pair[:offsetSize], r.directoryAt+int64(from)*offsetSize, pages),
-			r.directory.ReadAt(pair[offsetSize:], r.directoryAt+int64(to)*offsetSize, pages))
+		err = cmp.Or(r.directory.ReadAt(first, r.directoryAt+int64(from*size), pages),
+			r.directory.ReadAt(second, r.directoryAt+int64(to*size), pages))
 	}
-	s.start, s.end = int64(binary.LittleEndian.Uint64(pair[:])), int64(binary.LittleEndian.Uint64(pair[offsetSize:]))
+	s.start, s.end = offsetIn(first), offsetIn(second[size-offsetSize:])
+	s.overlap = s.end - offsetIn(second)
 	return s, err
 }
+
+func offsetIn(stored []byte) int64 { return int64(binary.LittleEndian.Uint64(stored)) }
 
 func writeOffsets(w *spill.Writer, offsets []int64) error {
 	var word [offsetSize]byte
@@ -78,13 +87,9 @@ type segmentWriter struct {
 	shared  []byte
 	started bool
 	header  [longHeader]byte
-	// index, if set, gets a key and its offset every indexStep bytes. Keys are
-	// cut like samples, which does not change how they compare with one.
-	index       *segmentWriter
-	nextIndexed int64
+	// index may be nil.
+	index *runIndex
 }
-
-const indexStep = 2 << 10
 
 func (w *segmentWriter) noteKey(key []byte) {
 	if !w.started {
@@ -115,7 +120,7 @@ func (w *segmentWriter) writeShort(batch []Record) (n int) {
 	free, at := w.blob.Free(), 0
 	limit := len(free) - 2*longMark - memory.Slack
 	if w.index != nil {
-		limit = min(limit, int(w.nextIndexed-w.blob.Size()))
+		limit = min(limit, int(w.index.due-w.blob.Size()))
 	}
 	for out := memory.SpanOf(free); n < len(batch) && at < limit; n++ {
 		key, value := batch[n].Key, batch[n].Value
@@ -137,12 +142,8 @@ func (w *segmentWriter) write(r Record) error {
 	w.noteKey(r.Key)
 	size := r.size()
 	w.largest = max(w.largest, size)
-	if w.index != nil && w.blob.Size() >= w.nextIndexed {
-		offset := binary.LittleEndian.AppendUint64(w.header[:0], uint64(w.blob.Size()))
-		if err := w.index.write(Record{r.Key[:min(len(r.Key), maxSampleKey)], offset}); err != nil {
-			return err
-		}
-		w.nextIndexed = w.blob.Size() + indexStep
+	if w.index != nil && w.blob.Size() >= w.index.due {
+		w.index.add(r.Key, w.blob.Size())
 	}
 	if free := w.blob.Free(); size < len(free) {
 		w.blob.Filled(len(append(append(appendHeader(free[:0], r), r.Key...), r.Value...)))
@@ -234,14 +235,6 @@ func (c *cursor) advance(pages []byte) error {
 	c.unread = c.buffer[:kept+n]
 	c.done = !c.parse()
 	return nil
-}
-
-// offset returns where the current record starts in the blob, or the end if done.
-func (c *cursor) offset() int64 {
-	if c.done {
-		return c.rest.end
-	}
-	return c.rest.start - int64(len(c.unread)+c.size())
 }
 
 // minCursor is the least that is worth reading at a time.

@@ -2,7 +2,6 @@ package shuffle
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"sync"
 
@@ -91,7 +90,7 @@ func (rs *Runs) sorted(step *task.Step, slice Slice, runs []*run) (Stream, error
 	}
 	sorter := NewSorter(step)
 	if rs.sampler != nil {
-		if err := rs.indexRuns(step, sorter.staging, sorter.buffer.bytes); err != nil {
+		if err := rs.indexRuns(t, sorter.staging, sorter.buffer.bytes); err != nil {
 			return nil, err
 		}
 	}
@@ -101,7 +100,7 @@ func (rs *Runs) sorted(step *task.Step, slice Slice, runs []*run) (Stream, error
 		for from := slice.From; from < slice.To; from += width {
 			s, err := r.partitions(from, from+width, t.Pages)
 			if err = cmp.Or(err, t.Poll()); err == nil && s.end > s.start {
-				step.BytesIn += s.end - s.start
+				step.BytesIn += s.end - s.start - s.overlap
 				err = load(s)
 			}
 			if err != nil {
@@ -112,7 +111,11 @@ func (rs *Runs) sorted(step *task.Step, slice Slice, runs []*run) (Stream, error
 	if err := finish(); err != nil {
 		return nil, err
 	}
-	return sorter.Stream()
+	stream, err := sorter.Stream()
+	if rs.sampler != nil {
+		stream = &cutStream{whole: stream, keys: keysOf(rs.boundaries, slice)}
+	}
+	return stream, err
 }
 
 // allowLargest is for records that fit a workspace, but whose values and what a sink makes of them are on the heap.
@@ -162,38 +165,4 @@ func (rs *Runs) newLoader(step *task.Step, sorter *Sorter) (load func(segment) e
 		step.Combined += counted.Combined
 		return f.close()
 	}
-}
-
-// indexRuns makes sure that every run has its directory. The first readers share
-// the work: each takes the runs that nobody is indexing, then waits for the rest.
-func (rs *Runs) indexRuns(step *task.Step, staging, space []byte) error {
-	t := step.Task
-	// Waiting for the pool's reserve while holding a run could deadlock with its holder.
-	largest := segment{end: math.MaxInt64, largest: rs.largest}
-	scan, err := bufferFor(t, &largest, space[minCursor:])
-	if err != nil {
-		return err
-	}
-	index := func(r *run) error {
-		defer r.mu.Unlock()
-		if r.directory != nil {
-			return nil
-		}
-		return r.writeDirectory(t, rs.boundaries, len(rs.slices), rs.store.NewWriter(staging, t.Pages), space[:minCursor], scan[:r.need()])
-	}
-	var busy []*run
-	for _, r := range rs.runs {
-		if !r.mu.TryLock() {
-			busy = append(busy, r)
-		} else if err := index(r); err != nil {
-			return err
-		}
-	}
-	for _, r := range busy {
-		r.mu.Lock()
-		if err := index(r); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -3,13 +3,9 @@ package shuffle
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"math"
 	"slices"
 	"sync"
-
-	"github.com/mr2/mr2/internal/shuffle/spill"
-	"github.com/mr2/mr2/internal/task"
 )
 
 const (
@@ -117,43 +113,4 @@ func (s *sampler) boundaries(ranges int) [][]byte {
 		}
 	}
 	return boundaries
-}
-
-// writeDirectory gives a sorted run its directory. For each boundary the index leads to
-// within indexStep bytes, and a short scan finds the place.
-func (r *run) writeDirectory(
-	t *task.Task, boundaries [][]byte, partitions int, directory *spill.Writer, indexBuffer, scanBuffer []byte,
-) error {
-	index := cursor{buffer: indexBuffer, rest: r.index}
-	err := index.advance(t.Pages)
-	offsets := make([]int64, 1, partitions+1)
-	for _, boundary := range boundaries {
-		scan := cursor{buffer: scanBuffer, rest: r.segment}
-		scan.rest.start = offsets[len(offsets)-1]
-		for err == nil && !index.done && bytes.Compare(index.Key, boundary) < 0 {
-			scan.rest.start = int64(binary.LittleEndian.Uint64(index.Value))
-			err = index.advance(t.Pages)
-		}
-		for first := true; err == nil && (first || !scan.done && bytes.Compare(scan.Key, boundary) < 0); first = false {
-			err = scan.advance(t.Pages)
-		}
-		if err = cmp.Or(err, t.Poll()); err != nil {
-			return err
-		}
-		offsets = append(offsets, scan.offset())
-	}
-	if err != nil {
-		return err
-	}
-	for len(offsets) <= partitions {
-		offsets = append(offsets, r.end)
-	}
-	if err := writeOffsets(directory, offsets); err != nil {
-		return err
-	}
-	blob, err := directory.Close()
-	if err == nil {
-		r.directory = blob
-	}
-	return err
 }

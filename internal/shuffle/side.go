@@ -16,6 +16,8 @@ type Records func(visit func([]Record) error) error
 type Side struct {
 	runs       []*run
 	partitions int
+	// boundaries are set if they were sampled.
+	boundaries [][]byte
 }
 
 // Side returns one that is complete. The other may still be written.
@@ -26,7 +28,7 @@ func (rs *Runs) Side(side int) Side {
 	if runs == nil {
 		runs = runsOf(rs.Outputs)
 	}
-	return Side{lo.Filter(runs, func(r *run, _ int) bool { return r.side == side }), rs.Partitions}
+	return Side{lo.Filter(runs, func(r *run, _ int) bool { return r.side == side }), rs.Partitions, rs.boundaries}
 }
 
 // Partitions returns how many it has.
@@ -57,6 +59,7 @@ func (s Side) Part(t *task.Task, buffer []byte, slice Slice, bytes *int64) Recor
 			return func(func([]Record) error) error { return err }
 		} else if found.end > found.start {
 			segments, size = append(segments, found), size+found.end-found.start
+			*bytes -= found.overlap
 		}
 	}
 	// A part has the records that start in its share of the bytes.
@@ -65,6 +68,9 @@ func (s Side) Part(t *task.Task, buffer []byte, slice Slice, bytes *int64) Recor
 	*bytes += to - from
 	records := make([]Record, min(batch.Max, size/shortHeader))
 	return func(visit func([]Record) error) (err error) {
+		if s.boundaries != nil {
+			visit = keysOf(s.boundaries, slice).filter(visit)
+		}
 		var at int64
 		for i := 0; i < len(segments) && err == nil && at < to; i++ {
 			s := segments[i]

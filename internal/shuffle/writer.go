@@ -36,8 +36,8 @@ type Writer struct {
 
 	buffer buffer
 	// partitions views the buffer from its far end: record i's partition is i from the last.
-	partitions            []uint32
-	staging, indexStaging []byte
+	partitions []uint32
+	staging    []byte
 	// offsets has a place for each partition of a run and for its end. Until a
 	// flush, that after a partition's holds its size.
 	offsets []int64
@@ -46,9 +46,11 @@ type Writer struct {
 	hashesKey bool
 	// partitioner, if set, stands in for the hash.
 	partitioner func(key []byte, partitions int) int
-	sampling    bool
-	position    uint64
-	sampler     sampler
+	// With sampling, runs have an index in place of a directory.
+	sampling bool
+	index    *runIndex
+	position uint64
+	sampler  sampler
 	// sampled is a small chunk that samples' keys share.
 	sampled []byte
 
@@ -60,8 +62,6 @@ const (
 	// An unsorted run stays near the cache, as long as its segments are worth a read each.
 	minScatter    = 512 << 10
 	segmentTarget = 24 << 10
-	// indexStagingSize is one page of a blob.
-	indexStagingSize = 4 << 10
 )
 
 // NewWriter takes one share of the step's task. combiner may be nil.
@@ -81,7 +81,7 @@ func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *
 	var region []byte
 	w.staging, region = step.Task.Share()
 	if w.sampling = in.sampler != nil; w.sampling {
-		w.indexStaging, region = region[:indexStagingSize], region[indexStagingSize:]
+		w.index, region = newRunIndex(region)
 		w.position = uint64(origin.Port)<<54 + uint64(origin.Task)<<34
 		w.sampler = in.sampler.forTask()
 		if in.isKept {

@@ -10,6 +10,8 @@ type extent struct {
 	offset      int64 // within either
 }
 
+func (e extent) endOnDisk() int64 { return e.offset + pagesFor(e.size)*pageSize }
+
 // Blob is an immutable byte sequence. Tasks may read it at once.
 type Blob struct {
 	store   *Store
@@ -126,7 +128,7 @@ func (w *Writer) extend(e extent) {
 	b.size += e.size
 	if len(b.extents) > 0 {
 		last := &b.extents[len(b.extents)-1]
-		if e.file != nil && e.file == last.file && last.size%pagePayload == 0 && e.offset == last.offset+pagesFor(last.size)*pageSize {
+		if e.file != nil && e.file == last.file && last.size%pagePayload == 0 && e.offset == last.endOnDisk() {
 			last.size += e.size
 			return
 		}

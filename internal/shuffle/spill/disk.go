@@ -8,12 +8,15 @@
 package spill
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/samber/lo"
 	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/storage"
@@ -88,6 +91,30 @@ func (d *Disk) isOpen() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return !d.closed
+}
+
+// discard gives back the space of extents, unless they are kept. Each call may wait for the device, so neighbours go in one,
+// and the files beside each other.
+func (d *Disk) discard(extents []extent) {
+	slices.SortFunc(extents, func(a, b extent) int { return cmp.Compare(a.offset, b.offset) })
+	var files sync.WaitGroup
+	for file, extents := range lo.GroupBy(extents, func(e extent) *scratchFile { return e.file }) {
+		if file.salt == 0 && d.isOpen() {
+			files.Go(func() { file.discard(extents) })
+		}
+	}
+	files.Wait()
+}
+
+// discard takes extents in their order.
+func (f *scratchFile) discard(extents []extent) {
+	start := extents[0].offset
+	for i, e := range extents {
+		if i == len(extents)-1 || extents[i+1].offset != e.endOnDisk() {
+			f.Discard(start, e.endOnDisk()-start)
+			start = lo.NthOrEmpty(extents, i+1).offset
+		}
+	}
 }
 
 func (d *Disk) writeError(err error) error {

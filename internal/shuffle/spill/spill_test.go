@@ -11,6 +11,7 @@ import (
 
 	"github.com/mr2/mr2/internal/shuffle/spill"
 	"github.com/mr2/mr2/internal/storage"
+	"github.com/mr2/mr2/internal/storage/local"
 	. "github.com/mr2/mr2/internal/testing/testkit"
 )
 
@@ -46,4 +47,37 @@ func TestADamagedPageIsFound(t *testing.T) {
 	w := spill.NewStore(nil, disk).NewWriter(make([]byte, 4096), pages)
 	OK(t, w.Write(make([]byte, 1000)))
 	Equal(t, errors.Is(lo.Must(w.Close()).ReadAt(make([]byte, 1), 0, pages), storage.ErrCorrupt), true)
+}
+
+// discarding is a file system whose scratch files list what is discarded, and lose it.
+type discarding struct {
+	local.FS
+	storage.Scratch
+	ranges [][2]int64
+}
+
+func (d *discarding) CreateScratch(dir string) (_ storage.Scratch, err error) {
+	d.Scratch, err = d.FS.CreateScratch(dir)
+	return d, err
+}
+
+func (d *discarding) Discard(offset, length int64) {
+	d.ranges = append(d.ranges, [2]int64{offset, length})
+	lo.Must(d.WriteAt(make([]byte, length), offset))
+}
+
+func TestAStoreDiscardsItsNeighbouringBlobsTogetherAndSparesAnothers(t *testing.T) {
+	const page = 4096
+	files, pages := new(discarding), make([]byte, page)
+	disk := spill.NewDisk(files, t.TempDir(), 1, func() {})
+	defer disk.Close()
+	freed, kept := spill.NewStore(nil, disk), spill.NewStore(nil, disk)
+	blobs := lo.Map([]*spill.Store{freed, freed, kept, freed, freed, freed}, func(store *spill.Store, _ int) *spill.Blob {
+		w := store.NewWriter(make([]byte, page), pages)
+		OK(t, w.Write(make([]byte, 5000)))
+		return lo.Must(w.Close())
+	})
+	freed.Free()
+	Equal(t, files.ranges, [][2]int64{{0, 4 * page}, {6 * page, 6 * page}})
+	OK(t, blobs[2].ReadAt(make([]byte, 5000), 0, pages))
 }

@@ -166,10 +166,8 @@ func (s *Store) Free() {
 	if s.held > 0 {
 		s.budget.Unhold(s)
 	}
-	for i := 0; i < len(s.onDisk) && s.disk.isOpen(); i++ {
-		if e := s.onDisk[i]; e.file.salt == 0 {
-			e.file.Discard(e.offset, pagesFor(e.size)*pageSize)
-		}
+	if len(s.onDisk) > 0 {
+		s.disk.discard(s.onDisk)
 	}
 	s.slabs, s.held, s.onDisk = nil, 0, nil
 }
