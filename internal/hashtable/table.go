@@ -251,3 +251,19 @@ func (t *Table) Each(visit func(encoded []byte, value schema.Ref) error) error {
 	}
 	return nil
 }
+
+// EachByNumber is Each for a table whose values are the numbers from zero, in their order.
+func (t *Table) EachByNumber(visit func(encoded []byte, number int) error) error {
+	keys := make([]key, t.count+1)
+	for slot := t.slots; len(slot) > 0; slot = slot[t.stride:] {
+		isTaken := (slot[1] | -slot[1]) >> 63
+		keys[slot[keyWords]+isTaken] = key{slot[0], slot[1]} // Free slots all go to the first.
+	}
+	room := new([16 + memory.Slack]byte)
+	for number, k := range keys[1:] {
+		if err := visit(k.bytes(t.long, room), number); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -241,13 +241,12 @@ func (f *folder) makeTotals(values batch.Vector, rows []int32) {
 }
 
 // drain writes every total out, and gives the table up unless it goes on.
-func (f *folder) drain(goesOn bool) error {
-	err := f.table.Each(func(key []byte, stored schema.Ref) error {
-		if f.heap != nil {
-			return f.write(key, f.heap.at(stored))
-		}
-		return f.write(key, f.flat.Load(stored))
-	})
+func (f *folder) drain(goesOn bool) (err error) {
+	if f.heap != nil { // In the order that they and their strings were made, they are read without a cache miss for each.
+		err = f.table.EachByNumber(func(key []byte, number int) error { return f.write(key, f.heap.totals[number]) })
+	} else {
+		err = f.table.Each(func(key []byte, stored schema.Ref) error { return f.write(key, f.flat.Load(stored)) })
+	}
 	f.heap.reset()
 	f.seen, f.drained = 0, f.table.Len()
 	if goesOn || f.isSure {

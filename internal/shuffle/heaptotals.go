@@ -9,7 +9,7 @@ import (
 
 const (
 	maxHeapTotals = 16 << 20
-	vectorBytes   = 8 << 10
+	vectorBytes   = 64 << 10
 	// pinnedByText is the most that a short string keeps alive.
 	pinnedByText = 16 << 10
 )
@@ -39,7 +39,7 @@ type heapTotals struct {
 
 func newHeapTotals(shape *schema.Shape, limit int) *heapTotals {
 	h := &heapTotals{shape: shape, detach: schema.NewDetach(shape.Go), next: schema.New(shape.Go), limit: min(limit, maxHeapTotals)}
-	h.overhead = 16 + int(shape.Go.Size())
+	h.overhead = 32 + int(shape.Go.Size())
 	grows := func(t *schema.Type) bool {
 		return t.Kind == schema.String || t.Kind == schema.Bytes || t.Kind == schema.Marshaled || t.Kind >= schema.Slice
 	}
@@ -62,8 +62,6 @@ func newHeapTotals(shape *schema.Shape, limit int) *heapTotals {
 
 func (h *heapTotals) isFull() bool { return h != nil && h.size >= h.limit }
 
-func (h *heapTotals) at(slot schema.Ref) schema.Ref { return h.totals[*schema.At[int](slot)] }
-
 func (h *heapTotals) reset() {
 	if h != nil {
 		clear(h.totals)
@@ -80,7 +78,7 @@ func (h *heapTotals) fold(f *folder, values batch.Vector, rows []int32) {
 			h.totals = append(h.totals, h.newTotal())
 			h.size += h.overhead
 		}
-		f.totals[i] = h.at(slot)
+		f.totals[i] = h.totals[*schema.At[int](slot)]
 		for _, offset := range h.texts {
 			h.before = append(h.before, f.totals[i].Add(offset).Text())
 		}
@@ -140,6 +138,8 @@ func (h *heapTotals) newTotal() schema.Ref {
 	} else {
 		h.spares = min(len(h.totals), vectorBytes/int(size+1))
 		h.spare = schema.NewVector(h.shape.Go, h.spares+1)
+		// A new page that is read first is copied when it is written, which interrupts every other core.
+		clear(schema.Vector[byte](h.spare, (h.spares+1)*int(size)))
 	}
 	return h.spare
 }
