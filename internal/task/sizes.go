@@ -36,3 +36,17 @@ func (j *Job) FitSplits(input int64) {
 		j.Note("splits of " + pool.Size(size))
 	}
 }
+
+// EvenSplitSize adjusts a large split size so that a file has one, two or a multiple of four
+// equal splits. Then its last one does not run alone while other workers idle.
+func EvenSplitSize(fileSize, about int64) int64 {
+	const group, large = 4, 8 << 20
+	if about < large || fileSize <= about {
+		return about
+	}
+	count := int64(2)
+	if fileSize/about >= 2 {
+		count = (fileSize/about + group/2) / group * group
+	}
+	return (fileSize + count - 1) / count
+}

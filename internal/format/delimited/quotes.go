@@ -46,23 +46,37 @@ type quoteProbe struct {
 
 func init() { gob.Register(quoteProbe{}) }
 
+// Run tries the split's tail first. A few quoted fields bring both ways into step, and then nothing before them matters.
 func (p quoteProbe) Run(t *task.Task) ([]byte, error) {
+	const maxTail = 64 << 10
 	f := p.Split.file(&Dialect{Syntax: CSV, Terminator: p.Terminator, MaxRecord: p.MaxRecord, Backslashes: p.Backslashes}, nil)
-	outside, inside := false, true
-	err := f.using(t, func(opened io.ReaderAt, s *scanner) error {
-		end, err := f.seek(s, opened, p.Split.Index)
-		for more := true; more && err == nil && s.offset < end; {
-			var line []byte
-			start := s.offset
-			if line, more, err = s.next(false); err != nil {
-				return fmt.Errorf("%s, line %d: %w", f.Path, f.lineAt(opened, start, t.Pages), err)
-			}
-			if bytes.IndexByte(line, '"') >= 0 {
-				outside, inside = f.endsInQuotes(line, outside), f.endsInQuotes(line, inside)
-			}
+	start, end := f.bounds(p.Split.Index)
+	var outside, inside bool
+	err := f.using(t, func(opened io.ReaderAt, s *scanner) (err error) {
+		if outside, inside, err = f.followQuotes(s, opened, end-min(maxTail, (end-start)/4), end); err == nil && outside != inside {
+			outside, inside, err = f.followQuotes(s, opened, start, end)
 		}
 		return err
 	})
 	state := map[bool]byte{false: outsideQuotes, true: insideQuotes}
 	return []byte{outsideQuotes: state[outside], insideQuotes: state[inside]}, err
+}
+
+// followQuotes reports whether the lines that begin between two offsets end in quotes, if they start outside them and if inside.
+func (f *file) followQuotes(s *scanner, opened io.ReaderAt, start, end int64) (outside, inside bool, err error) {
+	inside, err = true, f.seek(s, opened, start, end)
+	for more := true; more && err == nil && s.offset < end; {
+		var line []byte
+		lineStart := s.offset
+		if line, more, err = s.next(false); err != nil {
+			return false, false, fmt.Errorf("%s, line %d: %w", f.Path, f.lineAt(opened, lineStart, s.task.Pages), err)
+		}
+		if bytes.IndexByte(line, '"') >= 0 {
+			outside, inside = f.endsInQuotes(line, outside), f.endsInQuotes(line, inside)
+		} else {
+			unquoted, _, _ := bytes.Cut(s.unread[:max(0, min(int64(len(s.unread)), end-s.offset))], []byte{'"'})
+			s.advance(bytes.LastIndexByte(unquoted, s.newline[0]) + 1)
+		}
+	}
+	return outside, inside, err
 }

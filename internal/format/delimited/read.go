@@ -107,7 +107,8 @@ func (r *reader) readWhole(opened io.Reader, c Compression, size int64) error {
 
 func (r *reader) readSplit(opened io.ReaderAt, split int) error {
 	s := &r.scanner
-	end, err := r.seek(s, opened, split)
+	from, end := r.bounds(split)
+	err := r.seek(s, opened, from, end)
 	start := s.offset
 	r.firstLine = sync.OnceValue(func() int64 { return r.lineAt(opened, start, r.step.Task.Pages) })
 	// The rest of a record that began in an earlier split is not ours.

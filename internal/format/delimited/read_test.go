@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -202,4 +203,23 @@ func TestTextThatStartsLikeAByteOrderMarkComesBack(t *testing.T) {
 	Equal(t, Read(t, files.ReadCSV[string](Write(t, rows, files.WriteCSV))), rows)
 	Equal(t, Read(t, files.ReadTSV[string](Write(t, rows, files.WriteTSV))), rows)
 	Equal(t, Read(t, files.ReadLines(Write(t, rows, files.WriteLines))), rows)
+}
+
+func TestSplitsFindTheirRecordsHoweverRareQuotesAre(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 3))
+	pick := func(choices ...int) int { return choices[random.IntN(len(choices))] }
+	for range 30 {
+		quoted := []string{"a,b", `"`, "\n", strings.Repeat("1,looks like a row\n", pick(1, 30, 200)), ",\"\n\"x\",\n\""}
+		rarity, text := pick(1, 5, 100), new(strings.Builder)
+		w := csv.NewWriter(text)
+		want := lo.Times(400, func(i int) person {
+			name := lo.Ternary(random.IntN(rarity) == 0, quoted[random.IntN(len(quoted))], "plain")
+			lo.Must0(w.Write([]string{fmt.Sprint(i), name}))
+			return person{int64(i), name}
+		})
+		w.Flush()
+		got, err := TryRead(t, files.ReadCSV[person](File(t, "a.csv", text.String())), int64(pick(150, 700, 2500)+random.IntN(50)))
+		OK(t, err)
+		Equal(t, got, want)
+	}
 }

@@ -44,7 +44,7 @@ func readNeed() pool.Need { return pool.Need{Buffers: 1, Files: 1} }
 func (d *Dialect) Splits(job *task.Job, inputs []dataset.File, target *dataset.Target) (splits []task.Split, err error) {
 	files := make([]*file, len(inputs))
 	for i := range inputs {
-		files[i] = &file{File: &inputs[i], Dialect: d, target: target, splitSize: evenSplitSize(inputs[i].Size, job.SplitSize)}
+		files[i] = &file{File: &inputs[i], Dialect: d, target: target, splitSize: task.EvenSplitSize(inputs[i].Size, job.SplitSize)}
 		if err := files[i].inspect(job); err != nil {
 			return nil, err
 		}
@@ -80,17 +80,6 @@ func (f *file) split(i int) task.Split {
 		split.Size *= assumedRatio
 	}
 	return split
-}
-
-// evenSplitSize adjusts a large split size so that a file has a multiple of four
-// equal splits. Then its last one does not run alone while other workers idle.
-func evenSplitSize(fileSize, about int64) int64 {
-	const group, large = 4, 8 << 20
-	if about < large || fileSize/about < group {
-		return about
-	}
-	count := (fileSize/about + group/2) / group * group
-	return (fileSize + count - 1) / count
 }
 
 func (f *file) splitCount() int {
@@ -150,16 +139,20 @@ func (f *file) inspect(job *task.Job) error {
 	})
 }
 
-// seek starts the scanner at the first line that begins in split i, and returns the split's end.
-func (f *file) seek(s *scanner, opened io.ReaderAt, i int) (end int64, err error) {
-	start := int64(i) * f.splitSize
-	end = min(f.Size, start+f.splitSize)
-	s.newline, s.offset = f.head.newline, max(start-1, f.head.dataStart)
+// bounds returns the offsets of split i.
+func (f *file) bounds(i int) (start, end int64) {
+	start = int64(i) * f.splitSize
+	return start, min(f.Size, start+f.splitSize)
+}
+
+// seek starts the scanner at the first line that begins from start on, or past end.
+func (f *file) seek(s *scanner, opened io.ReaderAt, start, end int64) error {
+	s.newline, s.offset, s.unread, s.eof = f.head.newline, max(start-1, f.head.dataStart), nil, false
 	s.source = io.NewSectionReader(opened, s.offset, f.Size-s.offset)
 	if start > f.head.dataStart {
-		err = s.skipLine(end)
+		return s.skipLine(end)
 	}
-	return end, err
+	return nil
 }
 
 // lineAt returns the number of the line at offset, or 0 if the file cannot be read.

@@ -90,6 +90,15 @@ func TestAnySplitOfARowGroupGivesItsRows(t *testing.T) {
 	Equal(t, bytes.Equal(write(t, job, path, "snappy", valuesOf(want)), file), true)
 }
 
+func TestRowGroupsAreSharedEvenlyAmongSplits(t *testing.T) {
+	c := &cutter{source: source{budget: NewJob(t, 64<<20).Pool}, splitSize: 16 << 20}
+	for i := range int64(13) {
+		c.spans = append(c.spans, sizedSpan{Span: Span{GroupStart: 10 * i, Rows: 10}, size: 3 << 20})
+	}
+	rows := lo.Map(c.pieces(), func(p RowGroups, _ int) [2]int64 { return [2]int64{p.FirstRow, p.Rows} })
+	Equal(t, rows, [][2]int64{{0, 30}, {30, 30}, {60, 40}, {100, 30}})
+}
+
 // edited returns the path of a copy of a file with another footer.
 func edited(t *testing.T, job *task.Job, file []byte, edit func(*footer)) string {
 	f, _, err := (&source{bytes.NewReader(file), int64(len(file)), job.Pool}).readFooter()

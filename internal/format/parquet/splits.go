@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
+	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/base/pool"
 	"github.com/mr2/mr2/internal/dataset"
@@ -42,18 +43,20 @@ func (Reader) Splits(job *task.Job, inputs []dataset.File, target *dataset.Targe
 	err := job.Parallel(len(inputs), pool.Need{Files: 1}, func(t *task.Task, i int) error {
 		t.Locate = func() string { return inputs[i].Path }
 		c := &cutter{file: inputs[i], target: target, splitSize: job.SplitSize}
-		err := c.cutFile(t)
+		if err := c.cutFile(t); err != nil {
+			return err
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		total.add(c.pruning)
 		if !reflect.DeepEqual(latest, c.root) { // Many files share one copy of their schema.
 			latest = c.root
 		}
-		for _, piece := range c.pieces {
+		for _, piece := range c.pieces() {
 			piece.Root = latest
 			splits[i] = append(splits[i], piece.Split(target))
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -73,7 +76,13 @@ type cutter struct {
 	footer    *footer
 	root      *Column
 	row       *node
-	pieces    []RowGroups
+	spans     []sizedSpan
+}
+
+// sizedSpan has the size of its rows, and the memory for reading all of their columns and the widest alone.
+type sizedSpan struct {
+	Span
+	size, heap, widest int64
 }
 
 func (c *cutter) cutFile(t *task.Task) error {
@@ -137,7 +146,7 @@ func (c *cutter) cutGroup(group *rowGroup, start int64) {
 					span.Chunks[i].Passed = pages[at].FirstRowIndex
 				}
 			}
-			c.addSpan(span, int64(float64(size)*float64(span.Rows)/float64(group.Rows)), heap, widest, cuts > 1)
+			c.spans = append(c.spans, sizedSpan{span, int64(float64(size) * float64(span.Rows) / float64(group.Rows)), heap, widest})
 			from += span.Rows
 		}
 	}
@@ -173,21 +182,31 @@ func (c *cutter) measure(group *rowGroup) (chunks []Chunk, size, heap, widest in
 	return chunks, max(size, 8*min(group.Rows, 1<<40)*int64(max(1, len(chunks)))), heap + widest, 3 * widest
 }
 
-// addSpan puts a span in the last piece, or in a new one if that is full.
-func (c *cutter) addSpan(span Span, size, heap, widest int64, alone bool) {
-	first := span.GroupStart + span.Skip
-	if len(c.pieces) == 0 || alone || c.pieces[len(c.pieces)-1].Size >= c.splitSize {
-		c.pieces = append(c.pieces, RowGroups{File: c.file, FirstRow: first})
+// pieces divides the spans evenly. Each goes to the piece in which its middle lies.
+func (c *cutter) pieces() (pieces []RowGroups) {
+	size := task.EvenSplitSize(lo.SumBy(c.spans, func(s sizedSpan) int64 { return s.size }), c.splitSize)
+	var passed, last int64
+	for _, span := range c.spans {
+		if number := (passed + span.size/2) / size; len(pieces) == 0 || number > last {
+			pieces, last = append(pieces, RowGroups{File: c.file, FirstRow: span.GroupStart + span.Skip}), number
+		}
+		c.addSpan(&pieces[len(pieces)-1], span)
+		passed += span.size
 	}
-	p := &c.pieces[len(c.pieces)-1]
+	return pieces
+}
+
+func (c *cutter) addSpan(p *RowGroups, span sizedSpan) {
+	heap := span.heap
 	if most := c.budget.Working() / 2; heap > most {
 		heap = most
-		if len(c.row.children) > 1 && widest < most {
-			p.Staged = min(maxStagedBatch, (most-widest)/2) // Garbage takes as much again.
-			heap = widest + 2*p.Staged
+		if len(c.row.children) > 1 && span.widest < most {
+			p.Staged = min(maxStagedBatch, (most-span.widest)/2) // Garbage takes as much again.
+			heap = span.widest + 2*p.Staged
 		}
 	}
-	p.Spans, p.Rows, p.Size, p.Heap = append(p.Spans, span), first+span.Rows-p.FirstRow, p.Size+size, max(p.Heap, heap)
+	p.Spans, p.Rows = append(p.Spans, span.Span), span.GroupStart+span.Skip+span.Rows-p.FirstRow
+	p.Size, p.Heap = p.Size+span.size, max(p.Heap, heap)
 }
 
 // pageLocations returns nil if the chunk has no index.
