@@ -9,6 +9,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/exec"
 	"github.com/mr2/mr2/internal/join"
 	"github.com/mr2/mr2/internal/lookup"
 	"github.com/mr2/mr2/internal/plan"
@@ -70,9 +71,12 @@ func (s *Shares) Load(phase *plan.Phase, sideOf func(stage *plan.Stage, side int
 			shared.Blocks = choice.Blocks
 			continue
 		}
-		s.job.fail(s.read(&group, stage, shared.Stored, func(records shuffle.Records) error {
-			return s.loadJoin(stage.Join, choice, records, shared, held)
-		}))
+		load := func() error { return s.loadJoin(stage.Join, choice, s.partsOf(stage, shared.Stored), shared, held) }
+		group.Go(func() {
+			if err := exec.Protect(load); err != nil {
+				s.job.fail(&task.Error{Stage: stage.Name, Err: err})
+			}
+		})
 	}
 	group.Wait()
 	return s.job.Context.Err()
@@ -85,14 +89,38 @@ func (s *Shares) read(group *sync.WaitGroup, stage *plan.Stage, side shuffle.Sid
 	}))
 }
 
-func (s *Shares) loadJoin(spec *join.Spec, choice plan.Choice, records shuffle.Records, shared *join.Shared, held *heldMemory) (err error) {
+// partsOf reads a side in tasks, which fail the job themselves.
+func (s *Shares) partsOf(stage *plan.Stage, side shuffle.Side) join.Parts {
+	const worthACore int64 = 512 << 10
+	each := func(parts []shuffle.Side, read func(join.Part) error) error {
+		var group sync.WaitGroup
+		for i, part := range parts {
+			s.job.fail(s.job.launch(&group, preparatory(stage, i, pool.Need{Buffers: 1, Shares: 1}, func(step *task.Step) error {
+				t := step.Task
+				return read(join.Part{Number: i, Records: part.All(t, t.Buffer()), Spare: func(size int) []byte { return t.Shares(1, size) }})
+			})))
+		}
+		group.Wait()
+		return s.job.Context.Err()
+	}
+	parts := side.Divide(s.job.Pool.Workers, max(1, worthACore>>s.job.Plan.Shrink))
+	return join.Parts{
+		Count: len(parts),
+		Each:  func(read func(join.Part) error) error { return each(parts, read) },
+		Whole: func(read func(shuffle.Records) error) error {
+			return each([]shuffle.Side{side}, func(whole join.Part) error { return read(whole.Records) })
+		},
+	}
+}
+
+func (s *Shares) loadJoin(spec *join.Spec, choice plan.Choice, parts join.Parts, shared *join.Shared, held *heldMemory) (err error) {
 	if choice.Way == plan.Shared && !s.job.ForceSpills {
-		shared.Table, err = join.Build(spec, choice.First, records, held.allocate)
+		shared.Table, err = join.Build(spec, choice.First, parts, held.allocate)
 	}
 	if shared.Table != nil || err != nil {
 		return err
 	}
-	if shared.Filter, err = join.NewFilter(spec, records); err != nil {
+	if shared.Filter, err = join.NewFilter(spec, parts); err != nil {
 		return err
 	}
 	_, err = held.pin(shared.Filter.Size()) // It is small, and needed whatever the budget: sizes that are measured depend on it.

@@ -27,8 +27,8 @@ type Filter struct {
 }
 
 // NewFilter returns nil if there are too many keys.
-func NewFilter(spec *Spec, records shuffle.Records) (*Filter, error) {
-	found, err := survey(spec, records)
+func NewFilter(spec *Spec, parts Parts) (*Filter, error) {
+	found, err := survey(spec, parts)
 	if err != nil {
 		return nil, err
 	}
@@ -36,16 +36,17 @@ func NewFilter(spec *Spec, records shuffle.Records) (*Filter, error) {
 	switch {
 	case f.IsExact:
 		f.Words = make([]uint64, found.words())
-		return f, eachInteger(records, func(n int64, _ []byte) {
-			at := uint64(n - f.Least)
-			f.Words[at/64] |= 1 << (at % 64)
-		})
+		return f, found.setBits(parts, f.Words)
 	case found.rows > 2*keysPerWord*maxFilterWords:
 		return nil, nil
 	}
 	f.Words = make([]uint64, min(maxFilterWords, 1+found.rows/keysPerWord))
+	return f, parts.Whole(f.addAll)
+}
+
+func (f *Filter) addAll(records shuffle.Records) error {
 	s := new(scratch)
-	return f, records(func(records []shuffle.Record) error {
+	return records(func(records []shuffle.Record) error {
 		s.setKeys(records)
 		f.add(&s.keys)
 		return nil

@@ -28,7 +28,8 @@ type Reading struct {
 func newMatcher(m matching, s *scratch, out *output) (matcher, error) {
 	t := m.step.Task
 	giveBack := t.Mark()
-	table, err := Build(m.Spec, m.build, m.records, func(size int) ([]byte, error) { return t.Shares(sortingShares, size), nil })
+	allocate := func(size int) ([]byte, error) { return t.Shares(sortingShares, size), nil }
+	table, err := Build(m.Spec, m.build, OnePart(m.records), allocate)
 	if err != nil {
 		return nil, err
 	} else if table != nil {

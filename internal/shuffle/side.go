@@ -2,6 +2,7 @@ package shuffle
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -33,6 +34,18 @@ func (rs *Runs) Side(side int) Side {
 
 // Partitions returns how many it has.
 func (s Side) Partitions() int { return s.partitions }
+
+// Divide cuts it into consecutive parts of about one size, as many as most if each is worth a core.
+func (s Side) Divide(most int, worthACore int64) []Side {
+	total := lo.SumBy(s.runs, func(r *run) int64 { return r.end })
+	parts := slices.Repeat([]Side{{partitions: s.partitions}}, int(max(1, min(int64(most), total/worthACore))))
+	var passed int64
+	for _, r := range s.runs {
+		part := &parts[(passed+r.end/2)*int64(len(parts))/(total+1)]
+		part.runs, passed = append(part.runs, r), passed+r.end
+	}
+	return parts
+}
 
 // IsEmpty reports whether a slice has no records.
 func (s Side) IsEmpty(t *task.Task, slice Slice) (bool, error) {

@@ -139,7 +139,7 @@ func (w *worker) summarize(s *plan.Stage) error {
 		return err
 	}
 	return w.Parallel(1, pool.Need{Buffers: 1}, func(t *task.Task, _ int) (err error) {
-		w.report.Side.Filter, err = join.NewFilter(s.Join, runs.Side(choice.First).All(t, t.Buffer()))
+		w.report.Side.Filter, err = join.NewFilter(s.Join, join.OnePart(runs.Side(choice.First).All(t, t.Buffer())))
 		return err
 	})
 }
