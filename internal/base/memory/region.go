@@ -5,10 +5,32 @@
 // and go back to the system the moment they are freed.
 package memory
 
-import "unsafe"
+import (
+	"sync"
+	"unsafe"
+)
 
 // HugePage is the size in which large regions are best allocated.
 const HugePage = 2 << 20
+
+// UnmapAll spreads the work over some cores, since a gibibyte takes the system a tenth of a second.
+func UnmapAll(regions [][]byte, cores int) {
+	const worthACore = 16 << 20
+	var size int
+	for _, region := range regions {
+		size += len(region)
+	}
+	var others sync.WaitGroup
+	for ways := min(size/worthACore, len(regions), cores); ways > 1; ways-- {
+		some := regions[:len(regions)/ways]
+		others.Go(func() { UnmapAll(some, 1) })
+		regions = regions[len(some):]
+	}
+	for _, region := range regions {
+		Unmap(region)
+	}
+	others.Wait()
+}
 
 // As views b, which must be aligned for T, as values of a pointer-free type.
 func As[T any](b []byte) []T {

@@ -90,12 +90,12 @@ func (p *Pool) Acquire(ctx context.Context, need Need, isLong bool) (*Slot, erro
 		p.fitBallast()
 	}
 	var err error
-	if s.region, err = p.takeRegion(int(s.bytes - need.Heap)); err != nil {
+	if s.region, err = p.takeRegion(int(s.bytes-need.Heap), int(s.bytes)); err != nil {
 		s.Vacate()
 		return nil, err
 	}
 	size := len(s.region) - int(need.Room)
-	s.Workspace, s.Room = s.region[:size:size], s.region[size+min(-size&7, int(need.Room)):] // It is aligned for words.
+	s.Workspace, s.Room = s.region[:size:size], slices.Clip(s.region[size+min(-size&7, int(need.Room)):]) // It is aligned for words.
 	return s, nil
 }
 
@@ -112,23 +112,32 @@ func (p *Pool) fitBallast() {
 	}
 }
 
-// takeRegion reuses an idle workspace, whose pages are faulted in already.
-func (p *Pool) takeRegion(size int) ([]byte, error) {
+// takeRegion returns size bytes for a slot of so many. It reuses an idle region, whose pages are faulted in already.
+func (p *Pool) takeRegion(size, slotBytes int) (region []byte, err error) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	if i := slices.IndexFunc(p.idle, func(region []byte) bool { return len(region) == size }); i >= 0 {
-		found := p.idle[i]
-		p.idle = slices.Delete(p.idle, i, i+1)
-		return found, nil
+	i := slices.IndexFunc(p.idle, func(region []byte) bool { return len(region) == size })
+	if i < 0 {
+		i = slices.IndexFunc(p.idle, func(region []byte) bool { return cap(region) == slotBytes })
 	}
-	p.dropIdle() // Idle regions are outside the accounts, so none may stay beside a new one.
-	return memory.Map(size, false)
+	if i >= 0 {
+		region = p.idle[i]
+		p.idle = slices.Delete(p.idle, i, i+1)
+	} else {
+		p.dropIdle() // Idle regions are outside the accounts, so none may stay beside a new one.
+		region, err = memory.Map(slotBytes, false)
+	}
+	p.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	if region, err = memory.Resize(region, size); err != nil {
+		memory.Unmap(region)
+	}
+	return region, err
 }
 
 func (p *Pool) dropIdle() {
-	for _, r := range p.idle {
-		memory.Unmap(r)
-	}
+	memory.UnmapAll(p.idle, p.Workers)
 	p.idle = nil
 }
 

@@ -115,33 +115,22 @@ func (s *Store) writeSlabs() error {
 		if first.offset, err = file.write(first.bytes[:first.used], pages); err != nil {
 			return err
 		}
-		first.free()
+		s.free(s.slabs[:1])
 		first.file = file
 		s.recordOnDisk([]extent{{size: int64(first.used), file: file, offset: first.offset}})
 	}
 	return nil
 }
 
-func (s *slab) free() {
-	if len(s.bytes) >= minMappedSlab {
-		memory.Unmap(s.bytes)
-	}
-	s.bytes = nil
-}
-
-// freeAll spreads the work over the workers' cores, since a gibibyte takes the system a tenth of a second.
-func freeAll(slabs []*slab, workers int) {
-	const worthACore = 4
-	var others sync.WaitGroup
-	for ways := min(len(slabs)/worthACore, workers); ways > 1; ways-- {
-		some := slabs[:len(slabs)/ways]
-		others.Go(func() { freeAll(some, 1) })
-		slabs = slabs[len(some):]
-	}
+func (s *Store) free(slabs []*slab) {
+	var mapped [][]byte
 	for _, slab := range slabs {
-		slab.free()
+		if len(slab.bytes) >= minMappedSlab {
+			mapped = append(mapped, slab.bytes)
+		}
+		slab.bytes = nil
 	}
-	others.Wait()
+	memory.UnmapAll(mapped, s.budget.Workers)
 }
 
 func (s *Store) recordOnDisk(extents []extent) {
@@ -161,7 +150,7 @@ func (s *Store) Free() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.slabs) > 0 {
-		freeAll(s.slabs, s.budget.Workers)
+		s.free(s.slabs)
 	}
 	if s.held > 0 {
 		s.budget.Unhold(s)
