@@ -47,7 +47,7 @@ func InputOf[V, T any](of func(row V) T) *Input {
 	}}
 }
 
-// Rule computes one field: with a State, or else by Sorted or by a Sketch. It is given no NULL unless it SeesNull.
+// Rule computes one field: with a State, or else of its sorted inputs or a Sketch. It is given no NULL unless it SeesNull.
 type Rule struct {
 	// State is the type of what it keeps for a key. It is nil if the number of inputs is enough.
 	State reflect.Type
@@ -61,15 +61,17 @@ type Rule struct {
 	// Finish stores the result for a state that has taken in so many inputs. That may be none.
 	Finish func(state schema.Ref, inputs int64, result schema.Ref) error
 
-	// Sorted is given the distinct inputs in order, as keys, with the rows of each. It stores its result, or returns the input that is.
-	// It is told the sum of those rows only if it NeedsTotal.
-	Sorted     func(total int64, inputs iter.Seq2[string, int64], result schema.Ref) (chosen string)
-	NeedsTotal bool
+	// Choose is given the distinct inputs in order, as keys, with the rows of each and of all. It returns a copy of the result.
+	Choose         func(total int64, inputs iter.Seq2[[]byte, int64]) (chosen []byte)
+	CountsDistinct bool
 
 	// Observe returns all that a sketch needs of an input, which is given as a key too.
 	Observe   func(key []byte, value schema.Ref) (uint64, error)
 	NewSketch func() Sketch
 }
+
+// IsSorted reports whether it needs each distinct input.
+func (r *Rule) IsSorted() bool { return r.Choose != nil || r.CountsDistinct }
 
 // Kernel takes the selected inputs into the states that lie at an offset in their totals.
 type Kernel func(totals []schema.Ref, offset uintptr, inputs batch.Vector, rows []int32)

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
 	"math/big"
@@ -10,45 +11,37 @@ import (
 )
 
 // DistinctCount returns the rule that counts distinct inputs.
-func DistinctCount(t *schema.Type) (Rule, error) {
-	count := func(_ int64, inputs iter.Seq2[string, int64], result schema.Ref) string {
-		for range inputs {
-			*schema.At[int64](result)++
-		}
-		return ""
-	}
-	return Rule{Sorted: count}, CheckCount(t)
-}
+func DistinctCount(t *schema.Type) (Rule, error) { return Rule{CountsDistinct: true}, CheckCount(t) }
 
 // Quantile returns the rule that keeps the least input that at least q of them do not exceed.
 func Quantile(q float64) (Rule, error) {
 	share, _ := new(big.Rat).SetString(strconv.FormatFloat(q, 'e', -1, 64)) // As floats, 0.7 of 10 is more than 7.
-	choose := func(total int64, inputs iter.Seq2[string, int64], _ schema.Ref) string {
+	choose := func(total int64, inputs iter.Seq2[[]byte, int64]) []byte {
 		needed := new(big.Int).Mul(share.Num(), big.NewInt(-total))
 		left := -needed.Div(needed, share.Denom()).Int64() // Div rounds down.
 		for input, rows := range inputs {
 			left -= rows
 			if left <= 0 {
-				return input
+				return bytes.Clone(input)
 			}
 		}
-		return ""
+		return nil
 	}
-	return Rule{NeedsTotal: true, Sorted: choose}, CheckQuantile(q)
+	return Rule{Choose: choose}, CheckQuantile(q)
 }
 
 // Commonest returns the rule that keeps the input that most rows have, and of several the least.
 func Commonest(*schema.Type) (Rule, error) {
-	choose := func(_ int64, inputs iter.Seq2[string, int64], _ schema.Ref) (commonest string) {
+	choose := func(_ int64, inputs iter.Seq2[[]byte, int64]) (commonest []byte) {
 		var most int64
 		for input, rows := range inputs {
 			if rows > most {
-				commonest, most = input, rows
+				commonest, most = append(commonest[:0], input...), rows
 			}
 		}
 		return commonest
 	}
-	return Rule{Sorted: choose}, nil
+	return Rule{Choose: choose}, nil
 }
 
 // CheckQuantile returns an error unless q is one.

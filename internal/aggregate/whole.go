@@ -1,8 +1,6 @@
 package aggregate
 
 import (
-	"iter"
-
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/codec"
@@ -15,14 +13,17 @@ type Part[A any] struct {
 	Ready uint16
 }
 
-// MergeParts returns what copies the whole fields of a later part into the first.
+// MergeParts returns what copies the whole fields of a later part into the first. Distinct counts may come in several, and add up.
 func MergeParts[A any](whole []Field) codec.Merge {
 	return func(total, next schema.Ref) int {
 		ready := schema.At[Part[A]](next).Ready
 		schema.At[Part[A]](total).Ready |= ready
 		for i := range whole {
-			if ready>>i&1 != 0 {
-				f := &whole[i]
+			switch f := &whole[i]; {
+			case ready>>i&1 == 0:
+			case f.CountsDistinct:
+				*schema.At[int64](total.Add(f.Offset)) += *schema.At[int64](next.Add(f.Offset))
+			default:
 				f.Type.Copy(total.Add(f.Offset), next.Add(f.Offset))
 			}
 		}
@@ -36,53 +37,43 @@ type Whole[V, A any] struct {
 	Fields []Field
 }
 
-// SortedInputs returns what passes visit a row's input for each sorted field, as a key. It serves one task.
-func (w Whole[V, A]) SortedInputs(visit func(field int, key []byte) error) func(row *V) error {
-	return w.inputs(true, func(field int, key []byte, _ schema.Ref) error { return visit(field, key) })
-}
-
-// Observations is SortedInputs for the sketched fields.
-func (w Whole[V, A]) Observations(visit func(field int, observation uint64)) func(row *V) error {
-	return w.inputs(false, func(field int, key []byte, input schema.Ref) error {
-		observation, err := w.Fields[field].Observe(key, input)
-		visit(field, observation)
-		return err
-	})
-}
-
-func (w Whole[V, A]) inputs(sorted bool, visit func(field int, key []byte, input schema.Ref) error) func(row *V) error {
+// InputOf returns what finds a row's input for a field, for one task. That is valid until the next call.
+func (w Whole[V, A]) InputOf(field int) func(row *V) schema.Ref {
+	f := &w.Fields[field]
+	if f.Input != nil {
+		input := f.Input.New()
+		return func(row *V) schema.Ref { return input(schema.RefOf(row)) }
+	}
 	started := new(A)
-	inputs := lo.Map(w.Fields, func(f Field, _ int) func(schema.Ref) schema.Ref {
-		if f.Input != nil {
-			return f.Input.New()
-		}
-		return func(schema.Ref) schema.Ref { return schema.RefOf(started).Add(f.Offset) }
-	})
-	var key []byte
-	return func(row *V) (err error) {
+	return func(row *V) schema.Ref {
 		*started = w.Start(*row)
-		for i := 0; i < len(w.Fields) && err == nil; i++ {
+		return schema.RefOf(started).Add(f.Offset)
+	}
+}
+
+// Observations returns what passes visit a row's observation for each sketched field. It serves one task.
+func (w Whole[V, A]) Observations(visit func(field int, observation uint64)) func(row *V) error {
+	inputs := lo.Times(len(w.Fields), w.InputOf)
+	var key []byte
+	return func(row *V) error {
+		for i := range w.Fields {
 			f := &w.Fields[i]
-			if (f.Sorted != nil) != sorted {
+			if f.IsSorted() {
 				continue
 			}
-			if input := inputs[i](schema.RefOf(row)); !f.Key.Shape.Root.IsNull(input) {
-				key = f.Key.Append(key[:0], input)
-				err = visit(i, key, input)
+			input := inputs[i](row)
+			if f.Key.Shape.Root.IsNull(input) {
+				continue
 			}
+			key = f.Key.Append(key[:0], input)
+			observation, err := f.Observe(key, input)
+			if err != nil {
+				return err
+			}
+			visit(i, observation)
 		}
-		return err
+		return nil
 	}
-}
-
-// SortedPart computes a field of its distinct inputs, as Rule.Sorted does.
-func (w Whole[V, A]) SortedPart(field int, total int64, inputs iter.Seq2[string, int64], arena *schema.Arena) Part[A] {
-	f, result := &w.Fields[field], &Part[A]{Ready: 1 << field}
-	at := schema.RefOf(&result.Value).Add(f.Offset)
-	if chosen := f.Sorted(total, inputs, at); chosen != "" {
-		f.Key.Decode([]byte(chosen), at, arena)
-	}
-	return *result
 }
 
 // SketchedPart computes a field of its sketch.

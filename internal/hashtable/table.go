@@ -27,6 +27,9 @@ const (
 	minSlots = 64
 	// maxPrefetch is how much of a slot is asked for ahead.
 	maxPrefetch = 256
+	typicalLong = 40
+	// Each goes through so many slots at a time.
+	eachStep = 256
 	// A table of fewer words stays sparse, since a collision costs more there than a cache miss.
 	sparseWords = 32 << 10
 	// A table of fewer words is near the cache.
@@ -233,7 +236,7 @@ func (t *Table) add(slot []uint64, k key, keys *Keys) {
 
 // Each visits every key and its value, in no useful order.
 func (t *Table) Each(visit func(encoded []byte, value schema.Ref) error) error {
-	var taken [256]uint32
+	var taken [eachStep]uint32
 	room := new([16 + memory.Slack]byte)
 	for slots := t.slots; len(slots) > 0; {
 		// Whether a slot is taken cannot be predicted, so they are listed without a branch.
@@ -242,6 +245,7 @@ func (t *Table) Each(visit func(encoded []byte, value schema.Ref) error) error {
 			taken[uint8(n)] = uint32(at)
 			n += int((slots[at+1] | -slots[at+1]) >> 63)
 		}
+		t.prefetchLong(slots, taken[:n])
 		for _, at := range taken[:n] {
 			if err := visit(key{slots[at], slots[at+1]}.bytes(t.long, room), schema.RefOf(&slots[at+keyWords])); err != nil {
 				return err
@@ -250,6 +254,18 @@ func (t *Table) Each(visit func(encoded []byte, value schema.Ref) error) error {
 		slots = slots[end:]
 	}
 	return nil
+}
+
+// prefetchLong starts loading the long keys of the slots at some places.
+func (t *Table) prefetchLong(slots []uint64, places []uint32) {
+	var offsets [eachStep]uint32
+	if len(t.long) == 0 {
+		return
+	}
+	for i, at := range places {
+		offsets[uint8(i)] = uint32(slots[at+1]) & -uint32(batch.Count(slots[at+1] >= longTag))
+	}
+	memory.Prefetch(memory.SpanOf(t.long), &offsets[0], 4, len(places), typicalLong)
 }
 
 // EachByNumber is Each for a table whose values are the numbers from zero, in their order.

@@ -238,6 +238,10 @@ func (t *Type) Copy(dst, src Ref) {
 		*At[Cell](dst) = *At[Cell](src)
 	case t.Kind == Time:
 		*dst.Time() = *src.Time()
+	case t.IsPointer() || t.Kind == Map:
+		*At[Ref](dst) = *At[Ref](src)
+	case t.Kind == Bytes || t.Kind == Slice:
+		*dst.Bytes() = *src.Bytes()
 	default:
 		t.Reflect(dst).Set(t.Reflect(src))
 	}

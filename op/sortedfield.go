@@ -1,0 +1,179 @@
+package op
+
+import (
+	"cmp"
+	"encoding/binary"
+	"reflect"
+	"slices"
+
+	"github.com/mr2/mr2/internal/aggregate"
+	"github.com/mr2/mr2/internal/batch"
+	"github.com/mr2/mr2/internal/codec"
+	"github.com/mr2/mr2/internal/exec/operator"
+	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/schema"
+	"github.com/mr2/mr2/internal/shuffle"
+	"github.com/mr2/mr2/internal/task"
+	"github.com/mr2/mr2/pipeline"
+)
+
+// sortedField is a field that needs its distinct inputs. Its shuffle counts the rows of each pair of a key and an input.
+type sortedField[K, V, A any] struct {
+	*aggregate.Field
+	whole  aggregate.Whole[V, A]
+	number int
+	// pair is a struct of a K and, at inputAt, an input that is not NULL.
+	pair    reflect.Type
+	inputAt uintptr
+	// nullable is the input's type as it is given.
+	nullable *schema.Type
+}
+
+func bySorting[K, V, A any](rows plan.Edge, whole aggregate.Whole[V, A], field int) pipeline.Builder[K, aggregate.Part[A]] {
+	f := &sortedField[K, V, A]{Field: &whole.Fields[field], whole: whole, number: field, nullable: whole.Fields[field].Key.Shape.Root}
+	key, input := reflect.TypeFor[K](), f.nullable.NonNull().Go
+	f.pair = reflect.StructOf([]reflect.StructField{{Name: "Key", Type: key}, {Name: "Input", Type: input}})
+	f.inputAt = f.pair.Field(1).Offset
+	count := reflect.TypeFor[int64]()
+	node := newNode(plan.Reducer, plan.CoGroup, "sorted "+f.Name).From(rows, "Aggregate")
+	node.Feeds = []plan.Feed{{Key: f.pair, Value: count, New: operator.OnRows[K, V](f.newPairing)}}
+	node.Shuffle = plan.Settings{Group: keyColumn[K](), Fold: &shuffle.Fold{Merge: codec.IntegerSum(count), IsSum: true}}
+	reduce := f.choose
+	if f.CountsDistinct {
+		reduce = f.countDistinct
+	} else {
+		node.Need.Shares = 1
+	}
+	if f.CountsDistinct && !hasColumns[K]() { // One group would leave all to one task.
+		node.Shuffle.Group, reduce = nil, f.countPairs
+	}
+	node.New = func(step *task.Step, _ bool) operator.Operator {
+		return operator.Operator{Reduce: func(groups *shuffle.Groups) error { return reduce(step, groups) }}
+	}
+	return declare[K, aggregate.Part[A]](node)
+}
+
+// newPairing returns what sends on the pair of each row whose input is not NULL.
+func (f *sortedField[K, V, A]) newPairing(step *task.Step) operator.Process {
+	capacity, inputOf := batch.Capacity(f.pair.Size()), f.whole.InputOf(f.number)
+	pairs, ones, places := batch.NewVector(f.pair, capacity), slices.Repeat([]int64{1}, capacity), make([]int64, capacity)
+	out := new(batch.Batch)
+	return func(b *batch.Batch) error {
+		for rows := range slices.Chunk(b.Rows, capacity) {
+			var n int32
+			for _, row := range rows {
+				if !task.Visit[V](step.Task, b.Places[row]) {
+					return step.Task.Err()
+				}
+				if given := inputOf(batch.At[V](b.Values, row)); !f.nullable.IsNull(given) {
+					t, input, _ := f.nullable.Deref(given)
+					t.Copy(pairs.At(n).Add(f.inputAt), input)
+					*batch.At[K](pairs, n), places[n] = *batch.At[K](b.Keys, row), b.Places[row]
+					n++
+				}
+			}
+			*out = batch.Batch{Keys: pairs, Values: batch.VectorOf(ones), Rows: batch.Range(0, int(n)), Places: places}
+			if err := step.SendBatch(out); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// eachKey emits the field that compute stores for each group, which it reads. It is given the group's first pair,
+// and returns the encoded size of its result.
+func (f *sortedField[K, V, A]) eachKey(step *task.Step, groups *shuffle.Groups, compute func(pair, result schema.Ref) int) error {
+	out, pair := operator.NewGatherer[K, aggregate.Part[A]](step, nil), schema.New(f.pair)
+	for groups.NextGroup() {
+		groups.DecodeKey(pair)
+		key, part := out.Next()
+		*key, *part = *schema.At[K](pair), aggregate.Part[A]{Ready: 1 << f.number}
+		size := compute(pair, schema.RefOf(&part.Value).Add(f.Offset))
+		if err := groups.Err(); err != nil {
+			return err
+		} else if err := out.Add(len(groups.EncodedKey()) + size); err != nil {
+			return err
+		}
+	}
+	if err := groups.Err(); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func (f *sortedField[K, V, A]) countDistinct(step *task.Step, groups *shuffle.Groups) error {
+	rows, spare := schema.RefOf(new(int64)), schema.RefOf(new(int64))
+	return f.eachKey(step, groups, func(_, result schema.Ref) int {
+		for groups.NextValue(rows, spare) {
+			*schema.At[int64](result)++
+		}
+		return 0
+	})
+}
+
+// countPairs is countDistinct for a part of the one group of all rows, where each pair comes as a group.
+func (f *sortedField[K, V, A]) countPairs(step *task.Step, groups *shuffle.Groups) error {
+	part := &aggregate.Part[A]{Ready: 1 << f.number}
+	for groups.NextGroup() {
+		*schema.At[int64](schema.RefOf(&part.Value).Add(f.Offset))++
+	}
+	if err := groups.Err(); err != nil {
+		return err
+	}
+	return step.Send(schema.RefOf(new(K)), schema.RefOf(part))
+}
+
+// choose holds each group, since the sum of its rows must be known before they are gone through.
+func (f *sortedField[K, V, A]) choose(step *task.Step, groups *shuffle.Groups) error {
+	held, arena := &heldInputs{Held: shuffle.NewHeld(step), step: step}, &step.Task.Arena
+	var key []byte
+	return f.eachKey(step, groups, func(pair, result schema.Ref) int {
+		key = append(key[:0], groups.Key.Prefix(groups.EncodedKey(), groups.Group.Reach())...)
+		total, err := held.fill(groups, len(key))
+		if step.Fail(err) != nil { // It sticks to the task.
+			return 0
+		}
+		key = append(key, f.Choose(total, held.all)...)
+		if step.Task.Err() != nil {
+			return 0
+		}
+		groups.Key.Decode(key, pair, arena)
+		t, place := f.nullable.Fill(result, arena)
+		t.Copy(place, pair.Add(f.inputAt))
+		return len(key)
+	})
+}
+
+// heldInputs has the distinct inputs of a group, each after its number of rows.
+type heldInputs struct {
+	*shuffle.Held
+	step        *task.Step
+	reader      shuffle.HeldReader
+	stored      []byte
+	rows, spare int64
+}
+
+// fill takes the current group, whose key has so many bytes.
+func (h *heldInputs) fill(groups *shuffle.Groups, keySize int) (total int64, err error) {
+	h.Reset()
+	for err == nil && groups.NextValue(schema.RefOf(&h.rows), schema.RefOf(&h.spare)) {
+		h.stored = append(binary.AppendUvarint(h.stored[:0], uint64(h.rows)), groups.EncodedKey()[keySize:]...)
+		total, err = total+h.rows, h.Add(h.stored)
+	}
+	return total, cmp.Or(err, groups.Err())
+}
+
+// all ends early if the task fails.
+func (h *heldInputs) all(yield func(input []byte, rows int64) bool) {
+	h.reader.Start(h.Held)
+	for range h.Len() {
+		stored, err := h.reader.Next()
+		if h.step.Fail(cmp.Or(err, h.step.Task.Poll())) != nil {
+			return
+		}
+		if rows, n := binary.Uvarint(stored); !yield(stored[n:], int64(rows)) {
+			return
+		}
+	}
+}
