@@ -11,6 +11,7 @@ import (
 
 	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/plan"
+	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 	"github.com/mr2/mr2/internal/window"
@@ -59,8 +60,13 @@ func timeOf[W any]() func(*W) time.Time {
 
 func slide[K, W, A any](step *task.Step, groups *shuffle.Groups, spec *window.Spec, timeOf func(*W) time.Time) error {
 	var previous []byte
-	group, whole, c := window.NewGroup(spec, step), new(ordered[K, W]), operator.NewContext[K, A](step)
-	emit := func(row *A) error { return c.Send(whole.Key, *row) }
+	keyShape, _ := schema.NewShape(reflect.TypeFor[K](), nil, wholeKey) // The plan has checked it.
+	group, whole, out := window.NewGroup(spec, step), new(ordered[K, W]), operator.NewGatherer[K, A](step, keyShape)
+	emit := func(row *A, size int) error {
+		key, value := out.Next()
+		*key, *value = whole.Key, *row
+		return out.Add(len(previous) + size)
+	}
 	for groups.NextGroup() {
 		shuffle.DecodeKey(groups, whole)
 		previous = previous[:0]
@@ -79,5 +85,8 @@ func slide[K, W, A any](step *task.Step, groups *shuffle.Groups, spec *window.Sp
 			return err
 		}
 	}
-	return groups.Err()
+	if err := groups.Err(); err != nil {
+		return err
+	}
+	return out.Flush()
 }

@@ -22,6 +22,7 @@ type Group struct {
 	current   *cursor
 	computers []computer
 	stored    []byte
+	largest   int
 }
 
 // A row is held as whether it is a peer, its time if frames need that, and its value.
@@ -45,12 +46,13 @@ func (g *Group) Add(row []byte, isPeer bool, at time.Time) error {
 		g.stored = binary.LittleEndian.AppendUint32(g.stored, uint32(at.Nanosecond()))
 	}
 	g.stored = append(g.stored, row...)
+	g.largest = max(len(row), lo.Ternary(g.held.Len() > 0, g.largest, 0))
 	return g.held.Add(g.stored)
 }
 
-// Drain passes on each row with its fields computed. That empties the group.
-func Drain[A any](g *Group, emit func(row *A) error) error {
-	return g.drain(func(row schema.Ref) error { return emit(schema.At[A](row)) })
+// Drain passes on each row with its fields computed, and the size of the largest that those may come from. That empties the group.
+func Drain[A any](g *Group, emit func(row *A, size int) error) error {
+	return g.drain(func(row schema.Ref) error { return emit(schema.At[A](row), g.largest) })
 }
 
 func (g *Group) drain(emit func(row schema.Ref) error) error {
