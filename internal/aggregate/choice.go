@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"cmp"
+
 	"github.com/samber/lo"
 
 	"github.com/mr2/mr2/internal/batch"
@@ -39,17 +41,39 @@ func Extreme(t *schema.Type, sign int) Rule {
 			t.Copy(state, input)
 		}
 	})
-	if t.Kind != schema.Int || t.Size != 8 {
-		return rule
-	}
-	flip := lo.Ternary[int64](sign < 0, 0, -1) // The greatest is the least of the complements.
-	rule.Add = func(totals []schema.Ref, offset uintptr, inputs batch.Vector, rows []int32) {
-		for i, row := range rows {
-			state := schema.At[int64](totals[i].Add(offset))
-			*state = min(*state^flip, *batch.At[int64](inputs, row)^flip) ^ flip
-		}
+	switch {
+	case t.Kind == schema.Int && t.Size == 8:
+		rule.Add, rule.Merge = extremeInteger[int64](sign)
+	case t.Kind == schema.Int && t.Size == 4: // A date is one.
+		rule.Add, rule.Merge = extremeInteger[int32](sign)
+	case t.Kind == schema.Float && t.Size == 8:
+		rule.Add = extremeFloat(sign)
 	}
 	return rule
+}
+
+func extremeInteger[T int32 | int64](sign int) (_ Kernel, merge func(state, next schema.Ref)) {
+	flip := lo.Ternary[T](sign < 0, 0, -1) // The greatest is the least of the complements.
+	add := func(totals []schema.Ref, offset uintptr, inputs batch.Vector, rows []int32) {
+		for i, row := range rows {
+			state := schema.AtOffset[T](totals[i], offset)
+			*state = min(*state^flip, *batch.At[T](inputs, row)^flip) ^ flip
+		}
+	}
+	return add, func(state, next schema.Ref) {
+		*schema.At[T](state) = min(*schema.At[T](state)^flip, *schema.At[T](next)^flip) ^ flip
+	}
+}
+
+func extremeFloat(sign int) Kernel {
+	return func(totals []schema.Ref, offset uintptr, inputs batch.Vector, rows []int32) {
+		for i, row := range rows {
+			state, input := schema.AtOffset[float64](totals[i], offset), *batch.At[float64](inputs, row)
+			if cmp.Compare(-*state, -input) == sign { // NaN is the greatest.
+				*state = input
+			}
+		}
+	}
 }
 
 // First returns the rule that keeps the first input, even if it is NULL.

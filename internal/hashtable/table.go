@@ -173,7 +173,11 @@ func (t *Table) Find(keys *Keys, values []schema.Ref, isMissing []bool) {
 func (t *Table) probe(keys *Keys, values []schema.Ref, isNew []bool, inserts bool) {
 	clear(isNew[:keys.Len()])
 	slots, size, end := memory.SpanOfWords(t.slots), 8*t.stride, 8*len(t.slots)
-	for _, i := range t.findAtHome(keys, values) {
+	others := t.findAtHome(keys, values)
+	if len(keys.long) > 0 && !t.IsNear() {
+		t.prefetchLongAtHome(keys, others)
+	}
+	for _, i := range others {
 		k, at := keys.keys[i], int(keys.homes[i])
 		for {
 			second := *slots.Aligned(at + 8)
@@ -218,6 +222,17 @@ func (t *Table) findAtHome(keys *Keys, values []schema.Ref) (others []int32) {
 		count += batch.Count(difference != 0)
 	}
 	return others[:count]
+}
+
+// prefetchLongAtHome starts loading the bytes of the long keys that lie where some searches start.
+func (t *Table) prefetchLongAtHome(keys *Keys, some []int32) {
+	var places [eachStep]uint32
+	for some := range slices.Chunk(some, eachStep) {
+		for j, i := range some {
+			places[uint8(j)] = keys.homes[i] / 8
+		}
+		t.prefetchLong(t.slots, places[:len(some)])
+	}
 }
 
 func (t *Table) holdsLong(stored uint64, k key, keys *Keys) bool {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/hashtable"
@@ -56,33 +57,39 @@ func (f *Filter) addAll(records shuffle.Records) error {
 // Size returns the filter's bytes.
 func (f *Filter) Size() int64 { return 8 * int64(len(lo.FromPtr(f).Words)) }
 
-func (f *Filter) bitsOf(hash uint64) (word *uint64, mask uint64) {
+func (f *Filter) bitsOf(hash uint64) (word uint32, mask uint64) {
 	at, _ := bits.Mul64(hash, uint64(len(f.Words)))
-	return &f.Words[at], 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
+	return uint32(at), 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
 }
 
 func (f *Filter) add(keys *hashtable.Keys) {
 	for i := range keys.Len() {
 		word, mask := f.bitsOf(keys.Hash(i))
-		*word |= mask
+		f.Words[word] |= mask
 	}
 }
 
 func (f *Filter) mayHave(keys *hashtable.Keys, i int) bool {
 	word, mask := f.bitsOf(keys.Hash(i))
-	return *word&mask == mask
+	return f.Words[word]&mask == mask
 }
 
 // keep returns the rows whose keys may be the side's.
 func (f *Filter) keep(encoding *codec.Key, keys batch.Vector, rows []int32, s *scratch) []int32 {
-	n := 0
 	if f.IsExact {
 		return s.hits[:s.findInBits(encoding, keys, rows, f.Words, f.Least)]
 	}
 	s.keys.Set(encoding, keys, rows)
+	offsets, masks := s.offsets[:len(rows)], s.integers[:len(rows)]
+	for i := range rows {
+		word, mask := f.bitsOf(s.keys.Hash(i))
+		offsets[i], masks[i] = 8*word, int64(mask)
+	}
+	words, n := memory.SpanOfWords(f.Words), 0
+	memory.Prefetch(words, &s.offsets[0], 4, len(rows), 0)
 	for i, row := range rows {
 		s.hits[n] = row
-		n += batch.Count(f.mayHave(&s.keys, i))
+		n += batch.Count(uint64(masks[i])&^*words.Aligned(int(offsets[i])) == 0)
 	}
 	return s.hits[:n]
 }

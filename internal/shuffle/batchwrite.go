@@ -1,6 +1,8 @@
 package shuffle
 
 import (
+	"github.com/zeebo/xxh3"
+
 	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/codec"
@@ -60,7 +62,7 @@ func (w *Writer) pack(from *batch.Batch, rows []int32) int {
 func (w *Writer) assignFrom(at, before int) {
 	bytes, partitions := memory.SpanOf(w.buffer.bytes), w.partitions[len(w.partitions)-w.buffer.count:len(w.partitions)-before]
 	for len(partitions) > 0 {
-		if w.hashesKey && w.measure.Keys == nil {
+		if w.hashesKey {
 			if at, partitions = w.assignByHash(at, partitions); len(partitions) == 0 {
 				return
 			}
@@ -86,11 +88,14 @@ func (w *Writer) assignByHash(start int, partitions []uint32) (at int, rest []ui
 	for i := len(partitions) - 1; i >= len(rest); i-- {
 		key := bytes.Slice(at+shortHeader, int(bytes.Byte(at)))
 		size := shortHeader + len(key) + int(bytes.Byte(at+1))
-		partition := HashPartition(key, w.Partitions)
+		hash := xxh3.Hash(key)
+		partition := partitionOfHash(hash, w.Partitions)
 		partitions[i], at = uint32(partition), at+size
 		w.offsets[partition+1] += int64(size)
 		w.buffer.largest = max(w.buffer.largest, size)
-		if w.measure.Partitions != nil {
+		if w.measure.Keys != nil {
+			w.measure.Keys.add(hash)
+		} else if w.measure.Partitions != nil {
 			w.measure.Partitions[partition] += int64(size)
 		}
 	}

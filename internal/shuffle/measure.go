@@ -5,7 +5,6 @@ import (
 	"math/bits"
 
 	"github.com/samber/lo"
-	"github.com/zeebo/xxh3"
 
 	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/codec"
@@ -45,8 +44,7 @@ type keySketch []uint8
 
 const sketchSize = 256
 
-func (s keySketch) add(key []byte) {
-	hash := xxh3.Hash(key)
+func (s keySketch) add(hash uint64) {
 	register := &s[uint8(hash)]
 	*register = max(*register, uint8(bits.LeadingZeros64(hash|0xFF)+1))
 }

@@ -195,7 +195,11 @@ func rangeOf(boundaries [][]byte, key []byte) int {
 
 // HashPartition returns the partition of encoded columns. It may never change.
 func HashPartition(columns []byte, partitions int) int {
-	partition, _ := bits.Mul64(xxh3.Hash(columns), uint64(partitions))
+	return partitionOfHash(xxh3.Hash(columns), partitions)
+}
+
+func partitionOfHash(hash uint64, partitions int) int {
+	partition, _ := bits.Mul64(hash, uint64(partitions))
 	return int(partition)
 }
 
@@ -221,7 +225,7 @@ func (w *Writer) count(key []byte, size, partition int) {
 		}
 	}
 	if m.Keys != nil {
-		m.Keys.add(key)
+		m.Keys.add(xxh3.Hash(key))
 	} else if m.Partitions != nil {
 		m.Partitions[partition] += int64(size)
 	}

@@ -1,0 +1,57 @@
+package aggregate_test
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/samber/lo"
+
+	. "github.com/mr2/mr2/internal/testing/jobkit"
+	. "github.com/mr2/mr2/internal/testing/opkit"
+	. "github.com/mr2/mr2/internal/testing/testkit"
+	"github.com/mr2/mr2/op"
+	"github.com/mr2/mr2/pipeline"
+	"github.com/mr2/mr2/scalar"
+)
+
+func TestSortedFieldsOfAGroupThatSpillsPassOverNull(t *testing.T) {
+	type pair struct{ Half, Third int }
+	type result struct {
+		Median, Commonest *string
+		Pairs             int64
+	}
+	name := func(i int) *string { return lo.Ternary(i%2 == 1, nil, new(fmt.Sprintf("%05d", min(i, 39_990)))) }
+	pairOf := func(i int) *pair { return lo.Ternary(i < 10, nil, &pair{i / 2, i / 3}) }
+	rows := op.KeyBy(From(lo.Range(40_001)), func(i int) bool { return i == 1 })
+	results := op.Aggregate(rows, func(i int) result { return result{Median: name(i), Commonest: name(i)} },
+		op.Quantile("Median", 0.5), op.Commonest("Commonest"), op.DistinctCount("Pairs", pairOf))
+	pairs := len(lo.UniqBy(lo.RangeFrom(10, 39_991), func(i int) pair { return *pairOf(i) }))
+	for _, spills := range []bool{false, true} {
+		Equal(t, CollectValues(t, results, ForceSpills(spills)), []result{{new("20000"), new("39990"), int64(pairs)}, {}})
+	}
+}
+
+func TestSeveralTasksShareTheDistinctCountOfAllRows(t *testing.T) {
+	var got []int64
+	count := op.Aggregate(op.Values(From(lo.Range(30_000))), func(int) int64 { return 7 },
+		op.DistinctCount("value", func(i int) int { return i % 9000 }))
+	result := MustRun(t, count.To(pipeline.Into(&got)), Shrink(10))
+	Equal(t, got, []int64{9000})
+	Equal(t, StageNamed(result, "sorted value").Tasks > 1, true)
+}
+
+func TestTheExtremesOfDatesAndFloats(t *testing.T) {
+	type extremes struct {
+		First, Last scalar.Date
+		Least, Most float64
+	}
+	floats := []float64{3, math.NaN(), -2, math.Inf(1), 5}
+	found := op.Aggregate(op.Values(From(lo.Range(5000))), func(i int) extremes {
+		day := scalar.NewDate(1960+i*7%30, 1, 1)
+		return extremes{day, day, floats[i%5], floats[i%5]}
+	}, op.Min("First", "Least"), op.Max("Last", "Most"))
+	var got []extremes
+	MustRun(t, found.To(pipeline.Into(&got)).SplitSize(200))
+	Equal(t, fmt.Sprint(got), fmt.Sprint([]extremes{{scalar.NewDate(1960, 1, 1), scalar.NewDate(1989, 1, 1), -2, math.NaN()}}))
+}
