@@ -3,11 +3,14 @@ package codec
 import (
 	"bytes"
 	"math/big"
+	"math/bits"
 	"strconv"
 
 	"github.com/samber/lo"
 	"github.com/shopspring/decimal"
 
+	"github.com/mr2/mr2/internal/base/digits"
+	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/scalar"
 )
@@ -19,8 +22,36 @@ func appendKeyDecimal(dst []byte, d scalar.Decimal) []byte {
 	}
 	sign := d.Sign()
 	high, low := d.Abs().Digits()
-	digits, _ := scalar.NewDecimal128(high, low, 0).AppendText(buffer[:0]) // Sign has seen that it is not overflowed.
-	return appendKeyDigits(dst, sign, digits, -d.Scale())
+	spelled, _ := scalar.NewDecimal128(high, low, 0).AppendText(buffer[:0]) // Sign has seen that it is not overflowed.
+	return appendKeyDigits(dst, sign, spelled, -d.Scale())
+}
+
+// putKeyDecimal is appendKeyDecimal for up to 16 digits, inverted by mask. It writes nothing of any other, or of zero.
+func putKeyDecimal(out memory.Span, at int, d *scalar.Decimal, mask uint64) (end int) {
+	sign, low := d.Digits()
+	size := (low ^ uint64(sign)) - uint64(sign)
+	if sign != int64(low)>>63 || size-1 >= 1e16-1 || d.Scale() < 0 {
+		return at
+	}
+	first, last := digits.Eight(size/1e8), digits.Eight(size%1e8)
+	leading, trailing := bits.TrailingZeros64(first)/8, bits.LeadingZeros64(last)/8
+	if first == 0 {
+		leading += bits.TrailingZeros64(last) / 8
+	} else if last == 0 {
+		trailing += bits.LeadingZeros64(first) / 8
+	}
+	out.PutByte(at, byte(positiveDecimal+sign&(negativeDecimal-positiveDecimal))^byte(mask))
+	mask ^= uint64(sign)
+	at = putInt(out, at+1, int64(16-leading-d.Scale()), mask)
+	if first == 0 {
+		out.PutWord(at, (last|digits.Zeros)>>(8*(leading&7))^mask)
+	} else {
+		out.PutWord(at, (first|digits.Zeros)>>(8*(leading&7))^mask)
+		out.PutWord(at+8-leading, (last|digits.Zeros)^mask)
+	}
+	end = at + 16 - leading - trailing
+	out.PutByte(end, stringEnd^byte(mask))
+	return end + 1
 }
 
 func appendKeyBigDecimal(dst []byte, d decimal.Decimal) []byte {
@@ -30,16 +61,16 @@ func appendKeyBigDecimal(dst []byte, d decimal.Decimal) []byte {
 	return appendKeyDigits(dst, d.Sign(), d.Abs().Coefficient().Append(nil, 10), int(d.Exponent()))
 }
 
-func appendKeyDigits(dst []byte, sign int, digits []byte, exponent int) []byte {
+func appendKeyDigits(dst []byte, sign int, spelled []byte, exponent int) []byte {
 	if sign == 0 {
 		return append(dst, zeroDecimal)
 	}
 	start := len(dst)
-	dst = appendInt(append(dst, positiveDecimal), int64(len(digits)+exponent))
-	for digits[len(digits)-1] == '0' {
-		digits = digits[:len(digits)-1]
+	dst = appendInt(append(dst, positiveDecimal), int64(len(spelled)+exponent))
+	for spelled[len(spelled)-1] == '0' {
+		spelled = spelled[:len(spelled)-1]
 	}
-	dst = append(append(dst, digits...), stringEnd)
+	dst = append(append(dst, spelled...), stringEnd)
 	if sign < 0 {
 		dst[start] = negativeDecimal
 		invert(dst[start+1:])
@@ -79,14 +110,14 @@ func readKeyDecimal(src []byte, arena *schema.Arena) (scalar.Decimal, int) {
 	const wordDigits = 18
 	if src[0] == positiveDecimal {
 		point, start := readInt(src[1:])
-		digits := src[1+start:]
-		digits = digits[:bytes.IndexByte(digits, stringEnd)]
-		if width := max(int(point), len(digits)); width <= wordDigits && width-int(point) <= scalar.MaxDigits {
+		spelled := src[1+start:]
+		spelled = spelled[:bytes.IndexByte(spelled, stringEnd)]
+		if width := max(int(point), len(spelled)); width <= wordDigits && width-int(point) <= scalar.MaxDigits {
 			var n int64
 			for i := range width {
-				n = 10*n + int64(lo.NthOr(digits, i, '0')-'0')
+				n = 10*n + int64(lo.NthOr(spelled, i, '0')-'0')
 			}
-			return scalar.NewDecimal(n, width-int(point)), 2 + start + len(digits)
+			return scalar.NewDecimal(n, width-int(point)), 2 + start + len(spelled)
 		}
 	}
 	text, n := readKeyDigits(src, arena)
@@ -134,13 +165,13 @@ func appendBigDecimal(dst []byte, d decimal.Decimal) []byte {
 func readBigDecimal(src []byte, d *decimal.Decimal) []byte {
 	exponent, n := readInt(src)
 	if src = src[n:]; src[0] != nullTag {
-		digits, n := readInt(src)
-		*d = decimal.New(digits, int32(exponent))
+		coefficient, n := readInt(src)
+		*d = decimal.New(coefficient, int32(exponent))
 		return src[n:]
 	}
 	sign, n := readInt(src[1:])
 	n, src = readLength(src[1+n:])
-	digits := new(big.Int).SetBytes(src[:n])
-	*d = decimal.NewFromBigInt(digits.Mul(digits, big.NewInt(sign)), int32(exponent))
+	coefficient := new(big.Int).SetBytes(src[:n])
+	*d = decimal.NewFromBigInt(coefficient.Mul(coefficient, big.NewInt(sign)), int32(exponent))
 	return src[n:]
 }

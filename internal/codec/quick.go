@@ -178,6 +178,14 @@ func (k *Key) appendAny(dst []byte, r schema.Ref) []byte {
 		case c.Fixed == schema.FixedInt32 && room >= 0:
 			at = putInt(out, at, int64(*schema.At[int32](field)), mask)
 			continue
+		case c.Fixed == schema.FixedTime && room >= quickRoom:
+			at = putInt(out, putInt(out, at, field.Time().Unix(), mask), int64(field.Time().Nanosecond()), mask)
+			continue
+		case c.Fixed == schema.FixedDecimal && room >= quickRoom:
+			if end := putKeyDecimal(out, at, field.Decimal(), mask); end > at {
+				at = end
+				continue
+			}
 		}
 		dst = withRoom(appendColumns(dst[:at], k.columns[i:i+1], base))
 		out, at = memory.SpanOf(dst), len(dst)
@@ -236,6 +244,11 @@ func (k *Key) decodeAny(src []byte, r schema.Ref, arena *schema.Arena) {
 		case c.Fixed == schema.FixedInt32:
 			v, end := getInt(in, at, mask)
 			*schema.At[int32](field), at = int32(v), end
+			continue
+		case c.Fixed == schema.FixedTime:
+			seconds, end := getInt(in, at, mask)
+			nanos, end := getInt(in, end, mask)
+			*field.Time(), at = time.Unix(seconds, nanos).UTC(), end
 			continue
 		}
 		readColumns(src[at:], k.columns[i:], base, arena)

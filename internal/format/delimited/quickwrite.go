@@ -1,10 +1,10 @@
 package delimited
 
 import (
-	"math/bits"
 	"strings"
 
 	"github.com/mr2/mr2/internal/base/byteset"
+	"github.com/mr2/mr2/internal/base/digits"
 	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/dataset"
@@ -122,10 +122,10 @@ func (q *quickWriter) formatUnchecked(line []byte, row *dataset.Bases) (end int,
 			out.PutByte(at, '-')
 			at -= int(v >> 63)
 			if size < 1e8 {
-				at = putDigits(out, at, eightDigits(size))
+				at = digits.Put(out, at, digits.Eight(size))
 			} else {
-				at = putDigits(out, at, eightDigits(size/1e8)) + 8
-				out.PutWord(at-8, eightDigits(size%1e8)|'0'*lowBits)
+				at = digits.Put(out, at, digits.Eight(size/1e8)) + 8
+				out.PutWord(at-8, digits.Eight(size%1e8)|digits.Zeros)
 			}
 		}
 		out.PutByte(at, c.ends)
@@ -142,21 +142,4 @@ func (q *quickWriter) suspects(word uint64) uint64 {
 	}
 	separators, quotes := word^q.separators, word^q.quotes
 	return controls | (separators-lowBits)&^separators | (quotes-lowBits)&^quotes
-}
-
-// eightDigits returns the eight digits of v, one in each byte and the first lowest.
-func eightDigits(v uint64) uint64 {
-	high := v * 109951163 >> 40 // v / 10,000
-	v = high | (v-high*10000)<<32
-	high = v * 10486 >> 20 & 0x0000007F0000007F
-	v = high | (v-high*100)<<16
-	high = v * 103 >> 10 & 0x000F000F000F000F
-	return high | (v-high*10)<<8
-}
-
-// putDigits leaves out leading zeros.
-func putDigits(out memory.Span, at int, digits uint64) int {
-	zeros := uint(bits.TrailingZeros64(digits|1<<56)) & 56
-	out.PutWord(at, (digits|'0'*lowBits)>>zeros)
-	return at + 8 - int(zeros/8)
 }
