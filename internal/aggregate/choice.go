@@ -48,6 +48,8 @@ func Extreme(t *schema.Type, sign int) Rule {
 		rule.Add, rule.Merge = extremeInteger[int32](sign)
 	case t.Kind == schema.Float && t.Size == 8:
 		rule.Add = extremeFloat(sign)
+	case t.Kind == schema.Time:
+		rule.Add = extremeTime(sign)
 	}
 	return rule
 }
@@ -71,6 +73,16 @@ func extremeFloat(sign int) Kernel {
 			state, input := schema.AtOffset[float64](totals[i], offset), *batch.At[float64](inputs, row)
 			if cmp.Compare(-*state, -input) == sign { // NaN is the greatest.
 				*state = input
+			}
+		}
+	}
+}
+
+func extremeTime(sign int) Kernel {
+	return func(totals []schema.Ref, offset uintptr, inputs batch.Vector, rows []int32) {
+		for i, row := range rows {
+			if state, input := totals[i].Add(offset).Time(), inputs.At(row).Time(); input.Compare(*state) == sign {
+				*state = *input
 			}
 		}
 	}

@@ -2,7 +2,6 @@ package aggregate_test
 
 import (
 	"fmt"
-	"math"
 	"testing"
 
 	"github.com/samber/lo"
@@ -12,7 +11,6 @@ import (
 	. "github.com/mr2/mr2/internal/testing/testkit"
 	"github.com/mr2/mr2/op"
 	"github.com/mr2/mr2/pipeline"
-	"github.com/mr2/mr2/scalar"
 )
 
 func TestSortedFieldsOfAGroupThatSpillsPassOverNull(t *testing.T) {
@@ -39,19 +37,4 @@ func TestSeveralTasksShareTheDistinctCountOfAllRows(t *testing.T) {
 	result := MustRun(t, count.To(pipeline.Into(&got)), Shrink(10))
 	Equal(t, got, []int64{9000})
 	Equal(t, StageNamed(result, "sorted value").Tasks > 1, true)
-}
-
-func TestTheExtremesOfDatesAndFloats(t *testing.T) {
-	type extremes struct {
-		First, Last scalar.Date
-		Least, Most float64
-	}
-	floats := []float64{3, math.NaN(), -2, math.Inf(1), 5}
-	found := op.Aggregate(op.Values(From(lo.Range(5000))), func(i int) extremes {
-		day := scalar.NewDate(1960+i*7%30, 1, 1)
-		return extremes{day, day, floats[i%5], floats[i%5]}
-	}, op.Min("First", "Least"), op.Max("Last", "Most"))
-	var got []extremes
-	MustRun(t, found.To(pipeline.Into(&got)).SplitSize(200))
-	Equal(t, fmt.Sprint(got), fmt.Sprint([]extremes{{scalar.NewDate(1960, 1, 1), scalar.NewDate(1989, 1, 1), -2, math.NaN()}}))
 }

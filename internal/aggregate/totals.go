@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"sync"
 
 	"github.com/samber/lo"
 
@@ -24,6 +25,8 @@ type Field struct {
 	state, count uintptr
 	// value is the type that the rule is given.
 	value *schema.Type
+	// rooms, if set, has a present for each task.
+	rooms *sync.Pool
 }
 
 // passesNull reports whether the field has a count of its own, since some rows may bring it no input.
@@ -118,7 +121,7 @@ func (t *Totals) layOut(fields []Field) {
 			f.state = add("State", f.State)
 		}
 		if f.passesNull() {
-			f.count = add("Count", count)
+			f.count, f.rooms = add("Count", count), newRooms(&f)
 			t.nullable = append(t.nullable, f)
 		} else {
 			t.plain = append(t.plain, f)
@@ -167,21 +170,6 @@ func (t *Totals) count(totals []schema.Ref, values batch.Vector, rows []int32) {
 			f.value.Copy(total.Add(f.state), values.At(rows[i]).Add(f.Offset))
 		}
 		*count++
-	}
-}
-
-func (f *Field) addPassingNull(totals []schema.Ref, inputs batch.Vector, rows []int32) {
-	for i, row := range rows {
-		if f.Type.IsNull(inputs.At(row)) {
-			continue
-		}
-		_, input, _ := f.Type.Deref(inputs.At(row))
-		count := schema.At[int64](totals[i].Add(f.count))
-		if *count == 0 && f.IsSeeded {
-			f.value.Copy(totals[i].Add(f.state), input)
-		}
-		*count++
-		f.Add(totals[i:i+1], f.state, batch.Vector{First: input}, batch.Range(0, 1))
 	}
 }
 

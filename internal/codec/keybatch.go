@@ -65,7 +65,8 @@ func (w *Words) append(first, second uint64, n int) {
 // Shorts encodes keys a column at a time, in registers. It reports false if their type does not suit that.
 func (k *Key) Shorts(dst []Words, keys batch.Vector, rows []int32) bool {
 	isQuick := func(c keyColumn) bool {
-		return c.mask == 0 && (c.Type.Kind == schema.Int || c.Type.Kind == schema.String)
+		kind := c.Type.NonNull().Kind
+		return c.mask == 0 && (kind == schema.Int || kind == schema.String || kind == schema.Time || kind == schema.Bool)
 	}
 	if k.Shape.Schema != nil || !lo.EveryBy(k.columns, isQuick) {
 		return false
@@ -76,8 +77,10 @@ func (k *Key) Shorts(dst []Words, keys batch.Vector, rows []int32) bool {
 	}
 	for i := range k.columns {
 		switch c := &k.columns[i]; {
-		case c.Type.Kind != schema.String:
+		case c.Type.Kind == schema.Int:
 			appendShortIntegers(dst, c.Type, keys.Field(c.Offset), rows)
+		case c.Type.Kind != schema.String:
+			appendShortOthers(dst, c.Type, keys.Field(c.Offset), rows)
 		case i == 0:
 			setShortTexts(dst, keys.Field(c.Offset), rows)
 		default:
@@ -95,10 +98,34 @@ func appendShortIntegers(dst []Words, t *schema.Type, column batch.Vector, rows 
 		} else {
 			v = t.Int(column.At(row))
 		}
-		sign := uint64(v >> 63)
-		n := (bits.Len64(uint64(v)^sign) + 7) >> 3
-		digits := bits.ReverseBytes64(uint64(v) << uint(64-8*n))
-		dst[i].append((uint64(zeroTag+n)^sign)&0xFF|digits<<8, digits>>56, 1+n)
+		dst[i].append(shortInteger(v))
+	}
+}
+
+func shortInteger(v int64) (first, second uint64, size int) {
+	sign := uint64(v >> 63)
+	n := (bits.Len64(uint64(v)^sign) + 7) >> 3
+	digits := bits.ReverseBytes64(uint64(v) << uint(64-8*n))
+	return (uint64(zeroTag+n)^sign)&0xFF | digits<<8, digits >> 56, 1 + n
+}
+
+// appendShortOthers takes times, booleans and any quick column that may be NULL.
+func appendShortOthers(dst []Words, t *schema.Type, column batch.Vector, rows []int32) {
+	for i, row := range rows {
+		switch t, value, isPresent := t.Deref(column.At(row)); {
+		case !isPresent:
+			dst[i].append(nullTag, 0, 1)
+		case t.Kind == schema.String:
+			first, second, n := ShortText(value.Text())
+			dst[i].append(first, second, lo.Ternary(n > 0, n, TooLong))
+		case t.Kind == schema.Int:
+			dst[i].append(shortInteger(t.Int(value)))
+		case t.Kind == schema.Time:
+			dst[i].append(shortInteger(value.Time().Unix()))
+			dst[i].append(shortInteger(int64(value.Time().Nanosecond())))
+		default:
+			dst[i].append(1+uint64(batch.Count(*value.Bool())), 0, 1)
+		}
 	}
 }
 

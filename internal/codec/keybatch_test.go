@@ -1,8 +1,10 @@
 package codec_test
 
 import (
+	"database/sql"
 	"encoding/binary"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	"pgregory.net/rapid"
@@ -12,13 +14,11 @@ import (
 	. "github.com/mr2/mr2/internal/testing/testkit"
 )
 
-func TestKeysInWordsAreAsAppendEncodesThem(t *testing.T) {
-	type key struct{ First, Second string }
-	encoding, short := lo.Must(codec.NewKey(shapeOf[key](), nil)), 0
-	letters := rapid.SampledFrom([]byte("abcdefgh\xff\x80\x03\x02\x00"))
-	texts := rapid.Map(rapid.SliceOfN(letters, 0, 16), func(b []byte) string { return string(b) })
+// wordsAreAsAppend checks keys that draw makes, of which some must be short.
+func wordsAreAsAppend[K any](t *testing.T, draw func(*rapid.T) K) {
+	encoding, short := lo.Must(codec.NewKey(shapeOf[K](), nil)), 0
 	rapid.Check(t, func(t *rapid.T) {
-		keys := lo.Times(5, func(int) key { return key{texts.Draw(t, "first"), texts.Draw(t, "second")} })
+		keys := lo.Times(5, func(int) K { return draw(t) })
 		rows, words := []int32{0, 2, 3, 4}, make([]codec.Words, 4)
 		Equal(t, encoding.Shorts(words, batch.VectorOf(keys), rows), true)
 		for i, w := range words {
@@ -32,4 +32,22 @@ func TestKeysInWordsAreAsAppendEncodesThem(t *testing.T) {
 		}
 	})
 	Equal(t, short > 0, true)
+}
+
+func TestKeysInWordsAreAsAppendEncodesThem(t *testing.T) {
+	letters := rapid.SampledFrom([]byte("abcdefgh\xff\x80\x03\x02\x00"))
+	texts := rapid.Map(rapid.SliceOfN(letters, 0, 16), func(b []byte) string { return string(b) })
+	type twoTexts struct{ First, Second string }
+	wordsAreAsAppend(t, func(t *rapid.T) twoTexts { return twoTexts{texts.Draw(t, "first"), texts.Draw(t, "second")} })
+	type nullable struct {
+		Text   *string
+		Number sql.NullInt32
+		Flag   bool
+		At     *time.Time
+	}
+	times := rapid.Map(rapid.Int64(), func(n int64) time.Time { return time.Unix(n>>30, n%3) })
+	wordsAreAsAppend(t, func(t *rapid.T) nullable {
+		number := sql.NullInt32{Int32: rapid.Int32().Draw(t, "number"), Valid: rapid.Bool().Draw(t, "valid")}
+		return nullable{rapid.Ptr(texts, true).Draw(t, "text"), number, rapid.Bool().Draw(t, "flag"), rapid.Ptr(times, true).Draw(t, "at")}
+	})
 }

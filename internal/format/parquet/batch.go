@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/mr2/mr2/internal/base/pool"
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/format/text"
 	"github.com/mr2/mr2/internal/schema"
 )
@@ -45,6 +46,12 @@ func (b *rowBatch) fillScalars(n *node, count int) {
 			l.refill(count - row)
 		}
 		run := min(count-row, l.size-l.at)
+		if !l.dense && n.Type.IsPointer() && n.Type.Elem.Kind != schema.Nullable {
+			if filled := b.fillPointers(l, n.Type.Elem, b.row(row).Add(n.Offset), run); filled > 0 {
+				row += filled
+				continue
+			}
+		}
 		if !l.dense {
 			for i, level := range l.defined[l.at:][:run] {
 				if level < l.Definition {
@@ -68,6 +75,27 @@ func (b *rowBatch) fillScalars(n *node, count int) {
 			row++
 		}
 	}
+}
+
+// fillPointers fills up to n pointers, with no branch on which are nil, and returns their number. If a value is bad it takes none.
+func (b *rowBatch) fillPointers(l *leaf, elem *schema.Type, dst schema.Ref, n int) int {
+	var present [schema.MaxNew]uint8
+	n, count := min(n, len(present)), 0
+	for i, level := range l.defined[l.at:][:n] {
+		*schema.At[schema.Ref](dst.Add(uintptr(i) * b.stride)) = schema.Ref{}
+		present[count%len(present)] = uint8(i)
+		count += batch.Count(level == l.Definition)
+	}
+	at, taken, values := l.at, l.taken, b.arena.New(elem, max(1, count))
+	if _, err := l.take(values, elem.Size, count); err != nil {
+		l.at, l.taken = at, taken
+		return 0
+	}
+	for i, row := range present[:count] {
+		*schema.At[schema.Ref](dst.Add(uintptr(row) * b.stride)) = values.Add(uintptr(i) * elem.Size)
+	}
+	l.at = at + n
+	return n
 }
 
 // fillRun is leaf.take for a type that may be Nullable. It may take fewer.
