@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/schema"
 )
 
@@ -108,9 +109,26 @@ func (k *Key) Prefix(key []byte, n int) []byte {
 	}
 	end := 0
 	for i := range k.columns[:n] {
-		end += skipKey(key[end:], k.columns[i].Type, k.columns[i].mask)
+		switch c := &k.columns[i]; {
+		case c.Type.Kind == schema.Int:
+			end += skipInt(key[end])
+		case c.Type.Kind == schema.String && cap(key)-len(key) >= 8:
+			end = skipText(memory.SpanOf(key), end, c.mask)
+		default:
+			end += skipKey(key[end:], c.Type, c.mask)
+		}
 	}
 	return key[:end]
+}
+
+// skipText returns the end of a string in a key, and reads up to seven bytes past it.
+func skipText(key memory.Span, at int, mask byte) int {
+	for ends := uint64(stringEnd^mask) * lowBits; ; at += 8 {
+		word := key.Word(at) ^ ends
+		if flags := (word - lowBits) &^ word & highBits; flags != 0 {
+			return at + firstFlag(flags) + 1
+		}
+	}
 }
 
 // Projection picks columns out of encoded keys.
