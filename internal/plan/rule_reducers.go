@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"math"
+
 	"github.com/mr2/mr2/internal/join"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
@@ -27,6 +29,13 @@ func (s *Schedule) reducersFor(bytes int64) int {
 	return max(spread, s.tasksFor(bytes))
 }
 
+// mostRanges grows with the root of a total order's size. Its reducers only merge, so they may be large, and
+// each reads a piece of every run, which must stay worth a read.
+func (s *Schedule) mostRanges(bytes int64) int {
+	const many = 64
+	return max(many, int(math.Sqrt(many*float64(bytes)/float64(s.scaled(task.BytesPerReducer)))))
+}
+
 // choosePartitions returns how many a shuffle is written in, before anything has been.
 func (s *Schedule) choosePartitions(stage *Stage, known *state) int {
 	shuffle, bytes := stage.Stored(), known.bytesInto(stage)
@@ -50,6 +59,9 @@ func (s *Schedule) chooseSlices(head *Stage) []shuffle.Slice {
 	tasks := partitions
 	if head.Shuffle.Partitions == 0 && head.Shuffle.Custom == nil {
 		tasks = min(partitions, s.reducersFor(s.measuredBytes(head)))
+		if head.Shuffle.Sampled && head.Join == nil {
+			tasks = min(tasks, s.mostRanges(s.measuredBytes(head)))
+		}
 	}
 	if head.Shuffle.Sampled { // The ranges are chosen only now.
 		partitions = tasks

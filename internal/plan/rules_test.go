@@ -46,6 +46,16 @@ func TestReducersFollowWhatReachesThem(t *testing.T) {
 	Equal(t, []any{tasks(3), tasks(50_000) > 5}, []any{1, true})
 }
 
+func TestATotalOrdersRangesGrowWithTheRootOfItsSize(t *testing.T) {
+	tasks := func(rows int) int {
+		sorted := op.Sort(From(lo.Range(rows)), Itself).Named("sort")
+		return StageNamed(MustRun(t, sorted.To(pipeline.Discard()), Shrink(16)), "sort").Tasks
+	}
+	if few, many := tasks(5000), tasks(20_000); few <= 64 || many < few*19/10 || many > few*21/10 {
+		t.Errorf("%d ranges, and %d for four times the rows", few, many)
+	}
+}
+
 func TestIndependentBranchesRunAtOnce(t *testing.T) {
 	var both sync.WaitGroup
 	both.Add(2)
