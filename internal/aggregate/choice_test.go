@@ -29,7 +29,9 @@ func extremesOf[T any](t *testing.T, value func(i int) T) string {
 func TestTheExtremesOfEachKindOfValue(t *testing.T) {
 	day := func(i int) scalar.Date { return scalar.NewDate(1960+(i*7+3)%30, 1, 1) }
 	Equal(t, extremesOf(t, day), "[{1960-01-01 1989-01-01}]")
-	Equal(t, extremesOf(t, func(i int) time.Time { return day(i).Time() }), "[{1960-01-01 00:00:00 +0000 UTC 1989-01-01 00:00:00 +0000 UTC}]")
+	midnight := func(i int) time.Time { return day(i).Time() }
+	Equal(t, extremesOf(t, midnight), "[{1960-01-01 00:00:00 +0000 UTC 1989-01-01 00:00:00 +0000 UTC}]")
 	Equal(t, extremesOf(t, func(i int) float64 { return []float64{3, math.NaN(), -2, math.Inf(1), 5}[i%5] }), "[{-2 NaN}]")
-	Equal(t, extremesOf(t, func(i int) sql.NullInt32 { return sql.NullInt32{Int32: int32(i + 5), Valid: i%3 > 0} }), "[{{6 true} {1003 true}}]")
+	nullable := func(i int) sql.NullInt32 { return sql.NullInt32{Int32: int32(i + 5), Valid: i%3 > 0} }
+	Equal(t, extremesOf(t, nullable), "[{{6 true} {1003 true}}]")
 }

@@ -20,16 +20,19 @@ func TestDecimalsAndTimesMakeTheSameKeysWithRoomAsWithout(t *testing.T) {
 		At     time.Time
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		order := []codec.SortColumn{{Leaf: 0, Descending: rapid.Bool().Draw(t, "amounts")}, {Leaf: 1, Descending: rapid.Bool().Draw(t, "times")}}
+		order := lo.Times(2, func(leaf int) codec.SortColumn {
+			return codec.SortColumn{Leaf: leaf, Descending: rapid.Bool().Draw(t, "descending")}
+		})
 		encoding := lo.Must(codec.NewKey(shapeOf[key](), order))
-		for zeros := range 19 {
-			digits := rapid.Int64().Draw(t, "digits") / int64(math.Pow10(zeros)) * int64(math.Pow10(rapid.IntRange(0, zeros).Draw(t, "zeros")))
+		for cut := range 19 {
+			digits := rapid.Int64().Draw(t, "digits") / int64(math.Pow10(cut))
+			digits *= int64(math.Pow10(rapid.IntRange(0, cut).Draw(t, "zeros")))
 			at := time.Unix(rapid.Int64Range(-1e10, 1e11).Draw(t, "seconds"), rapid.Int64Range(0, 1e9-1).Draw(t, "nanoseconds")).UTC()
 			given, back := key{scalar.NewDecimal(digits, rapid.IntRange(0, 38).Draw(t, "scale")), at}, key{}
 			quick := encoding.Append(make([]byte, 0, 200), schema.RefOf(&given))
 			Equal(t, quick, encoding.Append(nil, schema.RefOf(&given)))
 			encoding.Decode(quick, schema.RefOf(&back), new(schema.Arena))
-			Equal(t, back.Amount.Cmp(given.Amount) == 0 && back.At == given.At, true)
+			Equal(t, back.Amount.Cmp(given.Amount) == 0 && back.At.Equal(given.At), true)
 		}
 	})
 }

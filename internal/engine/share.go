@@ -97,7 +97,8 @@ func (s *Shares) partsOf(stage *plan.Stage, side shuffle.Side) join.Parts {
 		for i, part := range parts {
 			s.job.fail(s.job.launch(&group, preparatory(stage, i, pool.Need{Buffers: 1, Shares: 1}, func(step *task.Step) error {
 				t := step.Task
-				return read(join.Part{Number: i, Records: part.All(t, t.Buffer()), Spare: func(size int) []byte { return t.Shares(1, size) }})
+				spare := func(size int) []byte { return t.Shares(1, size) }
+				return read(join.Part{Number: i, Records: part.All(t, t.Buffer()), Spare: spare})
 			})))
 		}
 		group.Wait()
