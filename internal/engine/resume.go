@@ -138,6 +138,9 @@ func (j *Job) inputOf(phase *plan.Phase) string {
 	for _, v := range phase.Vertices {
 		input = append(input, fmt.Sprint(v.Stage.ID, v.Role, phase.Choices[v.Stage.ID], phase.Shuffles[v.Stage.ID].Partitions))
 	}
+	if stored := phase.HeadStage().Shuffle; stored != nil && stored.Sampled && stored.Partitions == 0 {
+		input = append(input, fmt.Sprint(len(phase.Slices))) // Another release may cut other ranges under the same numbers.
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, before := range slices.Sorted(slices.Values(lo.Union(phase.After, lo.Flatten(lo.Values(phase.Sides))))) {
