@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"reflect"
-	"slices"
 
 	"github.com/mr2/mr2/internal/aggregate"
 	"github.com/mr2/mr2/internal/batch"
@@ -55,29 +54,23 @@ func bySorting[K, V, A any](rows plan.Edge, whole aggregate.Whole[V, A], field i
 
 // newPairing returns what sends on the pair of each row whose input is not NULL.
 func (f *sortedField[K, V, A]) newPairing(step *task.Step) operator.Process {
-	capacity, inputOf := batch.Capacity(f.pair.Size()), f.whole.InputOf(f.number)
-	pairs, ones, places := batch.NewVector(f.pair, capacity), slices.Repeat([]int64{1}, capacity), make([]int64, capacity)
-	out := new(batch.Batch)
+	out, inputOf := newPairBatch(step, f.pair, f.nullable.NonNull()), f.whole.InputOf(f.number)
 	return func(b *batch.Batch) error {
-		for rows := range slices.Chunk(b.Rows, capacity) {
-			var n int32
-			for _, row := range rows {
-				if !task.Visit[V](step.Task, b.Places[row]) {
-					return step.Task.Err()
-				}
-				if given := inputOf(batch.At[V](b.Values, row)); !f.nullable.IsNull(given) {
-					t, input, _ := f.nullable.Deref(given)
-					t.Copy(pairs.At(n).Add(f.inputAt), input)
-					*batch.At[K](pairs, n), places[n] = *batch.At[K](b.Keys, row), b.Places[row]
-					n++
-				}
+		for _, row := range b.Rows {
+			if !task.Visit[V](step.Task, b.Places[row]) {
+				return step.Task.Err()
 			}
-			*out = batch.Batch{Keys: pairs, Values: batch.VectorOf(ones), Rows: batch.Range(0, int(n)), Places: places}
-			if err := step.SendBatch(out); err != nil {
+			given := inputOf(batch.At[V](b.Values, row))
+			if f.nullable.IsNull(given) {
+				continue
+			}
+			_, input, _ := f.nullable.Deref(given)
+			*batch.At[K](out.Keys, out.count) = *batch.At[K](b.Keys, row)
+			if err := out.add(input, b.Places[row]); err != nil {
 				return err
 			}
 		}
-		return nil
+		return out.send()
 	}
 }
 

@@ -25,7 +25,7 @@ type Field struct {
 	state, count uintptr
 	// value is the type that the rule is given.
 	value *schema.Type
-	// rooms, if set, has a present for each task.
+	// rooms, if set, lends each task room to gather the inputs that are not NULL.
 	rooms *sync.Pool
 }
 

@@ -27,8 +27,9 @@ const (
 	minSlots = 64
 	// maxPrefetch is how much of a slot is asked for ahead.
 	maxPrefetch = 256
+	// typicalLong is how much of a long key is asked for ahead.
 	typicalLong = 40
-	// Each goes through so many slots at a time.
+	// eachStep is how many slots are listed at a time, to visit them or to fetch their long keys.
 	eachStep = 256
 	// A table of fewer words stays sparse, since a collision costs more there than a cache miss.
 	sparseWords = 32 << 10

@@ -42,7 +42,7 @@ type census struct {
 	values, longest int
 	isInteger       bool
 	least, greatest int64
-	// parts has that of each.
+	// parts has the census of each part of the side.
 	parts []census
 }
 

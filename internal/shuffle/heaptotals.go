@@ -39,7 +39,8 @@ type heapTotals struct {
 
 func newHeapTotals(shape *schema.Shape, limit int) *heapTotals {
 	h := &heapTotals{shape: shape, detach: schema.NewDetach(shape.Go), next: schema.New(shape.Go), limit: min(limit, maxHeapTotals)}
-	h.overhead = 32 + int(shape.Go.Size())
+	const perTotal = 32 // its address in a slice that grows, and its key while the table is drained
+	h.overhead = perTotal + int(shape.Go.Size())
 	grows := func(t *schema.Type) bool {
 		return t.Kind == schema.String || t.Kind == schema.Bytes || t.Kind == schema.Marshaled || t.Kind >= schema.Slice
 	}

@@ -96,6 +96,7 @@ func (s *radixSorter) loadPrefixes(entries []entry, depth int) (longest int, var
 }
 
 // restsDiffer reports whether two keys differ in a byte from depth on that both have, where none has more than eight.
+// If none do, keys with one prefix are equal, since no key starts another.
 // Often all end alike, as with a string's terminator. Finding that out is cheap while the entries are in the buffer's order.
 func (s *radixSorter) restsDiffer(entries []entry, depth int) bool {
 	bytes := memory.SpanOf(s.bytes).From(depth)

@@ -30,9 +30,10 @@ type run struct {
 	segment
 	// directory holds, from directoryAt, the offset of each partition and of the
 	// end. It is in a blob so that runs times partitions need not fit in memory.
+	// A run with an index has two for each: one at or before the true offset, and one at or after it.
 	directory   *spill.Blob
 	directoryAt int64
-	// index stands in for the directory until sampled ranges are known. That then has two offsets for each, which its start lies between.
+	// index stands in for the directory until sampled ranges are known.
 	index segment
 	// only is the one partition of a run that has neither.
 	only int

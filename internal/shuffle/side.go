@@ -35,7 +35,7 @@ func (rs *Runs) Side(side int) Side {
 // Partitions returns how many it has.
 func (s Side) Partitions() int { return s.partitions }
 
-// Divide cuts it into consecutive parts of about one size, as many as most if each is worth a core.
+// Divide cuts it into consecutive parts of about one size, as many as most if each is worth a core. Only All may read them.
 func (s Side) Divide(most int, worthACore int64) []Side {
 	total := lo.SumBy(s.runs, func(r *run) int64 { return r.end })
 	parts := slices.Repeat([]Side{{partitions: s.partitions}}, int(max(1, min(int64(most), total/worthACore))))

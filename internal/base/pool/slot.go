@@ -112,7 +112,8 @@ func (p *Pool) fitBallast() {
 	}
 }
 
-// takeRegion returns size bytes for a slot of so many. It reuses an idle region, whose pages are faulted in already.
+// takeRegion returns size bytes, with the capacity of the whole slot for a later task that needs less heap.
+// It reuses an idle region, whose pages are faulted in already.
 func (p *Pool) takeRegion(size, slotBytes int) (region []byte, err error) {
 	p.mu.Lock()
 	i := slices.IndexFunc(p.idle, func(region []byte) bool { return len(region) == size })

@@ -73,7 +73,7 @@ func (f *file) followQuotes(s *scanner, opened io.ReaderAt, start, end int64) (o
 		}
 		if bytes.IndexByte(line, '"') >= 0 {
 			outside, inside = f.endsInQuotes(line, outside), f.endsInQuotes(line, inside)
-		} else {
+		} else { // Pass all lines before the next quote. In a file that splits, they end in one byte.
 			unquoted, _, _ := bytes.Cut(s.unread[:max(0, min(int64(len(s.unread)), end-s.offset))], []byte{'"'})
 			s.advance(bytes.LastIndexByte(unquoted, s.newline[0]) + 1)
 		}
