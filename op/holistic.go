@@ -1,9 +1,11 @@
 package op
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/mr2/mr2/internal/aggregate"
+	"github.com/mr2/mr2/internal/codec"
 	"github.com/mr2/mr2/internal/exec/operator"
 	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/shuffle"
@@ -32,4 +34,21 @@ func withWholeFields[K, V, A any](input plan.Edge, start func(V) A, totals *aggr
 	node := foldNode[K]("Aggregate", input, &shuffle.Fold{Seldom: true, Merge: aggregate.MergeParts[A](totals.Whole)})
 	node.New = operator.Totals[K](operator.CopyTotal[A], false) // A part starts with its value.
 	return node
+}
+
+// bySorting computes a field that needs its distinct inputs.
+func bySorting[K, V, A any](rows plan.Edge, whole aggregate.Whole[V, A], field int) pipeline.Builder[K, aggregate.Part[A]] {
+	f, count := operator.NewSortedField[K](whole, field), reflect.TypeFor[int64]()
+	node := newNode(plan.Reducer, plan.CoGroup, "sorted "+f.Name).From(rows, "Aggregate")
+	node.Feeds = []plan.Feed{{Key: f.Pair, Value: count, New: f.Feed()}}
+	node.Shuffle = plan.Settings{Fold: &shuffle.Fold{Merge: codec.IntegerSum(count), IsSum: true}}
+	byPair := f.CountsDistinct && !hasColumns[K]() // One group would leave all to one task.
+	if !byPair {
+		node.Shuffle.Group = keyColumn[K]()
+	}
+	if !f.CountsDistinct {
+		node.Need.Shares = 1
+	}
+	node.New = f.Reducer(byPair)
+	return declare[K, aggregate.Part[A]](node)
 }

@@ -72,7 +72,7 @@ func TestTheCoreLinksNoOptionalLibrary(t *testing.T) {
 var fences = map[string]string{
 	`"unsafe"`: `base/memory|schema|codec|runtime/duckdb`,
 	// These skip bounds checks in the loops over every byte or slot.
-	`memory\.(Span|As)`: `base/gunzip|schema|codec|hashtable|shuffle|join|format/(delimited|parquet)`,
+	`memory\.(Span|As)`: `base/(digits|gunzip)|schema|codec|hashtable|shuffle|join|format/(delimited|parquet)`,
 	// These read or write values whose types only the type tree knows.
 	`schema\.Ref`: `batch|codec|hashtable|aggregate.*|task|shuffle|join|window|exec.*|dataset|format/.*|convert|rdbms.*|lake|` +
 		`runtime/duckdb|testing/(model|typegen)`,

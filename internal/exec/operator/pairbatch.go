@@ -1,4 +1,4 @@
-package op
+package operator
 
 import (
 	"reflect"
@@ -10,7 +10,7 @@ import (
 	"github.com/mr2/mr2/internal/task"
 )
 
-// pairBatch gathers the pairs of a sortedField, each with a count of one.
+// pairBatch gathers the pairs of a SortedField, each with a count of one.
 type pairBatch struct {
 	batch.Batch
 	step   *task.Step

@@ -1,4 +1,4 @@
-package op
+package operator
 
 import (
 	"cmp"
@@ -7,54 +7,51 @@ import (
 
 	"github.com/mr2/mr2/internal/aggregate"
 	"github.com/mr2/mr2/internal/batch"
-	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/exec/operator"
-	"github.com/mr2/mr2/internal/plan"
 	"github.com/mr2/mr2/internal/schema"
 	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
-	"github.com/mr2/mr2/pipeline"
 )
 
-// sortedField is a field that needs its distinct inputs. Its shuffle counts the rows of each pair of a key and an input.
-type sortedField[K, V, A any] struct {
+// SortedField is a field that needs its distinct inputs. Its shuffle counts the rows of each pair of a key and an input.
+type SortedField[K, V, A any] struct {
 	*aggregate.Field
 	whole  aggregate.Whole[V, A]
 	number int
-	// pair is a struct of a K and, at inputAt, an input that is not NULL.
-	pair    reflect.Type
+	// Pair is a struct of a K and, at inputAt, an input that is not NULL.
+	Pair    reflect.Type
 	inputAt uintptr
 	// nullable is the input's type as it is given.
 	nullable *schema.Type
 }
 
-func bySorting[K, V, A any](rows plan.Edge, whole aggregate.Whole[V, A], field int) pipeline.Builder[K, aggregate.Part[A]] {
-	f := &sortedField[K, V, A]{Field: &whole.Fields[field], whole: whole, number: field, nullable: whole.Fields[field].Key.Shape.Root}
+// NewSortedField takes the number of one of the whole fields.
+func NewSortedField[K, V, A any](whole aggregate.Whole[V, A], number int) *SortedField[K, V, A] {
+	f := &SortedField[K, V, A]{Field: &whole.Fields[number], whole: whole, number: number, nullable: whole.Fields[number].Key.Shape.Root}
 	key, input := reflect.TypeFor[K](), f.nullable.NonNull().Go
-	f.pair = reflect.StructOf([]reflect.StructField{{Name: "Key", Type: key}, {Name: "Input", Type: input}})
-	f.inputAt = f.pair.Field(1).Offset
-	count := reflect.TypeFor[int64]()
-	node := newNode(plan.Reducer, plan.CoGroup, "sorted "+f.Name).From(rows, "Aggregate")
-	node.Feeds = []plan.Feed{{Key: f.pair, Value: count, New: operator.OnRows[K, V](f.newPairing)}}
-	node.Shuffle = plan.Settings{Group: keyColumn[K](), Fold: &shuffle.Fold{Merge: codec.IntegerSum(count), IsSum: true}}
+	f.Pair = reflect.StructOf([]reflect.StructField{{Name: "Key", Type: key}, {Name: "Input", Type: input}})
+	f.inputAt = f.Pair.Field(1).Offset
+	return f
+}
+
+// Feed returns the factory of what sends each row's pair to the shuffle.
+func (f *SortedField[K, V, A]) Feed() Factory { return OnRows[K, V](f.newPairing) }
+
+// Reducer returns the factory of what emits each key's part. With byPair, each pair of a distinct count is a group of its own.
+func (f *SortedField[K, V, A]) Reducer(byPair bool) Factory {
 	reduce := f.choose
-	if f.CountsDistinct {
+	if byPair {
+		reduce = f.countPairs
+	} else if f.CountsDistinct {
 		reduce = f.countDistinct
-	} else {
-		node.Need.Shares = 1
 	}
-	if f.CountsDistinct && !hasColumns[K]() { // One group would leave all to one task.
-		node.Shuffle.Group, reduce = nil, f.countPairs
+	return func(step *task.Step, _ bool) Operator {
+		return Operator{Reduce: func(groups *shuffle.Groups) error { return reduce(step, groups) }}
 	}
-	node.New = func(step *task.Step, _ bool) operator.Operator {
-		return operator.Operator{Reduce: func(groups *shuffle.Groups) error { return reduce(step, groups) }}
-	}
-	return declare[K, aggregate.Part[A]](node)
 }
 
 // newPairing returns what sends on the pair of each row whose input is not NULL.
-func (f *sortedField[K, V, A]) newPairing(step *task.Step) operator.Process {
-	out, inputOf := newPairBatch(step, f.pair, f.nullable.NonNull()), f.whole.InputOf(f.number)
+func (f *SortedField[K, V, A]) newPairing(step *task.Step) Process {
+	out, inputOf := newPairBatch(step, f.Pair, f.nullable.NonNull()), f.whole.InputOf(f.number)
 	return func(b *batch.Batch) error {
 		for _, row := range b.Rows {
 			if !task.Visit[V](step.Task, b.Places[row]) {
@@ -76,8 +73,8 @@ func (f *sortedField[K, V, A]) newPairing(step *task.Step) operator.Process {
 
 // eachKey emits the field that compute stores for each group, which it reads. It is given the group's first pair,
 // and returns the encoded size of its result.
-func (f *sortedField[K, V, A]) eachKey(step *task.Step, groups *shuffle.Groups, compute func(pair, result schema.Ref) int) error {
-	out, pair := operator.NewGatherer[K, aggregate.Part[A]](step, nil), schema.New(f.pair)
+func (f *SortedField[K, V, A]) eachKey(step *task.Step, groups *shuffle.Groups, compute func(pair, result schema.Ref) int) error {
+	out, pair := NewGatherer[K, aggregate.Part[A]](step, nil), schema.New(f.Pair)
 	for groups.NextGroup() {
 		groups.DecodeKey(pair)
 		key, part := out.Next()
@@ -95,7 +92,7 @@ func (f *sortedField[K, V, A]) eachKey(step *task.Step, groups *shuffle.Groups, 
 	return out.Flush()
 }
 
-func (f *sortedField[K, V, A]) countDistinct(step *task.Step, groups *shuffle.Groups) error {
+func (f *SortedField[K, V, A]) countDistinct(step *task.Step, groups *shuffle.Groups) error {
 	rows, spare := schema.RefOf(new(int64)), schema.RefOf(new(int64))
 	return f.eachKey(step, groups, func(_, result schema.Ref) int {
 		for groups.NextValue(rows, spare) {
@@ -106,7 +103,7 @@ func (f *sortedField[K, V, A]) countDistinct(step *task.Step, groups *shuffle.Gr
 }
 
 // countPairs is countDistinct for a part of the one group of all rows, where each pair comes as a group.
-func (f *sortedField[K, V, A]) countPairs(step *task.Step, groups *shuffle.Groups) error {
+func (f *SortedField[K, V, A]) countPairs(step *task.Step, groups *shuffle.Groups) error {
 	part := &aggregate.Part[A]{Ready: 1 << f.number}
 	for groups.NextGroup() {
 		*schema.At[int64](schema.RefOf(&part.Value).Add(f.Offset))++
@@ -118,7 +115,7 @@ func (f *sortedField[K, V, A]) countPairs(step *task.Step, groups *shuffle.Group
 }
 
 // choose holds each group, since the sum of its rows must be known before they are gone through.
-func (f *sortedField[K, V, A]) choose(step *task.Step, groups *shuffle.Groups) error {
+func (f *SortedField[K, V, A]) choose(step *task.Step, groups *shuffle.Groups) error {
 	held, arena := &heldInputs{Held: shuffle.NewHeld(step), step: step}, &step.Task.Arena
 	var key []byte
 	return f.eachKey(step, groups, func(pair, result schema.Ref) int {
