@@ -73,7 +73,8 @@ func (f *file) split(i int) task.Split {
 	split.Read, split.Descriptor = func(step *task.Step) error { return f.read(step, i) }, f.descriptor(i)
 	switch {
 	case f.head != nil:
-		split.Size = min(f.splitSize, f.Size-int64(i)*f.splitSize)
+		start, end := f.bounds(i)
+		split.Size = end - start
 	case f.Size < 0:
 		split.Size = task.BytesPerReducer
 	case f.compression().Extension != "":
