@@ -30,6 +30,18 @@ func (k *Key) Integers(room []int64, keys batch.Vector, rows []int32) batch.Vect
 	return batch.VectorOf(room)
 }
 
+// SetIntegers is the reverse of Integers, for the first rows.
+func (k *Key) SetIntegers(keys batch.Vector, integers []int64) {
+	t, keys := k.integer.Type, keys.Field(k.integer.Offset)
+	for row, n := range integers {
+		if t.Size == 8 {
+			*batch.At[int64](keys, int32(row)) = n
+		} else {
+			t.SetUint(keys.At(int32(row)), uint64(n))
+		}
+	}
+}
+
 // IntegerOf decodes such a key.
 func IntegerOf(encoded []byte) int64 {
 	n, _ := readInt(encoded)

@@ -137,6 +137,9 @@ func (j *Job) inputOf(phase *plan.Phase) string {
 	}
 	for _, v := range phase.Vertices {
 		input = append(input, fmt.Sprint(v.Stage.ID, v.Role, phase.Choices[v.Stage.ID], phase.Shuffles[v.Stage.ID].Partitions))
+		if phase.Choices.Deals(v.Stage) {
+			input = append(input, "dealt") // A side that was stored by its hashes would not meet the other.
+		}
 	}
 	if stored := phase.HeadStage().Shuffle; stored != nil && stored.Sampled && stored.Partitions == 0 {
 		input = append(input, fmt.Sprint(len(phase.Slices))) // Another release may cut other ranges under the same numbers.

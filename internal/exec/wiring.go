@@ -95,6 +95,8 @@ func (c *chain) newWriter(v *plan.Vertex, from *task.Step, side int) *shuffle.Wr
 	w := c.Intakes[v.Stage.ID].NewWriter(from, shuffle.Origin{Port: v.Port, Task: c.Indexes[v.Origin], Side: side}, combiner)
 	if blocks := c.phase.Choices[v.Stage.ID].Blocks; blocks > 0 {
 		w.PartitionBy(blocks.Partition)
+	} else if c.phase.Choices.Deals(v.Stage) {
+		w.Deal()
 	}
 	c.shuffles = append(c.shuffles, shuffling{w, from, plan.Inlet{Stage: v.Stage.ID, Input: v.Input}})
 	return w

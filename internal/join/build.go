@@ -67,7 +67,7 @@ func Build(spec *Spec, side int, parts Parts, allocate func(size int) ([]byte, e
 	if err != nil {
 		return nil, err
 	}
-	t, size := &Table{Spec: spec, side: side, rows: c.rows, longest: c.longest}, new(region)
+	t, size := &Table{Spec: spec, side: side, rows: c.rows, longest: c.longest, shift: c.shift}, new(region)
 	t.lay(&c, size)
 	if size.used > math.MaxInt32 {
 		return nil, nil
@@ -115,7 +115,7 @@ func (t *Table) fillRepeated(records shuffle.Records, keys int) error {
 	k := &keeper{Table: t}
 	var row int32
 	return eachInteger(records, func(n int64, value []byte) {
-		head := &t.heads[t.rank(uint64(n-t.least))]
+		head := &t.heads[t.rankOf(n)]
 		t.link(head, *head == NoRow, row)
 		k.keep(row, value)
 		row++
@@ -171,7 +171,7 @@ func (k *keeper) fillUnique(records shuffle.Records) error {
 		rows, places := s.heads[:0], s.hits[:0]
 		for i := range records {
 			if r := &records[i]; r.Value[0] == mayMatch {
-				rows, places = append(rows, k.rank(uint64(codec.IntegerOf(r.Key)-k.least))), append(places, int32(i))
+				rows, places = append(rows, k.rankOf(codec.IntegerOf(r.Key))), append(places, int32(i))
 			}
 		}
 		if k.offsets == nil { // Else the values go one after another.

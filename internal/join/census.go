@@ -16,7 +16,13 @@ type Parts struct {
 	// Each reads all parts, and Whole reads them in order. Both return when that is done.
 	Each  func(read func(Part) error) error
 	Whole func(read func(shuffle.Records) error) error
+	shift shift
 }
+
+// shift is how many low bits of an integer key follow from the others, among the keys of both sides. A table leaves them out.
+type shift uint8
+
+func (s shift) of(key int64) int64 { return key >> (s & 63) }
 
 // Part is one of them, while it is read.
 type Part struct {
@@ -41,13 +47,15 @@ type census struct {
 	// values is the bytes of all, and longest those of one.
 	values, longest int
 	isInteger       bool
+	// least and greatest are shifted.
 	least, greatest int64
+	shift           shift
 	// parts has the census of each part of the side.
 	parts []census
 }
 
 func survey(spec *Spec, parts Parts) (census, error) {
-	none := census{isInteger: spec.Key.IsInteger(), least: math.MaxInt64, greatest: math.MinInt64}
+	none := census{isInteger: spec.Key.IsInteger(), least: math.MaxInt64, greatest: math.MinInt64, shift: parts.shift}
 	all := none
 	all.parts = make([]census, parts.Count)
 	err := parts.Each(func(part Part) error {
@@ -77,7 +85,7 @@ func (c *census) count(records []shuffle.Record) error {
 		c.values += len(r.Value) - 1
 		c.longest = max(c.longest, len(r.Value)-1)
 		if c.isInteger {
-			n := codec.IntegerOf(r.Key)
+			n := c.shift.of(codec.IntegerOf(r.Key))
 			c.least, c.greatest = min(c.least, n), max(c.greatest, n)
 		}
 	}
@@ -116,10 +124,10 @@ func (c *census) setBits(parts Parts, words []uint64) error {
 		if own == nil {
 			mu.Lock()
 			defer mu.Unlock()
-			return setBitsFrom(least, part.Records, shared)
+			return c.setBitsFrom(least, part.Records, shared)
 		}
 		clear(own)
-		err := setBitsFrom(least, part.Records, own)
+		err := c.setBitsFrom(least, part.Records, own)
 		mu.Lock()
 		defer mu.Unlock()
 		for i, word := range own {
@@ -129,9 +137,9 @@ func (c *census) setBits(parts Parts, words []uint64) error {
 	})
 }
 
-func setBitsFrom(least int64, records shuffle.Records, words []uint64) error {
+func (c *census) setBitsFrom(least int64, records shuffle.Records, words []uint64) error {
 	return eachInteger(records, func(n int64, _ []byte) {
-		at := uint64(n - least)
+		at := uint64(c.shift.of(n) - least)
 		words[at/64] |= 1 << (at % 64)
 	})
 }

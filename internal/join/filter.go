@@ -77,7 +77,7 @@ func (f *Filter) mayHave(keys *hashtable.Keys, i int) bool {
 // keep returns the rows whose keys may be the side's.
 func (f *Filter) keep(encoding *codec.Key, keys batch.Vector, rows []int32, s *scratch) []int32 {
 	if f.IsExact {
-		return s.hits[:s.findInBits(encoding, keys, rows, f.Words, f.Least)]
+		return s.hits[:s.findInBits(encoding, keys, rows, f.Words, f.Least, 0)]
 	}
 	s.keys.Set(encoding, keys, rows)
 	offsets, masks := s.offsets[:len(rows)], s.integers[:len(rows)]

@@ -33,7 +33,7 @@ func (g *gatherer) add(key, value schema.Ref) error {
 		g.encoded = g.spec.Key.Append(g.encoded[:0], key)
 		keyLen := len(g.encoded)
 		g.encoded = codec.AppendValue(g.spec.Values[g.side], append(g.encoded, mayMatch), value)
-		g.decoder.add(shuffle.Record{Key: g.encoded[:keyLen], Value: g.encoded[keyLen:]}, true)
+		g.decoder.add([]shuffle.Record{{Key: g.encoded[:keyLen], Value: g.encoded[keyLen:]}}, true)
 	}
 	if !g.isFull() {
 		return nil

@@ -15,6 +15,7 @@
 // A small build side is one table that all tasks share, and the probe side is not shuffled. For the remainder,
 // those tasks send on the keys that matched. Otherwise both sides are stored by partition, and
 // each partition has a table of its own. A Filter of the first side's keys keeps useless rows out of the second.
+// Integer keys are dealt out to the partitions, so that each one's table is as dense as the whole side's would be.
 //
 // A probe side whose integer keys come in order needs no shuffle at any size. The build side is then stored in Blocks of
 // neighbouring keys, and each task holds one at a time.

@@ -1,11 +1,8 @@
 package join
 
 import (
-	"github.com/samber/lo"
-
 	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/codec"
-	"github.com/mr2/mr2/internal/shuffle"
 	"github.com/mr2/mr2/internal/task"
 )
 
@@ -86,82 +83,4 @@ func (o *output) flush() error {
 	}
 	o.own, o.partners, o.bytes = o.own[:0], o.partners[:0], 0
 	return err
-}
-
-// decoder makes batches of a side's records.
-type decoder struct {
-	spec *Spec
-	step *task.Step
-	side int
-	batch.Batch
-	capacity int
-	// count rows are decoded, of which candidates can match, from so many bytes.
-	count, bytes int
-	candidates   []int32
-}
-
-func newDecoder(spec *Spec, step *task.Step, side int) *decoder {
-	key, value := spec.Key.Shape.Go, spec.Values[side].Go
-	d := &decoder{spec: spec, step: step, side: side, capacity: batch.Capacity(key.Size() + value.Size())}
-	d.Keys, d.Values = batch.NewVector(key, d.capacity), batch.NewVector(value, d.capacity)
-	d.Places = lo.RangeFrom[int64](0, d.capacity)
-	return d
-}
-
-func (d *decoder) locate() string {
-	if place := d.step.Task.Place; place >= 0 && place < int64(d.count) {
-		return "key " + d.spec.Key.Shape.Describe(d.Keys.At(int32(place)))
-	}
-	return ""
-}
-
-// add decodes a record, which may have only a key, and returns its row.
-func (d *decoder) add(r shuffle.Record, withValue bool) int32 {
-	row, arena := int32(d.count), &d.step.Task.Arena
-	d.spec.Key.Decode(r.Key, d.Keys.At(row), arena)
-	if withValue {
-		codec.DecodeValue(d.spec.Values[d.side], r.Value[1:], d.Values.At(row), arena)
-	}
-	if r.Value[0] == mayMatch {
-		d.candidates = append(d.candidates, row)
-	}
-	d.count++
-	d.bytes += len(r.Key) + len(r.Value)
-	return row
-}
-
-func (d *decoder) isFull() bool { return d.count == d.capacity || d.bytes >= batch.Bytes }
-
-// flush passes on the rows, if there are any, and starts anew.
-func (d *decoder) flush(visit func(b *batch.Batch, candidates []int32) error) (err error) {
-	if d.count > 0 {
-		d.Rows = batch.Range(0, d.count)
-		err = visit(&d.Batch, d.candidates)
-	}
-	for i := 0; d.bytes > 2*batch.Bytes && i < d.count; i++ { // A large value must not linger.
-		d.spec.Values[d.side].Root.Clear(d.Values.At(int32(i)))
-	}
-	d.count, d.bytes, d.candidates = 0, 0, d.candidates[:0]
-	return err
-}
-
-// each passes on all of some records. Meanwhile the task's errors name the key that they were met at.
-func (d *decoder) each(records shuffle.Records, withValues bool, visit func(b *batch.Batch, candidates []int32) error) error {
-	t := d.step.Task
-	t.Locate, t.Line = d.locate, nil
-	err := records(func(records []shuffle.Record) error {
-		for _, r := range records {
-			d.add(r, withValues)
-			if !d.isFull() {
-				continue
-			} else if err := d.flush(visit); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return d.flush(visit)
 }

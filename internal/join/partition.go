@@ -22,6 +22,8 @@ type Reading struct {
 	First     int
 	// InOrder sorts the probe side first, which takes one more share.
 	InOrder bool
+	// IsDealt is set if the keys were dealt out to the partitions.
+	IsDealt bool
 }
 
 // newMatcher builds a table in the task's workspace, or else sorts there.
@@ -29,7 +31,9 @@ func newMatcher(m matching, s *scratch, out *output) (matcher, error) {
 	t := m.step.Task
 	giveBack := t.Mark()
 	allocate := func(size int) ([]byte, error) { return t.Shares(sortingShares, size), nil }
-	table, err := Build(m.Spec, m.build, OnePart(m.records), allocate)
+	parts := OnePart(m.records)
+	parts.shift = m.shift
+	table, err := Build(m.Spec, m.build, parts, allocate)
 	if err != nil {
 		return nil, err
 	} else if table != nil {
@@ -46,6 +50,9 @@ func Partitions(spec *Spec, step *task.Step, runs *shuffle.Runs, slice shuffle.S
 		matching: matching{Spec: spec, step: step, build: how.Build, emit: emit}, Reading: how, runs: runs,
 		sides: [2]shuffle.Side{runs.Side(LeftSide), runs.Side(RightSide)}, buffers: [2][]byte{t.Buffer(), t.Buffer()},
 		decoder: newDecoder(spec, step, side), out: newOutput(spec, step, side, emit), scratch: new(scratch),
+	}
+	if how.IsDealt {
+		j.shift = shift(shuffle.RoundBits(runs.Partitions))
 	}
 	width := lo.Ternary(how.InOrder, slice.To-slice.From, 1)
 	for one := slice; one.From < slice.To; one.From += width {

@@ -28,6 +28,7 @@ type matching struct {
 	// build is the side that records has.
 	build   int
 	records shuffle.Records
+	shift   shift
 	emit    Emit
 	// onMatch, if set, is told at least once of each key that has matched.
 	onMatch func(encoded []byte) error

@@ -34,7 +34,6 @@ type Probe struct {
 	// singles is set if the table lies beyond the cache.
 	singles *gatherer
 	keys    *task.KeyTally
-	encoded []byte
 }
 
 // NewProbe may be given a writer, for what the join's own tasks need: the keys that match, for a remainder, or the rows outside a window.
@@ -71,16 +70,8 @@ func (p *Probe) Write(b *batch.Batch) error {
 	return p.write(b)
 }
 
-func (p *Probe) tally(b *batch.Batch) {
-	for p.keys.Wait < len(b.Rows) {
-		p.encoded = p.Key.Append(p.encoded[:0], b.Keys.At(b.Rows[p.keys.Wait]))
-		p.keys.Add(p.encoded, p.encoded)
-	}
-	p.keys.Wait -= len(b.Rows)
-}
-
 func (p *Probe) write(b *batch.Batch) error {
-	p.tally(b)
+	p.keys.AddBatch(p.Key, b.Keys, b.Rows)
 	candidates := p.matchable(p.scratch.candidates(), b.Keys, b.Rows)
 	if p.filter == nil {
 		return p.matcher.probe(b, candidates)

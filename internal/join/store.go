@@ -15,7 +15,7 @@ type Store struct {
 	side   int
 	writer *shuffle.Writer
 	// filter, if set, has the other side's keys.
-	filter  *Filter
+	filter  *sieve
 	step    *task.Step
 	scratch scratch
 	kept    batch.Batch
@@ -23,7 +23,11 @@ type Store struct {
 
 // NewStore counts in step what its filter drops.
 func NewStore(spec *Spec, step *task.Step, side int, writer *shuffle.Writer, filter *Filter) *Store {
-	return &Store{Spec: spec, side: side, writer: writer, filter: filter, step: step}
+	s := &Store{Spec: spec, side: side, writer: writer, step: step}
+	if filter != nil {
+		s.filter = &sieve{Filter: filter}
+	}
+	return s
 }
 
 // Write takes a batch.
@@ -78,20 +82,20 @@ func (s *scratch) setKeys(records []shuffle.Record) []shuffle.Record {
 	return kept
 }
 
-// findInBits sets hits to the rows whose integers have their bits set, counting from least, and heads to the numbers of those bits.
+// findInBits sets hits to the rows whose shifted integers have their bits set, counting from least, and heads to the numbers of those bits.
 // It returns how many there are.
-func (s *scratch) findInBits(key *codec.Key, keys batch.Vector, rows []int32, words []uint64, least int64) int {
+func (s *scratch) findInBits(key *codec.Key, keys batch.Vector, rows []int32, words []uint64, least int64, shift shift) int {
 	integers := key.Integers(s.integers[:], keys, rows)
 	var n uint64
 	for _, row := range rows {
-		at := uint64(*batch.At[int64](integers, row) - least)
+		at := uint64(shift.of(*batch.At[int64](integers, row)) - least)
 		s.hits[n%batch.Max] = row
 		if at/64 < uint64(len(words)) {
 			n += words[at/64] >> (at % 64) & 1
 		}
 	}
 	for i, row := range s.hits[:n] {
-		s.heads[i] = int32(*batch.At[int64](integers, row) - least)
+		s.heads[i] = int32(shift.of(*batch.At[int64](integers, row)) - least)
 	}
 	return int(n)
 }

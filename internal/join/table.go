@@ -31,6 +31,7 @@ type Table struct {
 	isFar bool
 
 	least  int64
+	shift  shift
 	bits   []uint64
 	ranks  []uint32
 	heads  []int32 // by rank; nil if that is the head itself
@@ -51,6 +52,8 @@ const lengthSize = 4
 func (t *Table) rank(at uint64) int32 {
 	return int32(t.ranks[at/64]) + int32(bits.OnesCount64(t.bits[at/64]&(1<<(at%64)-1)))
 }
+
+func (t *Table) rankOf(key int64) int32 { return t.rank(uint64(t.shift.of(key) - t.least)) }
 
 func (t *Table) offsetOf(row int32) uint32 {
 	if t.stride == 0 {
@@ -100,7 +103,7 @@ func (t *Table) find(keys batch.Vector, rows []int32, s *scratch) (hits, heads [
 		}
 		return s.hits[:n], s.heads[:n]
 	}
-	n = s.findInBits(t.Key, keys, rows, t.bits, t.least)
+	n = s.findInBits(t.Key, keys, rows, t.bits, t.least, t.shift)
 	heads = s.heads[:n]
 	for i, at := range heads {
 		heads[i] = t.rank(uint64(at))

@@ -70,11 +70,16 @@ func (c Choices) HasTasks(s *Stage) bool {
 	return s.IsHead() && (choice.Way != Shared || s.Join.Kind.HasRemainder(choice.First))
 }
 
+// Deals reports whether a stage is a join whose keys are dealt out to partitions, which keeps the table of each dense.
+func (c Choices) Deals(s *Stage) bool {
+	return s.Join != nil && s.Join.Key.IsInteger() && c[s.ID].Blocks == 0 && !s.followsSettings()
+}
+
 // Reading returns how the tasks that start at a join read its shuffle.
 func (c Choices) Reading(s *Stage, slice shuffle.Slice) join.Reading {
 	choice := c[s.ID]
 	return join.Reading{
-		Build: slice.Build, First: choice.First, InOrder: s.followsSettings(),
+		Build: slice.Build, First: choice.First, InOrder: s.followsSettings(), IsDealt: c.Deals(s),
 		MarksOnly: choice.Way == Shared, HasStrays: choice.Way == Windowed,
 	}
 }

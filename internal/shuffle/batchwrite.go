@@ -17,7 +17,11 @@ func (w *Writer) AcceptBatch(b *batch.Batch) error {
 	for rest := b.Rows; len(rest) > 0; rest = rest[1:] {
 		start, count := w.buffer.used, w.buffer.count
 		n, stored, keyLen := w.encodeShort(b, rest)
-		w.assignFrom(start, count)
+		if w.dealer != nil {
+			w.dealFrom(start, b.Keys, rest[:n])
+		} else {
+			w.assignFrom(start, count)
+		}
 		if rest = rest[n:]; len(rest) == 0 {
 			break
 		}
@@ -70,7 +74,7 @@ func (w *Writer) assignFrom(at, before int) {
 		key := bytes.Slice(at+shortHeader, int(bytes.Byte(at)))
 		size := shortHeader + len(key) + int(bytes.Byte(at+1))
 		partition := w.place(key)
-		w.count(key, size, partition)
+		w.count(key, size)
 		partitions[len(partitions)-1], partitions, at = uint32(partition), partitions[:len(partitions)-1], at+size
 		w.offsets[partition+1] += int64(size)
 		w.buffer.largest = max(w.buffer.largest, size)
@@ -95,8 +99,6 @@ func (w *Writer) assignByHash(start int, partitions []uint32) (at int, rest []ui
 		w.buffer.largest = max(w.buffer.largest, size)
 		if w.measure.Keys != nil {
 			w.measure.Keys.add(hash)
-		} else if w.measure.Partitions != nil {
-			w.measure.Partitions[partition] += int64(size)
 		}
 	}
 	w.measure.Records += int64(n)

@@ -154,6 +154,9 @@ func (w *Writer) newSegmentWriter() *segmentWriter {
 func (w *Writer) finishRun(out *segmentWriter, offsets []int64) (err error) {
 	r, size := &run{side: w.origin.Side}, out.blob.Size()
 	w.step.BytesOut += size
+	for partition := range min(len(w.measure.Partitions), len(offsets)-1) {
+		w.measure.Partitions[partition] += offsets[partition+1] - offsets[partition]
+	}
 	if w.index == nil {
 		if err := writeOffsets(out.blob, offsets); err != nil {
 			return err

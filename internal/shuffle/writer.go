@@ -44,7 +44,8 @@ type Writer struct {
 	runs    []*run
 
 	hashesKey bool
-	// partitioner, if set, stands in for the hash.
+	// dealer or partitioner, if set, stands in for the hash.
+	dealer      *dealer
 	partitioner func(key []byte, partitions int) int
 	// With sampling, runs have an index in place of a directory.
 	sampling bool
@@ -55,6 +56,7 @@ type Writer struct {
 	sampled []byte
 
 	projected, encoded, moved []byte
+	integers                  []int64
 }
 
 const (
@@ -177,6 +179,8 @@ func (w *Writer) partitionOf(key []byte) int {
 	switch {
 	case w.Partitions == 1 || w.Sampled:
 		return 0
+	case w.dealer != nil:
+		return w.dealer.partitionOf(codec.IntegerOf(key))
 	case w.partitioner != nil:
 		return w.partitioner(key, w.Partitions)
 	case w.Hash != nil:
@@ -206,7 +210,7 @@ func partitionOfHash(hash uint64, partitions int) int {
 // add takes a record that was encoded onto tail.
 func (w *Writer) add(stored []byte, keyLen, partition int) error {
 	valueLen := len(stored) - shortHeader - keyLen
-	w.count(stored[shortHeader:shortHeader+keyLen], headerSize(keyLen, valueLen)+keyLen+valueLen, partition)
+	w.count(stored[shortHeader:shortHeader+keyLen], headerSize(keyLen, valueLen)+keyLen+valueLen)
 	if !w.buffer.takeShort(stored, keyLen) {
 		return w.addSlowly(Record{stored[shortHeader : shortHeader+keyLen], stored[shortHeader+keyLen:]}, partition)
 	}
@@ -214,7 +218,7 @@ func (w *Writer) add(stored []byte, keyLen, partition int) error {
 	return nil
 }
 
-func (w *Writer) count(key []byte, size, partition int) {
+func (w *Writer) count(key []byte, size int) {
 	m := &w.measure
 	m.Records++
 	m.Bytes += int64(size)
@@ -226,8 +230,6 @@ func (w *Writer) count(key []byte, size, partition int) {
 	}
 	if m.Keys != nil {
 		m.Keys.add(xxh3.Hash(key))
-	} else if m.Partitions != nil {
-		m.Partitions[partition] += int64(size)
 	}
 }
 

@@ -4,6 +4,9 @@ import (
 	"math/bits"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/mr2/mr2/internal/batch"
+	"github.com/mr2/mr2/internal/codec"
 )
 
 // HotKey is a key that about Rows of so many rows have. It errs low.
@@ -35,6 +38,7 @@ type KeyTally struct {
 	// gap is how many rows that one stands for.
 	gap, samples int64
 	candidates   [8]candidate
+	encoded      []byte
 }
 
 // candidate has been seen in rows since it came. It goes when strangers have used up its credit.
@@ -66,6 +70,15 @@ func (k *KeyTally) Add(key, group []byte) {
 	random, _ := bits.Mul64(uint64(k.samples*k.samples)*0x9E3779B97F4A7C15, uint64(spread))
 	k.gap = 1 + int64(random)
 	k.Wait += int(k.gap)
+}
+
+// AddBatch counts some rows down, for keys that are their own groups.
+func (k *KeyTally) AddBatch(encoding *codec.Key, keys batch.Vector, rows []int32) {
+	for k.Wait < len(rows) {
+		k.encoded = encoding.Append(k.encoded[:0], keys.At(rows[k.Wait]))
+		k.Add(k.encoded, k.encoded)
+	}
+	k.Wait -= len(rows)
 }
 
 func (k *KeyTally) count(hash uint64) *candidate {
