@@ -36,10 +36,7 @@ func getInt(in memory.Span, at int, mask uint64) (int64, int) {
 
 // withRoom makes sure that a caller who reuses its buffer gets the quick path next time.
 func withRoom(encoded []byte) []byte {
-	if cap(encoded)-len(encoded) >= quickRoom {
-		return encoded
-	}
-	return slices.Grow(encoded, quickRoom)
+	return slices.Grow(encoded, 2*quickRoom) // A time or a decimal takes two.
 }
 
 func appendAnyValue(s *schema.Shape, dst []byte, r schema.Ref) []byte {
