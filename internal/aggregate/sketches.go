@@ -35,7 +35,7 @@ type part struct {
 const (
 	// SketchesSize is about the most memory of all of a task's. It is fixed, so that results do not depend on the budget.
 	SketchesSize = 4 << 20
-	maxWaiting   = 2 << 10
+	maxWaiting   = SketchSize / 8
 	// perSketchedKey is what a key takes in the table and the list.
 	perSketchedKey = 128
 )

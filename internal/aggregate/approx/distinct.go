@@ -68,4 +68,5 @@ func (c *counter) Store(result schema.Ref) error {
 }
 
 // maxHashes is less than a task gathers before it makes a sketch, so the result does not depend on which task has how many.
-const maxHashes = 1 << 10
+// Sorting that many is quicker than one estimate.
+const maxHashes = aggregate.SketchSize/8 - 1
