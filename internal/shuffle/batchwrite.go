@@ -66,7 +66,7 @@ func (w *Writer) pack(from *batch.Batch, rows []int32) int {
 func (w *Writer) assignFrom(at, before int) {
 	bytes, partitions := memory.SpanOf(w.buffer.bytes), w.partitions[len(w.partitions)-w.buffer.count:len(w.partitions)-before]
 	for len(partitions) > 0 {
-		if w.hashesKey {
+		if w.hashes {
 			if at, partitions = w.assignByHash(at, partitions); len(partitions) == 0 {
 				return
 			}
@@ -92,12 +92,19 @@ func (w *Writer) assignByHash(start int, partitions []uint32) (at int, rest []ui
 	for i := len(partitions) - 1; i >= len(rest); i-- {
 		key := bytes.Slice(at+shortHeader, int(bytes.Byte(at)))
 		size := shortHeader + len(key) + int(bytes.Byte(at+1))
-		hash := xxh3.Hash(key)
+		columns := key
+		if !w.hashesKey {
+			columns = w.Hash.Of(key, &w.projected)
+		}
+		hash := xxh3.Hash(columns)
 		partition := partitionOfHash(hash, w.Partitions)
 		partitions[i], at = uint32(partition), at+size
 		w.offsets[partition+1] += int64(size)
 		w.buffer.largest = max(w.buffer.largest, size)
 		if w.measure.Keys != nil {
+			if !w.hashesKey {
+				hash = xxh3.Hash(key)
+			}
 			w.measure.Keys.add(hash)
 		}
 	}

@@ -29,7 +29,7 @@ func newDealer(partitions int) dealer {
 
 // Deal replaces the hash of a join's key that is one integer, for all of a shuffle's writers alike.
 func (w *Writer) Deal() {
-	w.dealer, w.hashesKey = new(newDealer(w.Partitions)), false
+	w.dealer, w.hashes, w.hashesKey = new(newDealer(w.Partitions)), false, false
 }
 
 func (d dealer) partitionOf(key int64) int {

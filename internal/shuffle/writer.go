@@ -43,7 +43,8 @@ type Writer struct {
 	offsets []int64
 	runs    []*run
 
-	hashesKey bool
+	// hashes is set if a hash picks the partition, and hashesKey if that is the whole key's.
+	hashes, hashesKey bool
 	// dealer or partitioner, if set, stands in for the hash.
 	dealer      *dealer
 	partitioner func(key []byte, partitions int) int
@@ -76,7 +77,8 @@ func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *
 		combiner: combiner,
 		Tag:      byte(origin.Side),
 	}
-	w.hashesKey = in.Hash != nil && in.Hash.IsKey()
+	w.hashes = in.Hash != nil && !in.Sampled
+	w.hashesKey = w.hashes && in.Hash.IsKey()
 	if in.Key != nil { // Repartition has records that are encoded already.
 		w.packer = codec.NewPacker(in.Key, w.value, len(in.Values) > 1)
 	}
@@ -120,7 +122,7 @@ func (in *Intake) NewWriter(step *task.Step, origin Origin, combiner Combiner) *
 
 // PartitionBy replaces the hash, for all of a shuffle's writers alike.
 func (w *Writer) PartitionBy(partitioner func(key []byte, partitions int) int) {
-	w.partitioner, w.hashesKey = partitioner, false
+	w.partitioner, w.hashes, w.hashesKey = partitioner, false, false
 }
 
 // Consumer returns what takes a stage's pairs, and combines them if the shuffle does.
