@@ -84,13 +84,17 @@ func (k *Key) Shorts(dst []Words, keys batch.Vector, rows []int32) bool {
 		return false
 	}
 	dst = dst[:len(rows)]
-	if len(k.columns) == 0 || k.columns[0].Type.Kind != schema.String {
+	if len(k.columns) == 0 || k.columns[0].Type.NonNull().Kind != schema.String {
 		clear(dst)
 	}
 	for i := range k.columns {
 		switch c := &k.columns[i]; {
 		case c.Type.Kind == schema.Int:
 			appendShortIntegers(dst, c.Type, keys.Field(c.Offset), rows)
+		case c.Type.Kind == schema.Time:
+			appendShortTimes(dst, keys.Field(c.Offset), rows)
+		case i == 0 && c.Type.Kind == schema.Nullable && c.Type.NonNull().Kind == schema.String:
+			setShortNullableTexts(dst, c.Type, keys.Field(c.Offset), rows)
 		case c.Type.Kind != schema.String:
 			appendShortOthers(dst, c.Type, keys.Field(c.Offset), rows)
 		case i == 0:
@@ -121,7 +125,39 @@ func shortInteger(v int64) (first, second uint64, size int) {
 	return (uint64(zeroTag+n)^sign)&0xFF | digits<<8, digits >> 56, 1 + n
 }
 
-// appendShortOthers takes times, booleans and any quick column that may be NULL.
+func appendShortTimes(dst []Words, column batch.Vector, rows []int32) {
+	for i, row := range rows {
+		at := column.At(row).Time()
+		first, second, n := shortInteger(at.Unix())
+		if at.Nanosecond() == 0 && n < 8 {
+			dst[i].append(first|zeroTag<<(8*n&63), 0, n+1)
+			continue
+		}
+		dst[i].append(first, second, n)
+		dst[i].append(shortInteger(int64(at.Nanosecond())))
+	}
+}
+
+// setShortNullableTexts is setShortTexts for a column that may be NULL.
+func setShortNullableTexts(dst []Words, t *schema.Type, column batch.Vector, rows []int32) {
+	var texts [batch.Max]string
+	var nulls [batch.Max]int32
+	n := 0
+	for i, row := range rows {
+		_, value, isPresent := t.Deref(column.At(row))
+		if isPresent {
+			texts[i] = value.Text()
+		} else {
+			nulls[n], n = int32(i), n+1
+		}
+	}
+	setShortTexts(dst, batch.VectorOf(texts[:]), batch.Range(0, len(rows)))
+	for _, i := range nulls[:n] {
+		dst[i] = Words{First: nullTag, Second: 1 << 56}
+	}
+}
+
+// appendShortOthers takes booleans and any quick column that may be NULL.
 func appendShortOthers(dst []Words, t *schema.Type, column batch.Vector, rows []int32) {
 	for i, row := range rows {
 		switch t, value, isPresent := t.Deref(column.At(row)); {

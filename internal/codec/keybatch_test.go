@@ -46,6 +46,13 @@ func TestKeysInWordsAreAsAppendEncodesThem(t *testing.T) {
 		At     *time.Time
 	}
 	times := rapid.Map(rapid.Int64(), func(n int64) time.Time { return time.Unix(n>>30, n%3) })
+	type timed struct {
+		Text sql.NullString
+		At   time.Time
+	}
+	wordsAreAsAppend(t, func(t *rapid.T) timed {
+		return timed{sql.NullString{String: texts.Draw(t, "text"), Valid: rapid.Bool().Draw(t, "valid")}, times.Draw(t, "at")}
+	})
 	wordsAreAsAppend(t, func(t *rapid.T) nullable {
 		number := sql.NullInt32{Int32: rapid.Int32().Draw(t, "number"), Valid: rapid.Bool().Draw(t, "valid")}
 		return nullable{rapid.Ptr(texts, true).Draw(t, "text"), number, rapid.Bool().Draw(t, "flag"), rapid.Ptr(times, true).Draw(t, "at")}

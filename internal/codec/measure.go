@@ -3,6 +3,9 @@ package codec
 import (
 	"reflect"
 
+	"github.com/samber/lo"
+
+	"github.com/mr2/mr2/internal/batch"
 	"github.com/mr2/mr2/internal/schema"
 )
 
@@ -25,15 +28,32 @@ func NewMeasure(t reflect.Type) func(r schema.Ref) int {
 	if err != nil {
 		return func(schema.Ref) int { return unmeasured }
 	}
-	return func(r schema.Ref) int { return measure(shape.Root, r) }
+	referring := lo.Reject(shape.Leaves, func(leaf schema.Field, _ int) bool { return leaf.Type.PointerFree || leaf.Type.Kind == schema.Time })
+	return func(r schema.Ref) (size int) {
+		for i := range referring {
+			t, at := referring[i].Type, r.Add(referring[i].Offset)
+			switch {
+			case t.Kind == schema.String:
+				size += len(at.Text())
+			case t.IsPointer() && t.Elem.PointerFree:
+				_, isPresent := t.Inner(at)
+				size += int(t.Elem.Size) * batch.Count(isPresent)
+			default:
+				size += measure(t, at)
+			}
+		}
+		return size
+	}
 }
 
 func measure(t *schema.Type, r schema.Ref) (size int) {
-	if t.PointerFree || t.IsNull(r) {
+	if t.Kind == schema.String {
+		return len(r.Text())
+	} else if t.PointerFree || t.IsNull(r) {
 		return 0
 	}
 	switch t.Kind {
-	case schema.String, schema.Bytes:
+	case schema.Bytes:
 		return len(r.Text())
 	case schema.BigDecimal:
 		return unmeasured + r.BigDecimal().NumDigits()/2

@@ -15,7 +15,8 @@ const (
 	slabCells   = 128
 	slabPayload = 4 << 10
 	// MaxNew is the most values that New cuts from a slab.
-	MaxNew = 64
+	MaxNew   = 64
+	wordSlab = 4 * MaxNew
 )
 
 // Arena cuts the strings, bytes and cells that users receive from small heap
@@ -101,7 +102,7 @@ func (a *Arena) New(t *Type, n int) Ref {
 	switch {
 	case n > MaxNew:
 	case t.PointerFree && t.Size <= 32:
-		return cut(&a.words, (n*int(t.Size)+7)/8, 4*MaxNew)
+		return cut(&a.words, (n*int(t.Size)+7)/8, wordSlab)
 	case t.Kind == String:
 		return cut(&a.texts, n, MaxNew)
 	case t.Kind == Time:

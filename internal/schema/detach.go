@@ -119,6 +119,12 @@ func detachOf(t *Type, outer []reflect.Type) Detach {
 		if (t.Kind == Array || t.hasFlag) && inner == nil {
 			return nil
 		}
+		switch {
+		case t.IsPointer() && t.Elem.Kind == String:
+			return detachText
+		case t.IsPointer() && t.Elem.PointerFree && t.Elem.Size == 8:
+			return detachWord
+		}
 		return func(r Ref, arena *Arena) {
 			if t.Kind == Nullable || !t.IsNull(r) {
 				t.detachElements(r, inner, arena)
@@ -126,6 +132,21 @@ func detachOf(t *Type, outer []reflect.Type) Detach {
 		}
 	}
 	return nil
+}
+
+// detachText and detachWord are detachElements for the commonest columns that may be NULL.
+func detachText(r Ref, arena *Arena) {
+	if shared := *At[*string](r); shared != nil {
+		*At[Ref](r) = cut(&arena.texts, 1, MaxNew)
+		**At[*string](r) = *shared
+	}
+}
+
+func detachWord(r Ref, arena *Arena) {
+	if shared := *At[*[8]byte](r); shared != nil {
+		*At[Ref](r) = cut(&arena.words, 1, wordSlab)
+		**At[*[8]byte](r) = *shared
+	}
 }
 
 func (t *Type) detachElements(r Ref, inner Detach, arena *Arena) {
