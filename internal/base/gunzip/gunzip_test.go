@@ -47,6 +47,8 @@ func fileOf(random *rand.Rand, maxSize int) (file, text []byte) {
 	return packed.Bytes(), text
 }
 
+func bothTwins() []*gunzip.Reader { return []*gunzip.Reader{new(gunzip.Reader), gunzip.NewPortable()} }
+
 func read(r *gunzip.Reader, file io.Reader) ([]byte, error) {
 	if err := r.Reset(file); err != nil {
 		return nil, err
@@ -55,12 +57,14 @@ func read(r *gunzip.Reader, file io.Reader) ([]byte, error) {
 }
 
 func TestWhatWasPackedComesBackHoweverItArrives(t *testing.T) {
-	r, random := new(gunzip.Reader), rand.New(rand.NewPCG(1, 0))
+	readers, random := bothTwins(), rand.New(rand.NewPCG(1, 0))
 	for i := range 150 {
 		file, text := fileOf(random, 600_000)
 		wrap := []func(io.Reader) io.Reader{iotest.HalfReader, iotest.OneByteReader, iotest.DataErrReader}[i%3]
-		if got, err := read(r, wrap(bytes.NewReader(file))); err != nil || !bytes.Equal(got, text) {
-			t.Fatalf("file %d: %d of %d bytes, and the error %v", i, len(got), len(text), err)
+		for _, r := range readers {
+			if got, err := read(r, wrap(bytes.NewReader(file))); err != nil || !bytes.Equal(got, text) {
+				t.Fatalf("file %d: %d of %d bytes, and the error %v", i, len(got), len(text), err)
+			}
 		}
 	}
 }
@@ -78,8 +82,9 @@ func agreesWithTheLibrary(t *testing.T, r *gunzip.Reader, file []byte) {
 }
 
 func TestDamageIsRefusedWhereTheLibraryRefusesIt(t *testing.T) {
-	r, random := new(gunzip.Reader), rand.New(rand.NewPCG(2, 0))
-	for range 40 {
+	readers, random := bothTwins(), rand.New(rand.NewPCG(2, 0))
+	for n := range 60 {
+		r := readers[n%2]
 		file, text := fileOf(random, 2000)
 		for i := range file {
 			agreesWithTheLibrary(t, r, file[:i])

@@ -39,6 +39,8 @@ type Reader struct {
 	isLast bool
 	codes  codes
 	stored int
+	// isPortable makes a test run the assembly's twin.
+	isPortable bool
 }
 
 // Reset begins a file, and reads its first header.

@@ -7,7 +7,11 @@ const maxOverrun = 2 + 258 + 2*memory.Slack
 
 // decodeSymbols goes on through a block while it has input and room.
 func (r *Reader) decodeSymbols() error {
-	switch last := r.decodeUntil(r.limit()); {
+	decode := (*Reader).decodeUntil
+	if hasAssembly && !r.isPortable {
+		decode = decodeInRegisters
+	}
+	switch last := decode(r, r.limit()); {
 	case last&isEnd != 0:
 		r.endBlock()
 	case last&isSpecial != 0:

@@ -1,0 +1,3 @@
+package gunzip
+
+func NewPortable() *Reader { return &Reader{isPortable: true} }
