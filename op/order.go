@@ -33,7 +33,7 @@ func groupKey[K, W any](whole *ordered[K, W]) K { return whole.Key }
 
 // keyColumn names the field Key of a shuffle's key, unless its type K has no columns.
 func keyColumn[K any]() []string {
-	if !hasColumns[K]() {
+	if shape, err := schema.NewShape(reflect.TypeFor[K](), nil, "key"); !hasColumns[K]() || err == nil && len(shape.Leaves) == 0 {
 		return []string{}
 	}
 	return []string{"Key"}

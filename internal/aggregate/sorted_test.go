@@ -38,3 +38,12 @@ func TestSeveralTasksShareTheDistinctCountOfAllRows(t *testing.T) {
 	Equal(t, got, []int64{9000})
 	Equal(t, StageNamed(result, "sorted value").Tasks > 1, true)
 }
+
+func TestAKeyWhoseFieldsAreAllLeftOutMakesOneGroup(t *testing.T) {
+	type ignored struct {
+		N int `mr2:"-"`
+	}
+	rows := op.KeyBy(From([]int{1, 2, 2}), func(n int) ignored { return ignored{n} })
+	counts := op.Aggregate(rows, func(int) int64 { return 0 }, op.DistinctCount("value", Itself[int]))
+	Equal(t, CollectValues(t, counts), []int64{2})
+}
