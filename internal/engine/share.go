@@ -82,13 +82,6 @@ func (s *Shares) Load(phase *plan.Phase, sideOf func(stage *plan.Stage, side int
 	return s.job.Context.Err()
 }
 
-// read starts a task that reads a side.
-func (s *Shares) read(group *sync.WaitGroup, stage *plan.Stage, side shuffle.Side, work func(shuffle.Records) error) error {
-	return s.job.launch(group, preparatory(stage, 0, pool.Need{Buffers: 1}, func(step *task.Step) error {
-		return work(side.All(step.Task, step.Task.Buffer()))
-	}))
-}
-
 // partsOf reads a side in tasks, which fail the job themselves.
 func (s *Shares) partsOf(stage *plan.Stage, side shuffle.Side) join.Parts {
 	const worthACore int64 = 512 << 10
@@ -136,9 +129,10 @@ func (s *Shares) loadLookups(lookups []*plan.Stage, sideOf func(*plan.Stage, int
 	each := func(work func(i int, side *lookup.Side, spec *shuffle.Spec, records shuffle.Records) error) error {
 		var group sync.WaitGroup
 		for i, stage := range lookups {
-			s.job.fail(s.read(&group, stage, sideOf(stage, 0), func(records shuffle.Records) error {
-				return work(i, stage.Node.Side, &stage.Side.Spec, records)
-			}))
+			side := sideOf(stage, 0)
+			s.job.fail(s.job.launch(&group, preparatory(stage, 0, pool.Need{Buffers: 1}, func(step *task.Step) error {
+				return work(i, stage.Node.Side, &stage.Side.Spec, side.All(step.Task, step.Task.Buffer()))
+			})))
 		}
 		group.Wait()
 		return s.job.Context.Err()
