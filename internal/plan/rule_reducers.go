@@ -33,7 +33,8 @@ func (s *Schedule) reducersFor(bytes int64) int {
 // each reads a piece of every run, which must stay worth a read.
 func (s *Schedule) mostRanges(bytes int64) int {
 	const many = 64
-	return max(many, int(math.Sqrt(many*float64(bytes)/float64(s.scaled(task.BytesPerReducer)))))
+	byRoot := math.Sqrt(many * float64(bytes) / float64(s.scaled(task.BytesPerReducer)))
+	return max(many, int(byRoot), int(bytes/task.MaxPortion)+1)
 }
 
 // choosePartitions returns how many a shuffle is written in, before anything has been.

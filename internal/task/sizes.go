@@ -18,15 +18,15 @@ func SizeOfRows(n int) int64 { return int64(n) * assumedRowSize }
 const BytesPerReducer = 12 << 20
 
 // A shuffle has a block for each pair of tasks, so many small tasks would make blocks too small to be worth a fetch.
-const (
-	manyTasks  = 2000
-	maxPortion = 1 << 30
-)
+const manyTasks = 2000
+
+// MaxPortion is the most input that a task takes by default.
+const MaxPortion = 1 << 30
 
 // Portion returns how much of an input one task takes by default: usual, until that makes
 // many tasks, and from there as much more as keeps their number, up to a gibibyte.
 func Portion(input, usual int64) int64 {
-	return max(usual, min(maxPortion, (input+manyTasks-1)/manyTasks))
+	return max(usual, min(MaxPortion, (input+manyTasks-1)/manyTasks))
 }
 
 // FitSplits suits the size of splits to the source that is being opened.
