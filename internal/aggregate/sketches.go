@@ -35,7 +35,8 @@ type part struct {
 const (
 	// SketchesSize is about the most memory of all of a task's. It is fixed, so that results do not depend on the budget.
 	SketchesSize = 4 << 20
-	maxWaiting   = SketchSize / 8
+	// MaxWaiting observations of one key become a sketch.
+	MaxWaiting = SketchSize / 8
 	// perSketchedKey is what a key takes in the table and the list.
 	perSketchedKey = 128
 )
@@ -69,7 +70,7 @@ func (s *Sketches) Add(keys batch.Vector, rows []int32, observations []uint64) e
 		before := cap(p.waiting)
 		p.waiting = append(p.waiting, observations[i])
 		s.size += 8 * (cap(p.waiting) - before)
-		if len(p.waiting) < maxWaiting {
+		if len(p.waiting) < MaxWaiting {
 			continue
 		} else if err := s.sketch(p); err != nil {
 			return err

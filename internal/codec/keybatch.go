@@ -153,7 +153,8 @@ func setShortNullableTexts(dst []Words, t *schema.Type, column batch.Vector, row
 	}
 	setShortTexts(dst, batch.VectorOf(texts[:]), batch.Range(0, len(rows)))
 	for _, i := range nulls[:n] {
-		dst[i] = Words{First: nullTag, Second: 1 << 56}
+		dst[i] = Words{}
+		dst[i].append(nullTag, 0, 1)
 	}
 }
 

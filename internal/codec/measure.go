@@ -28,7 +28,9 @@ func NewMeasure(t reflect.Type) func(r schema.Ref) int {
 	if err != nil {
 		return func(schema.Ref) int { return unmeasured }
 	}
-	referring := lo.Reject(shape.Leaves, func(leaf schema.Field, _ int) bool { return leaf.Type.PointerFree || leaf.Type.Kind == schema.Time })
+	referring := lo.Reject(shape.Leaves, func(leaf schema.Field, _ int) bool {
+		return leaf.Type.PointerFree || leaf.Type.Kind == schema.Time
+	})
 	return func(r schema.Ref) (size int) {
 		for i := range referring {
 			t, at := referring[i].Type, r.Add(referring[i].Offset)

@@ -19,7 +19,7 @@ type Parts struct {
 	shift shift
 }
 
-// shift is how many low bits of an integer key follow from the others, among the keys of both sides. A table leaves them out.
+// shift is how many low bits of an integer key a table leaves out. Within a partition of dealt keys, the others tell each key apart.
 type shift uint8
 
 func (s shift) of(key int64) int64 { return key >> (s & 63) }

@@ -31,7 +31,8 @@ func TestNeighbouringKeysStayApartInTheTableOfAPartition(outer *testing.T) {
 		if rapid.Bool().Draw(t, "unique") {
 			rights = lo.UniqBy(rights, entry.key)
 		}
-		kind, byKey := joinKinds()[rapid.SampledFrom([]string{"inner", "left", "semi", "anti"}).Draw(t, "kind")], lo.GroupBy(rights, entry.key)
+		kind := joinKinds()[rapid.SampledFrom([]string{"inner", "left", "semi", "anti"}).Draw(t, "kind")]
+		byKey := lo.GroupBy(rights, entry.key)
 		want := lo.FlatMap(lefts, func(left entry, _ int) []entry { return kind.model(left, byKey[left.Key]) })
 		got := CollectValues(outer, kind.run(From(lefts), From(rights)), Shrink(16))
 		sorted := func(rows []entry) []string {

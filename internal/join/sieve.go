@@ -18,7 +18,7 @@ const (
 // sieve uses a Filter while that pays.
 type sieve struct {
 	*Filter
-	// seen counts the period's rows, and dropped those that its trial has dropped.
+	// seen counts the period's rows, and dropped those of them that did not pass.
 	seen, dropped int
 	kept          []int32
 }

@@ -71,6 +71,7 @@ func (c Choices) HasTasks(s *Stage) bool {
 }
 
 // Deals reports whether a stage is a join whose keys are dealt out to partitions, which keeps the table of each dense.
+// The first side is stored before its size is known, so that holds even if it then becomes one shared table.
 func (c Choices) Deals(s *Stage) bool {
 	return s.Join != nil && s.Join.Key.IsInteger() && c[s.ID].Blocks == 0 && !s.followsSettings()
 }

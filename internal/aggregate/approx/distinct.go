@@ -69,4 +69,4 @@ func (c *counter) Store(result schema.Ref) error {
 
 // maxHashes is less than a task gathers before it makes a sketch, so the result does not depend on which task has how many.
 // Sorting that many is quicker than one estimate.
-const maxHashes = aggregate.SketchSize/8 - 1
+const maxHashes = aggregate.MaxWaiting - 1
