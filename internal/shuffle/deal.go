@@ -5,6 +5,7 @@ import (
 
 	"github.com/mr2/mr2/internal/base/memory"
 	"github.com/mr2/mr2/internal/batch"
+	"github.com/mr2/mr2/internal/codec"
 )
 
 // Integer keys can be dealt out like cards. Each round of neighbouring integers gives every partition at most one, and starts at a
@@ -29,7 +30,9 @@ func newDealer(partitions int) dealer {
 
 // Deal replaces the hash of a join's key that is one integer, for all of a shuffle's writers alike.
 func (w *Writer) Deal() {
-	w.dealer, w.hashes, w.hashesKey = new(newDealer(w.Partitions)), false, false
+	d := newDealer(w.Partitions)
+	w.PartitionBy(func(key []byte, _ int) int { return d.partitionOf(codec.IntegerOf(key)) })
+	w.dealer, w.integers = &d, make([]int64, batch.Max)
 }
 
 func (d dealer) partitionOf(key int64) int {
@@ -47,9 +50,6 @@ func (d dealer) deal(integers batch.Vector, rows []int32, partitions []uint32) {
 
 // dealFrom is assignFrom for the last records of the buffer, which were made of these rows. Their keys need no decoding.
 func (w *Writer) dealFrom(start int, keys batch.Vector, rows []int32) {
-	if w.integers == nil {
-		w.integers = make([]int64, batch.Max)
-	}
 	partitions := w.bufferedPartitions()[:len(rows)]
 	w.dealer.deal(w.Key.Integers(w.integers, keys, rows), rows, partitions)
 	w.buffer.largest = max(w.buffer.largest, addSizes(memory.SpanOf(w.buffer.bytes), start, partitions, w.offsets[1:]))

@@ -45,9 +45,11 @@ type Writer struct {
 
 	// hashes is set if a hash picks the partition, and hashesKey if that is the whole key's.
 	hashes, hashesKey bool
-	// dealer or partitioner, if set, stands in for the hash.
-	dealer      *dealer
+	// partitioner, if set, stands in for the hash.
 	partitioner func(key []byte, partitions int) int
+	// dealer, if set, is the partitioner for a whole batch, whose keys it may widen in integers.
+	dealer   *dealer
+	integers []int64
 	// With sampling, runs have an index in place of a directory.
 	sampling bool
 	index    *runIndex
@@ -57,7 +59,6 @@ type Writer struct {
 	sampled []byte
 
 	projected, encoded, moved []byte
-	integers                  []int64
 }
 
 const (
@@ -181,8 +182,6 @@ func (w *Writer) partitionOf(key []byte) int {
 	switch {
 	case w.Partitions == 1 || w.Sampled:
 		return 0
-	case w.dealer != nil:
-		return w.dealer.partitionOf(codec.IntegerOf(key))
 	case w.partitioner != nil:
 		return w.partitioner(key, w.Partitions)
 	case w.Hash != nil:
