@@ -49,13 +49,11 @@ func NewMeasure(t reflect.Type) func(r schema.Ref) int {
 }
 
 func measure(t *schema.Type, r schema.Ref) (size int) {
-	if t.Kind == schema.String {
-		return len(r.Text())
-	} else if t.PointerFree || t.IsNull(r) {
+	if t.PointerFree || t.IsNull(r) {
 		return 0
 	}
 	switch t.Kind {
-	case schema.Bytes:
+	case schema.String, schema.Bytes:
 		return len(r.Text())
 	case schema.BigDecimal:
 		return unmeasured + r.BigDecimal().NumDigits()/2
