@@ -82,9 +82,14 @@ func agreesWithTheLibrary(t *testing.T, r *gunzip.Reader, file []byte) {
 }
 
 func TestDamageIsRefusedWhereTheLibraryRefusesIt(t *testing.T) {
-	readers, random := bothTwins(), rand.New(rand.NewPCG(2, 0))
-	for n := range 60 {
-		r := readers[n%2]
+	for _, r := range bothTwins() {
+		refusesDamage(t, r)
+	}
+}
+
+func refusesDamage(t *testing.T, r *gunzip.Reader) {
+	random := rand.New(rand.NewPCG(2, 0))
+	for range 40 {
 		file, text := fileOf(random, 2000)
 		for i := range file {
 			agreesWithTheLibrary(t, r, file[:i])
